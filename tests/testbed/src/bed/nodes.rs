@@ -1,0 +1,161 @@
+//! Booting machines, and the ways of losing them.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::Bed;
+use crate::api::object::{now, with_conditions};
+use crate::machines::{Damage, Machine, node::silent_status, storage};
+use crate::{Kind, NodeSpec, Object, OrFail, locked};
+
+/// Who removes the pods of a node that is gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PodCleanup {
+    /// The testbed, at once, as the pod garbage collector would.
+    AtOnce,
+    /// The real one: about 50 s after a node is deleted, up to 20 s after it is tainted.
+    ByGarbageCollector,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replacement {
+    /// The Node is deleted, and registered again with a new UID.
+    NewNodeObject,
+    /// The Node stays; only its machine ID changes.
+    SameNodeObject,
+}
+
+impl Bed {
+    /// Returns once pods can be scheduled there.
+    pub async fn boot(&self, spec: impl Into<NodeSpec>) {
+        let spec = spec.into();
+        let name = spec.name.clone();
+        self.register(spec).await.or_fail();
+        let by_controller = |taint: &Value| {
+            matches!(taint.text("/key"), "node.kubernetes.io/not-ready" | "node.kubernetes.io/unreachable")
+        };
+        self.wait_for(Kind::Node, &name, "is untainted", |node| !node.items("/spec/taints").iter().any(by_controller))
+            .await;
+    }
+
+    /// Its Node turns Unknown at once; the real controllers then taint it and evict its pods, which stay Terminating.
+    pub async fn power_off(&self, node: &str) {
+        let _turn = self.sim().turn.lock().await;
+        self.cut_power(node);
+        let status = silent_status(&self.get(Kind::Node, node).await);
+        self.patch_status(Kind::Node, node, status).await;
+        for pod in self.pods_on(node).await.iter().filter(|pod| pod.is_ready()) {
+            let conditions = with_conditions(pod, [json!({"type": "Ready", "status": "False"})]);
+            self.sim()
+                .cache
+                .set_status(Kind::Pod, &pod.clone().into(), json!({"conditions": conditions}))
+                .await
+                .or_fail();
+        }
+    }
+
+    /// The machine comes back with its disks, and registers again if its Node was deleted.
+    pub async fn power_on(&self, node: &str) {
+        self.boot(self.machine(node).spec).await;
+    }
+
+    pub async fn delete_node(&self, node: &str) {
+        self.delete_node_with(node, PodCleanup::AtOnce).await;
+    }
+
+    pub async fn delete_node_with(&self, node: &str, cleanup: PodCleanup) {
+        let _turn = self.sim().turn.lock().await;
+        self.cut_power(node);
+        self.delete(Kind::Node, node).await;
+        self.remove_pods(node, cleanup).await;
+    }
+
+    /// For a machine that is powered off.
+    pub async fn taint_out_of_service(&self, node: &str) {
+        self.taint_out_of_service_with(node, PodCleanup::AtOnce).await;
+    }
+
+    pub async fn taint_out_of_service_with(&self, node: &str, cleanup: PodCleanup) {
+        self.taint(node, "node.kubernetes.io/out-of-service", "NoExecute").await;
+        self.remove_pods(node, cleanup).await;
+    }
+
+    pub async fn taint(&self, node: &str, key: &str, effect: &str) {
+        // The node controller edits the same list.
+        let add = async || {
+            let current = self.get(Kind::Node, node).await;
+            let mut taints = current.items("/spec/taints").to_vec();
+            taints.push(json!({"key": key, "effect": effect, "timeAdded": now()}));
+            let metadata = json!({"resourceVersion": current["metadata"]["resourceVersion"]});
+            self.api.patch(Kind::Node, node, json!({"metadata": metadata, "spec": {"taints": taints}})).await
+        };
+        crate::eventually(&format!("{node} is tainted"), crate::secs(10), add).await;
+    }
+
+    /// Another machine with a blank disk takes the name. Instances whose volumes were there crash-loop.
+    pub async fn replace_node(&self, node: &str, replacement: Replacement) {
+        if replacement == Replacement::NewNodeObject {
+            self.delete_node(node).await;
+        }
+        let old = self.machine(node);
+        let volumes = self.list(Kind::PersistentVolume).await;
+        {
+            let mut machines = locked(&self.sim().machines);
+            for volume in volumes.iter().filter(|it| storage::is_on(it, &old.spec) && it.phase() != "Available") {
+                machines.damage.insert(volume.uid().into(), Damage::new("fatal: the data directory is empty\n"));
+            }
+            machines.by_name.insert(node.into(), Machine { generation: old.generation + 1, ..old });
+        }
+        self.power_on(node).await;
+    }
+
+    pub async fn cordon(&self, node: &str) {
+        self.patch(Kind::Node, node, json!({"spec": {"unschedulable": true}})).await;
+    }
+
+    pub async fn uncordon(&self, node: &str) {
+        self.patch(Kind::Node, node, json!({"spec": {"unschedulable": null}})).await;
+    }
+
+    pub(super) async fn register(&self, spec: NodeSpec) -> Result<()> {
+        let (sim, name) = (self.sim(), spec.name.clone());
+        let _turn = sim.turn.lock().await;
+        let generation = locked(&sim.machines).by_name.get(&name).map_or(0, |known| known.generation);
+        let machine = Machine { spec, powered: true, generation };
+        let existing = self.api.get(Kind::Node, &name).await?;
+        let status =
+            machine.running_status(existing.as_ref().unwrap_or(&Value::Null), locked(&sim.machines).kubelet_port);
+        let node = json!({"metadata": {"name": name, "labels": machine.spec.labels}, "status": status});
+        match existing {
+            Some(_) => self.api.patch_status(Kind::Node, &name, node).await?,
+            None => self.api.create(Kind::Node, node).await?,
+        };
+        locked(&sim.machines).by_name.insert(name, machine);
+        sim.cache.changed.notify_one();
+        Ok(())
+    }
+
+    fn machine(&self, node: &str) -> Machine {
+        let known = locked(&self.sim().machines).by_name.get(node).cloned();
+        known.with_context(|| format!("no machine {node:?} was ever booted")).or_fail()
+    }
+
+    fn cut_power(&self, node: &str) {
+        let machine = Machine { powered: false, ..self.machine(node) };
+        let mut machines = locked(&self.sim().machines);
+        machines.by_name.insert(node.into(), machine);
+        machines.sandboxes.values_mut().filter(|sandbox| sandbox.node == node).for_each(|sandbox| sandbox.agent = None);
+    }
+
+    async fn pods_on(&self, node: &str) -> Vec<Value> {
+        self.list(Kind::Pod).await.into_iter().filter(|pod| pod.text("/spec/nodeName") == node).collect()
+    }
+
+    async fn remove_pods(&self, node: &str, cleanup: PodCleanup) {
+        if cleanup == PodCleanup::AtOnce {
+            for pod in self.pods_on(node).await {
+                self.sim().cache.delete(Kind::Pod, &pod, json!({"gracePeriodSeconds": 0})).await.or_fail();
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The KubeBlocks CRDs: the project's own minimal ones, or the real ones if `KUBEBLOCKS_CRDS` names them.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+use serde_json::{Value, json};
+
+use crate::api::Api;
+use crate::tools::env_path;
+use crate::{Kind, Object, Version, standin};
+
+/// A single file is taken to be of the version that `KUBEBLOCKS_VERSION` names.
+pub fn real_file(version: Version) -> Result<Option<PathBuf>> {
+    Ok(match env_path("KUBEBLOCKS_CRDS") {
+        Some(folder) if folder.is_dir() => Some(folder.join(version.as_str()).join("crds.json")),
+        Some(file) if version == Version::from_env()? => Some(file),
+        _ => None,
+    })
+}
+
+pub async fn install(api: &Api) -> Result<()> {
+    let crds = match real_file(api.version)? {
+        None => minimal(api.version),
+        Some(file) => {
+            let text = std::fs::read(&file).with_context(|| format!("KUBEBLOCKS_CRDS: cannot read {file:?}"))?;
+            let list: Value = serde_json::from_slice(&text).with_context(|| format!("{file:?} is not JSON"))?;
+            list.get("items").unwrap_or(&list).items("").to_vec()
+        }
+    };
+    try_join_all(crds.iter().map(|crd| api.create(Kind::CustomResourceDefinition, crd.clone()))).await?;
+    for crd in &crds {
+        api.wait_until_served(crd).await?;
+    }
+    Ok(())
+}
+
+fn minimal(version: Version) -> Vec<Value> {
+    let mut crds = vec![];
+    for kind in standin::KINDS.into_iter().filter(|kind| *kind != Kind::Job) {
+        let spec = if kind == Kind::OpsRequest { ops_request_spec(version) } else { anything() };
+        crds.push(define(kind.api_version(version), &kind.name(), &kind.plural(), kind.is_namespaced(), spec));
+    }
+    if version == Version::V1_1 {
+        crds.push(define("workloads.kubeblocks.io/v1", "Instance", "instances", true, anything()));
+    }
+    crds
+}
+
+pub fn anything() -> Value {
+    json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+pub fn define(api_version: &str, kind: &str, plural: &str, namespaced: bool, spec: Value) -> Value {
+    let (group, stored) = api_version.split_once('/').unwrap_or_default();
+    let schema = json!({"type": "object", "properties": {"spec": spec, "status": anything()}});
+    let serve = |name: &str| {
+        json!({"name": name, "served": true, "storage": name == stored,
+               "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema}})
+    };
+    // 1.x still serves its older kinds under the version that 0.9 used.
+    let also_old = stored == "v1" && group.ends_with("kubeblocks.io") && kind != "Instance";
+    let versions = if also_old { vec![serve(stored), serve("v1alpha1")] } else { vec![serve(stored)] };
+    json!({
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {"group": group, "scope": if namespaced { "Namespaced" } else { "Cluster" },
+                 "names": {"kind": kind, "plural": plural}, "versions": versions},
+    })
+}
+
+/// Strict where kbheal writes, so that a request the real CRD would refuse is refused here too.
+fn ops_request_spec(version: Version) -> Value {
+    let [text, flag, number] = ["string", "boolean", "integer"].map(|kind| json!({"type": kind}));
+    let fixed = |mut schema: Value| {
+        schema["x-kubernetes-validations"] = json!([{"rule": "self == oldSelf", "message": "cannot be changed"}]);
+        schema
+    };
+    let instance =
+        json!({"type": "object", "required": ["name"], "properties": {"name": text, "targetNodeName": text}});
+    let variable = json!({"type": "object", "required": ["name"], "properties": {"name": text, "value": text}});
+    let required =
+        version.pick(json!(["componentName", "instances"]), json!(["componentName", "instances", "inPlace"]));
+    let source = json!({"type": "object", "required": required, "properties": {
+        "componentName": text, "backupName": text, "sourceBackupTargetName": text, "inPlace": flag,
+        "instances": {"type": "array", "minItems": 1, "items": instance},
+        "restoreEnv": {"type": "array", "items": variable},
+    }});
+    json!({"type": "object", "required": ["type"], "x-kubernetes-preserve-unknown-fields": true, "properties": {
+        "type": fixed(text.clone()), "clusterName": fixed(text), "force": fixed(flag.clone()),
+        "rebuildFrom": fixed(json!({"type": "array", "items": source})),
+        "cancel": flag, "enqueueOnForce": {"type": "boolean", "default": false},
+        "preConditionDeadlineSeconds": {"type": "integer", "default": 0}, "timeoutSeconds": number,
+        "ttlSecondsAfterSucceed": number, "ttlSecondsAfterUnsuccessfulCompletion": number,
+    }})
+}
