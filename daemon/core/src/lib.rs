@@ -1,0 +1,22 @@
+//! The decisions of kbheal, with no I/O and no clock.
+//!
+//! A [`Planner`] is fed a [`snapshot::Snapshot`], a [`policy::PolicySet`] and the time. It answers with
+//! [`planner::Step`]s for the daemon to carry out, or with a [`planner::Report`] for a person to read.
+
+pub mod facts;
+mod guards;
+pub mod hold;
+pub mod incident;
+pub mod instance;
+pub mod manifest;
+pub mod model;
+mod placement;
+pub mod planner;
+pub mod policy;
+mod site;
+pub mod snapshot;
+mod source;
+pub mod text;
+pub mod time;
+
+pub use planner::Planner;

@@ -1,0 +1,170 @@
+//! The CEL variables. Every field is always present, and numbers are signed so that arithmetic on them works.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    instance::{Disk, Group, Instance},
+    model::{Labels, Pod, Taint},
+    text::shortened,
+};
+
+/// What `when` sees.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    pub node: NodeFacts,
+    pub volume: VolumeFacts,
+    pub pod: PodFacts,
+    pub component: ComponentFacts,
+    pub cluster: ClusterFacts,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NodeFacts {
+    pub name: String,
+    pub exists: bool,
+    pub ready: bool,
+    pub gone: bool,
+    pub replaced: bool,
+    pub zone: String,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    pub conditions: Labels,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VolumeFacts {
+    pub local: bool,
+    pub lost: bool,
+    pub storage_class: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodFacts {
+    pub name: String,
+    pub exists: bool,
+    pub phase: String,
+    pub ready: bool,
+    pub terminating: bool,
+    pub unschedulable: bool,
+    pub crash_looping: bool,
+    pub restarts: i64,
+    pub exit_code: i64,
+    pub waiting_reason: String,
+    pub message: String,
+    pub role: String,
+    pub labels: Labels,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ComponentFacts {
+    pub name: String,
+    pub definition: String,
+    pub service_kind: String,
+    pub sharding: String,
+    pub phase: String,
+    pub replicas: i64,
+    pub healthy_replicas: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ClusterFacts {
+    pub name: String,
+    pub namespace: String,
+    pub phase: String,
+    pub labels: Labels,
+    pub annotations: Labels,
+}
+
+/// What `backup.where` sees.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct BackupVariables {
+    pub backup: BackupFacts,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct BackupFacts {
+    pub name: String,
+    pub method: String,
+    pub repo: String,
+    pub labels: Labels,
+}
+
+impl Facts {
+    pub(crate) fn gather(group: &Group, instance: &Instance, node_replaced: bool) -> Self {
+        let (site, node) = (instance.site, instance.site.node());
+        let telling_disk = instance.disks.iter().find(|disk| disk.local_volume().is_some()).or(instance.disks.first());
+        Self {
+            node: NodeFacts {
+                name: site.name().unwrap_or_default().to_owned(),
+                exists: node.is_some(),
+                ready: site.is_ready(),
+                gone: site.is_gone(),
+                replaced: node_replaced,
+                zone: site.zone().unwrap_or_default().to_owned(),
+                labels: node.map(|node| node.labels.clone()).unwrap_or_default(),
+                taints: node.map(|node| node.taints.clone()).unwrap_or_default(),
+                conditions: node.map(|node| node.conditions.clone()).unwrap_or_default(),
+            },
+            volume: VolumeFacts {
+                local: instance.local_volume().is_some(),
+                lost: instance.disks.iter().any(Disk::is_lost),
+                storage_class: telling_disk
+                    .and_then(|disk| disk.claim)
+                    .map(|claim| claim.storage_class.clone())
+                    .unwrap_or_default(),
+            },
+            pod: PodFacts { name: instance.name.to_owned(), ..instance.pod.map(PodFacts::of).unwrap_or_default() },
+            component: ComponentFacts {
+                name: group.set.component.clone(),
+                definition: group.component.definition.clone(),
+                service_kind: group.service_kind.to_owned(),
+                sharding: group.component.sharding.clone().unwrap_or_default(),
+                phase: group.component.phase.clone(),
+                replicas: group.instances.len() as i64,
+                healthy_replicas: group.healthy_count() as i64,
+            },
+            cluster: ClusterFacts {
+                name: group.cluster.key.name.clone(),
+                namespace: group.cluster.key.namespace.clone(),
+                phase: group.cluster.phase.clone(),
+                labels: group.cluster.labels.clone(),
+                annotations: group.cluster.annotations.clone(),
+            },
+        }
+    }
+
+    /// Annotations can be hundreds of kilobytes, and an Incident has to fit in etcd.
+    pub(crate) fn for_the_record(&self) -> Self {
+        let mut facts = self.clone();
+        for value in facts.cluster.annotations.values_mut() {
+            *value = shortened(value, 256);
+        }
+        facts
+    }
+}
+
+impl PodFacts {
+    fn of(pod: &Pod) -> Self {
+        Self {
+            name: pod.key.name.clone(),
+            exists: true,
+            phase: pod.phase.clone(),
+            ready: pod.ready,
+            terminating: pod.terminating,
+            unschedulable: pod.unschedulable,
+            crash_looping: !pod.crashes.is_empty(),
+            restarts: pod.restarts,
+            exit_code: pod.exit_code,
+            waiting_reason: pod.waiting_reason.clone(),
+            message: pod.message.clone(),
+            role: pod.role().unwrap_or_default().to_owned(),
+            labels: pod.labels.clone(),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Guards for the copies of the data. The operator checks none of this.
+
+use super::Case;
+use crate::{
+    hold::{Hold, Reason},
+    instance::Instance,
+};
+
+pub(super) fn instance_healthy(case: &Case) -> Option<Hold> {
+    case.instance.is_healthy().then(|| {
+        Reason::InstanceHealthy
+            .because("The pod is Ready on a Ready node. If the policy should not match it, narrow its `when`.")
+    })
+}
+
+pub(super) fn no_healthy_peer(case: &Case) -> Option<Hold> {
+    if case.group.has_healthy_peer(case.instance) {
+        return None;
+    }
+    let may_return: Vec<&str> =
+        case.group.peers_of(case.instance).filter(|peer| !peer.has_lost_all_data()).map(|peer| peer.name).collect();
+    let message = match (may_return.is_empty(), case.remedy.rebuild.allow_data_loss) {
+        (true, true) => return None,
+        (true, false) => "No other copy of the data is left, so a restore loses every write since the backup. \
+                          To accept that, set rebuild.allowDataLoss or run"
+            .to_owned(),
+        (false, _) => format!(
+            "No other replica is healthy, and {} may still hold newer data than any backup. Bring one back, or run",
+            may_return.join(", ")
+        ),
+    };
+    Some(Reason::NoHealthyPeer.because(format!("{message} {}.", case.override_command(Reason::NoHealthyPeer))))
+}
+
+/// Without a primary among its peers, the rebuilt replica could take the role and spread its older data.
+pub(super) fn no_primary(case: &Case) -> Option<Hold> {
+    let role = case.group.set.primary_role.as_deref()?;
+    let healthy: Vec<&Instance> = case.group.peers_of(case.instance).filter(|peer| peer.is_healthy()).collect();
+    let primaries = healthy.iter().filter(|peer| peer.pod.and_then(|pod| pod.role()) == Some(role)).count();
+    (!healthy.is_empty() && primaries != 1).then(|| {
+        Reason::NoPrimary.because(format!(
+            "{primaries} of the healthy peers have the role {role}, where exactly one must. \
+             Wait for the failover, or promote one."
+        ))
+    })
+}

@@ -1,0 +1,86 @@
+//! Guards that look beyond one cluster.
+
+use std::collections::BTreeMap;
+
+use super::Case;
+use crate::{
+    hold::{Hold, Reason},
+    incident::{Incident, Phase},
+    model::{Key, OpsRequest},
+    snapshot::{Link, Snapshot},
+    time::{Duration, Time},
+};
+
+/// Fleet-wide evidence, gathered once for all the decisions of a pass.
+#[derive(Debug, Default)]
+pub(crate) struct Fleet {
+    /// Anyone's rebuilds that are under way, by request, each with its cluster.
+    pub(super) rebuilds: BTreeMap<Key, Key>,
+    started_this_hour: usize,
+    outage: Option<String>,
+    /// The command that acknowledges a wrong volume.
+    unverified: Option<(Key, String)>,
+}
+
+impl Fleet {
+    pub fn survey(snapshot: &Snapshot, outage: Option<String>, now: Time) -> Self {
+        let mut fleet = Self { outage, ..Self::default() };
+        for request in snapshot.linked::<OpsRequest>(Link::UnfinishedRequests).filter(|request| request.is_rebuild) {
+            fleet.rebuilds.insert(request.key.clone(), request.key.sibling(&request.cluster));
+        }
+        for incident in snapshot.linked::<Incident>(Link::IncidentsWithAttempts) {
+            fleet.count_in(incident);
+            let counted = incident.status.attempts.iter().filter(|attempt| attempt.counts());
+            fleet.started_this_hour +=
+                counted.filter(|tried| !Duration::hours(1).has_passed(tried.started_at, now)).count();
+        }
+        fleet
+    }
+
+    /// Takes in what an earlier decision of the same pass did to its incident.
+    pub fn count_in(&mut self, incident: &Incident) {
+        if let Some(attempt) = incident.active_attempt() {
+            self.rebuilds
+                .insert(incident.key.sibling(&attempt.ops_request), incident.key.sibling(&incident.spec.cluster));
+        }
+        if incident.status.phase == Phase::Unverified && incident.is_held_by(Reason::VolumeMismatch) {
+            self.unverified = Some((incident.key.clone(), incident.approve_command()));
+        }
+    }
+
+    pub fn reserve(&mut self, request: Key, cluster: Key) {
+        self.rebuilds.insert(request, cluster);
+        self.started_this_hour += 1;
+    }
+}
+
+pub(super) fn mass_outage(case: &Case) -> Option<Hold> {
+    let evidence = case.fleet.outage.as_ref()?;
+    Some(Reason::MassOutage.because(format!(
+        "{evidence} That points to a fault other than lost disks. If the disks are gone, run {}.",
+        case.override_command(Reason::MassOutage)
+    )))
+}
+
+/// Rebuilds at the same time can end up with each other's volumes on KubeBlocks 0.9 and 1.0.
+pub(super) fn budget(case: &Case) -> Option<Hold> {
+    let own = usize::from(case.attempt.is_some());
+    let (concurrent, per_hour) = (case.limits.max_concurrent, case.limits.max_per_hour);
+    let limit = if case.fleet.rebuilds.len().saturating_sub(own) >= concurrent as usize {
+        format!("maxConcurrent ({concurrent})")
+    } else if case.attempt.is_none() && case.fleet.started_this_hour >= per_hour as usize {
+        format!("maxPerHour ({per_hour})")
+    } else {
+        return None;
+    };
+    Some(
+        Reason::Budget.because(format!("The limit {limit} is reached. Wait for a turn, or raise it in HealingLimits.")),
+    )
+}
+
+pub(super) fn volume_mismatch(case: &Case) -> Option<Hold> {
+    let (incident, command) = case.fleet.unverified.as_ref()?;
+    Some(Reason::VolumeMismatch.because(format!(
+        "The rebuild of incident {incident} ended on a wrong volume. Look into it, then run `{command}`."
+    )))
+}

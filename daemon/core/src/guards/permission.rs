@@ -1,0 +1,35 @@
+//! Guards for what people have allowed.
+
+use super::Case;
+use crate::{
+    hold::{Hold, Reason},
+    instance::{Group, Instance},
+    policy::Mode,
+    time::timestamp,
+};
+
+pub(crate) fn paused(group: &Group, instance: &Instance) -> Option<Hold> {
+    let node = instance.site.node().filter(|node| node.paused).map(|node| format!("Node {}", node.key));
+    let object = group.cluster.paused.then(|| format!("Cluster {}", group.cluster.key)).or(node)?;
+    Some(Reason::Paused.because(format!("{object} has the annotation kbheal.io/paused. Remove it to resume.")))
+}
+
+pub(super) fn outside_window(case: &Case) -> Option<Hold> {
+    let windows = &case.remedy.windows;
+    if windows.is_empty() || windows.iter().any(|window| window.is_open(case.now)) {
+        return None;
+    }
+    let next = windows.iter().filter_map(|window| window.next_opening(case.now)).min();
+    Some(Reason::OutsideWindow.because(format!(
+        "None of the policy's windows is open{}. Wait, or run {}.",
+        next.map(|next| format!(" until {}", timestamp(next))).unwrap_or_default(),
+        case.override_command(Reason::OutsideWindow)
+    )))
+}
+
+pub(super) fn awaiting_approval(case: &Case) -> Option<Hold> {
+    (case.remedy.mode == Mode::Approve && case.incident.valid_approval(&case.remedy.hash).is_none()).then(|| {
+        let command = case.incident.approve_command();
+        Reason::AwaitingApproval.because(format!("The policy is in Approve mode. To rebuild, run `{command}`."))
+    })
+}

@@ -1,0 +1,99 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    hold::Reason,
+    model::RETAIN,
+    policy::Source,
+    time::{Duration, Time},
+};
+
+/// One try at a rebuild, with everything needed to follow it should its policy change or vanish.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    pub number: u32,
+    pub ops_request: String,
+    pub stage: Stage,
+    pub started_at: Time,
+    /// When the current stage began.
+    pub since: Time,
+    pub deadline: Time,
+    #[schemars(with = "String")]
+    pub schedule_timeout: Duration,
+    #[schemars(with = "String")]
+    pub keep_old_volume: Duration,
+    pub source: Source,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup: Option<String>,
+    /// The restore has a stage that runs on the started database.
+    #[serde(default)]
+    pub post_ready: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_node: Option<String>,
+    #[serde(default)]
+    pub force: bool,
+    #[serde(default)]
+    pub overrides: Vec<Reason>,
+    #[serde(default)]
+    pub had_healthy_peer: bool,
+    #[serde(default, rename = "podUID")]
+    pub pod_uid: String,
+    #[serde(default)]
+    pub old_volumes: Vec<VolumeRef>,
+    /// The operator has begun to replace the instance's claims: there is no way back.
+    #[serde(default)]
+    pub swapped: bool,
+    /// The operator reported success.
+    #[serde(default)]
+    pub succeeded: bool,
+    /// The backup could not be taken or restored, and is not tried again.
+    #[serde(default)]
+    pub backup_failed: bool,
+    #[serde(default)]
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Stage {
+    BackingUp,
+    Recorded,
+    Requested,
+    Stopping,
+    Verifying,
+    Withdrawn,
+    Ended,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VolumeRef {
+    pub claim: String,
+    #[serde(rename = "claimUID")]
+    pub claim_uid: String,
+    pub volume: String,
+    #[serde(rename = "volumeUID")]
+    pub volume_uid: String,
+    /// The reclaim policy that the instance's volume had before kbheal touched it.
+    pub reclaim_policy: String,
+}
+
+impl Attempt {
+    pub fn is_active(&self) -> bool {
+        !matches!(self.stage, Stage::Withdrawn | Stage::Ended)
+    }
+
+    /// Whether it counts against the retry cap and the hourly budget.
+    pub(crate) fn counts(&self) -> bool {
+        self.stage != Stage::Withdrawn
+    }
+
+    pub(crate) fn volumes_to_keep(&self) -> impl Iterator<Item = &VolumeRef> {
+        self.old_volumes.iter().filter(|old| !old.volume.is_empty() && old.reclaim_policy != RETAIN)
+    }
+
+    pub(crate) fn enter(&mut self, stage: Stage, now: Time) {
+        self.stage = stage;
+        self.since = now;
+    }
+}

@@ -1,0 +1,222 @@
+//! One occurrence of trouble for one instance: kbheal's only durable state, stored as an `Incident` object.
+//!
+//! The doc comments here become the descriptions in the CustomResourceDefinition.
+
+mod attempt;
+mod record;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use attempt::{Attempt, Stage, VolumeRef};
+pub use record::{Event, Record};
+
+use crate::{
+    hold::{Hold, Reason},
+    instance::InstanceId,
+    model::{Key, Labels},
+    policy::{Mode, Source},
+    text::digest,
+    time::{Duration, Time},
+};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Incident {
+    pub key: Key,
+    pub uid: String,
+    /// `None` until it has been stored.
+    pub resource_version: Option<String>,
+    pub generation: i64,
+    pub spec: Spec,
+    pub status: Status,
+}
+
+/// Which instance, and what people have asked for it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    pub cluster: String,
+    #[serde(rename = "clusterUID")]
+    pub cluster_uid: String,
+    pub component: String,
+    pub instance: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<ManualRequest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+}
+
+/// A rebuild asked for with `kbheal rebuild`. It takes the place of a policy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ManualRequest {
+    pub by: String,
+    pub at: Time,
+    pub from: Vec<Source>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup: Option<String>,
+    #[serde(default)]
+    pub restore_env: Labels,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub timeout: Option<Duration>,
+    #[serde(default)]
+    pub force: bool,
+    #[serde(default)]
+    pub allow_data_loss: bool,
+}
+
+/// Written by `kbheal approve`. It is good for one attempt under one version of one policy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Approval {
+    pub by: String,
+    pub at: Time,
+    pub attempt: u32,
+    pub policy_hash: String,
+    #[serde(default)]
+    pub overrides: Vec<Reason>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    #[default]
+    Waiting,
+    Held,
+    WouldRebuild,
+    Rebuilding,
+    Unverified,
+    Healed,
+    Recovered,
+    Closed,
+}
+
+/// What kbheal has seen and done.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub phase: Phase,
+    pub policy: String,
+    pub policy_hash: String,
+    pub mode: Mode,
+    /// The node that the instance was on when the trouble began.
+    pub node: String,
+    pub zone: String,
+    pub node_replaced: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detected_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closed_at: Option<Time>,
+    /// Since when each policy has matched without a break.
+    pub timers: Vec<Timer>,
+    /// Since when the instance has been unhealthy with no policy matching.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unmatched_since: Option<Time>,
+    pub holds: Vec<Hold>,
+    /// When the hold becomes an alert. Unset once it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alert_at: Option<Time>,
+    /// The last approval that has been recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval_seen: Option<Time>,
+    /// The last approval that may no longer be used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval_voided: Option<Time>,
+    pub attempts: Vec<Attempt>,
+    /// Old volumes that kbheal has set to Retain, each with the reclaim policy to give back.
+    pub kept_volumes: Vec<VolumeRef>,
+    /// New volumes that inherited Retain and have yet to get the original policy.
+    pub new_volumes: Vec<VolumeRef>,
+    /// When the old volumes are given up. Unset once that has been recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release_at: Option<Time>,
+    /// The audit records, oldest first.
+    pub records: Vec<Record>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Timer {
+    pub policy_hash: String,
+    pub since: Time,
+}
+
+impl Incident {
+    /// Two daemons, or a daemon and a person, that open the same incident arrive at the same name.
+    pub fn open<'a>(id: &InstanceId, cluster_uid: &str, earlier: impl Iterator<Item = &'a Self>) -> Self {
+        let last = earlier.filter_map(|incident| Self::number_in(&incident.key.name, &id.name)).max().unwrap_or(0);
+        Self {
+            key: Key::new(&id.namespace, &format!("{}.{}", id.name, last.saturating_add(1))),
+            spec: Spec {
+                cluster: id.cluster.clone(),
+                cluster_uid: cluster_uid.to_owned(),
+                component: id.component.clone(),
+                instance: id.name.clone(),
+                ..Spec::default()
+            },
+            ..Self::default()
+        }
+    }
+
+    /// The count in an incident's name, if it is the name of an incident of this instance.
+    pub(crate) fn number_in(name: &str, instance: &str) -> Option<u64> {
+        name.strip_prefix(instance)?.strip_prefix('.')?.parse().ok()
+    }
+
+    pub fn instance(&self) -> InstanceId {
+        InstanceId {
+            namespace: self.key.namespace.clone(),
+            cluster: self.spec.cluster.clone(),
+            component: self.spec.component.clone(),
+            name: self.spec.instance.clone(),
+        }
+    }
+
+    /// Unlike the name, this is never used again after the incident has expired.
+    pub fn id(&self) -> String {
+        let detected = self.status.detected_at.map(|time| time.timestamp_millis());
+        digest(&format!("{} {} {}", self.key, self.spec.cluster_uid, detected.unwrap_or_default()), 16)
+    }
+
+    pub fn is_open(&self) -> bool {
+        !matches!(self.status.phase, Phase::Healed | Phase::Recovered | Phase::Closed)
+    }
+
+    pub fn active_attempt(&self) -> Option<&Attempt> {
+        self.status.attempts.last().filter(|attempt| attempt.is_active())
+    }
+
+    /// The last attempt that reached the instance's volumes.
+    pub(crate) fn last_swap(&self) -> Option<&Attempt> {
+        self.status.attempts.iter().rfind(|attempt| attempt.swapped)
+    }
+
+    /// The number of the attempt that is under way or comes next. One that was withdrawn unsent used up nothing.
+    pub fn attempt_number(&self) -> u32 {
+        match self.status.attempts.last() {
+            None => 1,
+            Some(last) if last.is_active() || last.stage == Stage::Withdrawn => last.number,
+            Some(last) => last.number.saturating_add(1),
+        }
+    }
+
+    pub(crate) fn valid_approval(&self, policy_hash: &str) -> Option<&Approval> {
+        self.spec.approval.as_ref().filter(|approval| {
+            approval.attempt == self.attempt_number()
+                && approval.policy_hash == policy_hash
+                && Some(approval.at) != self.status.approval_voided
+        })
+    }
+
+    pub(crate) fn matched_since(&self, policy_hash: &str) -> Option<Time> {
+        self.status.timers.iter().find(|timer| timer.policy_hash == policy_hash).map(|timer| timer.since)
+    }
+
+    pub(crate) fn approve_command(&self) -> String {
+        format!("kbheal approve -n {} {}", self.key.namespace, self.key.name)
+    }
+
+    pub fn is_held_by(&self, reason: Reason) -> bool {
+        self.status.holds.iter().any(|hold| hold.reason == reason)
+    }
+}

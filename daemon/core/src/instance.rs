@@ -1,0 +1,163 @@
+//! A replica by name, joined with its pod, volumes and node.
+
+use std::fmt;
+
+use serde::Serialize;
+
+pub use crate::site::Site;
+use crate::{
+    model::{
+        self, Cluster, Component, ComponentDefinition, InstanceSet, Key, Node, PersistentVolume, PersistentVolumeClaim,
+        Pod,
+    },
+    snapshot::{Link, Snapshot},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct InstanceId {
+    pub namespace: String,
+    pub cluster: String,
+    pub component: String,
+    #[serde(rename = "instance")]
+    pub name: String,
+}
+
+impl InstanceId {
+    pub fn set(&self) -> Key {
+        Key::new(&self.namespace, &model::set_name(&self.cluster, &self.component))
+    }
+}
+
+impl fmt::Display for InstanceId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// The instances of one component, which hold copies of the same data.
+#[derive(Debug)]
+pub struct Group<'a> {
+    pub cluster: &'a Cluster,
+    pub component: &'a Component,
+    pub set: &'a InstanceSet,
+    pub service_kind: &'a str,
+    pub instances: Vec<Instance<'a>>,
+}
+
+#[derive(Debug)]
+pub struct Instance<'a> {
+    pub name: &'a str,
+    pub pod: Option<&'a Pod>,
+    /// The node that the pod is bound to, if that Node still exists.
+    pub pods_node: Option<&'a Node>,
+    pub disks: Vec<Disk<'a>>,
+    pub site: Site<'a>,
+}
+
+/// One volume template of an instance.
+#[derive(Debug)]
+pub struct Disk<'a> {
+    pub claim_name: String,
+    pub claim: Option<&'a PersistentVolumeClaim>,
+    pub volume: Option<&'a PersistentVolume>,
+}
+
+impl<'a> Group<'a> {
+    pub fn find(snapshot: &'a Snapshot, key: &Key) -> Option<Self> {
+        let set: &InstanceSet = snapshot.find(key)?;
+        let component: &Component = snapshot.find(key)?;
+        let names: Vec<&String> = match &set.instances {
+            Some(names) => names.iter().collect(),
+            None => snapshot.linked_keys(&Link::PodsOf(key.clone())).map(|pod| &pod.name).collect(),
+        };
+        Some(Self {
+            cluster: snapshot.get(&key.namespace, &set.cluster)?,
+            component,
+            set,
+            service_kind: snapshot
+                .get::<ComponentDefinition>("", &component.definition)
+                .map_or("", |definition| &definition.service_kind),
+            instances: names
+                .into_iter()
+                .filter(|name| !set.offline.contains(name))
+                .map(|name| Instance::join(snapshot, set, name))
+                .collect(),
+        })
+    }
+
+    pub fn instance(&self, name: &str) -> Option<&Instance<'a>> {
+        self.instances.iter().find(|instance| instance.name == name)
+    }
+
+    pub fn id_of(&self, instance: &Instance) -> InstanceId {
+        InstanceId {
+            namespace: self.set.key.namespace.clone(),
+            cluster: self.set.cluster.clone(),
+            component: self.set.component.clone(),
+            name: instance.name.to_owned(),
+        }
+    }
+
+    pub fn peers_of(&self, instance: &Instance<'a>) -> impl Iterator<Item = &Instance<'a>> {
+        let name = instance.name;
+        self.instances.iter().filter(move |peer| peer.name != name)
+    }
+
+    pub fn has_healthy_peer(&self, instance: &Instance<'a>) -> bool {
+        self.peers_of(instance).any(Instance::is_healthy)
+    }
+
+    pub fn healthy_count(&self) -> usize {
+        self.instances.iter().filter(|instance| instance.is_healthy()).count()
+    }
+}
+
+impl<'a> Instance<'a> {
+    fn join(snapshot: &'a Snapshot, set: &InstanceSet, name: &'a str) -> Self {
+        let namespace = &set.key.namespace;
+        let pod = snapshot.get::<Pod>(namespace, name).filter(|pod| pod.set.as_ref() == Some(&set.key.name));
+        let disk = |template: &String| {
+            let mounted = pod.and_then(|pod| pod.claims.get(template)).cloned();
+            let claim_name = mounted.unwrap_or_else(|| format!("{template}-{name}"));
+            let claim = snapshot.get::<PersistentVolumeClaim>(namespace, &claim_name);
+            Disk { claim_name, claim, volume: claim.and_then(|claim| snapshot.get("", claim.volume.as_ref()?)) }
+        };
+        let disks: Vec<Disk> = set.volume_templates.iter().map(disk).collect();
+        Self {
+            name,
+            pod,
+            pods_node: pod.and_then(|pod| snapshot.get("", pod.node.as_ref()?)),
+            site: Site::find(snapshot, pod, disks.iter().find_map(Disk::local_volume)),
+            disks,
+        }
+    }
+
+    /// A Ready pod on a Ready node. A pod outlives its node by up to a minute and claims to be Ready all that time.
+    pub fn is_healthy(&self) -> bool {
+        self.pod.is_some_and(|pod| pod.ready && !pod.terminating) && self.pods_node.is_some_and(Node::is_ready)
+    }
+
+    pub fn local_volume(&self) -> Option<&'a PersistentVolume> {
+        self.disks.iter().find_map(Disk::local_volume)
+    }
+
+    /// Every disk is known to be gone. A disk that may come back, or that lives on the network, is not.
+    pub fn has_lost_all_data(&self) -> bool {
+        self.disks.iter().all(|disk| disk.is_lost() || (disk.local_volume().is_some() && self.site.is_gone()))
+    }
+}
+
+impl<'a> Disk<'a> {
+    pub fn local_volume(&self) -> Option<&'a PersistentVolume> {
+        self.volume.filter(|volume| volume.pin().is_some())
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.claim.is_some_and(|claim| claim.phase == "Lost" || (claim.phase == "Bound" && self.volume.is_none()))
+    }
+
+    /// The claim and its volume, when both exist and belong together.
+    pub fn bound(&self) -> Option<(&'a PersistentVolumeClaim, &'a PersistentVolume)> {
+        self.claim.filter(|claim| claim.phase == "Bound" && !claim.deleting).zip(self.volume)
+    }
+}

@@ -1,0 +1,93 @@
+use serde::Deserialize;
+
+use super::{Key, LabelSelector, Labels, NodeTerm, Resources, Taint};
+use crate::time::Time;
+
+pub const ROLE_LABEL: &str = "kubeblocks.io/role";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pod {
+    pub key: Key,
+    pub uid: String,
+    /// The InstanceSet that controls it. A backup or restore pod has none.
+    pub set: Option<String>,
+    pub labels: Labels,
+    pub node: Option<String>,
+    pub phase: String,
+    pub ready: bool,
+    pub ready_since: Option<Time>,
+    pub terminating: bool,
+    pub unschedulable: bool,
+    pub restarts: i64,
+    pub exit_code: i64,
+    pub waiting_reason: String,
+    pub message: String,
+    /// The latest crash of each container that is in a crash loop.
+    pub crashes: Vec<Crash>,
+    /// Volume name to claim name.
+    pub claims: Labels,
+    pub needs: Needs,
+}
+
+impl Pod {
+    pub fn role(&self) -> Option<&str> {
+        self.labels.get(ROLE_LABEL).map(String::as_str)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Crash {
+    pub container: String,
+    /// Which start of the container crashed, counted from zero.
+    pub run: i64,
+    /// Whether the kubelet now files that run's log as the previous one.
+    pub previous: bool,
+}
+
+/// What a pod asks of its node.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Needs {
+    pub node_selector: Labels,
+    pub node_affinity: Vec<NodeTerm>,
+    pub anti_affinity: Vec<AntiAffinity>,
+    pub tolerations: Vec<Toleration>,
+    pub requests: Resources,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AntiAffinity {
+    pub label_selector: Option<LabelSelector>,
+    pub namespaces: Vec<String>,
+    pub namespace_selector: Option<LabelSelector>,
+    pub topology_key: String,
+}
+
+impl AntiAffinity {
+    /// Namespace labels are not watched, so a namespace selector counts as selecting them all.
+    pub fn repels(&self, owner: &Pod, other: &Pod) -> bool {
+        let in_scope = match (&self.namespace_selector, self.namespaces.as_slice()) {
+            (Some(_), _) => true,
+            (None, []) => owner.key.namespace == other.key.namespace,
+            (None, listed) => listed.contains(&other.key.namespace),
+        };
+        in_scope && self.label_selector.as_ref().is_some_and(|selector| selector.matches(&other.labels))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Toleration {
+    pub key: String,
+    pub operator: String,
+    pub value: String,
+    pub effect: String,
+}
+
+impl Toleration {
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        (self.effect.is_empty() || self.effect == taint.effect)
+            && (self.key.is_empty() || self.key == taint.key)
+            && (self.operator == "Exists" || self.value == taint.value)
+    }
+}

@@ -1,0 +1,32 @@
+use super::Key;
+use crate::time::Time;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct OpsRequest {
+    pub key: Key,
+    pub uid: String,
+    pub cluster: String,
+    pub is_rebuild: bool,
+    pub instances: Vec<String>,
+    pub phase: String,
+    /// The operator's own account of a failure.
+    pub failure: String,
+    pub timeout_seconds: i64,
+    pub created: Option<Time>,
+    pub deleting: bool,
+}
+
+impl OpsRequest {
+    pub fn has_succeeded(&self) -> bool {
+        self.phase == "Succeed"
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.phase.as_str(), "Succeed" | "Failed" | "Cancelled" | "Aborted")
+    }
+
+    /// The operator says so only in words.
+    pub fn failed_in_restore(&self) -> bool {
+        self.failure.contains("Restore") && self.failure.contains("is Failed")
+    }
+}

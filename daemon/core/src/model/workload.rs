@@ -1,0 +1,57 @@
+use super::{Key, Labels};
+
+pub const CLUSTER_LABEL: &str = "app.kubernetes.io/instance";
+pub const COMPONENT_LABEL: &str = "apps.kubeblocks.io/component-name";
+
+/// KubeBlocks gives a Component and its InstanceSet this one name.
+pub fn set_name(cluster: &str, component: &str) -> String {
+    format!("{cluster}-{component}")
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Cluster {
+    pub key: Key,
+    pub uid: String,
+    pub phase: String,
+    pub labels: Labels,
+    pub annotations: Labels,
+    pub deleting: bool,
+    pub restoring: bool,
+    pub paused: bool,
+    /// The OpsRequests that the operator is running or has queued.
+    pub queue: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Component {
+    pub key: Key,
+    pub definition: String,
+    pub sharding: Option<String>,
+    pub phase: String,
+    pub stopped: bool,
+    pub deleting: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ComponentDefinition {
+    pub key: Key,
+    pub service_kind: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct InstanceSet {
+    pub key: Key,
+    pub cluster: String,
+    pub component: String,
+    /// The desired instances, or `None` where the operator publishes them compressed.
+    pub instances: Option<Vec<String>>,
+    pub offline: Vec<String>,
+    pub primary_role: Option<String>,
+    pub volume_templates: Vec<String>,
+    /// Whether the user, not an earlier rebuild, put a host name in the pods' node selector.
+    pub selects_hostname: bool,
+    pub paused: bool,
+    pub deleting: bool,
+    /// The status describes an older spec, so `instances` may be out of date.
+    pub outdated: bool,
+}

@@ -1,0 +1,96 @@
+//! Chooses the node for the new volume.
+//!
+//! The operator's restore pod lacks the instance's node selector and resource requests. Left to the scheduler, the
+//! volume can land where the instance cannot follow, after the old one is gone.
+
+mod fit;
+
+use std::collections::BTreeMap;
+
+use fit::{Fit, Misfit};
+
+use crate::{
+    guards::Case,
+    incident::Stage,
+    model::{Node, Pod, Resources},
+    snapshot::Link,
+    time::{Duration, Time},
+};
+
+const READING_LIFETIME: Duration = Duration::minutes(2);
+
+/// What the pods on a node have requested, read when needed: watching every pod would cost too much.
+#[derive(Clone, Debug)]
+pub(crate) struct Load {
+    pub requests: BTreeMap<String, Resources>,
+    pub read_at: Time,
+}
+
+impl Load {
+    fn is_fresh(&self, now: Time) -> bool {
+        !READING_LIFETIME.has_passed(self.read_at, now)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Target {
+    pub node: String,
+    /// The operator compares `targetNodeName` with the host name label, not with the Node's name.
+    pub hostname: String,
+}
+
+pub(crate) struct Placement {
+    pub target: Result<Target, String>,
+    /// A node whose load should be read before this answer is acted on.
+    pub unread: Option<String>,
+}
+
+pub(crate) fn choose(case: &Case, pod: &Pod) -> Placement {
+    let fit = Fit::new(case, pod);
+    let recorded = case
+        .attempt
+        .filter(|attempt| attempt.stage == Stage::Recorded)
+        .and_then(|attempt| attempt.target_node.as_ref());
+    let needs_reading = |node: &Node| !case.loads.get(&node.key.name).is_some_and(|load| load.is_fresh(case.now));
+
+    let mut misfits: BTreeMap<Misfit, usize> = BTreeMap::new();
+    let mut full_long_ago = None;
+    let mut fitting = Vec::new();
+    for node in case.snapshot.all::<Node>().filter(|node| recorded.is_none_or(|name| *name == node.key.name)) {
+        match fit.check(node) {
+            Ok(hostname) => fitting.push((node, hostname)),
+            Err(misfit) => {
+                *misfits.entry(misfit).or_default() += 1;
+                if misfit == Misfit::NoRoom && needs_reading(node) {
+                    full_long_ago = Some(node.key.name.clone());
+                }
+            }
+        }
+    }
+    match fitting.into_iter().min_by_key(|(node, _)| drawbacks(case, node)) {
+        Some((node, hostname)) => Placement {
+            target: Ok(Target { node: node.key.name.clone(), hostname: hostname.to_owned() }),
+            unread: needs_reading(node).then(|| node.key.name.clone()),
+        },
+        None => {
+            let counts: Vec<String> =
+                misfits.iter().map(|(misfit, count)| format!("{count} {}", misfit.wording())).collect();
+            let why = if counts.is_empty() { "no candidate exists".to_owned() } else { counts.join(", ") };
+            Placement { target: Err(why), unread: full_long_ago }
+        }
+    }
+}
+
+/// Compared in order; less is better.
+fn drawbacks(case: &Case, node: &Node) -> (bool, bool, bool, bool, usize) {
+    let name = node.key.name.as_str();
+    let old_zone = case.instance.site.zone().unwrap_or(&case.incident.status.zone);
+    let tried = case.instance_attempts().any(|tried| tried.counts() && tried.target_node.as_deref() == Some(name));
+    (
+        case.instance.site.name() == Some(name),
+        tried,
+        case.group.peers_of(case.instance).any(|peer| peer.site.name() == Some(name)),
+        node.zone().unwrap_or_default() != old_zone,
+        case.snapshot.linked_keys(&Link::PodsOn(name.to_owned())).len(),
+    )
+}

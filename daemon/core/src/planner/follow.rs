@@ -1,0 +1,231 @@
+//! An attempt under way, stage by stage.
+
+use super::{
+    Action,
+    draft::{Draft, Subject},
+    start::Interruption,
+    tidy,
+};
+use crate::{
+    guards,
+    hold::Reason,
+    incident::{Attempt, Event, Phase, Stage},
+    model::{Backup, OpsRequest, PersistentVolumeClaim, Pod},
+    policy::{Mode, Source},
+    snapshot::Link,
+    source::Data,
+    text::shortened,
+    time::{Duration, timestamp},
+};
+
+/// How long an instance may take to look healthy after the operator has said that it is.
+const VERIFY_WITHIN: Duration = Duration::minutes(5);
+const INSTANCE_GONE: &str = "The instance or its cluster no longer exists.";
+
+impl<'a> Draft<'a> {
+    pub fn follow(&mut self, mut attempt: Attempt) -> Option<Action> {
+        let request: Option<&OpsRequest> =
+            self.planner.snapshot.get(&self.incident.key.namespace, &attempt.ops_request);
+        if request.is_some() || matches!(attempt.stage, Stage::Requested | Stage::Stopping) {
+            attempt.swapped |= self.subject.is_some() && self.claims_have_changed(&attempt);
+        }
+        let action = match (attempt.stage, request) {
+            (Stage::Recorded, Some(_)) => {
+                attempt.enter(Stage::Requested, self.now);
+                None
+            }
+            (Stage::BackingUp | Stage::Recorded, _) => self.lead_up(&mut attempt),
+            (Stage::Requested | Stage::Stopping, Some(request)) if !request.is_finished() => {
+                self.supervise(&mut attempt, request)
+            }
+            (Stage::Requested | Stage::Stopping, _) => {
+                self.take_in_result(&mut attempt, request);
+                None
+            }
+            (Stage::Verifying | Stage::Withdrawn | Stage::Ended, _) => None,
+        };
+        let (stage, since) = (attempt.stage, attempt.since);
+        self.replace_attempt(attempt.clone());
+        if stage == Stage::Verifying {
+            let concluded = self.subject.is_some_and(|subject| self.conclude_swap(subject));
+            if concluded || self.subject.is_none() {
+                attempt.enter(Stage::Ended, self.now);
+            } else if VERIFY_WITHIN.has_passed(since, self.now) {
+                self.fail(&mut attempt, "The operator reported success, but the instance is not healthy.".to_owned());
+            }
+            self.replace_attempt(attempt);
+        }
+        action
+    }
+
+    fn replace_attempt(&mut self, attempt: Attempt) {
+        if !attempt.is_active() && self.incident.status.phase == Phase::Rebuilding {
+            self.enter(Phase::Waiting);
+        }
+        self.incident.status.attempts.pop();
+        self.incident.status.attempts.push(attempt);
+    }
+
+    fn claims_have_changed(&self, attempt: &Attempt) -> bool {
+        attempt.old_volumes.iter().any(|old| {
+            let claim = self.planner.snapshot.get::<PersistentVolumeClaim>(&self.incident.key.namespace, &old.claim);
+            claim.is_none_or(|claim| claim.uid != old.claim_uid || claim.deleting)
+        })
+    }
+
+    /// The stages before the request exists.
+    fn lead_up(&mut self, attempt: &mut Attempt) -> Option<Action> {
+        if let Some(cause) = self.planner.refusals.get(&self.incident.key.sibling(&attempt.ops_request)) {
+            self.fail(attempt, format!("The API server refused: {cause}"));
+            return None;
+        }
+        let next = match (self.subject, attempt.stage) {
+            (None, _) => Err(Interruption::Withdraw(INSTANCE_GONE.to_owned())),
+            (Some(subject), Stage::BackingUp) => self.back_up(subject, attempt),
+            (Some(_), _) if self.now >= attempt.deadline => {
+                Err(Interruption::Withdraw("Its deadline passed.".to_owned()))
+            }
+            (Some(subject), _) => self.send(subject, attempt).map(Some),
+        };
+        match next {
+            Ok(action) | Err(Interruption::Wait(action)) => action,
+            Err(Interruption::Withdraw(why)) => {
+                // A backup is real work for the database, so taking one uses up an attempt.
+                let stage = if attempt.source == Source::NewBackup { Stage::Ended } else { Stage::Withdrawn };
+                self.interrupt(attempt, stage, Event::RebuildAborted, format!("Withdrawn before it was sent. {why}"));
+                None
+            }
+        }
+    }
+
+    fn back_up(&mut self, subject: Subject, attempt: &mut Attempt) -> Result<Option<Action>, Interruption> {
+        let name = attempt.ops_request.clone();
+        let backup: Option<&Backup> = self.planner.snapshot.get(&self.incident.key.namespace, &name);
+        let is_complete = backup.is_some_and(|backup| backup.phase == "Completed");
+        let fault = match backup {
+            Some(backup) if backup.phase == "Failed" => Some("failed"),
+            Some(backup) if backup.source_pods.contains(&self.incident.spec.instance) => {
+                Some("was taken from the broken instance")
+            }
+            _ => (!is_complete && self.now >= attempt.deadline).then_some("did not complete in time"),
+        };
+        if let Some(fault) = fault {
+            attempt.backup_failed = true;
+            self.fail(attempt, format!("Backup {name} {fault}."));
+            return Ok(None);
+        }
+        if backup.is_some() && !is_complete {
+            return self.reason_to_abort(subject, attempt).map_or(Ok(None), |why| Err(Interruption::Withdraw(why)));
+        }
+        let (grounds, proposal) = self.reconsider(subject, attempt)?;
+        if let Data::New(new) = &proposal.data {
+            return Ok(Some(Action::CreateBackup(self.order(subject, &grounds, &name).backup(new))));
+        }
+        *attempt = Attempt { started_at: attempt.started_at, ..self.prepare(subject, &grounds, &proposal, name) };
+        self.announce(attempt, &proposal);
+        Ok(None)
+    }
+
+    fn supervise(&mut self, attempt: &mut Attempt, request: &OpsRequest) -> Option<Action> {
+        if attempt.stage == Stage::Stopping {
+            return tidy::stop(request, attempt.since, self.now);
+        }
+        let abort = match self.subject {
+            None => Some(INSTANCE_GONE.to_owned()),
+            Some(_) if attempt.swapped => None,
+            // The operator ignores a deletion, but whoever asked for it wanted the rebuild to stop.
+            Some(_) if request.deleting => Some("Someone deleted the OpsRequest.".to_owned()),
+            Some(subject) => self.reason_to_abort(subject, attempt),
+        };
+        if let Some(why) = abort {
+            self.interrupt(attempt, Stage::Stopping, Event::RebuildAborted, why);
+        } else if let Some(why) = self.sign_of_a_hang(attempt, request) {
+            self.interrupt(attempt, Stage::Stopping, Event::RebuildFailed, why);
+        }
+        None
+    }
+
+    /// The operator checks the instance once, and would wipe it even if it had recovered since.
+    fn reason_to_abort(&self, subject: Subject, attempt: &Attempt) -> Option<String> {
+        let Subject { group, instance } = subject;
+        let applies = |reason| !attempt.overrides.contains(&reason);
+        if instance.is_healthy() {
+            return Some("The instance is healthy again.".to_owned());
+        }
+        if let Some(hold) = guards::paused(group, instance).filter(|_| applies(Reason::Paused)) {
+            return Some(hold.message);
+        }
+        if attempt.had_healthy_peer && !group.has_healthy_peer(instance) {
+            return Some("The instance has lost its last healthy peer.".to_owned());
+        }
+        if !attempt.force && instance.pods_node.is_some_and(|node| !node.is_ready()) {
+            return Some("The pod's node is no longer Ready, and an unforced rebuild would hang.".to_owned());
+        }
+        (!self.is_still_wanted(subject, attempt)).then(|| "The policy no longer calls for this rebuild.".to_owned())
+    }
+
+    fn is_still_wanted(&self, subject: Subject, attempt: &Attempt) -> bool {
+        if self.incident.spec.request.is_some() {
+            return true;
+        }
+        let Some(policy) = self.planner.policies.named(&self.incident.status.policy) else { return false };
+        let still_matches = self.finding.into_iter().flat_map(|finding| &finding.candidates).any(|candidate| {
+            candidate.policy.remedy.name == policy.remedy.name
+                && (candidate.error.is_none() || attempt.overrides.contains(&Reason::PolicyError))
+        });
+        // A node that was unreachable and is now deleted has only strengthened the case.
+        policy.remedy.mode != Mode::Observe
+            && (still_matches || subject.instance.has_lost_all_data() || self.incident.last_swap().is_some())
+    }
+
+    /// Hangs bypass the request's own timeout.
+    fn sign_of_a_hang(&self, attempt: &Attempt, request: &OpsRequest) -> Option<String> {
+        let snapshot = &self.planner.snapshot;
+        if self.now >= attempt.deadline {
+            return Some(format!("The request was not done by its deadline, {}.", timestamp(attempt.deadline)));
+        }
+        if let Some(backup) =
+            attempt.backup.as_ref().filter(|name| snapshot.get::<Backup>(&request.key.namespace, name).is_none())
+        {
+            return Some(format!("Backup {backup} has been deleted, and the operator would wait for it for ever."));
+        }
+        let is_stuck = |claim: &PersistentVolumeClaim| {
+            let mut unschedulable = snapshot.linked::<Pod>(Link::UnschedulableHelperPods);
+            claim.volume.is_none()
+                || unschedulable.any(|pod| {
+                    pod.key.namespace == claim.key.namespace && pod.claims.values().any(|name| *name == claim.key.name)
+                })
+        };
+        let is_overdue = !attempt.swapped && attempt.schedule_timeout.has_passed(attempt.since, self.now);
+        (is_overdue && snapshot.linked(Link::TemporaryClaimsOf(request.key.clone())).any(is_stuck))
+            .then(|| format!("The restore found no node or no volume within {}.", attempt.schedule_timeout))
+    }
+
+    fn take_in_result(&mut self, attempt: &mut Attempt, request: Option<&OpsRequest>) {
+        match request {
+            Some(request) if request.has_succeeded() => {
+                (attempt.succeeded, attempt.swapped) = (true, true);
+                attempt.enter(Stage::Verifying, self.now);
+            }
+            _ if attempt.stage == Stage::Stopping => attempt.enter(Stage::Ended, self.now),
+            Some(request) => {
+                attempt.backup_failed = request.failed_in_restore();
+                self.fail(
+                    attempt,
+                    format!("The request ended as {}. {}", request.phase, request.failure).trim_end().to_owned(),
+                );
+            }
+            None => self.fail(attempt, "The request was deleted before it finished.".to_owned()),
+        }
+    }
+
+    fn fail(&mut self, attempt: &mut Attempt, why: String) {
+        self.interrupt(attempt, Stage::Ended, Event::RebuildFailed, why);
+    }
+
+    fn interrupt(&mut self, attempt: &mut Attempt, stage: Stage, event: Event, why: String) {
+        self.record_attempt(event, attempt, &why);
+        attempt.enter(stage, self.now);
+        attempt.message = shortened(&why, 500);
+    }
+}

@@ -1,0 +1,169 @@
+//! The planner: from a snapshot, policies and the time to the next step for each instance.
+
+mod census;
+mod crash_log;
+mod draft;
+mod follow;
+mod machine;
+mod pass;
+mod report;
+mod scope;
+mod start;
+mod step;
+mod survey;
+mod tidy;
+mod verify;
+mod watch;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use census::Census;
+pub use report::{Decision, Report, Unmatched, Verdict};
+pub use scope::{NodeLookup, Scope};
+pub use step::{Action, Step};
+use survey::{Finding, Memory};
+
+use crate::{
+    incident::Incident,
+    instance::InstanceId,
+    model::{Crash, Key, Resources},
+    placement::Load,
+    policy::PolicySet,
+    snapshot::{Link, Snapshot},
+    time::{Duration, Time},
+};
+
+/// How often instances in trouble are planned again for the sake of windows, back-offs and deadlines.
+const TICK: Duration = Duration::seconds(2);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Treat every policy as Observe.
+    pub observe_only: bool,
+    /// How long a finished Incident is kept. Never less than a day, since retries are counted from them.
+    pub retention: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { observe_only: false, retention: Duration::days(90) }
+    }
+}
+
+/// Holds nothing that safety needs across a restart: that is all in the Incidents of the snapshot.
+#[derive(Debug)]
+pub struct Planner {
+    /// Must be whole before the first plan: a missing list would look like a fleet of deleted objects.
+    pub snapshot: Snapshot,
+    policies: PolicySet,
+    options: Options,
+    memories: BTreeMap<Key, BTreeMap<InstanceId, Memory>>,
+    /// Instances that are unhealthy or that a policy matches.
+    findings: BTreeMap<InstanceId, Finding>,
+    census: Census,
+    loads: BTreeMap<String, Load>,
+    /// InstanceSets whose incidents may have left something to clean up, now or at the given time.
+    untidy: BTreeSet<Key>,
+    untidy_later: BTreeSet<(Time, Key)>,
+    deferred: BTreeMap<InstanceId, Time>,
+    /// Why the API server refused a write, by the request of the attempt that needed it.
+    refusals: BTreeMap<Key, String>,
+}
+
+impl Planner {
+    pub fn new(snapshot: Snapshot, policies: PolicySet, options: Options) -> Self {
+        Self {
+            snapshot,
+            policies,
+            options,
+            memories: BTreeMap::new(),
+            findings: BTreeMap::new(),
+            census: Census::default(),
+            loads: BTreeMap::new(),
+            untidy: BTreeSet::new(),
+            untidy_later: BTreeSet::new(),
+            deferred: BTreeMap::new(),
+            refusals: BTreeMap::new(),
+        }
+    }
+
+    pub fn policies(&self) -> &PolicySet {
+        &self.policies
+    }
+
+    pub fn set_policies(&mut self, policies: PolicySet) {
+        self.policies = policies;
+        self.snapshot.touch_every_set();
+    }
+
+    /// When to plan again if nothing changes before.
+    pub fn next_look(&self, now: Time) -> Option<Time> {
+        let has_work = !self.findings.is_empty() || !self.untidy.is_empty() || self.open_incidents().next().is_some();
+        let timers = self.open_incidents().filter_map(|incident| self.timer_end(incident)).filter(|end| *end > now);
+        let later = self.untidy_later.first().map(|(time, _)| *time);
+        timers.chain(later).chain(has_work.then(|| TICK.after(now))).min()
+    }
+
+    /// Leaves an instance out for a while, so that its failing step does not take the others' turn.
+    pub fn defer(&mut self, instance: InstanceId, until: Time) {
+        self.deferred.insert(instance, until);
+    }
+
+    /// The API server will not take a write that the instance's attempt needs.
+    pub fn refused(&mut self, instance: &InstanceId, cause: String) {
+        if let Some(attempt) = self.open_incident(instance).and_then(Incident::active_attempt) {
+            self.refusals.insert(Key::new(&instance.namespace, &attempt.ops_request), cause);
+        }
+    }
+
+    /// Keeps only which patterns the log matched, never the log.
+    pub fn log_read(
+        &mut self,
+        instance: &InstanceId,
+        pod_uid: &str,
+        crash: &Crash,
+        log: Result<&str, String>,
+        now: Time,
+    ) {
+        if let Some(finding) = self.findings.get_mut(instance) {
+            finding.logs.note(&self.policies, pod_uid, crash, log, now);
+        }
+    }
+
+    /// `requests` has every unfinished pod on the node, by UID.
+    pub fn load_read(&mut self, node: &str, requests: BTreeMap<String, Resources>, now: Time) {
+        self.loads.insert(node.to_owned(), Load { requests, read_at: now });
+    }
+
+    pub fn warned(&mut self, instance: &InstanceId) {
+        if let Some(finding) = self.findings.get_mut(instance) {
+            finding.warned = true;
+        }
+    }
+
+    pub fn open_incidents(&self) -> impl Iterator<Item = &Incident> {
+        self.snapshot.linked(Link::OpenIncidents)
+    }
+
+    pub fn open_incident(&self, instance: &InstanceId) -> Option<&Incident> {
+        self.incidents_of(instance).find(|incident| incident.is_open())
+    }
+
+    /// The instance's open incident, or the one that would be opened for it.
+    pub fn incident_for(&self, instance: &InstanceId, cluster_uid: &str) -> Incident {
+        let opened = || Incident::open(instance, cluster_uid, self.incidents_of(instance));
+        self.open_incident(instance).cloned().unwrap_or_else(opened)
+    }
+
+    fn incidents_of(&self, instance: &InstanceId) -> impl Iterator<Item = &Incident> + use<'_> {
+        let name = instance.name.clone();
+        let of_set = self.snapshot.linked::<Incident>(Link::IncidentsOf(instance.set()));
+        of_set.filter(move |incident| incident.spec.instance == name)
+    }
+
+    /// When the deciding policy's `for` will have passed.
+    fn timer_end(&self, incident: &Incident) -> Option<Time> {
+        let policy = self.policies.named(&incident.status.policy)?;
+        Some(policy.sustained_for.after(incident.matched_since(&policy.remedy.hash)?))
+    }
+}

@@ -1,0 +1,147 @@
+//! What would happen if the present state lasted past each policy's `for`.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Action, Planner, Step, draft::Draft};
+use crate::{
+    facts::Facts,
+    guards::{self, Fleet},
+    hold::Hold,
+    instance::{Group, InstanceId},
+    manifest,
+    policy::Mode,
+    source::Data,
+    time::Time,
+};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub decisions: Vec<Decision>,
+    /// Unhealthy instances that no policy matches.
+    pub unmatched: Vec<Unmatched>,
+    /// Reads that would make the report exact, where there is a live cluster to ask.
+    #[serde(skip)]
+    pub reads: Vec<Step>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Decision {
+    #[serde(flatten)]
+    pub instance: InstanceId,
+    pub policy: String,
+    pub mode: Mode,
+    pub verdict: Verdict,
+    pub holds: Vec<Hold>,
+    /// The rebuild in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// The Backup that is taken first, for the source `NewBackup`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub new_backup: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ops_request: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Verdict {
+    Rebuild,
+    Hold,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Unmatched {
+    #[serde(flatten)]
+    pub instance: InstanceId,
+    pub symptoms: String,
+}
+
+impl Planner {
+    pub fn report(&mut self, now: Time) -> Report {
+        self.observe(now);
+        let mut report = Report::default();
+        let mut fleet = self.fleet(now);
+        for id in self.subjects() {
+            match (self.decision(&id, &mut fleet, &mut report.reads, now), self.findings.get(&id)) {
+                (Some(decision), _) => report.decisions.push(decision),
+                (None, Some(finding)) if finding.unhealthy_since.is_some() => {
+                    report.unmatched.push(Unmatched { symptoms: self.symptoms(&id, &finding.facts), instance: id });
+                }
+                (None, _) => {}
+            }
+        }
+        report
+    }
+
+    fn decision(&self, id: &InstanceId, fleet: &mut Fleet, reads: &mut Vec<Step>, now: Time) -> Option<Decision> {
+        let mut read = |action| reads.push(Step { instance: id.clone(), action, needs_live_view: false });
+        let group = Group::find(&self.snapshot, &id.set())?;
+        let draft = Draft::new(self, fleet, Some(&group), self.incident_for(id, &group.cluster.uid), now);
+        let subject = draft.subject?;
+        let mut grounds = match draft.standing_remedy() {
+            Some(remedy) => draft.grounds(remedy, None),
+            None => {
+                let deciding = draft.finding?.matches(subject.instance.pod, now).into_iter().next()?;
+                deciding.pending.into_iter().for_each(&mut read);
+                draft.grounds(Cow::Borrowed(&deciding.policy.remedy), deciding.doubt)
+            }
+        };
+        grounds.matched_since = Time::UNIX_EPOCH;
+        let guards::Decision { outcome, unread_node } = guards::decide(&draft.case(subject, &grounds, None));
+        unread_node.into_iter().for_each(|node| read(Action::ReadLoad { node }));
+
+        let name = manifest::request_name(&draft.incident);
+        let order = draft.order(subject, &grounds, &name);
+        let proposal = outcome.as_ref().ok();
+        let decision = Decision {
+            instance: id.clone(),
+            policy: grounds.remedy.name.clone(),
+            mode: grounds.remedy.mode,
+            verdict: if proposal.is_some() { Verdict::Rebuild } else { Verdict::Hold },
+            summary: proposal.map(guards::Proposal::describe),
+            new_backup: proposal
+                .and_then(|proposal| if let Data::New(new) = &proposal.data { Some(order.backup(new)) } else { None }),
+            ops_request: proposal.map(|proposal| order.ops_request(self.snapshot.version, proposal)),
+            holds: outcome.err().unwrap_or_default(),
+        };
+        if decision.verdict == Verdict::Rebuild && decision.mode != Mode::Observe {
+            fleet.reserve(group.cluster.key.sibling(&name), group.cluster.key.clone());
+        }
+        Some(decision)
+    }
+
+    /// What is wrong with an instance, in a few words.
+    pub(super) fn symptoms(&self, id: &InstanceId, facts: &Facts) -> String {
+        let Facts { node, pod, volume, .. } = facts;
+        let node_state = match node {
+            _ if node.name.is_empty() => None,
+            _ if !node.exists => Some("is deleted"),
+            _ if node.gone => Some("is out of service"),
+            _ if !node.ready => Some("is not Ready"),
+            _ => node.replaced.then_some("has been replaced"),
+        };
+        let pod_state = match pod {
+            _ if !pod.exists => "is missing",
+            _ if pod.terminating => "is terminating",
+            _ if pod.crash_looping => "is in a crash loop",
+            _ if pod.unschedulable => "cannot be scheduled",
+            _ if pod.ready => "reports Ready",
+            _ => "is not Ready",
+        };
+        let lacks_affinity = Group::find(&self.snapshot, &id.set()).is_some_and(|group| {
+            let disks = group.instance(&id.name).into_iter().flat_map(|instance| &instance.disks);
+            disks.filter_map(|disk| disk.volume).any(|volume| volume.affinity.is_empty())
+        });
+        let volume_state = match volume {
+            _ if volume.lost => Some("its volume is lost"),
+            _ if volume.local => Some("its volume is local"),
+            _ => lacks_affinity.then_some("its volume has no node affinity, so whether it is local is unknown"),
+        };
+        let node = node_state.map(|state| format!("node {} {state}", node.name));
+        let parts = [node, Some(format!("the pod {pod_state}")), volume_state.map(str::to_owned)];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+}

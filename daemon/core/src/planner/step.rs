@@ -1,0 +1,82 @@
+//! What the planner asks its caller to do.
+
+use serde_json::Value;
+
+use crate::{
+    incident::Incident,
+    instance::InstanceId,
+    model::{Crash, Key},
+};
+
+/// The next thing to do about one instance. Any step may be repeated, or lost, without harm.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub instance: InstanceId,
+    pub action: Action,
+    /// Read the instance's objects live, plan again, and take the step from that plan instead.
+    pub needs_live_view: bool,
+}
+
+/// Every write other than `Store` is called for by an Incident that has already been stored.
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// Create the Incident or replace its status, provided that nobody has changed it since it was read.
+    Store(Box<Incident>),
+    DeleteIncident {
+        incident: Key,
+        uid: String,
+    },
+    /// Answer with [`Planner::log_read`](super::Planner::log_read).
+    ReadLog {
+        pod: Key,
+        pod_uid: String,
+        crash: Crash,
+    },
+    /// Answer with [`Planner::load_read`](super::Planner::load_read).
+    ReadLoad {
+        node: String,
+    },
+    /// Set the volume to `Retain`, noting on it the incident and the policy it had.
+    KeepVolume {
+        volume: String,
+        uid: String,
+        incident: String,
+        original_policy: String,
+    },
+    /// Give the volume this reclaim policy and remove the notes.
+    ReturnVolume {
+        volume: String,
+        uid: String,
+        policy: String,
+    },
+    CreateBackup(Value),
+    CreateRequest(Value),
+    /// Set `timeoutSeconds` to 1, the only thing that stops a running rebuild.
+    ExpireRequest {
+        request: Key,
+        uid: String,
+    },
+    DeleteRequest {
+        request: Key,
+        uid: String,
+        strip_finalizers: bool,
+    },
+    /// Delete a request's temporary claims, given by name and UID, and its Restores if they are still at work.
+    DiscardRestore {
+        request: Key,
+        claims: Vec<(String, String)>,
+        stop_restores: bool,
+    },
+    /// Tell people, then call [`Planner::warned`](super::Planner::warned).
+    Warn {
+        cluster: Key,
+        message: String,
+    },
+}
+
+impl Action {
+    /// Whether it prepares or starts a rebuild, so that the API server's refusal has to fail the attempt.
+    pub fn advances_attempt(&self) -> bool {
+        matches!(self, Self::KeepVolume { .. } | Self::CreateBackup(_) | Self::CreateRequest(_))
+    }
+}

@@ -1,0 +1,148 @@
+//! What is left to do after attempts and incidents have ended.
+
+use super::{Action, Planner, Step};
+use crate::{
+    incident::{Attempt, Event, Incident, Phase, Record, VolumeRef},
+    model::{OpsRequest, PersistentVolume, PersistentVolumeClaim, RETAIN},
+    snapshot::Link,
+    time::{Duration, Time},
+};
+
+/// The operator stops a sound request within a second or two. One that outlasts this is hung.
+const STOP_WITHIN: Duration = Duration::seconds(30);
+
+enum Chore {
+    Now(Action),
+    At(Time),
+}
+
+/// The next step towards ending a request that should have stopped at `since`.
+pub(super) fn stop(request: &OpsRequest, since: Time, now: Time) -> Option<Action> {
+    let (key, uid) = (request.key.clone(), request.uid.clone());
+    if request.timeout_seconds != 1 {
+        return Some(Action::ExpireRequest { request: key, uid });
+    }
+    let is_hung = STOP_WITHIN.has_passed(since, now);
+    // The operator looks at the timeout only while the request is Running; in other phases deletion works.
+    (is_hung || (request.phase != "Running" && !request.deleting)).then_some(Action::DeleteRequest {
+        request: key,
+        uid,
+        strip_finalizers: is_hung,
+    })
+}
+
+impl Planner {
+    pub(super) fn tidy(&mut self, now: Time) -> Vec<Step> {
+        while self.untidy_later.first().is_some_and(|(due, _)| *due <= now) {
+            self.untidy.extend(self.untidy_later.pop_first().map(|(_, set)| set));
+        }
+        let mut steps = Vec::new();
+        for set in std::mem::take(&mut self.untidy) {
+            for incident in self.snapshot.linked::<Incident>(Link::IncidentsOf(set.clone())) {
+                match self.chore(incident, now) {
+                    Some(Chore::At(due)) => drop(self.untidy_later.insert((due, set.clone()))),
+                    Some(Chore::Now(action)) => {
+                        self.untidy.insert(set.clone());
+                        let needs_live_view =
+                            matches!(action, Action::ReturnVolume { .. } | Action::DiscardRestore { .. });
+                        steps.push(Step { instance: incident.instance(), action, needs_live_view });
+                    }
+                    None => {}
+                }
+            }
+        }
+        steps.retain(|step| !self.deferred.contains_key(&step.instance));
+        steps
+    }
+
+    fn chore(&self, incident: &Incident, now: Time) -> Option<Chore> {
+        let mut ended = incident.status.attempts.iter().filter(|attempt| !attempt.is_active());
+        if let Some(chore) = ended.find_map(|attempt| self.remains_of(incident, attempt, now)) {
+            return Some(chore);
+        }
+        let closed_at = incident.status.closed_at.filter(|_| !incident.is_open())?;
+        self.settle_volumes(incident, now).or_else(|| {
+            let expiry = self.options.retention.max(Duration::days(1)).after(closed_at);
+            Some(match now >= expiry {
+                true => {
+                    Chore::Now(Action::DeleteIncident { incident: incident.key.clone(), uid: incident.uid.clone() })
+                }
+                false => Chore::At(expiry),
+            })
+        })
+    }
+
+    fn remains_of(&self, incident: &Incident, attempt: &Attempt, now: Time) -> Option<Chore> {
+        let key = incident.key.sibling(&attempt.ops_request);
+        let request = self.snapshot.find::<OpsRequest>(&key);
+        // A create whose answer was lost can land after its attempt has been withdrawn.
+        if let Some(stray) = request.filter(|request| !request.is_finished()) {
+            let since = stray.created.unwrap_or(attempt.since).max(attempt.since);
+            return Some(stop(stray, since, now).map_or(Chore::At(STOP_WITHIN.after(since)), Chore::Now));
+        }
+        let claims: Vec<(String, String)> = self
+            .snapshot
+            .linked::<PersistentVolumeClaim>(Link::TemporaryClaimsOf(key.clone()))
+            .filter(|claim| !claim.deleting)
+            .map(|claim| (claim.key.name.clone(), claim.uid.clone()))
+            .collect();
+        // A Restore that has failed by itself is left for its logs.
+        let stop_restores = !attempt.backup_failed;
+        (!claims.is_empty()).then_some(Chore::Now(Action::DiscardRestore { request: key, claims, stop_restores }))
+    }
+
+    fn settle_volumes(&self, incident: &Incident, now: Time) -> Option<Chore> {
+        let status = &incident.status;
+        let give_back = |known: &VolumeRef| {
+            let (volume, uid, policy) = (known.volume.clone(), known.volume_uid.clone(), known.reclaim_policy.clone());
+            Some(Chore::Now(Action::ReturnVolume { volume, uid, policy }))
+        };
+        let store = |change: &dyn Fn(&mut Incident)| {
+            let mut changed = incident.clone();
+            change(&mut changed);
+            Some(Chore::Now(Action::Store(Box::new(changed))))
+        };
+
+        let still_inherits = |new: &&VolumeRef| {
+            self.is_in_use(incident, new)
+                && self.volume(new).is_some_and(|volume| volume.reclaim_policy == RETAIN && volume.kept.is_none())
+        };
+        if let Some(new) = status.new_volumes.iter().find(still_inherits) {
+            return give_back(new);
+        }
+        if !status.new_volumes.is_empty() {
+            return store(&|incident| incident.status.new_volumes.clear());
+        }
+
+        let is_ours = |old: &&VolumeRef| {
+            self.volume(old)
+                .and_then(|volume| volume.kept.as_ref())
+                .is_some_and(|kept| kept.incident == incident.key.name)
+        };
+        let kept: Vec<&VolumeRef> = status.kept_volumes.iter().filter(is_ours).collect();
+        // A volume that was swapped out by a rebuild that did not heal is never given up.
+        let is_released = status.phase == Phase::Healed && status.release_at.is_none();
+        if let Some(old) = kept.iter().find(|old| is_released || self.is_in_use(incident, old)) {
+            return give_back(old);
+        }
+        let due = status.release_at.filter(|_| !kept.is_empty())?;
+        if now < due {
+            return Some(Chore::At(due));
+        }
+        let names: Vec<&str> = kept.iter().map(|old| old.volume.as_str()).collect();
+        let message = format!("keepOldVolume has passed: {} gets its own reclaim policy back.", names.join(", "));
+        store(&|incident| {
+            incident.status.release_at = None;
+            incident.record(Record::new(now, Event::VolumeReleased, &message));
+        })
+    }
+
+    fn volume(&self, known: &VolumeRef) -> Option<&PersistentVolume> {
+        self.snapshot.get::<PersistentVolume>("", &known.volume).filter(|volume| volume.uid == known.volume_uid)
+    }
+
+    fn is_in_use(&self, incident: &Incident, known: &VolumeRef) -> bool {
+        let claim = self.snapshot.get::<PersistentVolumeClaim>(&incident.key.namespace, &known.claim);
+        claim.is_some_and(|claim| claim.uid == known.claim_uid && !claim.deleting)
+    }
+}

@@ -1,0 +1,106 @@
+//! The reverse indexes of a snapshot.
+
+use super::Snapshot;
+use crate::model::{self, CLUSTER_LABEL, COMPONENT_LABEL, Key, Kind, Object, PersistentVolumeClaim, Pod, Unreadable};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Link {
+    NodesCalled(String),
+    VolumesPinnedTo(String),
+    UnclaimedVolumes,
+    CapacitiesOf(String),
+    ClaimsOfVolume(String),
+    TemporaryClaimsOf(Key),
+    PodsOn(String),
+    PodsOf(Key),
+    UnschedulableHelperPods,
+    SetsOf(Key),
+    BackupsOf(Key),
+    BackupPoliciesOf(Key),
+    UnfinishedRequests,
+    IncidentsOf(Key),
+    OpenIncidents,
+    IncidentsWithAttempts,
+    Unreadable(Kind),
+}
+
+pub(super) fn of(object: &Object) -> Vec<Link> {
+    let key = object.key();
+    let optional = match object {
+        Object::Node(node) => return node.aliases().map(|alias| Link::NodesCalled(alias.to_owned())).collect(),
+        Object::PersistentVolume(volume) => vec![
+            volume.pin().map(|pin| Link::VolumesPinnedTo(pin.machine.to_owned())),
+            volume.claim.is_none().then_some(Link::UnclaimedVolumes),
+        ],
+        Object::PersistentVolumeClaim(claim) => vec![
+            claim.volume.clone().map(Link::ClaimsOfVolume),
+            claim.temporary_for().map(|request| Link::TemporaryClaimsOf(key.sibling(request))),
+        ],
+        Object::CSIStorageCapacity(capacity) => vec![Some(Link::CapacitiesOf(capacity.storage_class.clone()))],
+        Object::Pod(pod) => match &pod.set {
+            Some(set) => vec![Some(Link::PodsOf(key.sibling(set))), pod.node.clone().map(Link::PodsOn)],
+            None => vec![pod.unschedulable.then_some(Link::UnschedulableHelperPods)],
+        },
+        Object::InstanceSet(set) => vec![Some(Link::SetsOf(key.sibling(&set.cluster)))],
+        Object::Backup(backup) => vec![Some(Link::BackupsOf(key.sibling(&backup.coverage.cluster)))],
+        Object::BackupPolicy(policy) => vec![Some(Link::BackupPoliciesOf(key.sibling(&policy.coverage.cluster)))],
+        Object::OpsRequest(request) => vec![(!request.is_finished()).then_some(Link::UnfinishedRequests)],
+        Object::Incident(incident) => vec![
+            Some(Link::IncidentsOf(incident.instance().set())),
+            incident.is_open().then_some(Link::OpenIncidents),
+            (!incident.status.attempts.is_empty()).then_some(Link::IncidentsWithAttempts),
+        ],
+        Object::Unreadable(unreadable) => vec![Some(Link::Unreadable(unreadable.kind))],
+        _ => Vec::new(),
+    };
+    optional.into_iter().flatten().collect()
+}
+
+/// The InstanceSets whose instances may have other facts, or other clean-up to do, because of this object.
+///
+/// Backups and the like concern none: only instances in trouble read them, and those are always planned afresh.
+pub(super) fn concerned_sets(snapshot: &Snapshot, object: &Object) -> Vec<Key> {
+    let key = object.key();
+    match object {
+        Object::Node(node) => sets_on_node(snapshot, key, node.aliases()),
+        Object::PersistentVolumeClaim(claim) => set_of_claim(claim).into_iter().collect(),
+        Object::Pod(pod) => set_of_pod(pod).into_iter().collect(),
+        Object::OpsRequest(request) => sets_of_cluster(snapshot, key.sibling(&request.cluster)),
+        Object::Incident(incident) => vec![incident.instance().set()],
+        _ => match (object.kind(), object) {
+            (Kind::PersistentVolume, _) => sets_using_volume(snapshot, &key.name).collect(),
+            (Kind::Cluster, _) => sets_of_cluster(snapshot, key.clone()),
+            (Kind::Component | Kind::InstanceSet, _) => vec![key.clone()],
+            (Kind::Node, Object::Unreadable(node)) => sets_on_node(snapshot, key, model::aliases(key, &node.labels)),
+            (_, Object::Unreadable(other)) => set_by_labels(other).into_iter().collect(),
+            _ => Vec::new(),
+        },
+    }
+}
+
+fn sets_on_node<'a>(snapshot: &Snapshot, node: &Key, aliases: impl Iterator<Item = &'a str>) -> Vec<Key> {
+    let by_volume = aliases
+        .flat_map(|alias| snapshot.linked_keys(&Link::VolumesPinnedTo(alias.to_owned())))
+        .flat_map(|volume| sets_using_volume(snapshot, &volume.name));
+    by_volume.chain(snapshot.linked(Link::PodsOn(node.name.clone())).filter_map(set_of_pod)).collect()
+}
+
+fn sets_using_volume<'a>(snapshot: &'a Snapshot, volume: &str) -> impl Iterator<Item = Key> + use<'a> {
+    snapshot.linked(Link::ClaimsOfVolume(volume.to_owned())).filter_map(set_of_claim)
+}
+
+fn sets_of_cluster(snapshot: &Snapshot, cluster: Key) -> Vec<Key> {
+    snapshot.linked_keys(&Link::SetsOf(cluster)).cloned().collect()
+}
+
+fn set_of_claim(claim: &PersistentVolumeClaim) -> Option<Key> {
+    Some(claim.key.sibling(claim.set.as_ref()?))
+}
+
+fn set_of_pod(pod: &Pod) -> Option<Key> {
+    Some(pod.key.sibling(pod.set.as_ref()?))
+}
+
+fn set_by_labels(object: &Unreadable) -> Option<Key> {
+    Some(object.key.sibling(&model::set_name(object.labels.get(CLUSTER_LABEL)?, object.labels.get(COMPONENT_LABEL)?)))
+}

@@ -1,0 +1,180 @@
+//! What kbheal knows of the cluster, indexed so that a change names the components it concerns.
+
+mod links;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+pub(crate) use links::Link;
+
+use crate::model::{Key, Kind, KubeBlocks, Node, Object, Stored, Unreadable};
+
+type Namespaces = BTreeMap<String, BTreeMap<String, Object>>;
+
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    pub version: KubeBlocks,
+    objects: BTreeMap<Kind, Namespaces>,
+    links: HashMap<Link, BTreeSet<Key>>,
+    /// Deleted nodes that still hold volumes, by alias. Nothing else remembers their name and zone.
+    departed: BTreeMap<String, Departed>,
+    stale: BTreeMap<Kind, String>,
+    touched_sets: BTreeSet<Key>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Departed {
+    pub name: String,
+    pub zone: Option<String>,
+}
+
+impl Snapshot {
+    pub fn new(version: KubeBlocks) -> Self {
+        Self { version, ..Self::default() }
+    }
+
+    /// Adds or updates an object. Returns whether anything that decisions read has changed.
+    pub fn apply(&mut self, object: impl Into<Object>) -> bool {
+        let object = object.into();
+        if let Some(known) = self.object(object.kind(), object.key()) {
+            if *known == object || is_older_incident(&object, known) {
+                return false;
+            }
+            self.take(object.kind(), object.key());
+        }
+        let key = object.key().clone();
+        for link in links::of(&object) {
+            self.links.entry(link).or_default().insert(key.clone());
+        }
+        self.touch(&object);
+        self.objects.entry(object.kind()).or_default().entry(key.namespace).or_default().insert(key.name, object);
+        true
+    }
+
+    /// Returns whether the object was known.
+    pub fn remove(&mut self, kind: Kind, key: &Key) -> bool {
+        let Some(object) = self.take(kind, key) else { return false };
+        if let Object::Node(node) = &object {
+            self.remember(node);
+        }
+        if matches!(kind, Kind::Node | Kind::PersistentVolume) {
+            self.departed.retain(|alias, _| self.links.contains_key(&Link::VolumesPinnedTo(alias.clone())));
+        }
+        true
+    }
+
+    /// Takes in the whole answer to a list call: a known object that is `in_scope` but not listed is gone.
+    pub fn replace(&mut self, kind: Kind, listed: Vec<Object>, in_scope: impl Fn(&Object) -> bool) {
+        let present: BTreeSet<&Key> = listed.iter().map(Object::key).collect();
+        let gone: Vec<Key> = self
+            .objects_of(kind)
+            .filter(|known| in_scope(known) && !present.contains(known.key()))
+            .map(|known| known.key().clone())
+            .collect();
+        for key in gone {
+            self.remove(kind, &key);
+        }
+        for object in listed {
+            self.apply(object);
+        }
+    }
+
+    pub fn mark_stale(&mut self, kind: Kind, cause: String) {
+        self.stale.insert(kind, cause);
+    }
+
+    pub fn mark_fresh(&mut self, kind: Kind) {
+        self.stale.remove(&kind);
+    }
+
+    /// The kinds whose watch is out of contact, each with the cause.
+    pub fn stale(&self) -> &BTreeMap<Kind, String> {
+        &self.stale
+    }
+
+    pub fn get<T: Stored>(&self, namespace: &str, name: &str) -> Option<&T> {
+        T::from_object(self.objects.get(&T::KIND)?.get(namespace)?.get(name)?)
+    }
+
+    pub fn find<T: Stored>(&self, key: &Key) -> Option<&T> {
+        self.get(&key.namespace, &key.name)
+    }
+
+    pub fn all<'a, T: Stored + 'a>(&'a self) -> impl Iterator<Item = &'a T> {
+        self.objects_of(T::KIND).filter_map(T::from_object)
+    }
+
+    pub fn object(&self, kind: Kind, key: &Key) -> Option<&Object> {
+        self.objects.get(&kind)?.get(&key.namespace)?.get(&key.name)
+    }
+
+    pub fn unreadable(&self) -> impl Iterator<Item = &Unreadable> {
+        let of_kind = |kind: &Kind| {
+            self.linked_keys(&Link::Unreadable(*kind)).filter_map(|key| self.object(*kind, key)).collect::<Vec<_>>()
+        };
+        Kind::ALL.iter().flat_map(of_kind).filter_map(|object| match object {
+            Object::Unreadable(unreadable) => Some(&**unreadable),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn linked<'a, T: Stored + 'a>(&'a self, link: Link) -> impl Iterator<Item = &'a T> + use<'a, T> {
+        self.linked_keys(&link).filter_map(|key| self.find(key))
+    }
+
+    pub(crate) fn linked_keys<'a>(&'a self, link: &Link) -> impl ExactSizeIterator<Item = &'a Key> + use<'a> {
+        self.links.get(link).map(BTreeSet::iter).unwrap_or_default()
+    }
+
+    pub(crate) fn departed(&self, alias: &str) -> Option<&Departed> {
+        self.departed.get(alias)
+    }
+
+    /// The InstanceSets that changes have concerned since the last call.
+    pub(crate) fn take_touched_sets(&mut self) -> BTreeSet<Key> {
+        std::mem::take(&mut self.touched_sets)
+    }
+
+    pub(crate) fn touch_every_set(&mut self) {
+        let sets: Vec<Key> = self.objects_of(Kind::InstanceSet).map(|set| set.key().clone()).collect();
+        self.touched_sets.extend(sets);
+    }
+
+    fn objects_of(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.objects.get(&kind).into_iter().flat_map(BTreeMap::values).flat_map(BTreeMap::values)
+    }
+
+    fn touch(&mut self, object: &Object) {
+        if object.kind() == Kind::ComponentDefinition {
+            return self.touch_every_set();
+        }
+        let sets = links::concerned_sets(self, object);
+        self.touched_sets.extend(sets);
+    }
+
+    fn take(&mut self, kind: Kind, key: &Key) -> Option<Object> {
+        let namespaces = self.objects.get_mut(&kind)?;
+        let neighbours = namespaces.get_mut(&key.namespace)?;
+        let object = neighbours.remove(&key.name)?;
+        if neighbours.is_empty() {
+            namespaces.remove(&key.namespace);
+        }
+        self.touch(&object);
+        for link in links::of(&object) {
+            if self.links.get_mut(&link).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+                self.links.remove(&link);
+            }
+        }
+        Some(object)
+    }
+
+    fn remember(&mut self, node: &Node) {
+        let departed = Departed { name: node.key.name.clone(), zone: node.zone().map(str::to_owned) };
+        self.departed.extend(node.aliases().map(|alias| (alias.to_owned(), departed.clone())));
+    }
+}
+
+/// A watch can deliver an Incident that predates the daemon's own last write to it.
+fn is_older_incident(new: &Object, known: &Object) -> bool {
+    matches!((new, known), (Object::Incident(new), Object::Incident(known))
+        if new.uid == known.uid && new.generation < known.generation)
+}

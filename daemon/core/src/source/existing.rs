@@ -1,0 +1,83 @@
+//! Chooses among the backups that exist.
+
+use std::cmp::Reverse;
+
+use super::{Data, method, passed_over};
+use crate::{facts::BackupFacts, guards::Case, model::Backup, snapshot::Link, time::timestamp};
+
+pub(super) fn latest(case: &Case) -> Result<Data, String> {
+    if let Some(name) = &case.remedy.rebuild.backup.name {
+        return named(case, name);
+    }
+    let mut backups: Vec<&Backup> = case
+        .snapshot
+        .linked(Link::BackupsOf(case.group.cluster.key.clone()))
+        .filter(|backup: &&Backup| method::covers(case, &backup.coverage))
+        .collect();
+    if backups.is_empty() {
+        return Err("the component has no backup".to_owned());
+    }
+    backups.sort_by_key(|backup| Reverse((backup.taken, &backup.key.name)));
+    let mut reasons = Vec::new();
+    for backup in backups {
+        match vet(case, backup) {
+            Ok(data) => return Ok(data),
+            Err(why) => reasons.push(format!("{}: {why}", backup.key.name)),
+        }
+    }
+    Err(passed_over(reasons))
+}
+
+pub(super) fn named(case: &Case, name: &str) -> Result<Data, String> {
+    let backup = case.snapshot.get(&case.group.cluster.key.namespace, name);
+    backup
+        .ok_or("it does not exist".to_owned())
+        .and_then(|backup| vet(case, backup))
+        .map_err(|why| format!("{name}: {why}"))
+}
+
+/// The operator checks only the type and the phase. It will restore another cluster's data without a word.
+fn vet(case: &Case, backup: &Backup) -> Result<Data, String> {
+    let rebuild = &case.remedy.rebuild;
+    if backup.phase != "Completed" {
+        return Err(format!("its phase is {:?}, not Completed", backup.phase));
+    }
+    if backup.cluster_uid != case.group.cluster.uid {
+        return Err("it was taken from another cluster, or an earlier one of this name".to_owned());
+    }
+    if !method::covers(case, &backup.coverage) {
+        return Err("it was taken from another component".to_owned());
+    }
+    method::require_shard(case, &backup.coverage)?;
+    if backup.backup_type != "Full" {
+        return Err(format!("its type is {:?}, not Full", backup.backup_type));
+    }
+    if backup.deleting {
+        return Err("it is being deleted".to_owned());
+    }
+    let (Some(method), Some(taken)) = (&backup.method, backup.taken) else {
+        return Err("its status lacks the method or the time".to_owned());
+    };
+    if let Some(expires) = backup.expires.filter(|expires| *expires <= rebuild.timeout.after(case.now)) {
+        return Err(format!("it expires at {}, before the rebuild's timeout", timestamp(expires)));
+    }
+    if let Some(max_age) = rebuild.backup.max_age.filter(|max_age| max_age.after(taken) < case.now) {
+        return Err(format!("it is from {}, older than maxAge {max_age}", timestamp(taken)));
+    }
+    let has_failed =
+        case.group_attempts().any(|tried| tried.backup_failed && tried.backup.as_ref() == Some(&backup.key.name));
+    // A person who names a backup may know why it failed before.
+    if has_failed
+        && (rebuild.backup.name.is_none() || case.incident.status.attempts.iter().any(|tried| tried.backup_failed))
+    {
+        return Err("an earlier restore from it failed".to_owned());
+    }
+    let facts = BackupFacts {
+        name: backup.key.name.clone(),
+        method: method.name.clone(),
+        repo: backup.repo.clone().unwrap_or_default(),
+        labels: backup.labels.clone(),
+    };
+    let actions = method::vet(case, method, &backup.coverage, facts)?;
+    Ok(Data::Backup { name: backup.key.name.clone(), post_ready: actions.has_post_ready })
+}
