@@ -11,7 +11,9 @@ use rustix::process::{Pid, Signal, kill_process};
 
 /// The program takes over the shell's PID, so signals and the exit status are its own. A watcher in its process
 /// group kills that group when our end of the pipe closes, which the kernel sees to even after SIGKILL.
-const LEASH: &str = r#"exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-"#;
+const LEASH: &str = r#"scratch=$1; shift; exec 3<&0
+(read -r _ <&3; [ -z "$scratch" ] || rm -rf -- "$scratch"; kill -9 0) >/dev/null 2>&1 &
+exec "$@" </dev/null 3<&-"#;
 
 pub(crate) struct Process {
     child: Child,
@@ -21,8 +23,13 @@ pub(crate) struct Process {
 impl Process {
     /// A command to be passed to [`Process::start`].
     pub fn command(program: impl AsRef<OsStr>) -> Command {
+        Self::command_with_scratch(program, Path::new(""))
+    }
+
+    /// The folder `scratch` is removed when the program is stopped, however that comes about.
+    pub fn command_with_scratch(program: impl AsRef<OsStr>, scratch: &Path) -> Command {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", LEASH, "sh"]).arg(program).stdin(Stdio::piped()).process_group(0);
+        command.args(["-c", LEASH, "sh"]).arg(scratch).arg(program).stdin(Stdio::piped()).process_group(0);
         command
     }
 

@@ -20,6 +20,7 @@ async fn the_operator_rebuilds_refuses_and_hangs_as_observed() {
     a_rebuild_replaces_the_volume(&bed, &old_volume).await;
 
     an_unreachable_node_hangs_an_unforced_rebuild(&bed).await;
+    force_gets_past_an_unreachable_node(&bed).await;
 }
 
 fn from_backup(name: &str, instance: &str) -> Rebuild {
@@ -29,7 +30,7 @@ fn from_backup(name: &str, instance: &str) -> Rebuild {
 async fn a_running_cluster_is_refused(bed: &Bed) {
     bed.request_rebuild(from_backup("early", "shop-db-1")).await;
     let request = bed.wait_for_request("early", "Failed").await;
-    let refusal = request.condition("Validated").unwrap().text("/message");
+    let refusal = request.condition("Validated").expect("a verdict").text("/message");
     assert!(refusal.contains("forbidden when Cluster.status.phase=Running"), "{refusal}");
 }
 
@@ -94,4 +95,12 @@ async fn an_unreachable_node_hangs_an_unforced_rebuild(bed: &Bed) {
 
     bed.purge(Kind::Pod, "shop-db-0").await;
     bed.wait_for_request("stuck", "Succeed").await;
+}
+
+async fn force_gets_past_an_unreachable_node(bed: &Bed) {
+    bed.power_off(&bed.node_of("shop-db-2").await).await;
+    bed.wait_for(Kind::Pod, "shop-db-2", "is evicted", Object::is_terminating).await;
+    bed.request_rebuild(from_backup("forced", "shop-db-2").force()).await;
+    bed.wait_for_request("forced", "Succeed").await;
+    assert_eq!(bed.volume_of("shop-db-2").await.annotation(&bed.version().rebuild_from_annotation()), "forced");
 }

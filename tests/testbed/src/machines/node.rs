@@ -67,7 +67,9 @@ impl Machine {
     pub fn running_status(&self, node: &Value, kubelet_port: u16) -> Value {
         let derived = hex::encode(&Sha256::digest(format!("{}/{}", self.spec.name, self.generation))[..16]);
         let machine_id = self.spec.machine_id.clone().filter(|_| self.generation == 0).unwrap_or(derived);
-        let report = |kind, status, reason| json!({"type": kind, "status": status, "reason": reason, "lastHeartbeatTime": now()});
+        let now = now();
+        let report =
+            |kind, status, why| json!({"type": kind, "status": status, "reason": why, "lastHeartbeatTime": now});
         let pressures = PRESSURES.map(|kind| report(kind, "False", "KubeletHasNoPressure"));
         json!({
             "capacity": self.spec.allocatable,

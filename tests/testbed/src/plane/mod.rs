@@ -89,7 +89,8 @@ impl Plane {
     }
 
     pub async fn start_etcd(&self) -> Result<()> {
-        self.run_tool("etcd", self.etcd_flags())?;
+        let mut etcd = Process::command_with_scratch(self.tools.path("etcd"), &self.file("etcd"));
+        self.run("etcd", etcd.args(self.etcd_flags()))?;
         let address = ("127.0.0.1", self.etcd_port.number);
         self.wait_until("etcd", async || tokio::net::TcpStream::connect(address).await.is_ok()).await
     }

@@ -19,10 +19,10 @@ impl Workdir {
 impl Drop for Workdir {
     fn drop(&mut self) {
         if std::thread::panicking() || std::env::var_os("KBHEAL_KEEP_LOGS").is_some() {
-            let _ = std::fs::remove_dir_all(self.0.join("etcd"));
             eprintln!("the testbed's logs are kept in {}", self.0.display());
         } else {
-            let _ = std::fs::remove_dir_all(&self.0);
+            // etcd's watcher may be removing its data at the same moment.
+            let _ = std::fs::remove_dir_all(&self.0).or_else(|_| std::fs::remove_dir_all(&self.0));
         }
     }
 }

@@ -37,10 +37,12 @@ pub async fn handle(api: Api, state: Arc<Mutex<State>>, request: Request<Incomin
         });
         (rule, relay)
     };
-    let (after, before): (Vec<_>, Vec<_>) =
-        rule.iter().partition(|rule| matches!(rule.fault(), Fault::LoseReply | Fault::StallAfter));
+    let (before, after) = match rule {
+        Some(rule) if matches!(rule.fault(), Fault::LoseReply | Fault::StallAfter) => (None, Some(rule)),
+        rule => (rule, None),
+    };
 
-    if let Some(rule) = before.first() {
+    if let Some(rule) = before {
         rule.count_hit();
         match rule.fault() {
             Fault::Status(code) => return refusal(code, None),
@@ -53,7 +55,7 @@ pub async fn handle(api: Api, state: Arc<Mutex<State>>, request: Request<Incomin
         head.headers.remove(name);
     }
     let response = api.send(Request::from_parts(head, Full::new(body))).await?;
-    if let Some(rule) = after.first() {
+    if let Some(rule) = after {
         rule.count_hit();
         if rule.fault() == Fault::LoseReply {
             bail!("the reply is lost");

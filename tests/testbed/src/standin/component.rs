@@ -53,7 +53,8 @@ fn set_spec(version: Version, wanted: &Value, definition: &Value, labels: Value)
         pod[field] = wanted["schedulingPolicy"][field].clone();
     }
     let claims = wanted.items("/volumeClaimTemplates").iter().map(|claim| {
-        json!({"metadata": {"name": claim["name"], "labels": {keys::VOLUME_TEMPLATE: claim["name"]}}, "spec": claim["spec"]})
+        json!({"metadata": {"name": claim["name"], "labels": {keys::VOLUME_TEMPLATE: claim["name"]}},
+               "spec": claim["spec"]})
     });
     let roles = definition.items("/spec/roles").iter().map(|role| version.pick(role_in_0_9(role), role.clone()));
     let pod_labels = merged(labels.clone(), json!({"app.kubernetes.io/component": definition.name()}));

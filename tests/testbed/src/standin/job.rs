@@ -11,7 +11,10 @@ use crate::{Kind, Object};
 
 /// The spec of a pod that runs once with these claims, under the rules in `scheduling`.
 pub fn one_shot_pod(container: &str, scheduling: &Value, claims: &[Value]) -> Value {
-    let volume = |(index, claim): (usize, &Value)| json!({"name": format!("claim-{index}"), "persistentVolumeClaim": {"claimName": claim.name()}});
+    let volume = |(index, claim): (usize, &Value)| {
+        let name = format!("claim-{index}");
+        json!({"name": name, "persistentVolumeClaim": {"claimName": claim.name()}})
+    };
     let volumes: Vec<_> = claims.iter().enumerate().map(volume).collect();
     let pod =
         json!({"restartPolicy": "Never", "containers": [{"name": container, "image": ENGINE}], "volumes": volumes});

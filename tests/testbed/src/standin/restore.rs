@@ -41,7 +41,8 @@ async fn run(sim: &Simulation, restore: &Shared, backup: &Value) -> Result<()> {
     let name = format!("restore-{prefix}-{}-{}-0", cut(restore.uid(), 8), backup.name());
     let pod = job::one_shot_pod("restore", &config["schedulingSpec"], claims);
     let phase = job::run(sim, Kind::Restore, restore, &name, pod).await?;
-    let action = json!({"name": format!("{stage}-0"), "backupName": backup.name(), "objectKey": format!("Job/{}", cut(&name, 63)),
+    let action = json!({"name": format!("{stage}-0"), "backupName": backup.name(),
+                        "objectKey": format!("Job/{}", cut(&name, 63)),
                         "status": if phase == "Running" { "Processing" } else { phase }});
     let status = json!({
         "phase": phase,

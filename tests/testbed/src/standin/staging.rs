@@ -16,7 +16,8 @@ pub fn temporary_claims(target: &Target<'_>) -> Vec<Value> {
         let labels = json!({keys::CLUSTER: target.pod.label(keys::CLUSTER), keys::MANAGED_BY: "kubeblocks",
                             keys::COMPONENT: target.component(), keys::VOLUME_TEMPLATE: template.name()});
         let annotations = json!({target.sim.version.rebuild_from_annotation(): target.request.name()});
-        json!({"metadata": {"name": name, "namespace": target.pod.namespace(), "labels": labels, "annotations": annotations},
+        json!({"metadata": {"name": name, "namespace": target.pod.namespace(),
+                            "labels": labels, "annotations": annotations},
                "spec": template["spec"]})
     };
     target.set.items("/spec/volumeClaimTemplates").iter().map(claim).collect()
@@ -24,7 +25,8 @@ pub fn temporary_claims(target: &Target<'_>) -> Vec<Value> {
 
 pub async fn restore_volumes(target: &Target<'_>) -> Result<Step> {
     let claims = temporary_claims(target).into_iter().map(|claim| {
-        json!({"metadata": claim["metadata"], "volumeClaimSpec": claim["spec"], "volumeSource": claim.label(keys::VOLUME_TEMPLATE)})
+        json!({"metadata": claim["metadata"], "volumeClaimSpec": claim["spec"],
+               "volumeSource": claim.label(keys::VOLUME_TEMPLATE)})
     });
     let config = json!({"volumeClaimRestorePolicy": "Serial", "schedulingSpec": scheduling(target),
                         "volumeClaims": claims.collect::<Vec<_>>()});
