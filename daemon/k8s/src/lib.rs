@@ -1,0 +1,20 @@
+//! Everything that speaks to the API server, and the conversion of its objects into [`kbheal_core::model`].
+
+mod api;
+mod catalog;
+pub mod connect;
+pub mod crd;
+mod decode;
+pub mod discovery;
+pub mod dump;
+mod error;
+pub mod events;
+pub mod incidents;
+pub mod lease;
+pub mod live;
+pub mod rights;
+pub mod watch;
+pub mod writes;
+
+pub use api::Api;
+pub use error::{Error, Result};

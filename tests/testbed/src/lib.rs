@@ -27,6 +27,7 @@
 mod api;
 mod bed;
 mod daemon;
+mod kbheal;
 mod kubeblocks;
 mod machines;
 mod plane;
@@ -42,6 +43,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use api::{Api, Refusal, kind::Kind, object::Object};
 pub use bed::{Bed, BedBuilder, PodCleanup, Replacement};
 pub use daemon::{Daemon, DaemonCommand};
+pub use kbheal::{Kbheal, Outcome, Replica, ReplicaCommand, repository_file, stock_policy};
 pub use kubeblocks::engine::{ENGINE, LOGICAL, PHYSICAL};
 pub use kubeblocks::{Version, cluster_spec::ClusterSpec, rebuild::Rebuild};
 pub use machines::{JobKind, JobOutcome, node::NodeSpec, storage::Storage};

@@ -103,6 +103,8 @@ pub struct Status {
     pub node: String,
     pub zone: String,
     pub node_replaced: bool,
+    /// Many nodes are down, or were until lately. A daemon that starts and finds this begins the cooldown afresh.
+    pub during_outage: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detected_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -200,7 +202,7 @@ impl Incident {
         }
     }
 
-    pub(crate) fn valid_approval(&self, policy_hash: &str) -> Option<&Approval> {
+    pub fn valid_approval(&self, policy_hash: &str) -> Option<&Approval> {
         self.spec.approval.as_ref().filter(|approval| {
             approval.attempt == self.attempt_number()
                 && approval.policy_hash == policy_hash

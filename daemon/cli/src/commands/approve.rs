@@ -1,0 +1,122 @@
+//! `kbheal approve`
+
+use anyhow::{Context, bail};
+use chrono::Utc;
+use kbheal_core::{
+    hold::{Hold, Reason},
+    incident::{Approval, Incident, Phase},
+    model::Key,
+    policy::Mode,
+};
+use kbheal_k8s::{
+    Api, discovery,
+    incidents::{self, Part},
+    rights,
+};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{
+    args::{ApproveArgs, ClusterArgs},
+    output::Format,
+};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Approved {
+    namespace: String,
+    incident: String,
+    /// The holds that this approval does not lift.
+    remaining_holds: Vec<Hold>,
+}
+
+pub async fn approve(args: &ApproveArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
+    let api = cluster.connect().await?;
+    discovery::require_incidents(&api).await?;
+    let chosen = choose(&api, args, cluster).await?;
+    let by = rights::user_name(&api).await?;
+
+    let mut approved = Vec::new();
+    let mut outcome = Ok(());
+    for incident in chosen {
+        match sign(&api, incident, &by, &args.overrides).await {
+            Ok(one) => approved.push(one),
+            Err(error) => outcome = Err(error),
+        }
+    }
+    format.print(&json!({"approved": approved}), || {
+        let describe = |one: &Approved| {
+            let holds =
+                one.remaining_holds.iter().map(|hold| format!("  still held by {}: {}", hold.reason, hold.message));
+            [format!("{}/{}: approved", one.namespace, one.incident)].into_iter().chain(holds).collect::<Vec<_>>()
+        };
+        approved.iter().flat_map(describe).collect()
+    })?;
+    outcome
+}
+
+async fn choose(api: &Api, args: &ApproveArgs, cluster: &ClusterArgs) -> anyhow::Result<Vec<Incident>> {
+    if let Some(node) = &args.node {
+        let mut found = incidents::list(api, cluster.namespace.as_deref()).await?;
+        // A wrong volume is acknowledged only by name.
+        found
+            .retain(|one| one.status.node == *node && one.status.phase != Phase::Unverified && obstacle(one).is_none());
+        if found.is_empty() {
+            bail!("no incident from node {node} is waiting. See `kubectl get incidents -A`.");
+        }
+        return Ok(found);
+    }
+    let key = Key::new(cluster.namespace_or_default(api), args.incident.as_deref().unwrap_or_default());
+    let Some(incident) = incidents::get(api, &key).await? else {
+        bail!("there is no incident {key}. See `kubectl get incidents -A`.");
+    };
+    match obstacle(&incident) {
+        Some(obstacle) => bail!("incident {key} cannot be approved: {obstacle}"),
+        None => Ok(vec![incident]),
+    }
+}
+
+fn obstacle(incident: &Incident) -> Option<&'static str> {
+    let status = &incident.status;
+    if !incident.is_open() {
+        Some("it is over")
+    } else if incident.active_attempt().is_some() {
+        Some("its rebuild is under way")
+    } else if status.phase == Phase::Unverified {
+        None
+    } else if status.policy_hash.is_empty() || status.unmatched_since.is_some() {
+        Some("no policy decides it at present")
+    } else if status.mode == Mode::Observe {
+        Some("its policy only observes. Change the policy's mode, or use `kbheal rebuild`")
+    } else {
+        incident.is_held_by(Reason::InstanceHealthy).then_some("the instance is healthy")
+    }
+}
+
+async fn sign(api: &Api, mut incident: Incident, by: &str, overrides: &[Reason]) -> anyhow::Result<Approved> {
+    // Each hold's message names only its own override, so approvals for the same attempt add up.
+    let mut overrides = overrides.to_vec();
+    overrides.extend(
+        incident.valid_approval(&incident.status.policy_hash).into_iter().flat_map(|earlier| &earlier.overrides),
+    );
+    overrides.sort();
+    overrides.dedup();
+
+    let is_acknowledgement = incident.status.phase == Phase::Unverified;
+    let mut remaining_holds = incident.status.holds.clone();
+    remaining_holds.retain(|hold| {
+        !is_acknowledgement && hold.reason != Reason::AwaitingApproval && !overrides.contains(&hold.reason)
+    });
+    incident.spec.approval = Some(Approval {
+        by: by.to_owned(),
+        at: Utc::now(),
+        attempt: incident.attempt_number(),
+        policy_hash: incident.status.policy_hash.clone(),
+        overrides,
+    });
+    let key = incident.key.clone();
+    incidents::store(api, &incident, Part::Spec)
+        .await?
+        .with_context(|| format!("incident {key} changed just now and was not approved. Look at it and try again."))?;
+    Ok(Approved { namespace: key.namespace, incident: key.name, remaining_holds })
+}

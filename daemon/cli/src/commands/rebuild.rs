@@ -1,0 +1,89 @@
+//! `kbheal rebuild`: writes the request into an Incident, for the daemon to carry out.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, bail};
+use chrono::Utc;
+use kbheal_core::{
+    Planner,
+    incident::{Incident, ManualRequest, Phase},
+    instance::Group,
+    model::InstanceSet,
+    policy::PolicySet,
+};
+use kbheal_k8s::{
+    discovery,
+    incidents::{self, Part},
+    rights,
+};
+use serde_json::json;
+
+use super::plan::{describe, live_planner, live_report};
+use crate::{
+    args::{ClusterArgs, RebuildArgs},
+    output::Format,
+};
+
+pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
+    let api = cluster.connect().await?;
+    discovery::require_incidents(&api).await?;
+    let mut planner = live_planner(&api, PolicySet::default()).await?;
+    let request = ManualRequest {
+        by: rights::user_name(&api).await?,
+        at: Utc::now(),
+        from: args.from.clone(),
+        backup: args.backup.clone(),
+        restore_env: args.restore_env.iter().cloned().collect(),
+        timeout: args.timeout,
+        force: args.force,
+        allow_data_loss: args.allow_data_loss,
+    };
+
+    // All are checked before any is written, so that one misspelt name changes nothing.
+    let mut wanted = Vec::new();
+    for name in args.instances.iter().collect::<BTreeSet<_>>() {
+        let mut incident = incident_for(&planner, cluster.namespace_or_default(&api), name)?;
+        incident.spec.request = Some(request.clone());
+        planner.snapshot.apply(incident.clone());
+        wanted.push(incident);
+    }
+    let mut decisions = live_report(&api, &mut planner, request.at).await?.decisions;
+    decisions.retain(|decision| wanted.iter().any(|incident| incident.instance() == decision.instance));
+
+    let mut written = Vec::new();
+    for incident in wanted.iter().filter(|_| !args.dry_run) {
+        let stored = incidents::store(&api, incident, Part::Spec).await.map_err(anyhow::Error::from);
+        stored.and_then(|stored| stored.context("it changed just now; try again")).with_context(|| {
+            format!("incident {} was not written, after {} others were", incident.key, written.len())
+        })?;
+        written.push(&incident.key.name);
+    }
+    format.print(&json!({"incidents": written, "decisions": decisions}), || {
+        let asked = written
+            .iter()
+            .map(|name| format!("Asked for in incident {name}. The daemon decides, with its own limits."));
+        decisions.iter().flat_map(describe).chain(asked).collect()
+    })
+}
+
+fn incident_for(planner: &Planner, namespace: &str, name: &str) -> anyhow::Result<Incident> {
+    let sets = planner.snapshot.all::<InstanceSet>().filter(|set| set.key.namespace == namespace);
+    let groups: Vec<Group> = sets.filter_map(|set| Group::find(&planner.snapshot, &set.key)).collect();
+    let Some((group, instance)) = groups.iter().find_map(|group| Some((group, group.instance(name)?))) else {
+        bail!("there is no KubeBlocks instance {name} in namespace {namespace}");
+    };
+    if instance.is_healthy() {
+        bail!("{name} is healthy (InstanceHealthy), and kbheal never rebuilds a healthy instance");
+    }
+    let incident = planner.incident_for(&group.id_of(instance), &group.cluster.uid);
+    if incident.active_attempt().is_some() {
+        bail!("{name} is being rebuilt already, in incident {}", incident.key.name);
+    }
+    if incident.status.phase == Phase::Unverified {
+        bail!(
+            "the last rebuild of {name} is unverified. Look into incident {} and approve it first",
+            incident.key.name
+        );
+    }
+    Ok(incident)
+}

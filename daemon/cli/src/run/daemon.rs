@@ -1,0 +1,211 @@
+//! The loop: take in what has changed, plan, act, sleep.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use chrono::Utc;
+use kbheal_core::{
+    Planner,
+    incident::Incident,
+    model::{Kind, Object},
+    policy::PolicySet,
+};
+use kbheal_k8s::{Api, lease::Mandate, live, watch::Update};
+use tokio::{
+    sync::{mpsc, watch},
+    time::Instant,
+};
+
+use super::{http::Readiness, journal::Journal, pacing::Pacing};
+use crate::policies::Rejected;
+
+/// The longest sleep, after which a failing audit log or take-over is tried again.
+const IDLE: Duration = Duration::from_secs(2);
+/// A plan goes out of date while it is carried out.
+const MOST_STEPS_PER_PLAN: usize = 16;
+
+pub struct Inputs {
+    pub updates: mpsc::Receiver<Update>,
+    pub reloads: mpsc::Receiver<Result<PolicySet, Rejected>>,
+    pub stop: watch::Receiver<bool>,
+}
+
+pub struct Daemon {
+    pub(super) api: Api,
+    pub(super) planner: Planner,
+    pub(super) journal: Journal,
+    /// `None` in a dry run, which writes nothing and so needs no Lease.
+    mandates: Option<watch::Receiver<Option<Mandate>>>,
+    /// The term in which this daemon has caught up with its predecessor's writes.
+    term: Option<u64>,
+    unlisted: BTreeSet<Kind>,
+    readiness: watch::Sender<Readiness>,
+    pacing: Pacing,
+}
+
+impl Daemon {
+    pub fn new(
+        api: Api,
+        planner: Planner,
+        journal: Journal,
+        kinds: &[Kind],
+        mandates: Option<watch::Receiver<Option<Mandate>>>,
+        readiness: watch::Sender<Readiness>,
+    ) -> Self {
+        let unlisted = kinds.iter().copied().collect();
+        Self { api, planner, journal, mandates, term: None, unlisted, readiness, pacing: Pacing::default() }
+    }
+
+    pub async fn run(mut self, mut inputs: Inputs) {
+        let mut mandates = self.mandates.clone();
+        let mut wake = Instant::now();
+        while !*inputs.stop.borrow() {
+            let new_mandate = async { mandates.as_mut()?.changed().await.ok() };
+            let mut has_news = tokio::select! {
+                Some(update) = inputs.updates.recv() => self.take_in(update),
+                Some(reload) = inputs.reloads.recv() => self.reload(reload),
+                Some(()) = new_mandate => self.mandate().map(|mandate| mandate.term) != self.term,
+                _ = inputs.stop.changed() => break,
+                () = tokio::time::sleep_until(wake) => true,
+            };
+            for _ in 0..inputs.updates.len() {
+                has_news |= inputs.updates.try_recv().is_ok_and(|update| self.take_in(update));
+            }
+            if has_news {
+                self.journal.sync();
+                self.report_readiness();
+                wake = Instant::now() + self.work(&inputs.stop).await;
+            }
+        }
+        self.journal.close().await;
+    }
+
+    pub(super) fn is_dry_run(&self) -> bool {
+        self.mandates.is_none()
+    }
+
+    pub(super) fn mandate(&self) -> Option<Mandate> {
+        (*self.mandates.as_ref()?.borrow()).filter(|mandate| mandate.until > Instant::now())
+    }
+
+    /// The moment at which this daemon must stop writing, if it may write at all.
+    pub(super) fn may_write_until(&self) -> Option<Instant> {
+        self.mandate().filter(|mandate| Some(mandate.term) == self.term).map(|mandate| mandate.until)
+    }
+
+    /// Returns whether the update changed anything.
+    fn take_in(&mut self, update: Update) -> bool {
+        let snapshot = &mut self.planner.snapshot;
+        match update {
+            Update::Applied(object) => {
+                if let Object::Incident(incident) = &object {
+                    self.journal.mirror(incident);
+                }
+                return snapshot.apply(object);
+            }
+            Update::Deleted(kind, key) => return snapshot.remove(kind, &key),
+            Update::Listed(kind, objects) => {
+                if snapshot.stale().contains_key(&kind) {
+                    tracing::info!(%kind, "the watch is back in contact");
+                }
+                snapshot.replace(kind, objects, |_| true);
+                snapshot.mark_fresh(kind);
+                self.unlisted.remove(&kind);
+                if kind == Kind::Incident {
+                    self.mirror_all();
+                }
+            }
+            Update::Stale(kind, cause) => {
+                if !snapshot.stale().contains_key(&kind) {
+                    tracing::warn!(%kind, cause, "a watch has lost contact; no rebuild starts until it is back");
+                }
+                snapshot.mark_stale(kind, cause);
+            }
+        }
+        true
+    }
+
+    fn mirror_all(&mut self) {
+        let mut incidents: Vec<&Incident> = self.planner.snapshot.all().collect();
+        incidents.sort_by_key(|incident| incident.status.detected_at);
+        incidents.into_iter().for_each(|incident| self.journal.mirror(incident));
+    }
+
+    fn reload(&mut self, reload: Result<PolicySet, Rejected>) -> bool {
+        match reload {
+            Ok(policies) => {
+                self.journal.policies_loaded(&policies);
+                self.planner.set_policies(policies);
+            }
+            Err(rejected) => self.journal.policies_rejected(&rejected),
+        }
+        true
+    }
+
+    fn report_readiness(&self) {
+        let readiness = match (self.planner.snapshot.stale().first_key_value(), self.unlisted.first()) {
+            (Some((kind, cause)), _) => Err(format!("the watch of {kind} is out of contact: {cause}")),
+            (None, Some(kind)) => Err(format!("the list of {kind} is not whole yet")),
+            (None, None) => Ok(()),
+        };
+        if self.readiness.send_replace(readiness.clone()).is_err() && readiness.is_ok() {
+            tracing::info!("ready");
+        }
+    }
+
+    /// Returns how long to sleep.
+    async fn work(&mut self, stop: &watch::Receiver<bool>) -> Duration {
+        if !self.unlisted.is_empty() {
+            return IDLE;
+        }
+        if !self.is_dry_run() && !self.lead().await {
+            self.planner.observe(Utc::now());
+            return IDLE;
+        }
+        let steps = self.planner.plan(Utc::now());
+        if steps.is_empty() {
+            let now = Utc::now();
+            let until_next_look = self.planner.next_look(now).map(|next| (next - now).to_std().unwrap_or_default());
+            return until_next_look.unwrap_or(IDLE).min(IDLE);
+        }
+        for step in steps.into_iter().take(MOST_STEPS_PER_PLAN) {
+            let (instance, replans) = (step.instance.clone(), step.needs_live_view);
+            let outcome = self.execute(step).await;
+            if let Err(error) = &outcome {
+                tracing::warn!(
+                    instance = instance.to_string(),
+                    cause = error.to_string(),
+                    "a step failed and will be tried again"
+                );
+            }
+            if let Some(until) = self.pacing.after_step(&instance, outcome.is_ok(), Utc::now()) {
+                self.planner.defer(instance, until);
+            }
+            if replans || outcome.is_err() || *stop.borrow() {
+                break;
+            }
+        }
+        Duration::ZERO
+    }
+
+    /// Returns whether this daemon is the leader and has seen everything that the last one wrote.
+    async fn lead(&mut self) -> bool {
+        let term = self.mandate().map(|mandate| mandate.term);
+        if term == self.term {
+            return term.is_some();
+        }
+        if self.term.take().is_some() {
+            tracing::warn!("no longer the leader");
+        }
+        if term.is_none() {
+            return false;
+        }
+        if let Err(error) = live::relist(&self.api, &mut self.planner.snapshot, Kind::Incident).await {
+            tracing::warn!(cause = error.to_string(), "cannot take over yet");
+            return false;
+        }
+        self.mirror_all();
+        self.term = term;
+        tracing::info!("leading");
+        true
+    }
+}

@@ -1,0 +1,42 @@
+//! Keeps one instance from taking all of the daemon's time, or the API server's.
+
+use std::collections::HashMap;
+
+use kbheal_core::{
+    instance::InstanceId,
+    time::{Duration, Time},
+};
+
+/// A whole rebuild takes about ten steps. More than this in a burst means that they are getting nowhere.
+const MOST_STEPS: u32 = 30;
+const BURST: Duration = Duration::seconds(10);
+const LONGEST_PAUSE: Duration = Duration::seconds(16);
+const FORGET_AFTER: Duration = Duration::minutes(1);
+
+#[derive(Default)]
+pub struct Pacing(HashMap<InstanceId, Pace>);
+
+struct Pace {
+    burst_began: Time,
+    steps: u32,
+    failures: u32,
+}
+
+impl Pacing {
+    /// Returns until when the instance should be left alone, if at all.
+    pub fn after_step(&mut self, instance: &InstanceId, succeeded: bool, now: Time) -> Option<Time> {
+        self.0.retain(|_, pace| !FORGET_AFTER.has_passed(pace.burst_began, now));
+        let pace = self.0.entry(instance.clone()).or_insert(Pace { burst_began: now, steps: 0, failures: 0 });
+        if BURST.has_passed(pace.burst_began, now) {
+            (pace.burst_began, pace.steps) = (now, 0);
+        }
+        pace.steps += 1;
+        if succeeded {
+            pace.failures = 0;
+            return (pace.steps >= MOST_STEPS).then(|| BURST.after(pace.burst_began));
+        }
+        let pause = Duration::seconds(2u32.saturating_pow(pace.failures)).min(LONGEST_PAUSE);
+        pace.failures += 1;
+        Some(pause.after(now))
+    }
+}

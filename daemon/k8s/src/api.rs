@@ -1,0 +1,139 @@
+//! Calls to the API server, each with a deadline.
+
+use std::time::Duration;
+
+use futures::AsyncReadExt;
+use http::{Method, Request, header::CONTENT_TYPE};
+use kbheal_core::model::{Key, Kind, KubeBlocks, Object};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
+
+use crate::{
+    Error, Result,
+    catalog::{Resource, with_query},
+    decode,
+    error::Tolerate,
+};
+
+const CALL_DEADLINE: Duration = Duration::from_secs(10);
+const PAGE_DEADLINE: Duration = Duration::from_secs(30);
+/// A page of database pods is some 30 kB an item, and is held whole while it is decoded.
+const PAGE_SIZE: &str = "200";
+
+#[derive(Clone)]
+pub struct Api {
+    pub(crate) client: kube::Client,
+    pub(crate) server: String,
+    pub version: KubeBlocks,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Selection<'a> {
+    pub namespace: &'a str,
+    pub labels: &'a str,
+    pub fields: &'a str,
+}
+
+pub(crate) struct Listing {
+    pub objects: Vec<Object>,
+    pub resource_version: String,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: PageMeta,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PageMeta {
+    resource_version: String,
+    r#continue: String,
+}
+
+impl Api {
+    /// The namespace of the kubeconfig's context, or the pod's own.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    pub(crate) fn resource(&self, kind: Kind) -> Resource {
+        Resource::of(kind, self.version)
+    }
+
+    pub(crate) async fn fetch<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        Ok(serde_json::from_str(&self.call(Method::GET, path, None).await?)?)
+    }
+
+    pub(crate) async fn get(&self, kind: Kind, key: &Key) -> Result<Option<Object>> {
+        let answer = self.call(Method::GET, &self.resource(kind).object(key), None).await.tolerate(404)?;
+        answer.map(|text| Ok(decode::object(kind, &text)?)).transpose()
+    }
+
+    /// All pages or none: half a list must never pass for the whole.
+    pub(crate) async fn list(&self, kind: Kind, selection: Selection<'_>) -> Result<Listing> {
+        let mut objects = Vec::new();
+        let mut next = String::new();
+        loop {
+            let query = [
+                ("labelSelector", selection.labels),
+                ("fieldSelector", selection.fields),
+                ("limit", PAGE_SIZE),
+                ("continue", &next),
+            ];
+            let path = with_query(&self.resource(kind).collection(selection.namespace), &query);
+            let text = within(PAGE_DEADLINE, self.client.request_text(request(Method::GET, &path, None)?)).await?;
+            let page: Page = serde_json::from_str(&text)?;
+            for item in page.items.unwrap_or_default() {
+                objects.push(decode::object(kind, item.get())?);
+            }
+            next = page.metadata.r#continue;
+            if next.is_empty() {
+                return Ok(Listing { objects, resource_version: page.metadata.resource_version });
+            }
+        }
+    }
+
+    /// A `PATCH` with an array is a JSON patch, and with an object a merge patch.
+    pub(crate) async fn call(&self, method: Method, path: &str, body: Option<&Value>) -> Result<String> {
+        within(CALL_DEADLINE, self.client.request_text(request(method, path, body)?)).await
+    }
+
+    /// For a log, which need not be UTF-8 and whose sender need not honour a limit.
+    pub(crate) async fn read_bytes(&self, path: &str, most: u64) -> Result<Vec<u8>> {
+        let read = async {
+            let mut bytes = Vec::new();
+            let stream = self.client.request_stream(request(Method::GET, path, None)?).await?;
+            Box::pin(stream)
+                .take(most)
+                .read_to_end(&mut bytes)
+                .await
+                .map_err(|error| Error::NoAnswer(error.to_string()))?;
+            Ok::<_, Error>(bytes)
+        };
+        within(CALL_DEADLINE, read).await
+    }
+}
+
+pub(crate) fn request(method: Method, path: &str, body: Option<&Value>) -> Result<Request<Vec<u8>>> {
+    let content_type = match (&method, body) {
+        (&Method::PATCH, Some(Value::Array(_))) => "application/json-patch+json",
+        (&Method::PATCH, _) => "application/merge-patch+json",
+        _ => "application/json",
+    };
+    let body = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
+    let request = Request::builder().method(method).uri(path).header(CONTENT_TYPE, content_type).body(body);
+    request.map_err(|error| Error::Setup(format!("{path:?} cannot be requested: {error}")))
+}
+
+pub(crate) async fn within<T, E: Into<Error>>(
+    deadline: Duration,
+    call: impl Future<Output = std::result::Result<T, E>>,
+) -> Result<T> {
+    match tokio::time::timeout(deadline, call).await {
+        Ok(answer) => answer.map_err(Into::into),
+        Err(_) => Err(Error::NoAnswer(format!("nothing within {} s", deadline.as_secs()))),
+    }
+}

@@ -1,0 +1,86 @@
+//! Where each kind lives in each KubeBlocks version.
+
+use kbheal_core::model::{Key, Kind, KubeBlocks};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+pub(crate) const DATA_PROTECTION: &str = "dataprotection.kubeblocks.io";
+
+/// The values of `app.kubernetes.io/managed-by` on the pods that kbheal watches: instances and restore jobs.
+pub(crate) const POD_MANAGERS: [&str; 2] = ["kubeblocks", "kubeblocks-dataprotection"];
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Resource {
+    pub group: &'static str,
+    pub version: &'static str,
+    pub plural: &'static str,
+}
+
+pub(crate) const RESTORES: Resource = Resource { group: DATA_PROTECTION, version: "v1alpha1", plural: "restores" };
+pub(crate) const LEASES: Resource = Resource { group: "coordination.k8s.io", version: "v1", plural: "leases" };
+pub(crate) const EVENTS: Resource = Resource { group: "", version: "v1", plural: "events" };
+
+impl Resource {
+    pub fn of(kind: Kind, kubeblocks: KubeBlocks) -> Self {
+        let workloads = if kubeblocks == KubeBlocks::V0_9 { "v1alpha1" } else { "v1" };
+        let (group, version, plural) = match kind {
+            Kind::Node => ("", "v1", "nodes"),
+            Kind::Pod => ("", "v1", "pods"),
+            Kind::PersistentVolume => ("", "v1", "persistentvolumes"),
+            Kind::PersistentVolumeClaim => ("", "v1", "persistentvolumeclaims"),
+            Kind::StorageClass => ("storage.k8s.io", "v1", "storageclasses"),
+            Kind::CSIStorageCapacity => ("storage.k8s.io", "v1", "csistoragecapacities"),
+            Kind::Cluster => ("apps.kubeblocks.io", workloads, "clusters"),
+            Kind::Component => ("apps.kubeblocks.io", workloads, "components"),
+            Kind::ComponentDefinition => ("apps.kubeblocks.io", workloads, "componentdefinitions"),
+            Kind::InstanceSet => ("workloads.kubeblocks.io", workloads, "instancesets"),
+            Kind::OpsRequest => (kubeblocks.operations_group(), "v1alpha1", "opsrequests"),
+            Kind::Backup => (DATA_PROTECTION, "v1alpha1", "backups"),
+            Kind::BackupPolicy => (DATA_PROTECTION, "v1alpha1", "backuppolicies"),
+            Kind::BackupRepo => (DATA_PROTECTION, "v1alpha1", "backuprepos"),
+            Kind::ActionSet => (DATA_PROTECTION, "v1alpha1", "actionsets"),
+            Kind::Incident => ("kbheal.io", "v1alpha1", "incidents"),
+        };
+        Self { group, version, plural }
+    }
+
+    pub fn api_version(self) -> String {
+        format!("{}/{}", self.group, self.version).trim_start_matches('/').to_owned()
+    }
+
+    pub fn root(self) -> String {
+        format!("/{}/{}", if self.group.is_empty() { "api" } else { "apis" }, self.api_version())
+    }
+
+    /// An empty namespace means all of them, or none for a cluster-scoped kind.
+    pub fn collection(self, namespace: &str) -> String {
+        match namespace {
+            "" => format!("{}/{}", self.root(), self.plural),
+            _ => format!("{}/namespaces/{}/{}", self.root(), escaped(namespace), self.plural),
+        }
+    }
+
+    pub fn object(self, key: &Key) -> String {
+        format!("{}/{}", self.collection(&key.namespace), escaped(&key.name))
+    }
+}
+
+/// Narrows a kind to the objects that can concern KubeBlocks.
+pub(crate) fn label_selector(kind: Kind) -> String {
+    match kind {
+        Kind::Pod => format!("app.kubernetes.io/managed-by in ({})", POD_MANAGERS.join(",")),
+        Kind::PersistentVolumeClaim => "app.kubernetes.io/managed-by=kubeblocks".to_owned(),
+        _ => String::new(),
+    }
+}
+
+/// Parameters with an empty value are left out.
+pub(crate) fn with_query(path: &str, parameters: &[(&str, &str)]) -> String {
+    let given = parameters.iter().filter(|(_, value)| !value.is_empty());
+    let pairs: Vec<String> = given.map(|(name, value)| format!("{name}={}", escaped(value))).collect();
+    format!("{path}?{}", pairs.join("&"))
+}
+
+fn escaped(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(text, RESERVED).to_string()
+}

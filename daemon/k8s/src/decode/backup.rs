@@ -1,0 +1,139 @@
+use kbheal_core::{
+    model::{ActionSet, Backup, BackupPolicy, BackupRepo, CLUSTER_LABEL, COMPONENT_LABEL, Coverage, Method},
+    time::Time,
+};
+use serde::Deserialize;
+
+use super::{Meta, Phase, SHARDING_LABEL, Skipped, Wire};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Target {
+    name: String,
+    pod_selector: PodSelector,
+    selected_target_pods: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PodSelector {
+    strategy: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireMethod {
+    name: String,
+    action_set_name: String,
+    snapshot_volumes: bool,
+}
+
+impl From<WireMethod> for Method {
+    fn from(method: WireMethod) -> Self {
+        Self { name: method.name, action_set: method.action_set_name, snapshots_volumes: method.snapshot_volumes }
+    }
+}
+
+fn coverage(metadata: &Meta, targets: &[Target]) -> Coverage {
+    Coverage {
+        cluster: metadata.label(CLUSTER_LABEL).unwrap_or_default(),
+        component: metadata.label(COMPONENT_LABEL).unwrap_or_default(),
+        sharding: metadata.label(SHARDING_LABEL),
+        targets: targets.iter().map(|target| target.name.clone()).collect(),
+        every_pod: targets.iter().any(|target| target.pod_selector.strategy == "All"),
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct BackupStatus {
+    phase: String,
+    backup_method: Option<WireMethod>,
+    backup_repo_name: Option<String>,
+    target: Option<Target>,
+    targets: Vec<Target>,
+    time_range: TimeRange,
+    completion_timestamp: Option<Time>,
+    expiration: Option<Time>,
+}
+
+#[derive(Default, Deserialize)]
+struct TimeRange {
+    end: Option<Time>,
+}
+
+pub(super) fn backup(Wire { metadata, mut status, .. }: Wire<Skipped, BackupStatus>) -> Backup {
+    status.targets.extend(status.target);
+    Backup {
+        key: metadata.key(),
+        coverage: coverage(&metadata, &status.targets),
+        cluster_uid: metadata.label("dataprotection.kubeblocks.io/cluster-uid").unwrap_or_default(),
+        backup_type: metadata.label("dataprotection.kubeblocks.io/backup-type").unwrap_or_default(),
+        deleting: metadata.is_deleting(),
+        labels: metadata.labels,
+        phase: status.phase,
+        method: status.backup_method.map(Method::from),
+        repo: status.backup_repo_name,
+        source_pods: status.targets.into_iter().flat_map(|target| target.selected_target_pods).collect(),
+        taken: status.time_range.end.or(status.completion_timestamp),
+        expires: status.expiration,
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct PolicySpec {
+    backup_methods: Vec<WireMethod>,
+    backup_repo_name: Option<String>,
+    target: Option<Target>,
+    targets: Vec<Target>,
+}
+
+pub(super) fn policy(Wire { metadata, mut spec, status }: Wire<PolicySpec, Phase>) -> BackupPolicy {
+    spec.targets.extend(spec.target);
+    BackupPolicy {
+        key: metadata.key(),
+        coverage: coverage(&metadata, &spec.targets),
+        available: status.phase == "Available" && !metadata.is_deleting(),
+        is_default: metadata
+            .annotations
+            .get("dataprotection.kubeblocks.io/is-default-policy")
+            .is_some_and(|is| is == "true"),
+        repo: spec.backup_repo_name,
+        methods: spec.backup_methods.into_iter().map(Method::from).collect(),
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct RepoStatus {
+    phase: String,
+    is_default: bool,
+}
+
+pub(super) fn repo(Wire { metadata, status, .. }: Wire<Skipped, RepoStatus>) -> BackupRepo {
+    BackupRepo { key: metadata.key(), ready: status.phase == "Ready", is_default: status.is_default }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct ActionSetSpec {
+    backup_type: String,
+    restore: RestoreActions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RestoreActions {
+    prepare_data: Option<Skipped>,
+    post_ready: Vec<Skipped>,
+}
+
+pub(super) fn action_set(Wire { metadata, spec, .. }: Wire<ActionSetSpec, Skipped>) -> ActionSet {
+    ActionSet {
+        key: metadata.key(),
+        backup_type: spec.backup_type,
+        prepares_data: spec.restore.prepare_data.is_some(),
+        has_post_ready: !spec.restore.post_ready.is_empty(),
+    }
+}

@@ -1,0 +1,163 @@
+//! From the API server's JSON to the model. Only the fields that decisions read are parsed; the rest is skipped.
+
+mod backup;
+mod node;
+mod pod;
+mod quantity;
+mod request;
+mod storage;
+mod workload;
+
+use kbheal_core::{
+    incident::{Incident, Spec, Status},
+    model::{CLUSTER_LABEL, COMPONENT_LABEL, Key, Kind, Labels, Object, Unreadable, set_name},
+    text::shortened,
+    time::Time,
+};
+use serde::{Deserialize, de::DeserializeOwned};
+pub(crate) use storage::{KEPT_BY_ANNOTATION, ORIGINAL_POLICY_ANNOTATION};
+
+const SHARDING_LABEL: &str = "apps.kubeblocks.io/sharding-name";
+
+#[derive(Deserialize)]
+struct Wire<Spec, Status> {
+    metadata: Meta,
+    #[serde(default)]
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Meta {
+    name: String,
+    #[serde(default)]
+    namespace: String,
+    #[serde(default)]
+    uid: String,
+    #[serde(default)]
+    resource_version: String,
+    #[serde(default)]
+    generation: i64,
+    creation_timestamp: Option<Time>,
+    deletion_timestamp: Option<Time>,
+    #[serde(default)]
+    labels: Labels,
+    #[serde(default)]
+    annotations: Labels,
+    #[serde(default)]
+    owner_references: Vec<Owner>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Owner {
+    kind: String,
+    controller: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Named {
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Phase {
+    phase: String,
+}
+
+#[derive(Default, Deserialize)]
+struct Skipped {}
+
+/// The JSON of one kind.
+trait Source: DeserializeOwned {
+    fn resource_version(&self) -> &str;
+}
+
+impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Source for Wire<Spec, Status> {
+    fn resource_version(&self) -> &str {
+        &self.metadata.resource_version
+    }
+}
+
+/// An object that does not decode becomes [`Unreadable`]. Fails only if it has no name.
+pub(crate) fn object(kind: Kind, json: &str) -> serde_json::Result<Object> {
+    versioned(kind, json).map(|(object, _)| object)
+}
+
+/// The object and its `resourceVersion`.
+pub(crate) fn versioned(kind: Kind, json: &str) -> serde_json::Result<(Object, String)> {
+    fn by<S: Source, T: Into<Object>>(json: &str, convert: fn(S) -> T) -> serde_json::Result<(Object, String)> {
+        let source: S = serde_json::from_str(json)?;
+        let version = source.resource_version().to_owned();
+        Ok((convert(source).into(), version))
+    }
+    match kind {
+        Kind::Node => by(json, node::node),
+        Kind::Pod => by(json, pod::pod),
+        Kind::PersistentVolume => by(json, storage::volume),
+        Kind::PersistentVolumeClaim => by(json, storage::claim),
+        Kind::StorageClass => by(json, storage::class),
+        Kind::CSIStorageCapacity => by(json, storage::capacity),
+        Kind::Cluster => by(json, workload::cluster),
+        Kind::Component => by(json, workload::component),
+        Kind::ComponentDefinition => by(json, workload::definition),
+        Kind::InstanceSet => by(json, workload::instance_set),
+        Kind::OpsRequest => by(json, request::request),
+        Kind::Backup => by(json, backup::backup),
+        Kind::BackupPolicy => by(json, backup::policy),
+        Kind::BackupRepo => by(json, backup::repo),
+        Kind::ActionSet => by(json, backup::action_set),
+        Kind::Incident => by(json, incident),
+    }
+    .or_else(|error| unreadable(kind, json, &error))
+}
+
+fn incident(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Incident {
+    let (key, Meta { uid, resource_version, generation, .. }) = (metadata.key(), metadata);
+    Incident { key, uid, resource_version: Some(resource_version), generation, spec, status }
+}
+
+fn unreadable(kind: Kind, json: &str, error: &serde_json::Error) -> serde_json::Result<(Object, String)> {
+    let object: serde_json::Value = serde_json::from_str(json)?;
+    let metadata = &object["metadata"];
+    let text = |field: &str| metadata[field].as_str().unwrap_or_default();
+    let key = Key::new(text("namespace"), &String::deserialize(&metadata["name"])?);
+    let labels = metadata["labels"].as_object().into_iter().flatten();
+    let labels = labels.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))).collect();
+    // The position is within this one object, which is no place a reader could find.
+    let cause = shortened(error.to_string().split(" at line ").next().unwrap_or_default(), 300);
+    tracing::warn!(%kind, object = key.to_string(), cause, "cannot decode an object; what depends on it is held");
+    Ok((Object::Unreadable(Box::new(Unreadable { key, kind, labels, cause })), text("resourceVersion").to_owned()))
+}
+
+impl Meta {
+    fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+
+    /// KubeBlocks 0.9 writes some labels with an empty value to mean none.
+    fn label(&self, name: &str) -> Option<String> {
+        self.labels.get(name).filter(|value| !value.is_empty()).cloned()
+    }
+
+    fn is_deleting(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    fn is_paused(&self) -> bool {
+        self.annotations.get("kbheal.io/paused").is_some_and(|value| value != "false")
+    }
+
+    fn instance_set(&self) -> Option<String> {
+        Some(set_name(self.labels.get(CLUSTER_LABEL)?, self.labels.get(COMPONENT_LABEL)?))
+    }
+
+    fn rebuilt_by(&self) -> Option<String> {
+        let keys = ["operations.kubeblocks.io/rebuild-from", "apps.kubeblocks.io/rebuild-from"];
+        keys.iter().find_map(|key| self.annotations.get(*key)).cloned()
+    }
+}

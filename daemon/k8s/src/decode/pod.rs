@@ -1,0 +1,196 @@
+use kbheal_core::{
+    model::{AntiAffinity, Crash, Labels, Needs, Pod, Resources, Toleration},
+    text::shortened,
+    time::Time,
+};
+use serde::Deserialize;
+
+use super::{
+    Wire,
+    quantity::{Amounts, Requests},
+    storage::NodeSelector,
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Spec {
+    node_name: Option<String>,
+    node_selector: Labels,
+    affinity: Affinity,
+    tolerations: Vec<Toleration>,
+    volumes: Vec<Volume>,
+    containers: Vec<Container>,
+    init_containers: Vec<Container>,
+    overhead: Amounts,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Affinity {
+    node_affinity: Required<NodeSelector>,
+    pod_anti_affinity: Required<Vec<AntiAffinity>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Required<T> {
+    #[serde(default, rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    required: T,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Volume {
+    name: String,
+    persistent_volume_claim: Option<ClaimSource>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ClaimSource {
+    claim_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Container {
+    resources: Requests,
+    restart_policy: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Status {
+    phase: String,
+    message: String,
+    conditions: Vec<Condition>,
+    init_container_statuses: Vec<ContainerStatus>,
+    container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Condition {
+    r#type: String,
+    status: String,
+    reason: String,
+    message: String,
+    last_transition_time: Option<Time>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ContainerStatus {
+    name: String,
+    ready: bool,
+    restart_count: i64,
+    state: State,
+    last_state: State,
+}
+
+#[derive(Default, Deserialize)]
+struct State {
+    waiting: Option<Detail>,
+    terminated: Option<Detail>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Detail {
+    reason: String,
+    message: String,
+    exit_code: i64,
+    finished_at: Option<Time>,
+}
+
+pub(super) fn pod(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Pod {
+    let condition = |name: &str| status.conditions.iter().find(|condition| condition.r#type == name);
+    let ready = condition("Ready").is_some_and(|condition| condition.status == "True");
+    let readiness_changed = condition("Ready").and_then(|condition| condition.last_transition_time);
+    let unschedulable = condition("PodScheduled").filter(|is| is.status == "False" && is.reason == "Unschedulable");
+
+    let containers = || status.init_container_statuses.iter().chain(&status.container_statuses);
+    let crashes: Vec<Crash> = containers().filter_map(|container| container.crash(readiness_changed)).collect();
+    let crashed = containers().find(|container| crashes.iter().any(|crash| crash.container == container.name));
+    let worst = crashed.or_else(|| containers().find(|container| !container.ready));
+    let waiting = worst.and_then(|container| container.state.waiting.as_ref());
+    let message = [
+        waiting.map(|detail| &detail.message),
+        unschedulable.map(|condition| &condition.message),
+        Some(&status.message),
+    ];
+
+    // Backup and restore jobs carry the cluster's labels too.
+    let is_instance = metadata
+        .owner_references
+        .iter()
+        .any(|owner| owner.controller && matches!(&*owner.kind, "InstanceSet" | "Instance"));
+    Pod {
+        key: metadata.key(),
+        set: metadata.instance_set().filter(|_| is_instance),
+        terminating: metadata.is_deleting(),
+        uid: metadata.uid,
+        labels: metadata.labels,
+        ready,
+        ready_since: readiness_changed.filter(|_| ready),
+        unschedulable: unschedulable.is_some(),
+        restarts: containers().map(|container| container.restart_count).max().unwrap_or(0),
+        exit_code: worst.and_then(ContainerStatus::last_exit).map_or(0, |exit| exit.exit_code),
+        waiting_reason: waiting.map(|detail| detail.reason.clone()).unwrap_or_default(),
+        message: message
+            .into_iter()
+            .flatten()
+            .find(|text| !text.is_empty())
+            .map(|text| shortened(text, 1024))
+            .unwrap_or_default(),
+        crashes,
+        phase: status.phase,
+        needs: Needs {
+            requests: spec.requests(),
+            node_selector: spec.node_selector,
+            node_affinity: spec.affinity.node_affinity.required.node_selector_terms,
+            anti_affinity: spec.affinity.pod_anti_affinity.required,
+            tolerations: spec.tolerations,
+        },
+        node: spec.node_name.filter(|name| !name.is_empty()),
+        claims: spec
+            .volumes
+            .into_iter()
+            .filter_map(|volume| Some((volume.name, volume.persistent_volume_claim?.claim_name)))
+            .collect(),
+    }
+}
+
+impl Spec {
+    /// As the scheduler counts: sidecars run beside the containers, and other init containers one at a time.
+    fn requests(&self) -> Resources {
+        let (mut running, mut peak) = (Resources::default(), Resources::default());
+        for container in &self.init_containers {
+            let with_it = running + container.resources.requests.into();
+            peak = peak.max(with_it);
+            if container.restart_policy == "Always" {
+                running = with_it;
+            }
+        }
+        let running = self.containers.iter().fold(running, |sum, container| sum + container.resources.requests.into());
+        Resources { pods: 1, ..running.max(peak) + self.overhead.into() }
+    }
+}
+
+impl ContainerStatus {
+    fn last_exit(&self) -> Option<&Detail> {
+        self.state.terminated.as_ref().or(self.last_state.terminated.as_ref())
+    }
+
+    /// A crash loop goes through running and terminated between its back-offs, and has to count as unbroken.
+    fn crash(&self, unready_since: Option<Time>) -> Option<Crash> {
+        let backs_off = self.state.waiting.as_ref().is_some_and(|waiting| waiting.reason == "CrashLoopBackOff");
+        let failed_while_unready =
+            self.last_exit().is_some_and(|exit| exit.exit_code != 0 && exit.finished_at > unready_since);
+        let is_running = self.state.waiting.is_none() && self.state.terminated.is_none();
+        (!self.ready && (backs_off || (self.restart_count >= 2 && failed_while_unready))).then(|| Crash {
+            container: self.name.clone(),
+            run: self.restart_count.saturating_sub(is_running.into()),
+            previous: self.state.terminated.is_none(),
+        })
+    }
+}

@@ -1,0 +1,71 @@
+use std::collections::BTreeMap;
+
+use kbheal_core::{model::OpsRequest, text::shortened};
+use serde::Deserialize;
+
+use super::{Named, Wire};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Spec {
+    r#type: String,
+    cluster_name: Option<String>,
+    /// The older name, which 0.9 still takes.
+    cluster_ref: Option<String>,
+    timeout_seconds: i64,
+    rebuild_from: Vec<RebuildFrom>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RebuildFrom {
+    instances: Vec<Named>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Status {
+    phase: String,
+    conditions: Vec<Remark>,
+    components: BTreeMap<String, Progress>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Progress {
+    progress_details: Vec<Remark>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Remark {
+    status: String,
+    message: String,
+}
+
+pub(super) fn request(Wire { metadata, spec, status }: Wire<Spec, Status>) -> OpsRequest {
+    // The cause of a failed rebuild is in its progress; that of a refused one is in a condition.
+    let in_progress =
+        status.components.values().flat_map(|of| &of.progress_details).find(|detail| detail.status == "Failed");
+    let refusal =
+        || status.conditions.iter().rfind(|condition| condition.status == "False").or(status.conditions.last());
+    let has_failed = matches!(status.phase.as_str(), "Failed" | "Cancelled" | "Aborted");
+    let failure = in_progress.or_else(refusal).filter(|_| has_failed);
+    OpsRequest {
+        key: metadata.key(),
+        deleting: metadata.is_deleting(),
+        uid: metadata.uid,
+        cluster: spec.cluster_name.filter(|name| !name.is_empty()).or(spec.cluster_ref).unwrap_or_default(),
+        is_rebuild: spec.r#type == "RebuildInstance",
+        instances: spec
+            .rebuild_from
+            .into_iter()
+            .flat_map(|from| from.instances)
+            .map(|instance| instance.name)
+            .collect(),
+        failure: failure.map(|remark| shortened(&remark.message, 500)).unwrap_or_default(),
+        phase: status.phase,
+        timeout_seconds: spec.timeout_seconds,
+        created: metadata.creation_timestamp,
+    }
+}

@@ -1,0 +1,156 @@
+use kbheal_core::{
+    model::{
+        CSIStorageCapacity, Kept, Key, LabelSelector, NodeTerm, Operator, PersistentVolume, PersistentVolumeClaim,
+        Requirement, StorageClass,
+    },
+    time::Time,
+};
+use serde::Deserialize;
+
+use super::{
+    Meta, Phase, Source, Wire,
+    quantity::{Amounts, Quantity, Requests},
+};
+
+pub(crate) const KEPT_BY_ANNOTATION: &str = "kbheal.io/kept-by";
+pub(crate) const ORIGINAL_POLICY_ANNOTATION: &str = "kbheal.io/original-reclaim-policy";
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct NodeSelector {
+    pub node_selector_terms: Vec<NodeTerm>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct VolumeSpec {
+    node_affinity: VolumeAffinity,
+    storage_class_name: String,
+    capacity: Amounts,
+    persistent_volume_reclaim_policy: String,
+    claim_ref: Option<ClaimRef>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct VolumeAffinity {
+    required: NodeSelector,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ClaimRef {
+    namespace: String,
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct VolumeStatus {
+    last_phase_transition_time: Option<Time>,
+}
+
+pub(super) fn volume(Wire { metadata, spec, status }: Wire<VolumeSpec, VolumeStatus>) -> PersistentVolume {
+    let note = |key: &str| metadata.annotations.get(key).cloned();
+    let notes = note(KEPT_BY_ANNOTATION).zip(note(ORIGINAL_POLICY_ANNOTATION));
+    PersistentVolume {
+        key: metadata.key(),
+        rebuilt_by: metadata.rebuilt_by(),
+        kept: notes.map(|(incident, original_policy)| Kept { incident, original_policy }),
+        uid: metadata.uid,
+        affinity: spec.node_affinity.required.node_selector_terms,
+        storage_class: spec.storage_class_name,
+        bytes: spec.capacity.storage.units(),
+        reclaim_policy: spec.persistent_volume_reclaim_policy,
+        claim: spec.claim_ref.map(|claim| Key::new(&claim.namespace, &claim.name)),
+        bound_at: metadata.creation_timestamp.max(status.last_phase_transition_time),
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct ClaimSpec {
+    volume_name: Option<String>,
+    storage_class_name: Option<String>,
+    resources: Requests,
+}
+
+pub(super) fn claim(Wire { metadata, spec, status }: Wire<ClaimSpec, Phase>) -> PersistentVolumeClaim {
+    PersistentVolumeClaim {
+        key: metadata.key(),
+        set: metadata.instance_set(),
+        deleting: metadata.is_deleting(),
+        rebuilt_by: metadata.rebuilt_by(),
+        uid: metadata.uid,
+        volume: spec.volume_name.filter(|name| !name.is_empty()),
+        phase: status.phase,
+        storage_class: spec.storage_class_name.unwrap_or_default(),
+        bytes: spec.resources.requests.storage.units(),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Class {
+    metadata: Meta,
+    provisioner: String,
+    #[serde(default)]
+    allowed_topologies: Vec<Topology>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Topology {
+    match_label_expressions: Vec<AllowedValues>,
+}
+
+#[derive(Deserialize)]
+struct AllowedValues {
+    key: String,
+    values: Vec<String>,
+}
+
+impl Source for Class {
+    fn resource_version(&self) -> &str {
+        &self.metadata.resource_version
+    }
+}
+
+pub(super) fn class(class: Class) -> StorageClass {
+    let rule = |AllowedValues { key, values }| Requirement { key, operator: Operator::In, values };
+    let term = |topology: Topology| NodeTerm {
+        match_expressions: topology.match_label_expressions.into_iter().map(rule).collect(),
+        match_fields: Vec::new(),
+    };
+    StorageClass {
+        key: class.metadata.key(),
+        is_static: class.provisioner == "kubernetes.io/no-provisioner",
+        allowed_topologies: class.allowed_topologies.into_iter().map(term).collect(),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Capacity {
+    metadata: Meta,
+    storage_class_name: String,
+    node_topology: Option<LabelSelector>,
+    capacity: Option<Quantity>,
+    maximum_volume_size: Option<Quantity>,
+}
+
+impl Source for Capacity {
+    fn resource_version(&self) -> &str {
+        &self.metadata.resource_version
+    }
+}
+
+pub(super) fn capacity(published: Capacity) -> CSIStorageCapacity {
+    let limits = [published.capacity, published.maximum_volume_size];
+    CSIStorageCapacity {
+        key: published.metadata.key(),
+        storage_class: published.storage_class_name,
+        nodes: published.node_topology,
+        largest_volume: limits.into_iter().flatten().map(Quantity::units).min().unwrap_or(0),
+    }
+}

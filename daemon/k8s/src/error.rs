@@ -1,0 +1,58 @@
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The API server answered, and the answer was no.
+    #[error("{message}")]
+    Status { code: u16, message: String },
+    /// There was no answer, so a write may or may not have happened.
+    #[error("no answer from the API server: {0}")]
+    NoAnswer(String),
+    #[error("the API server's answer makes no sense: {0}")]
+    Garbled(#[from] serde_json::Error),
+    /// Something that the user has to put right. The text says how.
+    #[error("{0}")]
+    Setup(String),
+}
+
+impl Error {
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Status { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    /// Asking again would get the same answer.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.code(), Some(400 | 403 | 404 | 422))
+    }
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Status { code: status.code, message: status.message },
+            other => Self::NoAnswer(root_cause(&other)),
+        }
+    }
+}
+
+/// The layers of an HTTP client each add "error" and nothing else.
+pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+pub(crate) trait Tolerate<T> {
+    /// `None` if the API server answered with this status code.
+    fn tolerate(self, code: u16) -> Result<Option<T>>;
+}
+
+impl<T> Tolerate<T> for Result<T> {
+    fn tolerate(self, code: u16) -> Result<Option<T>> {
+        match self {
+            Err(error) if error.code() == Some(code) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+}

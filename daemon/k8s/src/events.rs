@@ -1,0 +1,67 @@
+//! Kubernetes Events on the Cluster, where `kubectl describe cluster` shows them.
+
+use http::Method;
+use kbheal_core::{
+    incident::{Event, Incident, Record},
+    model::{Cluster, Key, Kind},
+    text::shortened,
+    time::{Time, timestamp},
+};
+use serde_json::json;
+
+use crate::{Api, Result, catalog::EVENTS};
+
+const LONGEST_MESSAGE: usize = 1024;
+
+#[derive(Debug)]
+pub struct Notice {
+    cluster: Key,
+    cluster_uid: String,
+    reason: String,
+    is_warning: bool,
+    message: String,
+    time: Time,
+}
+
+impl Notice {
+    pub fn of_record(incident: &Incident, record: &Record) -> Self {
+        Self {
+            cluster: incident.key.sibling(&incident.spec.cluster),
+            cluster_uid: incident.spec.cluster_uid.clone(),
+            reason: format!("{:?}", record.event),
+            is_warning: matches!(
+                record.event,
+                Event::Detected | Event::Held | Event::HeldTooLong | Event::RebuildAborted | Event::RebuildFailed
+            ),
+            message: format!("Incident {}: {}", incident.key.name, record.message),
+            time: record.time,
+        }
+    }
+
+    pub fn warning(cluster: &Cluster, reason: &str, message: String, time: Time) -> Self {
+        let (cluster, cluster_uid) = (cluster.key.clone(), cluster.uid.clone());
+        Self { cluster, cluster_uid, reason: reason.to_owned(), is_warning: true, message, time }
+    }
+
+    /// Each is an Event of its own: kube's recorder would merge two holds and keep only the first one's text.
+    pub async fn publish(&self, api: &Api) -> Result<()> {
+        let event = json!({
+            "metadata": {"generateName": format!("{}-kbheal-", self.cluster.name)},
+            "involvedObject": {
+                "apiVersion": api.resource(Kind::Cluster).api_version(),
+                "kind": "Cluster",
+                "namespace": self.cluster.namespace,
+                "name": self.cluster.name,
+                "uid": self.cluster_uid,
+            },
+            "type": if self.is_warning { "Warning" } else { "Normal" },
+            "reason": self.reason,
+            "message": shortened(&self.message, LONGEST_MESSAGE),
+            "source": {"component": "kbheal"},
+            "firstTimestamp": timestamp(self.time),
+            "lastTimestamp": timestamp(self.time),
+            "count": 1,
+        });
+        api.call(Method::POST, &EVENTS.collection(&self.cluster.namespace), Some(&event)).await.map(drop)
+    }
+}

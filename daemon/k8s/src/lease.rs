@@ -1,0 +1,152 @@
+//! Leader election by a Lease.
+//!
+//! No clocks are compared. A leader may act for [`MANDATE`] from the moment it *sent* its last renewal, and a standby
+//! takes over once it has itself seen no renewal for the longer [`LEASE`].
+
+use std::time::Duration;
+
+use chrono::{SecondsFormat, Utc};
+use http::Method;
+use kbheal_core::model::Key;
+use serde_json::{Value, json};
+use tokio::{
+    sync::{oneshot, watch},
+    time::Instant,
+};
+
+use crate::{Api, Error, Result, api::within, catalog::LEASES, error::Tolerate};
+
+const LEASE: Duration = Duration::from_secs(15);
+const MANDATE: Duration = Duration::from_secs(10);
+const RENEW_EVERY: Duration = Duration::from_secs(2);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+const TRY_DEADLINE: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mandate {
+    /// Changes whenever another daemon may have acted in between.
+    pub term: u64,
+    pub until: Instant,
+}
+
+pub struct Elector {
+    api: Api,
+    key: Key,
+    identity: String,
+    /// The Lease as last seen, and since when it has been that way.
+    seen: Option<(Value, Instant)>,
+    term: u64,
+}
+
+impl Elector {
+    pub fn new(api: Api, key: Key, identity: String) -> Self {
+        Self { api, key, identity, seen: None, term: 0 }
+    }
+
+    /// Publishes each mandate until `stop` fires, then hands the Lease over.
+    pub async fn run(mut self, mandates: watch::Sender<Option<Mandate>>, mut stop: oneshot::Receiver<()>) {
+        let mut was_failing = false;
+        loop {
+            let sent = Instant::now();
+            let outcome = within(TRY_DEADLINE, self.claim()).await;
+            match &outcome {
+                Ok(true) => {
+                    let is_unbroken = mandates.borrow().is_some_and(|mandate| mandate.until > Instant::now());
+                    self.term += u64::from(!is_unbroken);
+                    mandates.send_replace(Some(Mandate { term: self.term, until: sent + MANDATE }));
+                }
+                Ok(false) => drop(mandates.send_if_modified(|mandate| mandate.take().is_some())),
+                Err(error) if !was_failing => {
+                    tracing::warn!(lease = %self.key, cause = error.to_string(), "cannot reach the Lease")
+                }
+                Err(_) => {}
+            }
+            was_failing = outcome.is_err();
+            let pause = if matches!(outcome, Ok(true)) { RENEW_EVERY } else { LOOK_EVERY };
+            if tokio::time::timeout_at(sent + pause, &mut stop).await.is_ok() {
+                break;
+            }
+        }
+        if let Err(error) = within(TRY_DEADLINE, self.release()).await {
+            tracing::warn!(lease = %self.key, cause = error.to_string(), "cannot release the Lease; it will expire");
+        }
+    }
+
+    /// Returns whether this daemon holds the Lease.
+    async fn claim(&mut self) -> Result<bool> {
+        if let Some(ours) = self.held()
+            && self.write(self.renewed(ours)).await?
+        {
+            return Ok(true);
+        }
+        let Some(lease) = self.api.fetch::<Value>(&LEASES.object(&self.key)).await.tolerate(404)? else {
+            // Deleting the Lease does not tell its holder, who gets the usual time to notice.
+            let may_be_held =
+                self.held().is_none() && self.seen.as_ref().is_some_and(|(_, since)| since.elapsed() < LEASE);
+            let new = json!({"metadata": {"name": self.key.name}});
+            return Ok(!may_be_held && self.write(self.renewed(&new)).await?);
+        };
+        let since = self
+            .seen
+            .take()
+            .filter(|(seen, _)| seen["spec"] == lease["spec"])
+            .map_or_else(Instant::now, |(_, since)| since);
+        let holder = lease["spec"]["holderIdentity"].as_str().unwrap_or_default();
+        let is_free = holder.is_empty() || holder == self.identity || since.elapsed() >= LEASE;
+        let claimed = self.renewed(&lease);
+        self.seen = Some((lease, since));
+        Ok(is_free && self.write(claimed).await?)
+    }
+
+    async fn release(&mut self) -> Result<()> {
+        if let Some(mut lease) = self.held().cloned() {
+            lease["spec"]["holderIdentity"] = Value::Null;
+            self.write(lease).await?;
+        }
+        Ok(())
+    }
+
+    fn held(&self) -> Option<&Value> {
+        self.seen.as_ref().map(|(lease, _)| lease).filter(|lease| lease["spec"]["holderIdentity"] == *self.identity)
+    }
+
+    fn renewed(&self, lease: &Value) -> Value {
+        let (spec, now) = (&lease["spec"], json!(Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true)));
+        let is_takeover = spec["holderIdentity"] != *self.identity;
+        json!({
+            "apiVersion": LEASES.api_version(),
+            "kind": "Lease",
+            "metadata": lease["metadata"],
+            "spec": {
+                "holderIdentity": self.identity,
+                "leaseDurationSeconds": LEASE.as_secs(),
+                "acquireTime": if is_takeover { &now } else { &spec["acquireTime"] },
+                "renewTime": now,
+                "leaseTransitions": spec["leaseTransitions"].as_i64().map_or(0, |count| count + i64::from(is_takeover)),
+            },
+        })
+    }
+
+    /// Conditional on the Lease's `resourceVersion`. Returns whether it went through.
+    async fn write(&mut self, lease: Value) -> Result<bool> {
+        let answer = match lease["metadata"].get("resourceVersion") {
+            Some(_) => self.api.call(Method::PUT, &LEASES.object(&self.key), Some(&lease)).await.tolerate(404),
+            None => self.api.call(Method::POST, &LEASES.collection(&self.key.namespace), Some(&lease)).await.map(Some),
+        };
+        let Some(text) = answer.tolerate(409)?.flatten() else { return Ok(false) };
+        self.seen = Some((serde_json::from_str(&text)?, Instant::now()));
+        Ok(true)
+    }
+}
+
+/// Fails with the reason if the Lease could never be created, as in a namespace that does not exist.
+pub async fn require_namespace(api: &Api, key: &Key) -> Result<()> {
+    let lease = json!({"apiVersion": LEASES.api_version(), "kind": "Lease", "metadata": {"name": key.name}});
+    let path = format!("{}?dryRun=All", LEASES.collection(&key.namespace));
+    match api.call(Method::POST, &path, Some(&lease)).await.tolerate(409) {
+        Err(error) if error.is_refusal() => {
+            Err(Error::Setup(format!("cannot create Lease {key}: {error}. Choose another --lease-namespace.")))
+        }
+        other => other.map(drop),
+    }
+}

@@ -1,0 +1,130 @@
+//! Reads that go past the watches.
+
+use std::collections::BTreeMap;
+
+use futures::future::try_join_all;
+use kbheal_core::{
+    Planner,
+    instance::InstanceId,
+    model::{CLUSTER_LABEL, COMPONENT_LABEL, Crash, Key, Kind, Object, Resources},
+    planner::{Action, NodeLookup, Step},
+    snapshot::Snapshot,
+    time::Time,
+};
+
+use crate::{
+    Api, Result,
+    api::Selection,
+    catalog::{label_selector, with_query},
+};
+
+/// A database says why it stops in its last lines.
+const LOG_LINES: &str = "500";
+const LOG_BYTES: u64 = 256 << 10;
+
+pub async fn snapshot(api: &Api, kinds: &[Kind]) -> Result<Snapshot> {
+    let mut snapshot = Snapshot::new(api.version);
+    for kind in kinds {
+        relist(api, &mut snapshot, *kind).await?;
+    }
+    Ok(snapshot)
+}
+
+pub async fn relist(api: &Api, snapshot: &mut Snapshot, kind: Kind) -> Result<()> {
+    let listing = api.list(kind, Selection { labels: &label_selector(kind), ..Selection::default() }).await?;
+    snapshot.replace(kind, listing.objects, |_| true);
+    Ok(())
+}
+
+/// Brings everything that a decision about this instance reads up to date.
+///
+/// The order follows a rebuild backwards. The operator changes claims, then the pod, then the request; read the other
+/// way round, a later effect is never seen without its cause.
+pub async fn refresh(api: &Api, planner: &mut Planner, id: &InstanceId) -> Result<()> {
+    let (set, scope) = (id.set(), planner.scope(id));
+    relist(api, &mut planner.snapshot, Kind::OpsRequest).await?;
+
+    let named = |kind, name: Option<&String>| name.map(|name| (kind, set.sibling(name)));
+    let owners = [
+        named(Kind::Cluster, Some(&id.cluster)),
+        named(Kind::Component, Some(&set.name)),
+        named(Kind::InstanceSet, Some(&set.name)),
+        named(Kind::Incident, scope.incident.as_ref()),
+        named(Kind::Backup, scope.backup.as_ref()),
+    ];
+    reread(api, &mut planner.snapshot, owners.into_iter().flatten().collect()).await?;
+
+    for kind in [Kind::Pod, Kind::PersistentVolumeClaim] {
+        let labels =
+            format!("{},{CLUSTER_LABEL}={},{COMPONENT_LABEL}={}", label_selector(kind), id.cluster, id.component);
+        let listing = api.list(kind, Selection { namespace: &id.namespace, labels: &labels, fields: "" }).await?;
+        planner.snapshot.replace(kind, listing.objects, |known| {
+            let known_set = match known {
+                Object::Pod(pod) => pod.set.as_ref(),
+                Object::PersistentVolumeClaim(claim) => claim.set.as_ref(),
+                _ => None,
+            };
+            known_set == Some(&set.name) && known.key().namespace == id.namespace
+        });
+    }
+
+    let volumes = planner.scope(id).volumes.iter().map(|name| (Kind::PersistentVolume, Key::global(name))).collect();
+    reread(api, &mut planner.snapshot, volumes).await?;
+
+    let mut nodes = Vec::new();
+    for lookup in planner.scope(id).nodes {
+        match lookup {
+            NodeLookup::Named(name) => nodes.push((Kind::Node, Key::global(&name))),
+            NodeLookup::Labelled { label, value } => {
+                let labels = format!("{label}={value}");
+                let listing = api.list(Kind::Node, Selection { labels: &labels, ..Selection::default() }).await?;
+                planner.snapshot.replace(Kind::Node, listing.objects, |_| false);
+            }
+        }
+    }
+    reread(api, &mut planner.snapshot, nodes).await
+}
+
+pub async fn reread(api: &Api, snapshot: &mut Snapshot, objects: Vec<(Kind, Key)>) -> Result<()> {
+    let answers = try_join_all(objects.iter().map(|(kind, key)| api.get(*kind, key))).await?;
+    for ((kind, key), answer) in objects.iter().zip(answers) {
+        match answer {
+            Some(object) => snapshot.apply(object),
+            None => snapshot.remove(*kind, key),
+        };
+    }
+    Ok(())
+}
+
+/// Makes the read that a step asks for, if it asks for one, and tells the planner the result.
+pub async fn answer(api: &Api, planner: &mut Planner, step: &Step, now: Time) -> Result<()> {
+    match &step.action {
+        Action::ReadLoad { node } => planner.load_read(node, load(api, node).await?, now),
+        Action::ReadLog { pod, pod_uid, crash } => {
+            let log = crash_log(api, pod, crash).await;
+            planner.log_read(&step.instance, pod_uid, crash, log.as_deref().map_err(ToString::to_string), now);
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// What each unfinished pod on a node has requested, by UID.
+async fn load(api: &Api, node: &str) -> Result<BTreeMap<String, Resources>> {
+    let fields = format!("spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed");
+    let pods = api.list(Kind::Pod, Selection { fields: &fields, ..Selection::default() }).await?.objects;
+    let requests = |object| if let Object::Pod(pod) = object { Some((pod.uid, pod.needs.requests)) } else { None };
+    Ok(pods.into_iter().filter_map(requests).collect())
+}
+
+/// The end of a crashed container's log.
+async fn crash_log(api: &Api, pod: &Key, crash: &Crash) -> Result<String> {
+    let query = [
+        ("container", crash.container.as_str()),
+        ("previous", if crash.previous { "true" } else { "" }),
+        ("tailLines", LOG_LINES),
+        ("limitBytes", &LOG_BYTES.to_string()),
+    ];
+    let path = with_query(&format!("{}/log", api.resource(Kind::Pod).object(pod)), &query);
+    Ok(String::from_utf8_lossy(&api.read_bytes(&path, LOG_BYTES).await?).into_owned())
+}

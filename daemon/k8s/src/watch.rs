@@ -1,0 +1,95 @@
+//! Keeps a list of one kind up to date, and says when it cannot.
+//!
+//! kube's watcher mends a silent connection without a word, and the planner has to know when its view is stale.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use http::Method;
+use kbheal_core::model::{Key, Kind, Object};
+use kube::api::WatchEvent;
+use serde_json::value::RawValue;
+use tokio::{sync::mpsc::Sender, time::Instant};
+
+use crate::{
+    Api, Error, Result,
+    api::{Selection, request, within},
+    catalog::{label_selector, with_query},
+    decode,
+};
+
+/// The API server is asked to end each watch after this long. One that runs over has gone silent.
+const ROUND: Duration = Duration::from_secs(30);
+const ROUND_OVERRUN: Duration = Duration::from_secs(10);
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+
+#[derive(Debug)]
+pub enum Update {
+    /// The whole of a kind, which also ends any staleness.
+    Listed(Kind, Vec<Object>),
+    Applied(Object),
+    Deleted(Kind, Key),
+    Stale(Kind, String),
+}
+
+/// Runs until `updates` is closed.
+pub async fn watch(api: Api, kind: Kind, updates: Sender<Update>) {
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let began = Instant::now();
+        let Err(error) = list_and_follow(&api, kind, &updates).await else { return };
+        if updates.send(Update::Stale(kind, error.to_string())).await.is_err() {
+            return;
+        }
+        pause = if began.elapsed() > ROUND { FIRST_PAUSE } else { LONGEST_PAUSE.min(pause * 2) };
+        tokio::time::sleep(pause).await;
+    }
+}
+
+async fn list_and_follow(api: &Api, kind: Kind, updates: &Sender<Update>) -> Result<()> {
+    let labels = label_selector(kind);
+    let listing = api.list(kind, Selection { labels: &labels, ..Selection::default() }).await?;
+    let mut version = listing.resource_version;
+    let mut listed = Some(Update::Listed(kind, listing.objects));
+    loop {
+        let began = Instant::now();
+        let seconds = ROUND.as_secs().to_string();
+        let query = [
+            ("watch", "true"),
+            ("labelSelector", &labels),
+            ("resourceVersion", &version),
+            ("allowWatchBookmarks", "true"),
+            ("timeoutSeconds", &seconds),
+        ];
+        let request = request(Method::GET, &with_query(&api.resource(kind).collection(""), &query), None)?;
+        let mut events = Box::pin(within(ROUND_OVERRUN, api.client.request_events::<Box<RawValue>>(request)).await?);
+        // A list that cannot be followed is stale at once, so it is handed over only now.
+        if let Some(listed) = listed.take()
+            && updates.send(listed).await.is_err()
+        {
+            return Ok(());
+        }
+        let silent = |_| Error::NoAnswer("the watch has gone silent".to_owned());
+        while let Some(event) =
+            tokio::time::timeout_at(began + ROUND + ROUND_OVERRUN, events.next()).await.map_err(silent)?
+        {
+            let (raw, is_deleted) = match event? {
+                WatchEvent::Added(raw) | WatchEvent::Modified(raw) => (raw, false),
+                WatchEvent::Deleted(raw) => (raw, true),
+                WatchEvent::Bookmark(bookmark) => {
+                    version = bookmark.metadata.resource_version;
+                    continue;
+                }
+                WatchEvent::Error(status) => return Err(kube::Error::Api(status).into()),
+            };
+            let object;
+            (object, version) = decode::versioned(kind, raw.get())?;
+            let update = if is_deleted { Update::Deleted(kind, object.key().clone()) } else { Update::Applied(object) };
+            if updates.send(update).await.is_err() {
+                return Ok(());
+            }
+        }
+        tokio::time::sleep_until(began + FIRST_PAUSE).await;
+    }
+}

@@ -1,0 +1,508 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: incidents.kbheal.io
+spec:
+  group: kbheal.io
+  names:
+    kind: Incident
+    plural: incidents
+    singular: incident
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .status.policy
+      name: Policy
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.holds[0].reason
+      name: Hold
+      type: string
+    - jsonPath: .status.node
+      name: Node
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One occurrence of trouble for one KubeBlocks instance, with its history.
+        properties:
+          spec:
+            description: Which instance, and what people have asked for it.
+            properties:
+              approval:
+                description: >-
+                  Written by `kbheal approve`. It is good for one attempt under one version of
+                  one policy.
+                nullable: true
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  attempt:
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  by:
+                    type: string
+                  overrides:
+                    items:
+                      enum:
+                      - InstanceHealthy
+                      - NoHealthyPeer
+                      - NoPrimary
+                      - NoUsableBackup
+                      - NeedsForce
+                      - WaitingForOperator
+                      - VolumeObjectMissing
+                      - NoTargetNode
+                      - ClusterBusy
+                      - Paused
+                      - MassOutage
+                      - Budget
+                      - OutsideWindow
+                      - Backoff
+                      - AttemptsExhausted
+                      - AwaitingApproval
+                      - StaleView
+                      - PolicyError
+                      - LogUnreadable
+                      - VolumeMismatch
+                      - RestoreUnfinished
+                      type: string
+                    type: array
+                  policyHash:
+                    type: string
+                required:
+                - by
+                - at
+                - attempt
+                - policyHash
+                type: object
+              cluster:
+                type: string
+              clusterUID:
+                type: string
+              component:
+                type: string
+              instance:
+                type: string
+              request:
+                description: A rebuild asked for with `kbheal rebuild`. It takes the place of a policy.
+                nullable: true
+                properties:
+                  allowDataLoss:
+                    type: boolean
+                  at:
+                    format: date-time
+                    type: string
+                  backup:
+                    nullable: true
+                    type: string
+                  by:
+                    type: string
+                  force:
+                    type: boolean
+                  from:
+                    items:
+                      enum:
+                      - LatestFullBackup
+                      - NewBackup
+                      - Replica
+                      type: string
+                    type: array
+                  restoreEnv:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  timeout:
+                    nullable: true
+                    type: string
+                required:
+                - by
+                - at
+                - from
+                type: object
+            required:
+            - cluster
+            - clusterUID
+            - component
+            - instance
+            type: object
+          status:
+            description: What kbheal has seen and done.
+            properties:
+              alertAt:
+                description: When the hold becomes an alert. Unset once it has.
+                format: date-time
+                nullable: true
+                type: string
+              approvalSeen:
+                description: The last approval that has been recorded.
+                format: date-time
+                nullable: true
+                type: string
+              approvalVoided:
+                description: The last approval that may no longer be used.
+                format: date-time
+                nullable: true
+                type: string
+              attempts:
+                items:
+                  description: >-
+                    One try at a rebuild, with everything needed to follow it should its policy
+                    change or vanish.
+                  properties:
+                    backup:
+                      nullable: true
+                      type: string
+                    backupFailed:
+                      description: The backup could not be taken or restored, and is not tried again.
+                      type: boolean
+                    deadline:
+                      format: date-time
+                      type: string
+                    force:
+                      type: boolean
+                    hadHealthyPeer:
+                      type: boolean
+                    keepOldVolume:
+                      type: string
+                    message:
+                      type: string
+                    number:
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    oldVolumes:
+                      items:
+                        properties:
+                          claim:
+                            type: string
+                          claimUID:
+                            type: string
+                          reclaimPolicy:
+                            description: The reclaim policy that the instance's volume had before kbheal touched it.
+                            type: string
+                          volume:
+                            type: string
+                          volumeUID:
+                            type: string
+                        type: object
+                      type: array
+                    opsRequest:
+                      type: string
+                    overrides:
+                      items:
+                        enum:
+                        - InstanceHealthy
+                        - NoHealthyPeer
+                        - NoPrimary
+                        - NoUsableBackup
+                        - NeedsForce
+                        - WaitingForOperator
+                        - VolumeObjectMissing
+                        - NoTargetNode
+                        - ClusterBusy
+                        - Paused
+                        - MassOutage
+                        - Budget
+                        - OutsideWindow
+                        - Backoff
+                        - AttemptsExhausted
+                        - AwaitingApproval
+                        - StaleView
+                        - PolicyError
+                        - LogUnreadable
+                        - VolumeMismatch
+                        - RestoreUnfinished
+                        type: string
+                      type: array
+                    podUID:
+                      type: string
+                    postReady:
+                      description: The restore has a stage that runs on the started database.
+                      type: boolean
+                    scheduleTimeout:
+                      type: string
+                    since:
+                      description: When the current stage began.
+                      format: date-time
+                      type: string
+                    source:
+                      enum:
+                      - LatestFullBackup
+                      - NewBackup
+                      - Replica
+                      type: string
+                    stage:
+                      enum:
+                      - BackingUp
+                      - Recorded
+                      - Requested
+                      - Stopping
+                      - Verifying
+                      - Withdrawn
+                      - Ended
+                      type: string
+                    startedAt:
+                      format: date-time
+                      type: string
+                    succeeded:
+                      description: The operator reported success.
+                      type: boolean
+                    swapped:
+                      description: "The operator has begun to replace the instance's claims: there is no way back."
+                      type: boolean
+                    targetNode:
+                      nullable: true
+                      type: string
+                  required:
+                  - number
+                  - opsRequest
+                  - stage
+                  - startedAt
+                  - since
+                  - deadline
+                  - scheduleTimeout
+                  - keepOldVolume
+                  - source
+                  type: object
+                type: array
+              closedAt:
+                format: date-time
+                nullable: true
+                type: string
+              detectedAt:
+                format: date-time
+                nullable: true
+                type: string
+              holds:
+                items:
+                  properties:
+                    message:
+                      description: The evidence and the remedy.
+                      type: string
+                    reason:
+                      enum:
+                      - InstanceHealthy
+                      - NoHealthyPeer
+                      - NoPrimary
+                      - NoUsableBackup
+                      - NeedsForce
+                      - WaitingForOperator
+                      - VolumeObjectMissing
+                      - NoTargetNode
+                      - ClusterBusy
+                      - Paused
+                      - MassOutage
+                      - Budget
+                      - OutsideWindow
+                      - Backoff
+                      - AttemptsExhausted
+                      - AwaitingApproval
+                      - StaleView
+                      - PolicyError
+                      - LogUnreadable
+                      - VolumeMismatch
+                      - RestoreUnfinished
+                      type: string
+                  required:
+                  - reason
+                  - message
+                  type: object
+                type: array
+              keptVolumes:
+                description: >-
+                  Old volumes that kbheal has set to Retain, each with the reclaim policy to give
+                  back.
+                items:
+                  properties:
+                    claim:
+                      type: string
+                    claimUID:
+                      type: string
+                    reclaimPolicy:
+                      description: The reclaim policy that the instance's volume had before kbheal touched it.
+                      type: string
+                    volume:
+                      type: string
+                    volumeUID:
+                      type: string
+                  type: object
+                type: array
+              mode:
+                description: From the mildest to the strongest.
+                enum:
+                - Observe
+                - Approve
+                - Enforce
+                type: string
+              newVolumes:
+                description: New volumes that inherited Retain and have yet to get the original policy.
+                items:
+                  properties:
+                    claim:
+                      type: string
+                    claimUID:
+                      type: string
+                    reclaimPolicy:
+                      description: The reclaim policy that the instance's volume had before kbheal touched it.
+                      type: string
+                    volume:
+                      type: string
+                    volumeUID:
+                      type: string
+                  type: object
+                type: array
+              node:
+                description: The node that the instance was on when the trouble began.
+                type: string
+              nodeReplaced:
+                type: boolean
+              phase:
+                enum:
+                - Waiting
+                - Held
+                - WouldRebuild
+                - Rebuilding
+                - Unverified
+                - Healed
+                - Recovered
+                - Closed
+                type: string
+              policy:
+                type: string
+              policyHash:
+                type: string
+              records:
+                description: The audit records, oldest first.
+                items:
+                  properties:
+                    backup:
+                      nullable: true
+                      type: string
+                    event:
+                      enum:
+                      - PolicyLoaded
+                      - PolicyRejected
+                      - Detected
+                      - Held
+                      - HeldTooLong
+                      - WouldRebuild
+                      - Approved
+                      - BackupRequested
+                      - RebuildRequested
+                      - RebuildAborted
+                      - RebuildFailed
+                      - Healed
+                      - Recovered
+                      - Closed
+                      - VolumeReleased
+                      type: string
+                    facts:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    holds:
+                      items:
+                        properties:
+                          message:
+                            description: The evidence and the remedy.
+                            type: string
+                          reason:
+                            enum:
+                            - InstanceHealthy
+                            - NoHealthyPeer
+                            - NoPrimary
+                            - NoUsableBackup
+                            - NeedsForce
+                            - WaitingForOperator
+                            - VolumeObjectMissing
+                            - NoTargetNode
+                            - ClusterBusy
+                            - Paused
+                            - MassOutage
+                            - Budget
+                            - OutsideWindow
+                            - Backoff
+                            - AttemptsExhausted
+                            - AwaitingApproval
+                            - StaleView
+                            - PolicyError
+                            - LogUnreadable
+                            - VolumeMismatch
+                            - RestoreUnfinished
+                            type: string
+                        required:
+                        - reason
+                        - message
+                        type: object
+                      type: array
+                    message:
+                      type: string
+                    opsRequest:
+                      nullable: true
+                      type: string
+                    policy:
+                      nullable: true
+                      type: string
+                    policyHash:
+                      nullable: true
+                      type: string
+                    revision:
+                      nullable: true
+                      type: string
+                    seq:
+                      description: Counts the records of one incident, from 1.
+                      format: int64
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    time:
+                      format: date-time
+                      type: string
+                  required:
+                  - time
+                  - event
+                  - message
+                  type: object
+                type: array
+              releaseAt:
+                description: When the old volumes are given up. Unset once that has been recorded.
+                format: date-time
+                nullable: true
+                type: string
+              timers:
+                description: Since when each policy has matched without a break.
+                items:
+                  properties:
+                    policyHash:
+                      type: string
+                    since:
+                      format: date-time
+                      type: string
+                  required:
+                  - policyHash
+                  - since
+                  type: object
+                type: array
+              unmatchedSince:
+                description: Since when the instance has been unhealthy with no policy matching.
+                format: date-time
+                nullable: true
+                type: string
+              zone:
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true

@@ -1,0 +1,1 @@
+//! The daemon against a real API server, with faults on the way to it.

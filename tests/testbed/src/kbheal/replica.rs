@@ -1,0 +1,126 @@
+//! A running `kbheal run`, and its audit log.
+
+use std::{
+    fs,
+    ops::{Deref, DerefMut},
+    path::PathBuf,
+};
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+
+use super::Kbheal;
+use crate::{Daemon, DaemonCommand, Object, Proxy, eventually, secs};
+
+pub struct ReplicaCommand {
+    command: DaemonCommand,
+    audit_log: PathBuf,
+}
+
+pub struct Replica {
+    daemon: Daemon,
+    pub audit_log: PathBuf,
+}
+
+impl ReplicaCommand {
+    pub(super) fn new(kbheal: &Kbheal, name: &str) -> Self {
+        let command = kbheal
+            .bed
+            .daemon(&kbheal.binary)
+            .kubeconfig(kbheal.bed.kubeconfig_for(&Kbheal::user()))
+            .args(["run", "--listen", "127.0.0.1:0", "--lease-namespace", "kbheal", "--identity", name, "--policies"])
+            .arg(kbheal.policy_dir());
+        Self { command, audit_log: kbheal.bed.dir().join(format!("{name}.audit.jsonl")) }
+    }
+
+    pub fn through(self, proxy: &Proxy) -> Self {
+        Self { command: self.command.kubeconfig(proxy.kubeconfig()), ..self }
+    }
+
+    pub fn args(self, args: &[&str]) -> Self {
+        Self { command: self.command.args(args), ..self }
+    }
+
+    pub fn audit_log(self, audit_log: PathBuf) -> Self {
+        Self { audit_log, ..self }
+    }
+
+    pub fn spawn(self) -> Replica {
+        Replica { daemon: self.command.arg("--audit-log").arg(&self.audit_log).start(), audit_log: self.audit_log }
+    }
+
+    pub async fn start(self) -> Replica {
+        let replica = self.spawn();
+        replica.wait_until_ready().await;
+        replica
+    }
+}
+
+impl Replica {
+    /// The status code and body of `/healthz` or `/readyz`, or nothing if the daemon is not listening.
+    pub async fn probe(&self, path: &str) -> Option<(u16, String)> {
+        let log = self.stderr();
+        let address = log.rsplit_once("listen=")?.1.split_whitespace().next()?;
+        let mut stream = TcpStream::connect(address).await.ok()?;
+        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.ok()?;
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer).await.ok()?;
+        Some((answer.split_whitespace().nth(1)?.parse().ok()?, answer.split_once("\r\n\r\n")?.1.to_owned()))
+    }
+
+    pub async fn is_ready(&self) -> bool {
+        self.probe("/readyz").await.is_some_and(|(code, _)| code == 200)
+    }
+
+    pub async fn wait_until_ready(&self) {
+        eventually("kbheal is ready", secs(90), async || self.is_ready().await).await;
+    }
+
+    /// The whole lines of the audit log. Panics if their chain is broken.
+    pub fn records(&self) -> Vec<Value> {
+        let text = fs::read_to_string(&self.audit_log).unwrap_or_default();
+        let mut previous = "0".repeat(64);
+        let whole_lines = text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'));
+        let check = |line: &str| {
+            let record: Value =
+                serde_json::from_str(line).unwrap_or_else(|error| panic!("{error} in audit line {line}"));
+            assert_eq!(record["prev"], previous, "the audit chain is broken at {line}");
+            previous = hex::encode(Sha256::digest(line));
+            record
+        };
+        whole_lines.map(check).collect()
+    }
+
+    /// An instance's events in order, without `Held`: which holds come and go on the way depends on timing.
+    pub fn story_of(&self, instance: &str) -> Vec<String> {
+        let records =
+            self.records().into_iter().filter(|record| record["instance"] == instance && record["event"] != "Held");
+        records.map(|record| record.text("/event").to_owned()).collect()
+    }
+
+    /// The first such record. For a record about no instance, give an empty name.
+    pub async fn wait_for_record(&self, instance: &str, event: &str) -> Value {
+        eventually(&format!("the audit log has {event} {instance}"), secs(180), async || {
+            self.records().into_iter().find(|record| record.text("/instance") == instance && record["event"] == event)
+        })
+        .await
+    }
+}
+
+impl Deref for Replica {
+    type Target = Daemon;
+
+    fn deref(&self) -> &Daemon {
+        &self.daemon
+    }
+}
+
+impl DerefMut for Replica {
+    fn deref_mut(&mut self) -> &mut Daemon {
+        &mut self.daemon
+    }
+}
