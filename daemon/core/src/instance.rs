@@ -1,11 +1,12 @@
 //! A replica by name, joined with its pod, volumes and node.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use serde::Serialize;
 
 pub use crate::site::Site;
 use crate::{
+    incident::Incident,
     model::{
         self, Cluster, Component, ComponentDefinition, InstanceSet, Key, Node, PersistentVolume, PersistentVolumeClaim,
         Pod,
@@ -68,7 +69,7 @@ impl<'a> Group<'a> {
         let component: &Component = snapshot.find(key)?;
         let names: Vec<&String> = match &set.instances {
             Some(names) => names.iter().collect(),
-            None => snapshot.linked_keys(&Link::PodsOf(key.clone())).map(|pod| &pod.name).collect(),
+            None => names_in_use(snapshot, key),
         };
         Some(Self {
             cluster: snapshot.get(&key.namespace, &set.cluster)?,
@@ -110,6 +111,14 @@ impl<'a> Group<'a> {
     pub fn healthy_count(&self) -> usize {
         self.instances.iter().filter(|instance| instance.is_healthy()).count()
     }
+}
+
+/// The set's pods, and the instances that may be without one because a rebuild is at their volumes.
+fn names_in_use<'a>(snapshot: &'a Snapshot, set: &Key) -> Vec<&'a String> {
+    let pods = snapshot.linked_keys(&Link::PodsOf(set.clone())).map(|pod| &pod.name);
+    let incidents = snapshot.linked::<Incident>(Link::IncidentsOf(set.clone()));
+    let rebuilding = incidents.filter(|incident| incident.active_attempt().is_some());
+    pods.chain(rebuilding.map(|incident| &incident.spec.instance)).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 impl<'a> Instance<'a> {

@@ -16,6 +16,8 @@ pub mod policy;
 mod site;
 pub mod snapshot;
 mod source;
+#[cfg(test)]
+mod tests;
 pub mod text;
 pub mod time;
 

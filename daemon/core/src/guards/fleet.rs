@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Case;
 use crate::{
     hold::{Hold, Reason},
-    incident::{Incident, Phase},
+    incident::{Attempt, Incident, Phase, Stage},
     model::{Key, OpsRequest},
     snapshot::{Link, Snapshot},
     time::{Duration, Time},
@@ -30,9 +30,12 @@ impl Fleet {
         }
         for incident in snapshot.linked::<Incident>(Link::IncidentsWithAttempts) {
             fleet.count_in(incident);
-            let counted = incident.status.attempts.iter().filter(|attempt| attempt.counts());
-            fleet.started_this_hour +=
-                counted.filter(|tried| !Duration::hours(1).has_passed(tried.started_at, now)).count();
+            let is_recent = |attempt: &&Attempt| match attempt.stage {
+                Stage::Withdrawn => false,
+                Stage::BackingUp | Stage::Recorded => true,
+                _ => !Duration::hours(1).has_passed(attempt.started_at, now),
+            };
+            fleet.started_this_hour += incident.status.attempts.iter().filter(is_recent).count();
         }
         fleet
     }
@@ -46,6 +49,10 @@ impl Fleet {
         if incident.status.phase == Phase::Unverified && incident.is_held_by(Reason::VolumeMismatch) {
             self.unverified = Some((incident.key.clone(), incident.approve_command()));
         }
+    }
+
+    pub fn has_outage(&self) -> bool {
+        self.outage.is_some()
     }
 
     pub fn reserve(&mut self, request: Key, cluster: Key) {
@@ -68,7 +75,7 @@ pub(super) fn budget(case: &Case) -> Option<Hold> {
     let (concurrent, per_hour) = (case.limits.max_concurrent, case.limits.max_per_hour);
     let limit = if case.fleet.rebuilds.len().saturating_sub(own) >= concurrent as usize {
         format!("maxConcurrent ({concurrent})")
-    } else if case.attempt.is_none() && case.fleet.started_this_hour >= per_hour as usize {
+    } else if case.fleet.started_this_hour.saturating_sub(own) >= per_hour as usize {
         format!("maxPerHour ({per_hour})")
     } else {
         return None;

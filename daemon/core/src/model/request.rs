@@ -25,6 +25,11 @@ impl OpsRequest {
         matches!(self.phase.as_str(), "Succeed" | "Failed" | "Cancelled" | "Aborted")
     }
 
+    /// It has been told to stop.
+    pub(crate) fn is_expired(&self) -> bool {
+        self.timeout_seconds == 1
+    }
+
     /// The operator says so only in words.
     pub fn failed_in_restore(&self) -> bool {
         self.failure.contains("Restore") && self.failure.contains("is Failed")

@@ -49,7 +49,7 @@ pub(crate) fn choose(case: &Case, pod: &Pod) -> Placement {
     let fit = Fit::new(case, pod);
     let recorded = case
         .attempt
-        .filter(|attempt| attempt.stage == Stage::Recorded)
+        .filter(|attempt| attempt.stage != Stage::BackingUp)
         .and_then(|attempt| attempt.target_node.as_ref());
     let needs_reading = |node: &Node| !case.loads.get(&node.key.name).is_some_and(|load| load.is_fresh(case.now));
 
@@ -85,7 +85,8 @@ pub(crate) fn choose(case: &Case, pod: &Pod) -> Placement {
 fn drawbacks(case: &Case, node: &Node) -> (bool, bool, bool, bool, usize) {
     let name = node.key.name.as_str();
     let old_zone = case.instance.site.zone().unwrap_or(&case.incident.status.zone);
-    let tried = case.instance_attempts().any(|tried| tried.counts() && tried.target_node.as_deref() == Some(name));
+    let tried =
+        case.instance_attempts().any(|tried| tried.stage == Stage::Ended && tried.target_node.as_deref() == Some(name));
     (
         case.instance.site.name() == Some(name),
         tried,

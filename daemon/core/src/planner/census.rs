@@ -57,13 +57,13 @@ impl Census {
         }
     }
 
-    /// `was_held` says that an incident is held for an outage. At start-up that begins the cooldown afresh, because
-    /// nobody knows when the outage ended.
-    pub fn settle(&mut self, limits: &Limits, was_held: bool, now: Time) {
+    /// `was_noted` says that an open incident has noted an outage. At start-up that begins the cooldown afresh,
+    /// because nobody knows when the outage ended.
+    pub fn settle(&mut self, limits: &Limits, was_noted: bool, now: Time) {
         self.state = match (self.outage_now(limits), &self.state) {
             (Some(evidence), _) => State::Outage(evidence),
             (None, State::Outage(_)) => State::Ended(now),
-            (None, State::Unknown) if was_held => State::Ended(now),
+            (None, State::Unknown) if was_noted => State::Ended(now),
             (None, State::Ended(end)) if !limits.outage_cooldown.has_passed(*end, now) => State::Ended(*end),
             (None, _) => State::Calm,
         };

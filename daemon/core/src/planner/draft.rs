@@ -53,6 +53,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn advance(&mut self) -> Option<Action> {
+        self.incident.status.during_outage = self.fleet.has_outage();
         match self.incident.active_attempt().cloned() {
             Some(attempt) => self.follow(attempt),
             None => self.watch(),

@@ -7,19 +7,17 @@ use super::{
     tidy,
 };
 use crate::{
-    guards,
-    hold::Reason,
-    incident::{Attempt, Event, Phase, Stage},
-    model::{Backup, OpsRequest, PersistentVolumeClaim, Pod},
-    policy::{Mode, Source},
-    snapshot::Link,
+    incident::{Attempt, Event, Phase, Stage, VolumeRef},
+    model::{Backup, OpsRequest, PersistentVolumeClaim},
+    policy::Source,
     source::Data,
     text::shortened,
-    time::{Duration, timestamp},
+    time::Duration,
 };
 
 /// How long an instance may take to look healthy after the operator has said that it is.
 const VERIFY_WITHIN: Duration = Duration::minutes(5);
+const TELL_WITHIN: Duration = Duration::seconds(15);
 const INSTANCE_GONE: &str = "The instance or its cluster no longer exists.";
 
 impl<'a> Draft<'a> {
@@ -27,10 +25,15 @@ impl<'a> Draft<'a> {
         let request: Option<&OpsRequest> =
             self.planner.snapshot.get(&self.incident.key.namespace, &attempt.ops_request);
         if request.is_some() || matches!(attempt.stage, Stage::Requested | Stage::Stopping) {
-            attempt.swapped |= self.subject.is_some() && self.claims_have_changed(&attempt);
+            self.notice_swap(&mut attempt, request);
+        }
+        if self.subject.is_some_and(|subject| subject.instance.is_healthy()) {
+            self.incident.status.timers.clear();
         }
         let action = match (attempt.stage, request) {
             (Stage::Recorded, Some(_)) => {
+                // The budgets count from here: a recorded attempt can wait long for a fresh view.
+                attempt.started_at = self.now;
                 attempt.enter(Stage::Requested, self.now);
                 None
             }
@@ -66,11 +69,19 @@ impl<'a> Draft<'a> {
         self.incident.status.attempts.push(attempt);
     }
 
-    fn claims_have_changed(&self, attempt: &Attempt) -> bool {
-        attempt.old_volumes.iter().any(|old| {
+    fn notice_swap(&self, attempt: &mut Attempt, request: Option<&OpsRequest>) {
+        let is_replaced = |old: &VolumeRef| {
             let claim = self.planner.snapshot.get::<PersistentVolumeClaim>(&self.incident.key.namespace, &old.claim);
             claim.is_none_or(|claim| claim.uid != old.claim_uid || claim.deleting)
-        })
+        };
+        if attempt.swapped || self.subject.is_none() || !attempt.old_volumes.iter().any(is_replaced) {
+            return;
+        }
+        attempt.swapped = true;
+        // An abort that has not been sent by now would only leave the instance without any volume.
+        if attempt.stage == Stage::Stopping && request.is_some_and(|request| !request.is_expired()) {
+            attempt.enter(Stage::Requested, self.now);
+        }
     }
 
     /// The stages before the request exists.
@@ -128,6 +139,10 @@ impl<'a> Draft<'a> {
 
     fn supervise(&mut self, attempt: &mut Attempt, request: &OpsRequest) -> Option<Action> {
         if attempt.stage == Stage::Stopping {
+            // The operator's time to stop runs from when it is told to.
+            if !request.is_expired() && TELL_WITHIN.has_passed(attempt.since, self.now) {
+                attempt.since = self.now;
+            }
             return tidy::stop(request, attempt.since, self.now);
         }
         let abort = match self.subject {
@@ -143,62 +158,6 @@ impl<'a> Draft<'a> {
             self.interrupt(attempt, Stage::Stopping, Event::RebuildFailed, why);
         }
         None
-    }
-
-    /// The operator checks the instance once, and would wipe it even if it had recovered since.
-    fn reason_to_abort(&self, subject: Subject, attempt: &Attempt) -> Option<String> {
-        let Subject { group, instance } = subject;
-        let applies = |reason| !attempt.overrides.contains(&reason);
-        if instance.is_healthy() {
-            return Some("The instance is healthy again.".to_owned());
-        }
-        if let Some(hold) = guards::paused(group, instance).filter(|_| applies(Reason::Paused)) {
-            return Some(hold.message);
-        }
-        if attempt.had_healthy_peer && !group.has_healthy_peer(instance) {
-            return Some("The instance has lost its last healthy peer.".to_owned());
-        }
-        if !attempt.force && instance.pods_node.is_some_and(|node| !node.is_ready()) {
-            return Some("The pod's node is no longer Ready, and an unforced rebuild would hang.".to_owned());
-        }
-        (!self.is_still_wanted(subject, attempt)).then(|| "The policy no longer calls for this rebuild.".to_owned())
-    }
-
-    fn is_still_wanted(&self, subject: Subject, attempt: &Attempt) -> bool {
-        if self.incident.spec.request.is_some() {
-            return true;
-        }
-        let Some(policy) = self.planner.policies.named(&self.incident.status.policy) else { return false };
-        let still_matches = self.finding.into_iter().flat_map(|finding| &finding.candidates).any(|candidate| {
-            candidate.policy.remedy.name == policy.remedy.name
-                && (candidate.error.is_none() || attempt.overrides.contains(&Reason::PolicyError))
-        });
-        // A node that was unreachable and is now deleted has only strengthened the case.
-        policy.remedy.mode != Mode::Observe
-            && (still_matches || subject.instance.has_lost_all_data() || self.incident.last_swap().is_some())
-    }
-
-    /// Hangs bypass the request's own timeout.
-    fn sign_of_a_hang(&self, attempt: &Attempt, request: &OpsRequest) -> Option<String> {
-        let snapshot = &self.planner.snapshot;
-        if self.now >= attempt.deadline {
-            return Some(format!("The request was not done by its deadline, {}.", timestamp(attempt.deadline)));
-        }
-        if let Some(backup) =
-            attempt.backup.as_ref().filter(|name| snapshot.get::<Backup>(&request.key.namespace, name).is_none())
-        {
-            return Some(format!("Backup {backup} has been deleted, and the operator would wait for it for ever."));
-        }
-        let is_stuck = |claim: &PersistentVolumeClaim| {
-            let mut unschedulable = snapshot.linked::<Pod>(Link::UnschedulableHelperPods);
-            claim.volume.is_none()
-                || unschedulable.any(|pod| {
-                    pod.key.namespace == claim.key.namespace && pod.claims.values().any(|name| *name == claim.key.name)
-                })
-        };
-        let is_overdue = !attempt.swapped && attempt.schedule_timeout.has_passed(attempt.since, self.now);
-        (is_overdue && snapshot.linked(Link::TemporaryClaimsOf(request.key.clone())).any(is_stuck))
-            .then(|| format!("The restore found no node or no volume within {}.", attempt.schedule_timeout))
     }
 
     fn take_in_result(&mut self, attempt: &mut Attempt, request: Option<&OpsRequest>) {

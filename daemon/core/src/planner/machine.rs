@@ -11,9 +11,14 @@ pub(super) struct Home {
     ready_since: Option<Time>,
 }
 
+/// What the instance's incidents say, for a daemon that has only just started.
+pub(super) struct Recorded {
+    pub replaced: bool,
+    pub recovered_at: Option<Time>,
+}
+
 impl Home {
-    /// `recorded` says whether the instance's open incident has seen a replacement.
-    pub fn is_replaced(home: &mut Option<Self>, instance: &Instance, recorded: bool) -> bool {
+    pub fn is_replaced(home: &mut Option<Self>, instance: &Instance, recorded: Recorded) -> bool {
         let (Some(volume), Some(node)) = (instance.local_volume(), instance.site.node()) else { return false };
         let ready_since = instance.pod.filter(|_| instance.is_healthy()).and_then(|pod| pod.ready_since);
 
@@ -24,7 +29,8 @@ impl Home {
             None => {
                 let node_is_newer = volume.bound_at.is_some() && node.created > volume.bound_at;
                 let first_sight = home.is_none();
-                (node_is_newer && ready_since < node.created) || (recorded && first_sight && ready_since.is_none())
+                (node_is_newer && ready_since.max(recorded.recovered_at) < node.created)
+                    || (recorded.replaced && first_sight && ready_since.is_none())
             }
         };
         let identity = (!replaced).then(|| (node.uid.clone(), node.machine_id.clone()));

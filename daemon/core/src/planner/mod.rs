@@ -1,5 +1,6 @@
 //! The planner: from a snapshot, policies and the time to the next step for each instance.
 
+mod abort;
 mod census;
 mod crash_log;
 mod draft;

@@ -90,10 +90,12 @@ impl Planner {
             }
         };
         grounds.matched_since = Time::UNIX_EPOCH;
-        let guards::Decision { outcome, unread_node } = guards::decide(&draft.case(subject, &grounds, None));
+        let attempt = draft.incident.active_attempt();
+        let guards::Decision { outcome, unread_node } = guards::decide(&draft.case(subject, &grounds, attempt));
         unread_node.into_iter().for_each(|node| read(Action::ReadLoad { node }));
 
-        let name = manifest::request_name(&draft.incident);
+        let name =
+            attempt.map_or_else(|| manifest::request_name(&draft.incident), |attempt| attempt.ops_request.clone());
         let order = draft.order(subject, &grounds, &name);
         let proposal = outcome.as_ref().ok();
         let decision = Decision {
@@ -107,7 +109,7 @@ impl Planner {
             ops_request: proposal.map(|proposal| order.ops_request(self.snapshot.version, proposal)),
             holds: outcome.err().unwrap_or_default(),
         };
-        if decision.verdict == Verdict::Rebuild && decision.mode != Mode::Observe {
+        if decision.verdict == Verdict::Rebuild && decision.mode != Mode::Observe && attempt.is_none() {
             fleet.reserve(group.cluster.key.sibling(&name), group.cluster.key.clone());
         }
         Some(decision)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Planner;
 use crate::{
-    instance::{Group, InstanceId},
+    instance::{Disk, Group, InstanceId},
     model::PersistentVolume,
 };
 
@@ -42,8 +42,9 @@ impl Planner {
         }
         for instance in Group::find(&self.snapshot, &id.set()).iter().flat_map(|group| &group.instances) {
             scope.nodes.extend(instance.pod.and_then(|pod| pod.node.clone()).map(NodeLookup::Named));
-            // A healthy peer is vouched for by its pod and its node alone.
-            if instance.name != id.name && instance.is_healthy() {
+            // A healthy peer is vouched for by its pod and its node. Should that node turn out to be down, a volume
+            // that the watch has yet to deliver must not pass for a lost one.
+            if instance.name != id.name && instance.is_healthy() && !instance.disks.iter().any(Disk::is_lost) {
                 continue;
             }
             scope.volumes.extend(instance.disks.iter().filter_map(|disk| disk.claim?.volume.clone()));

@@ -28,7 +28,9 @@ pub(super) enum Interruption {
 impl<'a> Draft<'a> {
     pub fn decide(&mut self, subject: Subject, grounds: &Grounds) -> Option<Action> {
         let decision = guards::decide(&self.case(subject, grounds, None));
-        let is_rehearsed = self.incident.status.phase == Phase::WouldRebuild && decision.outcome.is_ok();
+        let is_rehearsed = grounds.remedy.mode == Mode::Observe
+            && self.incident.status.phase == Phase::WouldRebuild
+            && decision.outcome.is_ok();
         if let Some(node) = decision.unread_node.filter(|_| !is_rehearsed) {
             return Some(Action::ReadLoad { node });
         }
@@ -149,6 +151,10 @@ impl<'a> Draft<'a> {
         let essentials = |of: &Attempt| (of.old_volumes.clone(), of.pod_uid.clone(), of.force, of.target_node.clone());
         if essentials(&fresh) != essentials(attempt) {
             return Err(Interruption::Withdraw("The instance's pod, volumes or node have changed.".to_owned()));
+        }
+        // An abort is judged by these, so they must be what the request was sent on.
+        if (fresh.had_healthy_peer, &fresh.overrides) != (attempt.had_healthy_peer, &attempt.overrides) {
+            return Err(Interruption::Withdraw("The instance's peers or its approval have changed.".to_owned()));
         }
         let incident = &self.incident.key.name;
         let is_kept = |old: &&VolumeRef| {

@@ -2,10 +2,15 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Planner, census::Host, crash_log::Logs, machine::Home};
+use super::{
+    Planner,
+    census::Host,
+    crash_log::Logs,
+    machine::{Home, Recorded},
+};
 use crate::{
     facts::Facts,
-    hold::Reason,
+    incident::Phase,
     instance::{Group, Instance},
     model::Key,
     policy::{Bindings, Policy, PolicySet},
@@ -42,8 +47,8 @@ impl Planner {
             self.survey(&set, now);
             self.untidy.insert(set);
         }
-        let was_held = self.open_incidents().any(|incident| incident.is_held_by(Reason::MassOutage));
-        self.census.settle(&self.policies.limits, was_held, now);
+        let was_noted = self.open_incidents().any(|incident| incident.status.during_outage);
+        self.census.settle(&self.policies.limits, was_noted, now);
     }
 
     fn survey(&mut self, set: &Key, now: Time) {
@@ -59,7 +64,12 @@ impl Planner {
             let id = group.id_of(instance);
             let status = self.open_incident(&id).map(|incident| &incident.status);
             let mut home = before.remove(&id).and_then(|memory| memory.home);
-            let replaced = Home::is_replaced(&mut home, instance, status.is_some_and(|status| status.node_replaced));
+            let recoveries = self.incidents_of(&id).filter(|incident| incident.status.phase == Phase::Recovered);
+            let recorded = Recorded {
+                replaced: status.is_some_and(|status| status.node_replaced),
+                recovered_at: recoveries.filter_map(|incident| incident.status.closed_at).max(),
+            };
+            let replaced = Home::is_replaced(&mut home, instance, recorded);
             let mut facts = Facts::gather(&group, instance, replaced);
             // After a restart, only the incident knows a deleted node's zone.
             if let Some(status) = status.filter(|status| status.node == facts.node.name && !facts.node.exists) {

@@ -19,7 +19,7 @@ enum Chore {
 /// The next step towards ending a request that should have stopped at `since`.
 pub(super) fn stop(request: &OpsRequest, since: Time, now: Time) -> Option<Action> {
     let (key, uid) = (request.key.clone(), request.uid.clone());
-    if request.timeout_seconds != 1 {
+    if !request.is_expired() {
         return Some(Action::ExpireRequest { request: key, uid });
     }
     let is_hung = STOP_WITHIN.has_passed(since, now);
@@ -43,8 +43,10 @@ impl Planner {
                     Some(Chore::At(due)) => drop(self.untidy_later.insert((due, set.clone()))),
                     Some(Chore::Now(action)) => {
                         self.untidy.insert(set.clone());
-                        let needs_live_view =
-                            matches!(action, Action::ReturnVolume { .. } | Action::DiscardRestore { .. });
+                        let needs_live_view = matches!(
+                            action,
+                            Action::ReturnVolume { .. } | Action::DiscardRestore { .. } | Action::Store(_)
+                        );
                         steps.push(Step { instance: incident.instance(), action, needs_live_view });
                     }
                     None => {}

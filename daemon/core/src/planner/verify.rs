@@ -37,12 +37,15 @@ impl Draft<'_> {
         if !instance.is_healthy() || !is_settled || is_old_pod {
             return false;
         }
+        let is_half_restored = attempt.post_ready && !attempt.succeeded;
+        #[cfg(test)]
+        let is_half_restored = is_half_restored && !crate::tests::Guard::Hold(Reason::RestoreUnfinished).is_off();
         if origins.iter().all(|(_, origin)| matches!(origin, Origin::ByHand)) {
             self.close_without_healing("Someone else's rebuild has made the instance healthy.");
         } else if let Some((disk, _)) = origins.iter().find(|(_, origin)| !matches!(origin, Origin::Ours)) {
             let how = format!("The volume of claim {} was not made by {}", disk.claim_name, attempt.ops_request);
             self.doubt(&attempt, Reason::VolumeMismatch, &how);
-        } else if attempt.post_ready && !attempt.succeeded {
+        } else if is_half_restored {
             self.doubt(
                 &attempt,
                 Reason::RestoreUnfinished,

@@ -1,0 +1,8 @@
+//! The planner at work in a model of Kubernetes, KubeBlocks and the daemon.
+
+mod simulation;
+mod stories;
+mod switch;
+mod world;
+
+pub use switch::Guard;

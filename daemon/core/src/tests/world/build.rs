@@ -1,0 +1,210 @@
+//! Puts nodes, databases and backups into the world.
+
+use super::{Content, Disk, World, key};
+use crate::{model::*, time::Duration};
+
+const VOLUME_BYTES: u64 = 10 << 30;
+
+#[derive(Clone)]
+pub struct Blueprint {
+    pub cluster: &'static str,
+    pub component: &'static str,
+    pub sharding: Option<&'static str>,
+    /// One instance on each.
+    pub nodes: Vec<&'static str>,
+    pub volumes: Vec<&'static str>,
+    pub needs: Needs,
+}
+
+impl Default for Blueprint {
+    fn default() -> Self {
+        Self::on("db", &["n1", "n2", "n3"])
+    }
+}
+
+impl Blueprint {
+    pub fn on(cluster: &'static str, nodes: &[&'static str]) -> Self {
+        let needs = Needs { requests: Resources { millicores: 1000, memory: 1 << 30, pods: 1 }, ..Needs::default() };
+        Self { cluster, component: "mysql", sharding: None, nodes: nodes.to_vec(), volumes: vec!["data"], needs }
+    }
+}
+
+#[derive(Clone)]
+pub struct Replica {
+    pub name: String,
+    pub cluster: String,
+    pub set: String,
+    /// Volume name to claim name.
+    pub claims: Labels,
+    pub needs: Needs,
+}
+
+pub fn labels(pairs: &[(&str, &str)]) -> Labels {
+    pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+}
+
+pub fn pinned_by(label: &str, value: &str) -> Vec<NodeTerm> {
+    vec![NodeTerm { match_expressions: vec![Requirement::is(label, value)], ..NodeTerm::default() }]
+}
+
+fn xtrabackup() -> Method {
+    Method { name: "xtrabackup".into(), action_set: "physical".into(), snapshots_volumes: false }
+}
+
+impl World {
+    pub(super) fn install_addon(&mut self) {
+        self.api.put(ComponentDefinition { key: Key::global("mysql-8.0"), service_kind: "mysql".into() });
+        self.api.put(BackupRepo { key: Key::global("repo"), ready: true, is_default: true });
+        for (name, prepares_data) in [("physical", true), ("logical", false)] {
+            let backup_type = "Full".into();
+            self.api.put(ActionSet { key: Key::global(name), backup_type, prepares_data, has_post_ready: true });
+        }
+    }
+
+    /// Registers the machine, or registers it again with its disks as they were.
+    pub fn add_node(&mut self, name: &str) {
+        let uid = self.api.new_uid();
+        self.api.put(Node {
+            key: Key::global(name),
+            machine_id: uid.clone(),
+            uid,
+            created: Some(self.now),
+            labels: labels(&[(HOSTNAME_LABEL, name)]),
+            conditions: labels(&[("Ready", "True")]),
+            allocatable: Resources { millicores: 16_000, memory: 64 << 30, pods: 110 },
+            ..Node::default()
+        });
+    }
+
+    pub fn label_nodes(&mut self, nodes: &[&str], label: &str, value: &str) {
+        for name in nodes {
+            self.api.edit(name, |node: &mut Node| node.labels.extend(labels(&[(label, value)])));
+        }
+    }
+
+    /// The first component of a cluster brings the Cluster, a BackupPolicy and the backup `<cluster>-b1`.
+    pub fn add_database(&mut self, blueprint: Blueprint) {
+        let Blueprint { cluster, component, sharding, nodes, volumes, needs } = blueprint;
+        let set = set_name(cluster, component);
+        let replica = |ordinal| {
+            let name = format!("{set}-{ordinal}");
+            let claims = volumes.iter().map(|volume| (volume.to_string(), format!("{volume}-{name}"))).collect();
+            Replica { name, cluster: cluster.into(), set: set.clone(), claims, needs: needs.clone() }
+        };
+        let replicas: Vec<Replica> = (0..nodes.len()).map(replica).collect();
+        self.api.put(Component {
+            key: key(&set),
+            definition: "mysql-8.0".into(),
+            sharding: sharding.map(Into::into),
+            phase: "Running".into(),
+            ..Component::default()
+        });
+        self.api.put(InstanceSet {
+            key: key(&set),
+            cluster: cluster.into(),
+            component: component.into(),
+            instances: Some(replicas.iter().map(|replica| replica.name.clone()).collect()),
+            primary_role: Some("primary".into()),
+            volume_templates: volumes.iter().map(ToString::to_string).collect(),
+            ..InstanceSet::default()
+        });
+        for (replica, node) in replicas.iter().zip(nodes) {
+            for claim in replica.claims.values() {
+                let volume = self.provision(claim, node, Content::Good);
+                self.create_claim(replica, claim, Some(volume), None);
+            }
+            self.create_pod(replica, Some(node));
+        }
+        self.components.push(replicas.into());
+        if self.api.get::<Cluster>(cluster).is_none() {
+            self.add_cluster(cluster, component, sharding);
+        }
+        self.run_workloads();
+    }
+
+    fn add_cluster(&mut self, cluster: &str, component: &str, sharding: Option<&str>) {
+        let uid = self.api.new_uid();
+        self.api.put(Cluster { key: key(cluster), uid, phase: "Running".into(), ..Cluster::default() });
+        self.api.put(BackupPolicy {
+            key: key(&format!("{cluster}-policy")),
+            coverage: Coverage {
+                cluster: cluster.into(),
+                component: component.into(),
+                sharding: sharding.map(Into::into),
+                targets: sharding.iter().map(|_| component.into()).collect(),
+                every_pod: false,
+            },
+            available: true,
+            methods: vec![xtrabackup()],
+            ..BackupPolicy::default()
+        });
+        self.add_backup(cluster, &format!("{cluster}-b1"), |_| {});
+    }
+
+    /// A usable backup taken just now, unless `adjust` spoils it.
+    pub fn add_backup(&mut self, cluster: &str, name: &str, adjust: impl FnOnce(&mut Backup)) {
+        let mut backup = Backup {
+            key: key(name),
+            coverage: self.api.get::<BackupPolicy>(&format!("{cluster}-policy")).unwrap().coverage.clone(),
+            cluster_uid: self.api.get::<Cluster>(cluster).unwrap().uid.clone(),
+            backup_type: "Full".into(),
+            phase: "Completed".into(),
+            method: Some(xtrabackup()),
+            repo: Some("repo".into()),
+            taken: Some(self.now),
+            expires: Some(Duration::days(30).after(self.now)),
+            ..Backup::default()
+        };
+        adjust(&mut backup);
+        self.api.put(backup);
+    }
+
+    pub(super) fn provision(&mut self, claim: &str, node: &str, content: Content) -> String {
+        let uid = self.api.new_uid();
+        let name = format!("pv-{uid}");
+        self.disks.insert(name.clone(), Disk { machine: node.into(), content });
+        self.api.put(PersistentVolume {
+            key: Key::global(&name),
+            uid,
+            affinity: (self.affinity)(self.api.get(node).unwrap()),
+            storage_class: "local".into(),
+            bytes: VOLUME_BYTES,
+            reclaim_policy: "Delete".into(),
+            claim: Some(key(claim)),
+            bound_at: Some(self.now),
+            ..PersistentVolume::default()
+        });
+        name
+    }
+
+    pub(super) fn create_claim(&mut self, of: &Replica, name: &str, volume: Option<String>, rebuilt_by: Option<&str>) {
+        let uid = self.api.new_uid();
+        self.api.put(PersistentVolumeClaim {
+            key: key(name),
+            uid,
+            set: Some(of.set.clone()),
+            phase: if volume.is_some() { "Bound" } else { "Pending" }.into(),
+            volume,
+            storage_class: "local".into(),
+            bytes: VOLUME_BYTES,
+            deleting: false,
+            rebuilt_by: rebuilt_by.map(Into::into),
+        });
+    }
+
+    pub(super) fn create_pod(&mut self, replica: &Replica, node: Option<&str>) {
+        let uid = self.api.new_uid();
+        self.api.put(Pod {
+            key: key(&replica.name),
+            uid,
+            set: Some(replica.set.clone()),
+            labels: labels(&[(CLUSTER_LABEL, &replica.cluster)]),
+            node: node.map(Into::into),
+            phase: "Pending".into(),
+            unschedulable: node.is_none(),
+            claims: replica.claims.clone(),
+            needs: replica.needs.clone(),
+            ..Pod::default()
+        });
+    }
+}

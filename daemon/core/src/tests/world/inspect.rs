@@ -1,0 +1,110 @@
+//! Questions about the world, answered without the planner's help.
+
+use super::{Content, Replica, World, workloads::CORRUPTION};
+use crate::{
+    hold::Reason,
+    incident::{Event, Incident, Phase, Stage},
+    model::*,
+    time::timestamp,
+};
+
+impl World {
+    pub fn replicas(&self) -> impl Iterator<Item = &Replica> {
+        self.components.iter().flat_map(|replicas| replicas.iter())
+    }
+
+    pub fn replica(&self, name: &str) -> &Replica {
+        self.replicas().find(|replica| replica.name == name).unwrap()
+    }
+
+    pub fn pods_node(&self, instance: &str) -> Option<&Node> {
+        self.api.get(self.api.get::<Pod>(instance)?.node.as_ref()?)
+    }
+
+    pub fn is_healthy(&self, instance: &str) -> bool {
+        self.api.get::<Pod>(instance).is_some_and(|pod| pod.ready && !pod.terminating)
+            && self.pods_node(instance).is_some_and(Node::is_ready)
+    }
+
+    pub fn is_primary(&self, instance: &str) -> bool {
+        self.api.get::<Pod>(instance).and_then(Pod::role) == Some("primary")
+    }
+
+    pub fn volume_of_claim(&self, claim: &str) -> Option<&PersistentVolume> {
+        self.api.get(self.api.get::<PersistentVolumeClaim>(claim)?.volume.as_ref()?)
+    }
+
+    /// The first, if there are several.
+    pub fn volume_of(&self, instance: &str) -> Option<&PersistentVolume> {
+        self.volume_of_claim(self.replica(instance).claims.values().next()?)
+    }
+
+    pub fn reclaim_policy(&self, volume: &str) -> Option<&str> {
+        self.api.get::<PersistentVolume>(volume).map(|volume| volume.reclaim_policy.as_str())
+    }
+
+    pub fn contents<'a>(&'a self, replica: &'a Replica) -> impl Iterator<Item = Content> {
+        let content = |claim: &String| Some(self.disks[&self.volume_of_claim(claim)?.key.name].content);
+        replica.claims.values().map(move |claim| content(claim).unwrap_or(Content::Blank))
+    }
+
+    pub fn crashes_on_corruption(&self, instance: &str) -> bool {
+        self.api.get::<Pod>(instance).is_some_and(|pod| !pod.crashes.is_empty() && pod.exit_code == CORRUPTION)
+    }
+
+    /// The instance's latest.
+    pub fn incident(&self, instance: &str) -> Option<&Incident> {
+        self.api.all::<Incident>().filter(|incident| incident.spec.instance == instance).max_by_key(|one| &one.uid)
+    }
+
+    pub fn phase(&self, instance: &str) -> Option<Phase> {
+        self.incident(instance).map(|incident| incident.status.phase)
+    }
+
+    pub fn is_healed(&self, instance: &str) -> bool {
+        self.phase(instance) == Some(Phase::Healed) && self.is_healthy(instance)
+    }
+
+    /// Of the latest attempt.
+    pub fn stage(&self, instance: &str) -> Option<Stage> {
+        Some(self.incident(instance)?.status.attempts.last()?.stage)
+    }
+
+    pub fn holds(&self, instance: &str) -> Vec<Reason> {
+        self.incident(instance).iter().flat_map(|incident| &incident.status.holds).map(|hold| hold.reason).collect()
+    }
+
+    pub fn events(&self, instance: &str) -> Vec<Event> {
+        self.incident(instance).iter().flat_map(|incident| &incident.status.records).map(|one| one.event).collect()
+    }
+
+    pub fn records(&self) -> String {
+        let mut lines = Vec::new();
+        for Incident { key, status, .. } in self.api.all() {
+            for record in &status.records {
+                lines.push(format!("{} {} {:?}: {}", timestamp(record.time), key.name, record.event, record.message));
+            }
+        }
+        lines.join("\n")
+    }
+
+    #[track_caller]
+    pub fn assert_held(&self, instance: &str, reasons: &[Reason]) {
+        assert_eq!(self.holds(instance), reasons, "\n{}", self.records());
+    }
+
+    #[track_caller]
+    pub fn assert_requests(&self, count: usize) {
+        assert_eq!(self.requests.len(), count, "\n{}", self.records());
+    }
+
+    #[track_caller]
+    pub fn assert_recorded(&self, text: &str) {
+        assert!(self.records().contains(text), "{text:?} is not in:\n{}", self.records());
+    }
+
+    #[track_caller]
+    pub fn assert_heals(&mut self, instance: &str) {
+        self.pass_until(|world| world.is_healed(instance));
+    }
+}

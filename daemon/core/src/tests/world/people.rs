@@ -1,0 +1,87 @@
+//! What people do: write policies, approve, and ask for rebuilds.
+
+use serde_json::{Value, json};
+
+use super::World;
+use crate::{
+    hold::Reason,
+    incident::{Approval, ManualRequest},
+    instance::InstanceId,
+    model::{Cluster, InstanceSet},
+    policy::{PolicySet, Source, SourceFile},
+};
+
+/// Enforces a rebuild from the latest backup five minutes after a local volume's node has gone, but for `changes`.
+pub fn policy(name: &str, changes: Value) -> Value {
+    let mut spec =
+        json!({"mode": "Enforce", "when": "node.gone && volume.local", "rebuild": {"from": ["LatestFullBackup"]}});
+    merge(&mut spec, changes);
+    document("HealingPolicy", name, spec)
+}
+
+pub fn limits(spec: Value) -> Value {
+    document("HealingLimits", "fleet", spec)
+}
+
+fn document(kind: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": "kbheal.io/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+fn merge(base: &mut Value, changes: Value) {
+    match changes {
+        Value::Object(fields) if base.is_object() => {
+            fields.into_iter().for_each(|(name, value)| merge(&mut base[name], value));
+        }
+        value => *base = value,
+    }
+}
+
+pub fn parse(documents: &[Value]) -> PolicySet {
+    let file = |document: &Value| SourceFile { path: "policy.json".into(), text: document.to_string() };
+    PolicySet::load("tests", &documents.iter().map(file).collect::<Vec<_>>()).unwrap()
+}
+
+impl World {
+    pub fn load(&mut self, documents: &[Value]) {
+        self.daemon.planner.set_policies(parse(documents));
+    }
+
+    pub fn change_policy(&mut self, changes: Value) {
+        self.load(&[policy("node-gone", changes)]);
+    }
+
+    pub fn approve(&mut self, instance: &str, overrides: &[Reason]) {
+        let mut incident = self.incident(instance).unwrap().clone();
+        incident.spec.approval = Some(Approval {
+            by: "ada".into(),
+            at: self.now,
+            attempt: incident.attempt_number(),
+            policy_hash: incident.status.policy_hash.clone(),
+            overrides: overrides.to_vec(),
+        });
+        self.store(incident).unwrap();
+    }
+
+    pub fn ask_for_rebuild(&mut self, instance: &str, backup: Option<&str>) {
+        self.deliver_events();
+        let set: &InstanceSet = self.api.get(&self.replica(instance).set).unwrap();
+        let id = InstanceId {
+            namespace: set.key.namespace.clone(),
+            cluster: set.cluster.clone(),
+            component: set.component.clone(),
+            name: instance.into(),
+        };
+        let mut incident = self.daemon.planner.incident_for(&id, &self.api.get::<Cluster>(&id.cluster).unwrap().uid);
+        incident.spec.request = Some(ManualRequest {
+            by: "ada".into(),
+            at: self.now,
+            from: vec![Source::LatestFullBackup],
+            backup: backup.map(Into::into),
+            restore_env: Default::default(),
+            timeout: None,
+            force: false,
+            allow_data_loss: false,
+        });
+        self.store(incident).unwrap();
+    }
+}
