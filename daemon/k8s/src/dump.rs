@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kbheal_core::{
+    instance::Group,
     manifest::MANAGED_BY_LABEL,
     model::{InstanceSet, Kind, KubeBlocks, Object, Resources},
     snapshot::Snapshot,
@@ -56,6 +57,9 @@ pub fn parse(text: &str) -> Result<Dump, String> {
         documents.iter().try_for_each(|document| dump.add(&document.to_string(), None))?;
     }
     dump.check_complete()?;
+    for set in dump.snapshot.all::<InstanceSet>().filter(|set| Group::find(&dump.snapshot, &set.key).is_none()) {
+        tracing::warn!(instance_set = set.key.to_string(), "left out: the snapshot lacks its Cluster or its Component");
+    }
     Ok(dump)
 }
 
@@ -83,7 +87,7 @@ impl Dump {
         }
         self.kinds.insert(kind);
 
-        let object = decode::object(kind, json).map_err(|error| format!("a {kind} has no readable name: {error}"))?;
+        let object = decode::object(kind, json).map_err(|_| format!("an object of kind {kind} has no name"))?;
         if let Object::Pod(pod) = &object {
             if let Some(node) = pod.node.clone().filter(|_| !matches!(pod.phase.as_str(), "Succeeded" | "Failed")) {
                 self.loads.entry(node).or_default().insert(pod.uid.clone(), pod.needs.requests);

@@ -28,7 +28,7 @@ pub fn validate(args: &ValidateArgs, format: Format) -> anyhow::Result<ExitCode>
     };
     let remedies = || set.policies.iter().map(|policy| &policy.remedy);
     let policies: Vec<_> = remedies().map(|of| json!({"name": of.name, "mode": of.mode, "hash": of.hash})).collect();
-    format.print(&json!({"valid": true, "policies": policies, "problems": []}), || {
+    format.print(&json!({"valid": true, "revision": set.revision, "policies": policies, "problems": []}), || {
         let verdict = format!("{} valid.", count(set.policies.len(), "policy is", "policies are"));
         remedies().map(|of| format!("{} ({:?})", of.name, of.mode)).chain([verdict]).collect()
     })?;

@@ -6,7 +6,7 @@ use serde::{
 };
 use serde_saphyr::{Location, Spanned, UserMessageFormatter};
 
-use super::{Expression, Limits, Policy, healing::Spec};
+use super::{Expression, Limits, Policy, fields::NO_VALUE, healing::Spec};
 use crate::model::Labels;
 
 const QUOTE_THE_NEGATION: &str = "YAML reads a leading `!` as a tag and drops it: put the expression in quotes";
@@ -94,12 +94,23 @@ fn read<S: DeserializeOwned>(text: &str) -> Result<Option<Document<S>>, Fault> {
     };
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let rendered = error.render_with_formatter(&UserMessageFormatter);
-        let message = match rendered.rsplit_once(" at line ").map_or(rendered.as_str(), |(cause, _)| cause) {
-            cause if cause.starts_with("unsupported tag") => format!("{cause}; {QUOTE_THE_NEGATION}"),
-            cause => cause.to_owned(),
-        };
+        let message = reworded(rendered.rsplit_once(" at line ").map_or(&rendered, |(cause, _)| cause));
         Fault { location: error.location(), message }
     })
+}
+
+/// The parser speaks of its own events and of Rust's types.
+fn reworded(cause: &str) -> String {
+    match cause {
+        "expected mapping start" => "expected `key: value` pairs here".to_owned(),
+        "expected sequence start" => "expected a list here, like [a, b]".to_owned(),
+        "null is not allowed here" => NO_VALUE.to_owned(),
+        "invalid i32" | "invalid u32" => "expected a whole number here, without quotes".to_owned(),
+        _ if cause.ends_with("expected a nonzero u32") => "expected a number above 0".to_owned(),
+        _ if cause.starts_with("unknown variant `~`") => NO_VALUE.to_owned(),
+        _ if cause.starts_with("unsupported tag") => format!("{cause}; {QUOTE_THE_NEGATION}"),
+        _ => cause.replacen("unknown variant", "unknown value", 1),
+    }
 }
 
 fn check<V>(expression: &Expression<V>, field: &str, text: &str) -> Result<(), Fault> {

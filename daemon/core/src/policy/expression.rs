@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use cel::{Context, Env, Program, Value};
+use cel::{Context, Env, ExecutionError, Program, Value};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_saphyr::{Location, Spanned};
 
@@ -82,19 +82,29 @@ fn compile<V: Serialize + Default>(source: &str) -> Result<Compiled, String> {
         return Err(format!("the expression is longer than {LONGEST} bytes"));
     }
     let program = ENV.compile(source).map_err(|errors| match errors.errors.first() {
+        Some(error) if error.msg.contains("Recursion limit") => names::too_deep(),
         Some(error) => {
             // What follows "expecting" is the parser's whole token table.
-            let cause = error.msg.split(" expecting ").next().unwrap_or_default();
+            let cause = error.msg.trim_start_matches("Syntax error: ").split(" expecting ").next().unwrap_or_default();
             format!("not valid CEL at character {} of line {} of the expression: {cause}", error.pos.1, error.pos.0)
         }
         None => "not valid CEL".to_owned(),
     })?;
     let blank = V::default();
-    let strings = names::check(program.expression(), &serde_json::json!(blank))?;
+    let strings = names::check(program.expression(), &serde_json::json!(blank), is_function)?;
     match program.execute(&Bindings::new(&blank).0) {
         Ok(Value::Bool(_)) | Err(_) => Ok(Compiled { program, strings }),
         Ok(other) => Err(not_boolean(&other)),
     }
+}
+
+/// The library does not list its functions, so this calls one and looks at the kind of complaint.
+fn is_function(name: &str) -> bool {
+    let context = Context::with_env(ENV.clone());
+    ["", "''.", "optional.", "strings."]
+        .iter()
+        .filter_map(|target| ENV.compile(&format!("{target}{name}()")).ok())
+        .any(|call| !matches!(call.execute(&context), Err(ExecutionError::UndeclaredReference(_))))
 }
 
 fn not_boolean(value: &Value) -> String {

@@ -11,9 +11,11 @@ use crate::{
     time::Duration,
 };
 
+pub(super) const NO_VALUE: &str = "this key has no value: give it one, or leave the key out";
+
 pub(super) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
     match Option::deserialize(input)? {
-        None => Err(D::Error::custom("this key has no value: give it one, or leave the key out")),
+        None => Err(D::Error::custom(NO_VALUE)),
         value => Ok(value),
     }
 }

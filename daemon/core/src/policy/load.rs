@@ -75,7 +75,8 @@ fn assemble(origin: &str, files: &[SourceFile]) -> Result<PolicySet, Vec<Problem
     let mut problems = Vec::new();
     let mut first_places: BTreeMap<String, String> = BTreeMap::new();
     for file in files {
-        for (lines_before, text) in documents(&file.text) {
+        let text = file.text.replace("\r\n", "\n").replace('\r', "\n");
+        for (lines_before, text) in documents(&text) {
             let problem = |location, message| Problem::at(&file.path, lines_before, location, message);
             let (content, location) = match document::parse(text) {
                 Ok(Some(parsed)) => parsed,

@@ -11,14 +11,23 @@ const TYPE_NAMES: &[&str] =
     &["bool", "bytes", "double", "int", "list", "map", "null_type", "optional", "string", "strings", "type", "uint"];
 
 /// `variables` is an example of every variable with all its fields. Returns the expression's string literals.
-pub(super) fn check(expression: &IdedExpr, variables: &Value) -> Result<Vec<String>, String> {
-    let mut walk = Walk { variables, locals: Vec::new(), loops: 0, strings: Vec::new() };
+pub(super) fn check(
+    expression: &IdedExpr,
+    variables: &Value,
+    is_function: fn(&str) -> bool,
+) -> Result<Vec<String>, String> {
+    let mut walk = Walk { variables, is_function, locals: Vec::new(), loops: 0, strings: Vec::new() };
     walk.visit(expression, 0)?;
     Ok(walk.strings)
 }
 
+pub(super) fn too_deep() -> String {
+    format!("the expression is nested more than {DEEPEST} levels deep")
+}
+
 struct Walk<'a> {
     variables: &'a Value,
+    is_function: fn(&str) -> bool,
     locals: Vec<&'a str>,
     loops: usize,
     strings: Vec<String>,
@@ -27,7 +36,7 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     fn visit(&mut self, node: &'a IdedExpr, depth: usize) -> Result<(), String> {
         if depth > DEEPEST {
-            return Err(format!("the expression is nested more than {DEEPEST} levels deep"));
+            return Err(too_deep());
         }
         let children: Vec<&IdedExpr> = match &node.expr {
             Expr::Ident(name) if self.locals.contains(&name.as_str()) || TYPE_NAMES.contains(&name.as_str()) => vec![],
@@ -40,6 +49,13 @@ impl<'a> Walk<'a> {
                     require(fields, &format!("{variable}."), &select.field)?;
                 }
                 vec![&select.operand]
+            }
+            // Operators are calls too, with names like `_&&_`.
+            Expr::Call(call)
+                if call.func_name.bytes().all(|letter| letter.is_ascii_alphanumeric())
+                    && !(self.is_function)(&call.func_name) =>
+            {
+                return Err(format!("there is no function `{}` that can be called like this", call.func_name));
             }
             Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
             Expr::List(list) => list.elements.iter().collect(),

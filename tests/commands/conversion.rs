@@ -1,0 +1,149 @@
+//! Objects as Kubernetes and KubeBlocks write them, changed one at a time in the example snapshot.
+
+use serde_json::{Value, json};
+
+use crate::{Folder, example, hold_reasons, kbheal_with_input, policy};
+
+struct Snapshot(Value);
+
+impl Snapshot {
+    fn example() -> Self {
+        Self(example())
+    }
+
+    fn set(mut self, kind: &str, name: &str, path: &[&str], value: Value) -> Self {
+        let mut items = self.0["items"].as_array_mut().into_iter().flatten();
+        let item = items.find(|item| item["kind"] == kind && item["metadata"]["name"] == name).expect("the object");
+        *path.iter().fold(item, |parent, field| &mut parent[*field]) = value;
+        self
+    }
+
+    fn add(mut self, object: Value) -> Self {
+        self.0["items"].as_array_mut().expect("a list").push(object);
+        self
+    }
+
+    /// The decision about shop-mysql-1, or null.
+    fn decide(&self, when: &str) -> Value {
+        let policies = Folder::with(&[("p.yaml", policy("p", &format!("when: {}", json!(when))).as_bytes())]);
+        let args = ["plan", "--policies", policies.path(), "--from", "-", "-o", "json"];
+        let report = kbheal_with_input(&args, self.0.to_string().as_bytes()).json();
+        let mut decisions = report["decisions"].as_array().into_iter().flatten();
+        decisions.find(|decision| decision["instance"] == "shop-mysql-1").cloned().unwrap_or_default()
+    }
+
+    fn holds(&self) -> Vec<String> {
+        let decision = self.decide("node.gone");
+        assert!(decision.is_object());
+        hold_reasons(&decision).into_iter().map(str::to_owned).collect()
+    }
+}
+
+#[test]
+fn a_crash_loop_is_unbroken_through_its_restarts_and_an_old_crash_is_none() {
+    let crash = |at: &str| json!({"terminated": {"exitCode": 2, "finishedAt": at}});
+    let (recent, long_ago) = (crash("2026-03-02T10:05:00Z"), crash("2026-01-01T00:00:00Z"));
+    for (state, last, restarts, is_loop) in [
+        (json!({"waiting": {"reason": "CrashLoopBackOff"}}), &recent, 1, true),
+        (json!({"running": {}}), &recent, 4, true),
+        (recent.clone(), &recent, 4, true),
+        (json!({"running": {}}), &recent, 1, false),
+        (json!({"running": {}}), &long_ago, 4, false),
+        (json!({"waiting": {"reason": "ImagePullBackOff"}}), &json!({}), 0, false),
+    ] {
+        let status = json!({
+            "conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": "2026-03-02T10:00:00Z"}],
+            "containerStatuses": [{"name": "db", "restartCount": restarts, "state": state, "lastState": last}],
+        });
+        let snapshot = Snapshot::example().set("Pod", "shop-mysql-1", &["status"], status);
+        let decision = snapshot.decide(&format!("pod.crashLooping && pod.exitCode == 2 && pod.restarts == {restarts}"));
+        assert_eq!(decision.is_object(), is_loop, "{state} after {last}");
+    }
+}
+
+#[test]
+fn the_primary_role_is_found_as_each_version_declares_it() {
+    // The example's healthy pods have the roles primary and secondary, so only a primary called `leader` is missing.
+    for (roles, leader_is_primary) in [
+        (json!([{"name": "leader", "isLeader": true}, {"name": "secondary"}]), true),
+        (json!([{"name": "leader", "updatePriority": 2}, {"name": "secondary", "updatePriority": 1}]), true),
+        (json!([{"name": "leader", "isExclusive": true}, {"name": "secondary", "updatePriority": 9}]), true),
+        (json!([{"name": "leader", "updatePriority": 1}, {"name": "peer", "updatePriority": 1}]), false),
+        (json!([{"name": "leader"}]), false),
+    ] {
+        let holds = Snapshot::example().set("InstanceSet", "shop-mysql", &["spec", "roles"], roles.clone()).holds();
+        assert_eq!(holds == ["NoPrimary"], leader_is_primary, "{roles}");
+    }
+}
+
+#[test]
+fn any_value_but_false_pauses() {
+    for (value, is_paused) in [("true", true), ("", true), ("until Monday", true), ("false", false)] {
+        let annotations = json!({"kbheal.io/paused": value});
+        let holds = Snapshot::example().set("Cluster", "shop", &["metadata", "annotations"], annotations).holds();
+        assert_eq!(holds == ["Paused"], is_paused, "{value:?}");
+    }
+}
+
+#[test]
+fn annotations_that_may_hold_secrets_are_kept_from_policies_and_records() {
+    let annotations = json!({
+        "kubectl.kubernetes.io/last-applied-configuration": "secret",
+        "kubeblocks.io/restore-from-backup": "secret",
+        "team": "shop",
+    });
+    let snapshot = Snapshot::example().set("Cluster", "shop", &["metadata", "annotations"], annotations);
+    assert_eq!(snapshot.decide("cluster.annotations.exists(key, cluster.annotations[key] == 'secret')"), Value::Null);
+    assert_eq!(hold_reasons(&snapshot.decide("cluster.annotations.team == 'shop'")), ["ClusterBusy"]);
+}
+
+#[test]
+fn room_counts_sidecars_and_every_unfinished_pod_on_the_node() {
+    let asks = |cpu: &str| json!({"resources": {"requests": {"cpu": cpu}}});
+    let with_neighbour = |cpu: &str, phase: &str| {
+        let sidecar = json!({"restartPolicy": "Always", "resources": {"requests": {"cpu": "1"}}});
+        let neighbour = json!({
+            "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web", "namespace": "web", "uid": "web"},
+            "spec": {"nodeName": "node-4", "containers": [asks(cpu)]}, "status": {"phase": phase},
+        });
+        Snapshot::example()
+            .set("Pod", "shop-mysql-1", &["spec", "containers"], json!([asks("2500m"), asks("500m")]))
+            .set("Pod", "shop-mysql-1", &["spec", "initContainers"], json!([asks("3"), sidecar]))
+            .add(neighbour)
+            .decide("node.gone")["opsRequest"]["spec"]["rebuildFrom"][0]["instances"][0]["targetNodeName"]
+            .take()
+    };
+    assert_eq!(with_neighbour("12", "Running"), "node-4");
+    assert_eq!(with_neighbour("12001m", "Running"), "node-1");
+    assert_eq!(with_neighbour("16", "Succeeded"), "node-4");
+}
+
+#[test]
+fn an_offline_instance_is_nobodys_to_rebuild() {
+    let snapshot =
+        Snapshot::example().set("InstanceSet", "shop-mysql", &["spec", "offlineInstances"], json!(["shop-mysql-1"]));
+    assert_eq!(snapshot.decide("node.gone"), Value::Null);
+}
+
+#[test]
+fn a_compressed_list_of_instances_falls_back_to_the_pods() {
+    let snapshot =
+        Snapshot::example().set("InstanceSet", "shop-mysql", &["status", "updateRevisions"], json!({"zstd": "KLUv"}));
+    assert_eq!(snapshot.decide("node.gone && component.replicas == 3")["verdict"], "Rebuild");
+}
+
+#[test]
+fn an_undecodable_node_is_not_a_deleted_one_and_an_undecodable_backup_is_passed_over() {
+    let broken_node =
+        json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node-2"}, "spec": {"taints": 7}});
+    assert_eq!(Snapshot::example().add(broken_node).holds(), ["StaleView"]);
+
+    let snapshot = Snapshot::example().set("Backup", "shop-monday", &["status", "expiration"], json!("soon"));
+    assert_eq!(snapshot.decide("node.gone")["opsRequest"]["spec"]["rebuildFrom"][0]["backupName"], "shop-sunday");
+}
+
+#[test]
+fn kinds_of_the_same_name_from_other_projects_are_ignored() {
+    let other = json!({"apiVersion": "postgresql.cnpg.io/v1", "kind": "Cluster", "metadata": {"name": "shop", "namespace": "prod"}});
+    assert_eq!(Snapshot::example().add(other).decide("node.gone")["verdict"], "Rebuild");
+}

@@ -1,0 +1,56 @@
+//! Snapshots of a control plane with the real operator and the real MySQL addon.
+//!
+//! They are ApeCloud's data and lie beside the real CRDs, outside the repository, so this test has to be asked for.
+
+use std::{env, path::Path};
+
+use serde_json::{Value, json};
+
+use crate::{hold_reasons, kbheal};
+
+fn decisions(version: &str, name: &str) -> Vec<Value> {
+    let folder = env::var("KUBEBLOCKS_CRDS")
+        .expect("set KUBEBLOCKS_CRDS to the folder with <version>/healthy.json and the rest");
+    let snapshot = Path::new(&folder).join(format!("{version}/{name}.json")).display().to_string();
+    let args = [
+        "plan",
+        "--policies",
+        "policies/node-gone.yaml",
+        "--now",
+        "2026-12-25T13:00:00Z",
+        "-o",
+        "json",
+        "--from",
+        &snapshot,
+    ];
+    let outcome = kbheal(&args);
+    assert_eq!(outcome.stderr, "", "every object must decode");
+    outcome.json()["decisions"].as_array().cloned().expect("a list of decisions")
+}
+
+#[test]
+#[ignore = "needs snapshots of a real control plane in KUBEBLOCKS_CRDS"]
+fn only_a_deleted_node_leads_to_a_rebuild() {
+    for (version, group) in [("0.9", "apps"), ("1.0", "operations")] {
+        for quiet in ["healthy", "crash-loop", "node-unreachable", "rebuilt"] {
+            assert_eq!(decisions(version, quiet), [] as [Value; 0], "{version} {quiet}");
+        }
+
+        let [rebuild] = &decisions(version, "node-deleted")[..] else { panic!("one decision on {version}") };
+        let request = &rebuild["opsRequest"];
+        assert_eq!(
+            json!([
+                rebuild["instance"],
+                request["apiVersion"],
+                request["spec"]["rebuildFrom"][0]["backupName"],
+                request["spec"]["force"]
+            ]),
+            json!(["shop-mysql-1", format!("{group}.kubeblocks.io/v1alpha1"), "shop-full-2", null])
+        );
+
+        let [busy] = &decisions(version, "rebuilding")[..] else { panic!("one decision on {version}") };
+        assert_eq!(hold_reasons(busy), ["NoTargetNode", "ClusterBusy", "Budget"]);
+    }
+    let [frozen] = &decisions("0.9", "frozen-phase")[..] else { panic!("one decision") };
+    assert_eq!(hold_reasons(frozen), ["WaitingForOperator"]);
+}
