@@ -58,7 +58,7 @@ impl Chain {
             prev: String,
         }
         let line = Line { v: FORMAT_VERSION, entry, prev: hex::encode(self.0) };
-        let line = serde_json::to_string(&line).expect("a record has only string keys");
+        let line = one_line(&serde_json::to_string(&line).expect("a record has only string keys"));
         self.follow(line.as_bytes());
         line
     }
@@ -66,6 +66,19 @@ impl Chain {
     pub fn follow(&mut self, line: &[u8]) {
         self.0 = Sha256::digest(line).into();
     }
+}
+
+/// JSON allows these characters as they are, but some readers end a line at them and terminals obey them.
+fn one_line(json: &str) -> String {
+    let mut line = String::with_capacity(json.len());
+    for letter in json.chars() {
+        if letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}') {
+            line.push_str(&format!("\\u{:04x}", u32::from(letter)));
+        } else {
+            line.push(letter);
+        }
+    }
+    line
 }
 
 /// The last `seq` of each incident.

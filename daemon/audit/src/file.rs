@@ -56,9 +56,16 @@ impl LogFile {
         let state = state_of(&file)?;
         if self.known != Some(state) {
             self.scan(&file)?;
+            self.sync_name();
             self.known = Some(state);
         }
         Ok(file)
+    }
+
+    /// A new file outlasts a power cut only once its folder is synced, which not every file system can do.
+    fn sync_name(&self) {
+        let folder = self.path.canonicalize().ok().and_then(|path| File::open(path.parent()?).ok());
+        let _ = folder.map(|folder| folder.sync_all());
     }
 
     fn scan(&mut self, file: &File) -> io::Result<()> {
