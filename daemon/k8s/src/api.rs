@@ -59,6 +59,11 @@ impl Api {
         self.client.default_namespace()
     }
 
+    /// For a check at start-up that got no verdict.
+    pub(crate) fn unusable(&self, task: &str, error: Error) -> Error {
+        Error::Setup(format!("cannot {task} at {}: {error}. Check the API server, and try again.", self.server))
+    }
+
     pub(crate) fn resource(&self, kind: Kind) -> Resource {
         Resource::of(kind, self.version)
     }

@@ -49,9 +49,17 @@ async fn configure(target: &Target) -> Result<Config> {
         }
     };
     let unusable = |error: KubeconfigError| {
-        // A parser's message goes on to quote the file, which holds credentials.
-        let cause = error.to_string();
-        let cause = cause.lines().next().unwrap_or_default();
+        let cause = match &error {
+            // A parser's message quotes the file, which holds credentials.
+            KubeconfigError::Parse(error) => match error.location() {
+                Some(place) => format!("it is malformed at line {}, column {}", place.line(), place.column()),
+                None => "it is malformed".to_owned(),
+            },
+            KubeconfigError::ReadConfig(error, _) => format!("it cannot be read: {error}"),
+            KubeconfigError::LoadContext(name) => format!("it has no context {name:?}"),
+            KubeconfigError::CurrentContextNotSet => "it has no current context, and --context names none".to_owned(),
+            other => other.to_string().lines().next().unwrap_or_default().to_owned(),
+        };
         Error::Setup(format!("kubeconfig {}: {cause}. Check it with `kubectl config get-contexts`.", source.display()))
     };
     let options = KubeConfigOptions { context: target.context.clone(), ..KubeConfigOptions::default() };

@@ -62,7 +62,7 @@ pub(crate) async fn kubeblocks(api: &Api) -> Result<KubeBlocks> {
 }
 
 pub async fn has_incidents(api: &Api) -> Result<bool> {
-    Served::by(api).has(api.resource(Kind::Incident)).await
+    Served::by(api).has(api.resource(Kind::Incident)).await.map_err(|error| api.unusable("look for Incidents", error))
 }
 
 pub async fn require_incidents(api: &Api) -> Result<()> {

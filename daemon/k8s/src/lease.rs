@@ -98,8 +98,10 @@ impl Elector {
         Ok(is_free && self.write(claimed).await?)
     }
 
+    /// Reads first: after a write that got no answer, the Lease as last seen is out of date.
     async fn release(&mut self) -> Result<()> {
-        if let Some(mut lease) = self.held().cloned() {
+        let lease = self.api.fetch::<Value>(&LEASES.object(&self.key)).await.tolerate(404)?;
+        if let Some(mut lease) = lease.filter(|lease| lease["spec"]["holderIdentity"] == *self.identity) {
             lease["spec"]["holderIdentity"] = Value::Null;
             self.write(lease).await?;
         }
@@ -147,6 +149,6 @@ pub async fn require_namespace(api: &Api, key: &Key) -> Result<()> {
         Err(error) if error.is_refusal() => {
             Err(Error::Setup(format!("cannot create Lease {key}: {error}. Choose another --lease-namespace.")))
         }
-        other => other.map(drop),
+        other => other.map(drop).map_err(|error| api.unusable("check the Lease", error)),
     }
 }

@@ -12,6 +12,9 @@ use crate::{
     catalog::{EVENTS, LEASES, RESTORES, Resource},
 };
 
+/// Each takes a connection of its own, and a busy API server cannot open dozens within one deadline.
+const REVIEWS_AT_ONCE: usize = 4;
+
 /// What a command is going to do.
 #[derive(Clone, Debug, Default)]
 pub struct Needs<'a> {
@@ -43,10 +46,13 @@ pub async fn require(api: &Api, needs: &Needs<'_>) -> Result<()> {
     want(needs.take_backups, api.resource(Kind::Backup), &["create"], "");
     want(needs.read_logs, Resource { plural: "pods/log", ..api.resource(Kind::Pod) }, &["get"], "");
 
-    let answers =
-        try_join_all(wanted.iter().map(|(resource, verb, namespace)| is_allowed(api, *resource, verb, namespace)));
+    let mut answers = Vec::new();
+    for batch in wanted.chunks(REVIEWS_AT_ONCE) {
+        let reviews = batch.iter().map(|(resource, verb, namespace)| is_allowed(api, *resource, verb, namespace));
+        answers.extend(try_join_all(reviews).await.map_err(|error| api.unusable("check permissions", error))?);
+    }
     let mut missing: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-    for ((resource, verb, namespace), _) in wanted.iter().zip(answers.await?).filter(|(_, allowed)| !allowed) {
+    for ((resource, verb, namespace), _) in wanted.iter().zip(answers).filter(|(_, allowed)| !allowed) {
         let name = format!("{}.{}", resource.plural, resource.group);
         let place = if namespace.is_empty() { String::new() } else { format!(" in namespace {namespace}") };
         missing.entry(format!("{}{place}", name.trim_end_matches('.'))).or_default().push(verb);
@@ -54,8 +60,14 @@ pub async fn require(api: &Api, needs: &Needs<'_>) -> Result<()> {
     if missing.is_empty() {
         return Ok(());
     }
+    // A namespace that does not exist has no Role either, and looks just the same.
+    let lacks_lease = missing.keys().any(|what| what.starts_with(LEASES.plural));
+    let other_fix = if lacks_lease { ", and check that --lease-namespace names kbheal's namespace" } else { "" };
     let missing: Vec<String> = missing.iter().map(|(what, verbs)| format!("{} {what}", verbs.join(", "))).collect();
-    Err(Error::Setup(format!("missing permission to {}. Grant it as deploy/rbac.yaml does.", missing.join("; "))))
+    Err(Error::Setup(format!(
+        "missing permission to {}. Grant it as deploy/rbac.yaml does{other_fix}.",
+        missing.join("; ")
+    )))
 }
 
 async fn is_allowed(api: &Api, resource: Resource, verb: &str, namespace: &str) -> Result<bool> {

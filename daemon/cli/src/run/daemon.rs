@@ -15,7 +15,7 @@ use tokio::{
     time::Instant,
 };
 
-use super::{http::Readiness, journal::Journal, pacing::Pacing};
+use super::{http::Pulse, journal::Journal, pacing::Pacing};
 use crate::policies::Rejected;
 
 /// The longest sleep, after which a failing audit log or take-over is tried again.
@@ -38,7 +38,7 @@ pub struct Daemon {
     /// The term in which this daemon has caught up with its predecessor's writes.
     term: Option<u64>,
     unlisted: BTreeSet<Kind>,
-    readiness: watch::Sender<Readiness>,
+    pulse: watch::Sender<Pulse>,
     pacing: Pacing,
 }
 
@@ -49,10 +49,10 @@ impl Daemon {
         journal: Journal,
         kinds: &[Kind],
         mandates: Option<watch::Receiver<Option<Mandate>>>,
-        readiness: watch::Sender<Readiness>,
+        pulse: watch::Sender<Pulse>,
     ) -> Self {
         let unlisted = kinds.iter().copied().collect();
-        Self { api, planner, journal, mandates, term: None, unlisted, readiness, pacing: Pacing::default() }
+        Self { api, planner, journal, mandates, term: None, unlisted, pulse, pacing: Pacing::default() }
     }
 
     pub async fn run(mut self, mut inputs: Inputs) {
@@ -147,7 +147,7 @@ impl Daemon {
             (None, Some(kind)) => Err(format!("the list of {kind} is not whole yet")),
             (None, None) => Ok(()),
         };
-        if self.readiness.send_replace(readiness.clone()).is_err() && readiness.is_ok() {
+        if self.pulse.send_replace(Pulse::now(readiness.clone())).readiness.is_err() && readiness.is_ok() {
             tracing::info!("ready");
         }
     }

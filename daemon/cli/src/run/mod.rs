@@ -50,7 +50,7 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> anyhow::Result<()> {
     };
     tracing::info!(kubeblocks = %api.version, listen = %listener.local_addr()?, dry_run = args.dry_run, "started");
 
-    let readiness = http::serve(listener);
+    let pulse = http::serve(listener);
     let (sender, updates) = mpsc::channel(256);
     for kind in &kinds {
         tokio::spawn(watch::watch(api.clone(), *kind, sender.clone()));
@@ -67,16 +67,16 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> anyhow::Result<()> {
     let inputs = Inputs { updates, reloads: reload::follow(args.policies.paths, reading), stop };
 
     // A replica whose lists are not whole could not heal, so it must not keep the Lease from one that can.
-    let mut when_ready = readiness.subscribe();
+    let mut when_ready = pulse.subscribe();
     let election = elector.map(|elector| {
         tokio::spawn(async move {
-            if when_ready.wait_for(Result::is_ok).await.is_ok() {
+            if when_ready.wait_for(|pulse| pulse.readiness.is_ok()).await.is_ok() {
                 elector.run(grant, resigned).await;
             }
         })
     });
     let mandates = election.as_ref().map(|_| mandates);
-    Daemon::new(api, planner, journal, &kinds, mandates, readiness).run(inputs).await;
+    Daemon::new(api, planner, journal, &kinds, mandates, pulse).run(inputs).await;
 
     drop(resign);
     if let Some(election) = election {
