@@ -50,6 +50,16 @@ pub struct Match {
     writes_only: bool,
     skip: usize,
     times: Option<usize>,
+    test: Option<Test>,
+}
+
+#[derive(Clone)]
+struct Test(Arc<dyn Fn(&ProxiedRequest) -> bool + Send + Sync>);
+
+impl std::fmt::Debug for Test {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("..")
+    }
 }
 
 impl Match {
@@ -86,6 +96,11 @@ impl Match {
         Self { body: part.into(), ..self }
     }
 
+    /// A rule asks this once about each request that passes the other parts, so it may keep count.
+    pub fn when(self, test: impl Fn(&ProxiedRequest) -> bool + Send + Sync + 'static) -> Self {
+        Self { test: Some(Test(Arc::new(test))), ..self }
+    }
+
     /// In a rule: only the nth match from now, counted from 1.
     pub fn nth(self, n: usize) -> Self {
         Self { skip: n.saturating_sub(1), ..self.times(1) }
@@ -103,6 +118,7 @@ impl Match {
             && request.path.contains(&self.path)
             && request.query.contains(&self.query)
             && request.body.contains(&self.body)
+            && self.test.as_ref().is_none_or(|test| test.0(request))
     }
 }
 
