@@ -39,6 +39,25 @@ impl World {
         self.volume_of_claim(self.replica(instance).claims.values().next()?)
     }
 
+    pub fn is_bound(&self, replica: &Replica) -> bool {
+        replica.claims.values().all(|name| {
+            let claim = self.api.get::<PersistentVolumeClaim>(name);
+            claim.is_some_and(|claim| claim.phase == "Bound" && !claim.deleting) && self.volume_of_claim(name).is_some()
+        })
+    }
+
+    /// Where its data is, or else its pod.
+    pub fn machine_of(&self, instance: &str) -> Option<&str> {
+        match self.volume_of(instance) {
+            Some(volume) => Some(&self.disks[&volume.key.name].machine),
+            None => self.api.get::<Pod>(instance)?.node.as_deref(),
+        }
+    }
+
+    pub fn has_clear_view(&self) -> bool {
+        self.daemon.lag.is_empty() && self.daemon.planner.snapshot.stale().is_empty()
+    }
+
     pub fn reclaim_policy(&self, volume: &str) -> Option<&str> {
         self.api.get::<PersistentVolume>(volume).map(|volume| volume.reclaim_policy.as_str())
     }

@@ -1,0 +1,45 @@
+//! What the oracle remembers of one instance.
+
+use crate::{
+    hold::Reason,
+    model::PersistentVolumeClaim,
+    tests::world::{Content, Replica, World},
+    time::Time,
+};
+
+pub struct Consent {
+    pub incident: String,
+    pub policy_hash: String,
+    pub overrides: Vec<Reason>,
+}
+
+#[derive(Default)]
+pub struct Track {
+    pub last_rebuilding: Option<Time>,
+    pub last_seen_healthy: Option<Time>,
+    /// The UID of the claim on which it was last seen healthy with no rebuild under way.
+    pub sound_claim: String,
+    pub approval: Option<Consent>,
+    /// The last volume with another's data that it was seen on, and the last that someone has looked at.
+    pub foreign_volume: Option<String>,
+    pub acknowledged_volume: Option<String>,
+    /// Of its latest request.
+    pub had_peer: bool,
+    pub ignores_pause: bool,
+}
+
+impl Track {
+    /// A swap that has begun is seen through whatever the policy's `when` and `for` say.
+    pub fn is_mid_repair(&self, world: &World, replica: &Replica) -> bool {
+        claim_uid(world, replica) != self.sound_claim
+    }
+}
+
+pub fn claim_uid<'a>(world: &'a World, replica: &Replica) -> &'a str {
+    world.api.get::<PersistentVolumeClaim>(&replica.claims["data"]).map_or("", |claim| &claim.uid)
+}
+
+pub fn foreign_volume(world: &World, replica: &Replica) -> Option<String> {
+    let name = &world.volume_of_claim(&replica.claims["data"])?.key.name;
+    (world.disks[name].content == Content::Foreign).then(|| name.clone())
+}
