@@ -11,9 +11,13 @@ use crate::{ClusterSpec, Kind, Object, OrFail, Rebuild, Storage, eventually, loc
 impl Bed {
     /// Returns when it is Running and every instance has a role.
     pub async fn create_cluster(&self, spec: ClusterSpec) -> Value {
-        let key = self.submit_cluster(spec).await.key();
-        let cluster = self.wait_for_cluster(&key, "Running").await;
-        for instance in self.instances(&key).await {
+        self.wait_for_roles(&self.submit_cluster(spec).await.key()).await
+    }
+
+    /// Waits until the cluster is Running and every instance has a role.
+    pub async fn wait_for_roles(&self, key: &str) -> Value {
+        let cluster = self.wait_for_cluster(key, "Running").await;
+        for instance in self.instances(key).await {
             self.wait_for(Kind::Pod, &cluster.sibling(&instance), "has a role", |pod| {
                 !pod.label(keys::ROLE).is_empty()
             })
@@ -116,7 +120,8 @@ impl Bed {
         self.list(kind).await.into_iter().filter(belongs).collect()
     }
 
-    async fn set_stop(&self, cluster: &str, stop: bool) {
+    /// Does not wait.
+    pub async fn set_stop(&self, cluster: &str, stop: bool) {
         let mut spec = self.get(Kind::Cluster, cluster).await["spec"].take();
         for (list, inner) in [("componentSpecs", ""), (self.version().shardings_field(), "/template")] {
             let entries = spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();

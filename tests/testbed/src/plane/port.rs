@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::net::TcpListener;
+use std::path::Path;
 
 use anyhow::{Result, bail};
 
@@ -13,7 +14,8 @@ pub(crate) struct Port {
 
 impl Port {
     pub fn reserve() -> Result<Self> {
-        let locks = std::env::temp_dir().join(format!("kbheal-ports-{}", rustix::process::getuid().as_raw()));
+        // Not in TMPDIR: runs that differ in it still share the ports.
+        let locks = Path::new("/tmp").join(format!("kbheal-ports-{}", rustix::process::getuid().as_raw()));
         fs::create_dir_all(&locks)?;
         for number in 21000..23000 {
             let lock = File::create(locks.join(number.to_string()))?;

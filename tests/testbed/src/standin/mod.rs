@@ -45,11 +45,18 @@ pub async fn pass(sim: &Simulation) {
     for (kind, phase) in accepted {
         // Only once, so that a test can set another phase.
         for object in sim.cache.all(kind).iter().filter(|object| object.phase().is_empty()) {
-            sim.note(sim.cache.set_status(kind, object, observed(object, phase)).await);
+            let mut status = observed(object, phase);
+            if object.annotation("dataprotection.kubeblocks.io/is-default-repo") == "true" {
+                status["isDefault"] = true.into();
+            }
+            sim.note(sim.cache.set_status(kind, object, status).await);
         }
     }
     for cluster in living(sim, Kind::Cluster) {
         sim.note(cluster::reconcile(sim, &cluster).await);
+    }
+    for cluster in living(sim, Kind::Cluster) {
+        sim.note(queue::prune(sim, &cluster).await);
     }
     for backup in living(sim, Kind::Backup) {
         sim.note(backup::reconcile(sim, &backup).await);

@@ -40,6 +40,14 @@ pub async fn leave(sim: &Simulation, cluster: &Shared, request: &Value) -> Resul
     write(sim, cluster, queue).await
 }
 
+/// Drops the entries of requests that were deleted past their finalizer.
+pub async fn prune(sim: &Simulation, cluster: &Shared) -> Result<()> {
+    let mut queue = read(cluster);
+    let length = queue.len();
+    queue.retain(|entry| sim.cache.get(Kind::OpsRequest, &cluster.sibling(entry.text("/name"))).is_some());
+    if queue.len() == length { Ok(()) } else { write(sim, cluster, queue).await }
+}
+
 fn read(cluster: &Value) -> Vec<Value> {
     serde_json::from_str(cluster.annotation(keys::QUEUE)).unwrap_or_default()
 }
