@@ -1,5 +1,21 @@
 //! The daemon on a real control plane, against the stand-in operator or the real one.
 
+mod aborts;
+mod by_hand;
+mod copies;
+mod corruption;
+mod fleet;
+mod hangs;
+mod holds;
+mod layouts;
 mod node_loss;
+mod placement;
+mod policy;
+mod rehearsal;
+mod retries;
+mod sources;
+mod versions;
+mod volumes;
+mod world;
 
 const KBHEAL: &str = env!("CARGO_BIN_EXE_kbheal");

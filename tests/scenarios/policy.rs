@@ -1,0 +1,48 @@
+//! Stock policies, with the small changes that a scenario needs.
+
+use kbheal_testbed::{ENGINE, stock_policy};
+
+pub struct Policy(pub String);
+
+impl Policy {
+    pub fn stock(name: &str) -> Self {
+        Self(stock_policy(name))
+    }
+
+    pub fn node_gone() -> Self {
+        Self::stock("node-gone")
+    }
+
+    /// Both stock corruption policies, aimed at the testbed's engine.
+    pub fn corruption() -> Self {
+        Self::stock("data-corruption").replace("componentDefs: [", &format!("componentDefs: [{ENGINE}, "))
+    }
+
+    /// Fails if the stock text has moved on, so that no scenario runs on a policy that it did not mean.
+    #[track_caller]
+    pub fn replace(self, old: &str, new: &str) -> Self {
+        assert!(self.0.contains(old), "the policy has no {old:?}:\n{}", self.0);
+        Self(self.0.replace(old, new))
+    }
+
+    pub fn with(self, field: &str) -> Self {
+        self.replace("\nspec:\n", &format!("\nspec:\n  {field}\n"))
+    }
+
+    pub fn with_rebuild(self, field: &str) -> Self {
+        self.replace("\n  rebuild:\n", &format!("\n  rebuild:\n    {field}\n"))
+    }
+
+    pub fn sources(self, sources: &str) -> Self {
+        self.replace("from: [LatestFullBackup]", &format!("from: [{sources}]"))
+    }
+
+    pub fn without_backoff(self) -> Self {
+        self.with("retry: {backoff: 1s}")
+    }
+
+    pub fn only_for(self, cluster: &str) -> Self {
+        self.replace("\n  name: ", &format!("\n  name: {cluster}-"))
+            .replace("\n  when: ", &format!("\n  when: cluster.name == \"{cluster}\" && "))
+    }
+}

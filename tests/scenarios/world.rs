@@ -1,0 +1,187 @@
+//! A bed with kbheal installed, and what every scenario checks.
+
+use std::ops::Deref;
+
+use kbheal_testbed::*;
+use serde_json::Value;
+
+use crate::{KBHEAL, policy::Policy};
+
+/// For what must happen. It only matters when a scenario fails.
+pub const PATIENCE: std::time::Duration = secs(120);
+/// For what must not happen: longer than the `for` of any policy here.
+pub const A_WHILE: std::time::Duration = secs(4);
+
+pub const RECLAIM_POLICY: &str = "/spec/persistentVolumeReclaimPolicy";
+pub const INSTANCE: &str = "/spec/rebuildFrom/0/instances/0/name";
+pub const TARGET: &str = "/spec/rebuildFrom/0/instances/0/targetNodeName";
+pub const BACKUP: &str = "/spec/rebuildFrom/0/backupName";
+
+pub struct World(Bed);
+
+impl Deref for World {
+    type Target = Bed;
+
+    fn deref(&self) -> &Bed {
+        &self.0
+    }
+}
+
+impl World {
+    /// Five machines.
+    pub async fn start() -> Self {
+        Self::on(Bed::builder()).await
+    }
+
+    /// With as many machines as a cluster has replicas, every cluster has an instance on each.
+    pub async fn with_nodes(count: usize) -> Self {
+        Self::on(Bed::builder().nodes(count)).await
+    }
+
+    pub async fn on(builder: BedBuilder) -> Self {
+        let bed = builder.start().await;
+        Kbheal::install(&bed, KBHEAL).await;
+        Self(bed)
+    }
+
+    pub fn kbheal(&self) -> Kbheal<'_> {
+        Kbheal::uninstalled(self, KBHEAL)
+    }
+
+    pub fn set_policies(&self, policies: &[Policy]) {
+        self.kbheal().set_policies(&policies.iter().map(|policy| policy.0.as_str()).collect::<Vec<_>>());
+    }
+
+    pub async fn run(&self, policies: &[Policy]) -> Replica {
+        self.set_policies(policies);
+        self.run_again().await
+    }
+
+    /// Carries on the policies and the audit log of a daemon that has ended.
+    pub async fn run_again(&self) -> Replica {
+        self.kbheal().replica("kbheal").start().await
+    }
+
+    /// A command that must succeed.
+    pub async fn command(&self, args: &[&str]) -> Outcome {
+        let outcome = self.kbheal().command(args).await;
+        assert_eq!(outcome.code, Some(0), "{outcome:?}");
+        outcome
+    }
+
+    /// Running clusters, each with the physical backup `<cluster>-nightly`.
+    pub async fn create_backed_up(&self, specs: impl IntoIterator<Item = ClusterSpec>) {
+        let mut names = vec![];
+        for spec in specs {
+            names.push(self.submit_cluster(spec).await.name().to_owned());
+        }
+        for name in &names {
+            self.wait_for_roles(name).await;
+            self.submit_backup(name, &format!("{name}-nightly"), PHYSICAL).await;
+        }
+        for name in &names {
+            self.wait_for_phase(Kind::Backup, &format!("{name}-nightly"), "Completed").await;
+        }
+    }
+
+    pub async fn instance_on(&self, cluster: &str, node: &str) -> String {
+        for instance in self.instances(cluster).await {
+            if self.node_of(&instance).await == node {
+                return instance;
+            }
+        }
+        panic!("{cluster} has no instance on {node}");
+    }
+
+    pub async fn delete_node_of(&self, instance: &str) {
+        self.delete_node(&self.node_of(instance).await).await;
+    }
+
+    /// kbheal's requests for an instance that still exist.
+    pub async fn requests_for(&self, instance: &str) -> Vec<Value> {
+        let mut requests = self.kbheal().requests().await;
+        requests.retain(|request| request.text(INSTANCE) == instance);
+        requests
+    }
+
+    pub async fn temporary_claims(&self) -> Vec<Value> {
+        let mut claims = self.list(Kind::PersistentVolumeClaim).await;
+        claims.retain(|claim| claim.name().starts_with("rebuild-"));
+        claims
+    }
+
+    /// With restore jobs on hold: waits until one is at work on its new volume, and returns its request.
+    pub async fn wait_for_restore(&self) -> Value {
+        let claim = eventually("a restore has its volume", PATIENCE, async || {
+            self.temporary_claims().await.into_iter().find(|claim| claim.phase() == "Bound")
+        })
+        .await;
+        self.get(Kind::OpsRequest, claim.annotation(&self.version().rebuild_from_annotation())).await
+    }
+
+    pub async fn wait_until_gone(&self, kind: Kind, name: &str) {
+        eventually(&format!("{kind:?} {name} is gone"), PATIENCE, async || match self.find(kind, name).await {
+            Some(object) => Err(format!("{} {}", object["metadata"], object["status"])),
+            None => Ok(()),
+        })
+        .await;
+    }
+
+    /// Waits until these holds, and no others, stand between the incident and a rebuild, and sees that they keep it
+    /// back. Returns their messages.
+    pub async fn expect_held(&self, incident: &str, reasons: &[&str]) -> String {
+        let is_held = |one: &Value| {
+            one.items("/status/holds").iter().map(|hold| hold.text("/reason")).eq(reasons.iter().copied())
+        };
+        let held = self.wait_for(Kind::Incident, incident, &format!("is held by {reasons:?}"), is_held).await;
+        let instance = held.text("/spec/instance");
+        let requests = self.requests_for(instance).await.len();
+        assert!(requests <= held.items("/status/attempts").len(), "{instance} has a request without an attempt");
+        stays(&format!("{instance} gets no request"), A_WHILE, async || {
+            self.requests_for(instance).await.len() <= requests
+        })
+        .await;
+        held.items("/status/holds").iter().map(|hold| hold.text("/message")).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Waits until the incident is Healed, checks that claim against the cluster, and returns the request that did it.
+    pub async fn expect_healed(&self, daemon: &Replica, incident: &str) -> Value {
+        let healed = self.wait_for_phase(Kind::Incident, incident, "Healed").await;
+        let instance = healed.text("/spec/instance");
+        let record = eventually(&format!("the audit log has {incident} Healed"), PATIENCE, async || {
+            daemon.records().into_iter().find(|record| record["incident"] == incident && record["event"] == "Healed")
+        })
+        .await;
+        let request = self.get(Kind::OpsRequest, record.text("/opsRequest")).await;
+        assert_eq!((request.phase(), request.text(INSTANCE)), ("Succeed", instance));
+        assert_eq!(request["spec"]["rebuildFrom"][0]["inPlace"], true);
+        assert_eq!(record.text("/backup"), request.text(BACKUP));
+
+        let pod = self.get(Kind::Pod, instance).await;
+        assert!(pod.is_ready(), "{instance} is not ready");
+        let node = self.get(Kind::Node, pod.text("/spec/nodeName")).await;
+        assert_eq!(node.label("kubernetes.io/hostname"), request.text(TARGET));
+
+        // Without a backup, 1.1 has the claims provisioned anew and leaves no mark on their volumes.
+        let is_marked = self.version() != Version::V1_1 || !request.text(BACKUP).is_empty();
+        let old_volumes = healed.items("/status/attempts/0/oldVolumes");
+        for volume in self.volumes_of(instance).await {
+            assert!(old_volumes.iter().all(|old| old["volumeUID"] != volume.uid()), "{instance} is on an old volume");
+            let mark = volume.annotation(&self.version().rebuild_from_annotation());
+            assert_eq!(mark, if is_marked { request.name() } else { "" });
+        }
+        request
+    }
+
+    /// The instance's first incident is healed by the only request that it ever gets.
+    pub async fn expect_healed_once(&self, daemon: &Replica, instance: &str) -> Value {
+        let request = self.expect_healed(daemon, &format!("{instance}.1")).await;
+        assert_eq!(self.requests_for(instance).await.len(), 1);
+        request
+    }
+
+    pub async fn wait_for_reclaim_policy(&self, volume: &Value, policy: &str) -> Value {
+        let what = format!("has the reclaim policy {policy}");
+        self.wait_for(Kind::PersistentVolume, volume.name(), &what, |it| it.text(RECLAIM_POLICY) == policy).await
+    }
+}
