@@ -284,6 +284,11 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              duringOutage:
+                description: >-
+                  Many nodes are down, or were until lately. A daemon that starts and finds this
+                  begins the cooldown afresh.
+                type: boolean
               holds:
                 items:
                   properties:

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// What `when` sees.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Facts {
     pub node: NodeFacts,
@@ -19,7 +19,7 @@ pub struct Facts {
     pub cluster: ClusterFacts,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct NodeFacts {
     pub name: String,
@@ -33,7 +33,7 @@ pub struct NodeFacts {
     pub conditions: Labels,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct VolumeFacts {
     pub local: bool,
@@ -41,7 +41,7 @@ pub struct VolumeFacts {
     pub storage_class: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodFacts {
     pub name: String,
@@ -59,7 +59,7 @@ pub struct PodFacts {
     pub labels: Labels,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ComponentFacts {
     pub name: String,
@@ -71,7 +71,7 @@ pub struct ComponentFacts {
     pub healthy_replicas: i64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ClusterFacts {
     pub name: String,

@@ -62,7 +62,7 @@ pub(crate) fn aliases<'a>(node: &'a Key, labels: &'a Labels) -> impl Iterator<It
     MACHINE_LABELS.iter().filter_map(|label| labels.get(*label)).chain([&node.name]).map(String::as_str)
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Taint {
     pub key: String,

@@ -34,6 +34,7 @@ impl<'a> Draft<'a> {
             (Stage::Recorded, Some(_)) => {
                 // The budgets count from here: a recorded attempt can wait long for a fresh view.
                 attempt.started_at = self.now;
+                self.enter(Phase::Rebuilding);
                 attempt.enter(Stage::Requested, self.now);
                 None
             }
@@ -62,7 +63,7 @@ impl<'a> Draft<'a> {
     }
 
     fn replace_attempt(&mut self, attempt: Attempt) {
-        if !attempt.is_active() && self.incident.status.phase == Phase::Rebuilding {
+        if !attempt.is_active() && matches!(self.incident.status.phase, Phase::Rebuilding | Phase::Held) {
             self.enter(Phase::Waiting);
         }
         self.incident.status.attempts.pop();
@@ -98,7 +99,14 @@ impl<'a> Draft<'a> {
             }
             (Some(subject), _) => self.send(subject, attempt).map(Some),
         };
+        if !matches!(next, Err(Interruption::Stale(_))) {
+            self.enter(Phase::Rebuilding);
+        }
         match next {
+            Err(Interruption::Stale(holds)) => {
+                self.hold(Phase::Held, holds);
+                None
+            }
             Ok(action) | Err(Interruption::Wait(action)) => action,
             Err(Interruption::Withdraw(why)) => {
                 // A backup is real work for the database, so taking one uses up an attempt.

@@ -57,6 +57,7 @@ pub struct Planner {
     /// Must be whole before the first plan: a missing list would look like a fleet of deleted objects.
     pub snapshot: Snapshot,
     policies: PolicySet,
+    reloads: u64,
     options: Options,
     memories: BTreeMap<Key, BTreeMap<InstanceId, Memory>>,
     /// Instances that are unhealthy or that a policy matches.
@@ -76,6 +77,7 @@ impl Planner {
         Self {
             snapshot,
             policies,
+            reloads: 0,
             options,
             memories: BTreeMap::new(),
             findings: BTreeMap::new(),
@@ -94,6 +96,7 @@ impl Planner {
 
     pub fn set_policies(&mut self, policies: PolicySet) {
         self.policies = policies;
+        self.reloads += 1;
         self.snapshot.touch_every_set();
     }
 

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     guards::{self, Proposal},
-    hold::{self, Reason},
+    hold::{self, Hold, Reason},
     incident::{Attempt, Event, Phase, Stage, VolumeRef},
     manifest::{self, Order},
     model::{PersistentVolume, RETAIN},
@@ -22,6 +22,8 @@ const MOST_ATTEMPTS: usize = 100;
 /// Why a recorded attempt does not go on just now.
 pub(super) enum Interruption {
     Wait(Option<Action>),
+    /// A watch that is out of contact is no reason to give the attempt up.
+    Stale(Vec<Hold>),
     Withdraw(String),
 }
 
@@ -139,7 +141,7 @@ impl<'a> Draft<'a> {
         }
         match decision.outcome {
             Ok(proposal) => Ok((grounds, proposal)),
-            Err(holds) if holds.iter().all(|hold| hold.reason == Reason::StaleView) => Err(Interruption::Wait(None)),
+            Err(holds) if holds.iter().all(|hold| hold.reason == Reason::StaleView) => Err(Interruption::Stale(holds)),
             Err(holds) => Err(Interruption::Withdraw(hold::summary(&holds))),
         }
     }

@@ -1,6 +1,10 @@
 //! Evaluates the policies for the instances that have changed.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
 
 use super::{
     Planner,
@@ -22,6 +26,8 @@ use crate::{
 pub(super) struct Memory {
     home: Option<Home>,
     host: Option<Host>,
+    /// A hash of the facts and the policies that the instance was last evaluated with.
+    evaluated: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -63,7 +69,7 @@ impl Planner {
         for instance in &group.instances {
             let id = group.id_of(instance);
             let status = self.open_incident(&id).map(|incident| &incident.status);
-            let mut home = before.remove(&id).and_then(|memory| memory.home);
+            let Memory { mut home, evaluated, .. } = before.remove(&id).unwrap_or_default();
             let recoveries = self.incidents_of(&id).filter(|incident| incident.status.phase == Phase::Recovered);
             let recorded = Recorded {
                 replaced: status.is_some_and(|status| status.node_replaced),
@@ -77,10 +83,15 @@ impl Planner {
             }
             let host = Host::of(&facts.node);
             self.census.add(host.as_ref());
-            if let Some(finding) = Finding::of(&self.policies, instance, facts, earlier_findings.remove(&id), now) {
-                self.findings.insert(id.clone(), finding);
-            }
-            memories.insert(id, Memory { home, host });
+            // Most events change nothing that a policy can see, and CEL is the costly part.
+            let mut hasher = DefaultHasher::new();
+            (&facts, instance.is_healthy(), self.reloads).hash(&mut hasher);
+            let finding = match earlier_findings.remove(&id) {
+                earlier if evaluated == Some(hasher.finish()) => earlier,
+                earlier => Finding::of(&self.policies, instance, facts, earlier, now),
+            };
+            self.findings.extend(finding.map(|finding| (id.clone(), finding)));
+            memories.insert(id, Memory { home, host, evaluated: Some(hasher.finish()) });
         }
         self.memories.insert(set.clone(), memories);
     }

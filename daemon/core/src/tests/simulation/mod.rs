@@ -17,6 +17,10 @@ use history::Tally;
 use super::Guard;
 use crate::hold::Reason;
 
+/// With the system's allocator, a third of a history's time goes on `malloc`.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const MOST_STORIES: usize = 3;
 
 fn setting(name: &str) -> Option<u64> {

@@ -147,3 +147,16 @@ fn an_instance_that_is_known_only_by_its_pod_outlives_the_swap() {
     world.pass("5m");
     assert_eq!(world.events(DB1), [Event::Detected, Event::RebuildRequested, Event::Healed]);
 }
+
+#[test]
+fn a_recorded_attempt_says_why_it_waits_for_a_fresh_view() {
+    let mut world = World::new();
+    world.delete_node("n2");
+    world.step_until(|world| world.stage(DB1) == Some(Stage::Recorded));
+    world.disconnect(Kind::Backup);
+    world.pass("31m");
+    world.assert_held(DB1, &[StaleView]);
+    assert!(world.events(DB1).contains(&Event::HeldTooLong));
+    world.relist(Kind::Backup);
+    world.assert_heals(DB1);
+}
