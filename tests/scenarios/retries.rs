@@ -9,7 +9,7 @@ const INCIDENT: &str = "shop-db-1.1";
 #[tokio::test]
 async fn failed_restores_move_to_older_backups_within_limits_that_survive_a_restart() {
     let world = World::start().await;
-    world.create_cluster(ClusterSpec::new("shop").anti_affinity(false)).await;
+    world.create_cluster(ClusterSpec::new("shop")).await;
     for backup in ["day-1", "day-2", "day-3"] {
         world.backup("shop", backup, PHYSICAL).await;
     }

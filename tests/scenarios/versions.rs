@@ -35,7 +35,7 @@ async fn heal_in_every_way(version: Version) {
     world.delete_node_of("plain-db-1").await;
     assert_eq!(world.expect_healed_once(&daemon, "plain-db-1").await.text(BACKUP), "plain-nightly");
 
-    let instance = world.instances("sharded").await.pop().unwrap();
+    let instance = world.instances("sharded").await.pop().expect("an instance");
     let pod = world.get(Kind::Pod, &instance).await;
     world.power_off(pod.text("/spec/nodeName")).await;
 

@@ -89,7 +89,7 @@ impl Dump {
 
         let object = decode::object(kind, json).map_err(|_| format!("an object of kind {kind} has no name"))?;
         if let Object::Pod(pod) = &object {
-            if let Some(node) = pod.node.clone().filter(|_| !matches!(pod.phase.as_str(), "Succeeded" | "Failed")) {
+            if let Some(node) = pod.node.clone().filter(|_| !pod.has_finished()) {
                 self.loads.entry(node).or_default().insert(pod.uid.clone(), pod.needs.requests);
             }
             if !pod.labels.get(MANAGED_BY_LABEL).is_some_and(|manager| POD_MANAGERS.contains(&manager.as_str())) {

@@ -105,8 +105,9 @@ fn placeholder(claim: &PersistentVolumeClaim, volume: &str) -> serde_json::Value
 
 pub(super) fn cluster_busy(case: &Case) -> Option<Hold> {
     let (cluster, component, set) = (case.group.cluster, case.group.component, case.group.set);
+    // Not Starting: a component that lost a node while it was stopped never leaves that phase by itself.
     let is_transition =
-        |phase: &&String| matches!(phase.as_str(), "" | "Creating" | "Starting" | "Stopping" | "Stopped" | "Deleting");
+        |phase: &&String| matches!(phase.as_str(), "" | "Creating" | "Stopping" | "Stopped" | "Deleting");
     let message = if cluster.deleting || component.deleting || set.deleting {
         "The cluster or the component is being deleted.".to_owned()
     } else if component.stopped || set.paused {

@@ -30,6 +30,11 @@ pub struct Pod {
 }
 
 impl Pod {
+    /// The scheduler no longer counts it.
+    pub fn has_finished(&self) -> bool {
+        matches!(self.phase.as_str(), "Succeeded" | "Failed")
+    }
+
     pub fn role(&self) -> Option<&str> {
         self.labels.get(ROLE_LABEL).map(String::as_str)
     }

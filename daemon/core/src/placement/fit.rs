@@ -47,7 +47,7 @@ pub(super) struct Fit<'a> {
 impl<'a> Fit<'a> {
     pub fn new(case: &'a Case<'a>, pod: &'a Pod) -> Self {
         let mut forbidden = BTreeSet::new();
-        for other in case.snapshot.all::<Pod>() {
+        for other in case.snapshot.all::<Pod>().filter(|other| !other.has_finished()) {
             // The old pod counts too: the restore pod inherits its anti-affinity and starts while it still exists.
             let ours = pod.needs.anti_affinity.iter().filter(|rule| rule.repels(pod, other));
             let theirs = other.needs.anti_affinity.iter().filter(|rule| rule.repels(other, pod));

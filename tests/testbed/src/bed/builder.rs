@@ -61,7 +61,7 @@ impl BedBuilder {
         plane.start_apiserver().await?;
         // Before the controllers: the garbage collector is slow to notice new kinds.
         if !self.without_crds {
-            crds::install(api).await?;
+            crds::install(api, programs.is_some()).await?;
         }
         if self.bare {
             return Ok(());

@@ -19,13 +19,17 @@ pub fn real_file(version: Version) -> Result<Option<PathBuf>> {
     })
 }
 
-pub async fn install(api: &Api) -> Result<()> {
+pub async fn install(api: &Api, for_real_operator: bool) -> Result<()> {
     let crds = match real_file(api.version)? {
         None => minimal(api.version),
         Some(file) => {
             let text = std::fs::read(&file).with_context(|| format!("KUBEBLOCKS_CRDS: cannot read {file:?}"))?;
             let list: Value = serde_json::from_slice(&text).with_context(|| format!("{file:?} is not JSON"))?;
-            list.get("items").unwrap_or(&list).items("").to_vec()
+            let all = list.get("items").unwrap_or(&list).items("").iter();
+            // Compiling schemas is most of a bed's start-up, and the stand-in has use for only a few.
+            let used = minimal(api.version);
+            let is_used = |crd: &&Value| for_real_operator || used.iter().any(|own| own.name() == crd.name());
+            all.filter(is_used).cloned().map(without_old_schemas).collect()
         }
     };
     try_join_all(crds.iter().map(|crd| api.create(Kind::CustomResourceDefinition, crd.clone()))).await?;
@@ -33,6 +37,16 @@ pub async fn install(api: &Api) -> Result<()> {
         api.wait_until_served(crd).await?;
     }
     Ok(())
+}
+
+/// An older version is only ever asked about, never written.
+fn without_old_schemas(mut crd: Value) -> Value {
+    for version in crd["spec"]["versions"].as_array_mut().into_iter().flatten() {
+        if version["storage"] != true {
+            version["schema"] = json!({"openAPIV3Schema": anything()});
+        }
+    }
+    crd
 }
 
 fn minimal(version: Version) -> Vec<Value> {
