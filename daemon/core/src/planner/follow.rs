@@ -108,6 +108,15 @@ impl<'a> Draft<'a> {
                 None
             }
             Ok(action) | Err(Interruption::Wait(action)) => action,
+            Err(Interruption::Postpone(why)) => {
+                self.interrupt(
+                    attempt,
+                    Stage::Withdrawn,
+                    Event::RebuildAborted,
+                    format!("Postponed before it was sent. {why}"),
+                );
+                None
+            }
             Err(Interruption::Withdraw(why)) => {
                 // A backup is real work for the database, so taking one uses up an attempt.
                 let stage = if attempt.source == Source::NewBackup { Stage::Ended } else { Stage::Withdrawn };

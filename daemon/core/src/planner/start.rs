@@ -25,6 +25,8 @@ pub(super) enum Interruption {
     /// A watch that is out of contact is no reason to give the attempt up.
     Stale(Vec<Hold>),
     Withdraw(String),
+    /// The window has closed, which costs neither an attempt nor an approval.
+    Postpone(String),
 }
 
 impl<'a> Draft<'a> {
@@ -142,6 +144,9 @@ impl<'a> Draft<'a> {
         match decision.outcome {
             Ok(proposal) => Ok((grounds, proposal)),
             Err(holds) if holds.iter().all(|hold| hold.reason == Reason::StaleView) => Err(Interruption::Stale(holds)),
+            Err(holds) if holds.iter().any(|hold| hold.reason == Reason::OutsideWindow) => {
+                Err(Interruption::Postpone(hold::summary(&holds)))
+            }
             Err(holds) => Err(Interruption::Withdraw(hold::summary(&holds))),
         }
     }

@@ -32,7 +32,10 @@ pub async fn install(api: &Api, for_real_operator: bool) -> Result<()> {
             all.filter(is_used).cloned().map(without_old_schemas).collect()
         }
     };
-    try_join_all(crds.iter().map(|crd| api.create(Kind::CustomResourceDefinition, crd.clone()))).await?;
+    // All at once, they outlast the API server's own deadline on a busy machine.
+    for batch in crds.chunks(4) {
+        try_join_all(batch.iter().map(|crd| api.create(Kind::CustomResourceDefinition, crd.clone()))).await?;
+    }
     for crd in &crds {
         api.wait_until_served(crd).await?;
     }

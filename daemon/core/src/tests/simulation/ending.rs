@@ -76,7 +76,7 @@ impl History {
     }
 
     fn healable(&self) -> Vec<String> {
-        // A window that closes during a new backup uses up an attempt, which the oracle has not seen as a request.
+        // A new backup that comes to nothing uses up an attempt, which the oracle has not seen as a request.
         let mut attempts = self.world.api.all::<Incident>().flat_map(|incident| &incident.status.attempts);
         let is_unsent = |name: &String| self.world.requests.iter().all(|order| order.name != *name);
         if attempts
