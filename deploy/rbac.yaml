@@ -34,10 +34,13 @@ rules:
   - apiGroups: [dataprotection.kubeblocks.io]
     resources: [backups, backuppolicies, backuprepos, actionsets]
     verbs: [get, list, watch]
+  - apiGroups: [batch] # only KubeBlocks 0.9 runs postProvision as a Job
+    resources: [jobs]
+    verbs: [get, list, watch]
 
   # To keep records.
   - apiGroups: [kbheal.io]
-    resources: [incidents]
+    resources: [incidents, postprovisionruns]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [events]
@@ -62,7 +65,15 @@ rules:
     resources: [backups]
     verbs: [create]
 
-  # For logMatches.
+  # To run postProvision: read the action's variables, and fence the operator.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]
+  - apiGroups: [apps.kubeblocks.io]
+    resources: [components]
+    verbs: [patch]
+
+  # For logMatches, and to learn how the operator's last postProvision call ended.
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]

@@ -91,7 +91,7 @@ fn a_broken_field_is_reported_with_its_line_and_cause() {
 fn a_set_must_have_policies_with_distinct_names_and_one_limits() {
     let one = policy("p", "when: node.gone");
     let limits = read("policies/limits.yaml");
-    assert_rejected(b"# nothing\n---\n", ": no HealingPolicy found");
+    assert_rejected(b"# nothing\n---\n", ": no policy found");
     assert_rejected(
         format!("{one}---\n{one}").as_bytes(),
         "/p.yaml:10:18: there is already a policy named p, at /p.yaml:3:18",

@@ -54,7 +54,7 @@ async fn kubeblocks_must_be_installed_supported_and_whole() {
 #[tokio::test]
 async fn kbheal_must_be_installed_with_its_rights_and_its_namespace() {
     let bed = Bed::builder().bare().start().await;
-    assert_refused(&run_as(&bed, "admin", "default").await, &["Incident CRD is not installed", "kbheal crds"]);
+    assert_refused(&run_as(&bed, "admin", "default").await, &["CRDs are not installed", "kbheal crds"]);
 
     Kbheal::install(&bed, KBHEAL).await;
     let stranger = run_as(&bed, "stranger", "kbheal").await;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use kbheal_core::incident::{Incident, Record};
+use kbheal_core::{incident::Record, ledger::About};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -11,35 +11,14 @@ const FORMAT_VERSION: u32 = 1;
 #[derive(Serialize)]
 pub(crate) struct Entry {
     #[serde(flatten)]
-    record: Record,
+    pub record: Record,
     #[serde(flatten)]
-    subject: Option<Subject>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Subject {
-    incident: String,
-    incident_id: String,
-    namespace: String,
-    cluster: String,
-    instance: String,
+    pub about: Option<About>,
 }
 
 impl Entry {
-    pub fn new(record: Record, incident: Option<&Incident>) -> Self {
-        let subject = incident.map(|incident| Subject {
-            incident: incident.key.name.clone(),
-            incident_id: incident.id(),
-            namespace: incident.key.namespace.clone(),
-            cluster: incident.spec.cluster.clone(),
-            instance: incident.spec.instance.clone(),
-        });
-        Self { record, subject }
-    }
-
     fn position(&self) -> Option<(&str, u32)> {
-        Some((&self.subject.as_ref()?.incident_id, self.record.seq?))
+        Some((&self.about.as_ref()?.id, self.record.seq?))
     }
 }
 
@@ -81,35 +60,34 @@ fn one_line(json: &str) -> String {
     line
 }
 
-/// The last `seq` of each incident.
+/// The last `seq` of each ledger.
 #[derive(Clone, Default)]
 pub(crate) struct Progress(HashMap<String, u32>);
 
 impl Progress {
-    pub fn of(&self, incident_id: &str) -> u32 {
-        self.0.get(incident_id).copied().unwrap_or(0)
+    pub fn of(&self, id: &str) -> u32 {
+        self.0.get(id).copied().unwrap_or(0)
     }
 
     pub fn has(&self, entry: &Entry) -> bool {
-        entry.position().is_some_and(|(incident_id, seq)| seq <= self.of(incident_id))
+        entry.position().is_some_and(|(id, seq)| seq <= self.of(id))
     }
 
     pub fn advance(&mut self, entry: &Entry) {
-        if let Some((incident_id, seq)) = entry.position() {
-            self.0.insert(incident_id.to_owned(), seq.max(self.of(incident_id)));
+        if let Some((id, seq)) = entry.position() {
+            self.0.insert(id.to_owned(), seq.max(self.of(id)));
         }
     }
 
     /// A line that is no whole record counts for nothing, so a torn record is written again.
     pub fn read(&mut self, line: &[u8]) {
         #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
         struct Position {
-            incident_id: String,
+            id: String,
             seq: u32,
         }
-        if let Ok(Position { incident_id, seq }) = serde_json::from_slice(line) {
-            let last = self.0.entry(incident_id).or_default();
+        if let Ok(Position { id, seq }) = serde_json::from_slice(line) {
+            let last = self.0.entry(id).or_default();
             *last = seq.max(*last);
         }
     }

@@ -1,6 +1,6 @@
 //! The audit log: JSON lines, each with the SHA-256 of the line before it.
 //!
-//! Incidents hold the records that count. The log mirrors them, and catches up on whatever it has missed.
+//! Incidents and PostProvisionRuns hold the records that count. The log mirrors them, and catches up on whatever it has missed.
 
 mod chain;
 mod file;
@@ -13,7 +13,7 @@ use std::{
 
 use chain::{Chain, Entry, Progress};
 use file::LogFile;
-use kbheal_core::incident::{Incident, Record};
+use kbheal_core::{incident::Record, ledger::Ledger};
 
 pub struct AuditLog<W> {
     /// What has been taken in, whether or not it has reached the file.
@@ -32,15 +32,16 @@ impl<W: Write> AuditLog<W> {
         Self { accepted, stream, stream_chain, file, unwritten: VecDeque::new() }
     }
 
-    /// Adds a record that belongs to no incident.
+    /// Adds a record that belongs to no object.
     pub fn note(&mut self, record: Record) {
-        self.accept(Entry::new(record, None));
+        self.accept(Entry { record, about: None });
     }
 
-    /// Adds those of the incident's records that the log does not have yet.
-    pub fn mirror(&mut self, incident: &Incident) {
-        for record in incident.records_after(self.accepted.of(&incident.id())) {
-            self.accept(Entry::new(record.clone(), Some(incident)));
+    /// Adds those of the ledger's records that the log does not have yet.
+    pub fn mirror<'a>(&mut self, ledger: impl Into<Ledger<'a>>) {
+        let ledger = ledger.into();
+        for record in ledger.records_after(self.accepted.of(&ledger.about.id)) {
+            self.accept(Entry { record: record.clone(), about: Some(ledger.about.clone()) });
         }
     }
 
@@ -54,7 +55,7 @@ impl<W: Write> AuditLog<W> {
 
     fn accept(&mut self, entry: Entry) {
         self.accepted.advance(&entry);
-        // A closed pipe must not stop healing, and the record is safe in its Incident.
+        // A closed pipe must not stop healing, and the record is safe in its object.
         let _ = writeln!(self.stream, "{}", self.stream_chain.link(&entry)).and_then(|()| self.stream.flush());
         if self.file.is_some() {
             self.unwritten.push_back(entry);

@@ -38,12 +38,31 @@ pub enum Command {
     Approve(ApproveArgs),
     /// Ask the daemon to rebuild instances, through the same guards as any policy
     Rebuild(RebuildArgs),
+    /// See and steer components' postProvision actions
+    #[command(subcommand)]
+    PostProvision(PostProvisionCommand),
     /// Print kbheal's CustomResourceDefinitions
     Crds,
 }
 
+#[derive(Subcommand)]
+pub enum PostProvisionCommand {
+    /// Show where each action stands
+    List,
+    /// Have the daemon run an action that has not succeeded, taking it over from the operator if need be
+    Retry {
+        /// A PostProvisionRun, or a Component for its latest run
+        run: String,
+    },
+    /// Remove kbheal's fence, so that the operator runs the action again
+    Release {
+        /// A PostProvisionRun, or a Component for its latest run
+        run: String,
+    },
+}
+
 const MAKE_A_SNAPSHOT: &str = "To make a snapshot for --from:
-  kubectl get -A -o json nodes,pv,pvc,pods,storageclasses,csistoragecapacities,\\
+  kubectl get -A -o json nodes,pv,pvc,pods,jobs,storageclasses,csistoragecapacities,\\
 clusters.apps.kubeblocks.io,components.apps.kubeblocks.io,componentdefinitions,instancesets,opsrequests,\\
 backups.dataprotection.kubeblocks.io,backuppolicies,backuprepos,actionsets > snapshot.json";
 
@@ -95,7 +114,7 @@ pub struct RunArgs {
     /// [default: the host name and a random suffix]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub identity: Option<String>,
-    /// How long finished Incidents are kept
+    /// How long finished Incidents and PostProvisionRuns are kept
     #[arg(long, value_name = "DURATION", default_value = "90d", value_parser = at_least_a_day)]
     pub incident_retention: Duration,
     /// Treat every policy as Observe, and write nothing to the cluster

@@ -38,6 +38,7 @@ async fn dispatch(Cli { command, cluster, output }: Cli) -> anyhow::Result<ExitC
         Command::Plan(args) => commands::plan(&args, &cluster, output).await,
         Command::Approve(args) => commands::approve(&args, &cluster, output).await,
         Command::Rebuild(args) => commands::rebuild(&args, &cluster, output).await,
+        Command::PostProvision(command) => commands::post_provision(&command, &cluster, output).await,
         Command::Crds => commands::crds(output),
     }
     .map(|()| ExitCode::SUCCESS)

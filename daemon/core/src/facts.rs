@@ -95,6 +95,23 @@ pub struct BackupFacts {
     pub labels: Labels,
 }
 
+/// What a PostProvisionPolicy's `when` sees.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct PostProvisionFacts {
+    pub component: ComponentFacts,
+    pub cluster: ClusterFacts,
+    /// Empty for a first run.
+    pub rebuild: RebuildFacts,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RebuildFacts {
+    pub instance: String,
+    pub source: String,
+    pub peer_survived: bool,
+}
+
 impl Facts {
     pub(crate) fn gather(group: &Group, instance: &Instance, node_replaced: bool) -> Self {
         let (site, node) = (instance.site, instance.site.node());
@@ -120,22 +137,8 @@ impl Facts {
                     .unwrap_or_default(),
             },
             pod: PodFacts { name: instance.name.to_owned(), ..instance.pod.map(PodFacts::of).unwrap_or_default() },
-            component: ComponentFacts {
-                name: group.set.component.clone(),
-                definition: group.component.definition.clone(),
-                service_kind: group.service_kind.to_owned(),
-                sharding: group.component.sharding.clone().unwrap_or_default(),
-                phase: group.component.phase.clone(),
-                replicas: group.instances.len() as i64,
-                healthy_replicas: group.healthy_count() as i64,
-            },
-            cluster: ClusterFacts {
-                name: group.cluster.key.name.clone(),
-                namespace: group.cluster.key.namespace.clone(),
-                phase: group.cluster.phase.clone(),
-                labels: group.cluster.labels.clone(),
-                annotations: group.cluster.annotations.clone(),
-            },
+            component: ComponentFacts::of(group),
+            cluster: ClusterFacts::of(group),
         }
     }
 
@@ -165,6 +168,42 @@ impl PodFacts {
             message: pod.message.clone(),
             role: pod.role().unwrap_or_default().to_owned(),
             labels: pod.labels.clone(),
+        }
+    }
+}
+
+impl ComponentFacts {
+    fn of(group: &Group) -> Self {
+        Self {
+            name: group.set.component.clone(),
+            definition: group.component.definition.clone(),
+            service_kind: group.service_kind.to_owned(),
+            sharding: group.component.sharding.clone().unwrap_or_default(),
+            phase: group.component.phase.clone(),
+            replicas: group.instances.len() as i64,
+            healthy_replicas: group.healthy_count() as i64,
+        }
+    }
+}
+
+impl ClusterFacts {
+    fn of(group: &Group) -> Self {
+        Self {
+            name: group.cluster.key.name.clone(),
+            namespace: group.cluster.key.namespace.clone(),
+            phase: group.cluster.phase.clone(),
+            labels: group.cluster.labels.clone(),
+            annotations: group.cluster.annotations.clone(),
+        }
+    }
+}
+
+impl PostProvisionFacts {
+    pub(crate) fn gather(group: &Group) -> Self {
+        Self {
+            component: ComponentFacts::of(group),
+            cluster: ClusterFacts::of(group),
+            rebuild: RebuildFacts::default(),
         }
     }
 }

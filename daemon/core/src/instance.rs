@@ -8,8 +8,8 @@ pub use crate::site::Site;
 use crate::{
     incident::Incident,
     model::{
-        self, Cluster, Component, ComponentDefinition, InstanceSet, Key, Node, PersistentVolume, PersistentVolumeClaim,
-        Pod,
+        self, Cluster, Component, ComponentDefinition, Declaration, InstanceSet, Key, Node, PersistentVolume,
+        PersistentVolumeClaim, Pod,
     },
     snapshot::{Link, Snapshot},
 };
@@ -42,6 +42,8 @@ pub struct Group<'a> {
     pub component: &'a Component,
     pub set: &'a InstanceSet,
     pub service_kind: &'a str,
+    /// The postProvision action, if the definition declares one.
+    pub action: Option<&'a Declaration>,
     pub instances: Vec<Instance<'a>>,
 }
 
@@ -71,13 +73,13 @@ impl<'a> Group<'a> {
             Some(names) => names.iter().collect(),
             None => names_in_use(snapshot, key),
         };
+        let definition = snapshot.get::<ComponentDefinition>("", &component.definition);
         Some(Self {
             cluster: snapshot.get(&key.namespace, &set.cluster)?,
             component,
             set,
-            service_kind: snapshot
-                .get::<ComponentDefinition>("", &component.definition)
-                .map_or("", |definition| &definition.service_kind),
+            service_kind: definition.map_or("", |definition| &definition.service_kind),
+            action: definition.and_then(|definition| definition.post_provision.as_ref()),
             instances: names
                 .into_iter()
                 .filter(|name| !set.offline.contains(name))

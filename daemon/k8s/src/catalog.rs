@@ -8,6 +8,9 @@ pub(crate) const DATA_PROTECTION: &str = "dataprotection.kubeblocks.io";
 /// The values of `app.kubernetes.io/managed-by` on the pods that kbheal watches: instances and restore jobs.
 pub(crate) const POD_MANAGERS: [&str; 2] = ["kubeblocks", "kubeblocks-dataprotection"];
 
+/// On the operator's postProvision Jobs and on kbheal's, so that one watch covers both.
+pub(crate) const JOB_LABEL: &str = "kubeblocks.io/post-provision-job";
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Resource {
     pub group: &'static str,
@@ -17,6 +20,7 @@ pub(crate) struct Resource {
 
 pub(crate) const RESTORES: Resource = Resource { group: DATA_PROTECTION, version: "v1alpha1", plural: "restores" };
 pub(crate) const LEASES: Resource = Resource { group: "coordination.k8s.io", version: "v1", plural: "leases" };
+pub(crate) const CONFIG_MAPS: Resource = Resource { group: "", version: "v1", plural: "configmaps" };
 pub(crate) const EVENTS: Resource = Resource { group: "", version: "v1", plural: "events" };
 
 impl Resource {
@@ -38,6 +42,8 @@ impl Resource {
             Kind::BackupPolicy => (DATA_PROTECTION, "v1alpha1", "backuppolicies"),
             Kind::BackupRepo => (DATA_PROTECTION, "v1alpha1", "backuprepos"),
             Kind::ActionSet => (DATA_PROTECTION, "v1alpha1", "actionsets"),
+            Kind::Job => ("batch", "v1", "jobs"),
+            Kind::PostProvisionRun => ("kbheal.io", "v1alpha1", "postprovisionruns"),
             Kind::Incident => ("kbheal.io", "v1alpha1", "incidents"),
         };
         Self { group, version, plural }
@@ -69,6 +75,7 @@ pub(crate) fn label_selector(kind: Kind) -> String {
     match kind {
         Kind::Pod => format!("app.kubernetes.io/managed-by in ({})", POD_MANAGERS.join(",")),
         Kind::PersistentVolumeClaim => "app.kubernetes.io/managed-by=kubeblocks".to_owned(),
+        Kind::Job => JOB_LABEL.to_owned(),
         _ => String::new(),
     }
 }

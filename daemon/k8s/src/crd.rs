@@ -1,34 +1,63 @@
-//! The CustomResourceDefinition of Incident, generated from the types that read and write it.
+//! kbheal's CustomResourceDefinitions, generated from the types that read and write their objects.
 
-use kbheal_core::incident::{Spec, Status};
+use kbheal_core::{
+    incident,
+    model::{Kind, KubeBlocks},
+    post_provision,
+};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
-/// There is no status subresource, so that an Incident is created together with its first record.
-pub fn incident() -> Value {
-    let column = |name: &str, kind: &str, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
+use crate::catalog::Resource;
+
+pub fn all() -> [Value; 2] {
+    [
+        definition::<incident::Spec, incident::Status>(
+            Kind::Incident,
+            "One occurrence of trouble for one KubeBlocks instance, with its history.",
+            &[
+                ("Cluster", ".spec.cluster"),
+                ("Policy", ".status.policy"),
+                ("Phase", ".status.phase"),
+                ("Hold", ".status.holds[0].reason"),
+                ("Node", ".status.node"),
+                ("PostProvision", ".status.postProvision.phase"),
+            ],
+        ),
+        definition::<post_provision::Spec, post_provision::Status>(
+            Kind::PostProvisionRun,
+            "One occasion of a KubeBlocks component's postProvision action, with its history.",
+            &[
+                ("Cluster", ".spec.cluster"),
+                ("Component", ".spec.component"),
+                ("Phase", ".status.phase"),
+                ("Reason", ".status.reason"),
+                ("Policy", ".status.policy"),
+            ],
+        ),
+    ]
+}
+
+/// There is no status subresource, so that an object is created together with its first record.
+fn definition<Spec: JsonSchema, Status: JsonSchema>(kind: Kind, description: &str, columns: &[(&str, &str)]) -> Value {
+    let Resource { group, version, plural } = Resource::of(kind, KubeBlocks::default());
+    let columns = columns.iter().map(|(name, path)| json!({"name": name, "type": "string", "jsonPath": path}));
+    let age = json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": "incidents.kbheal.io"},
+        "metadata": {"name": format!("{plural}.{group}")},
         "spec": {
-            "group": "kbheal.io",
+            "group": group,
             "scope": "Namespaced",
-            "names": {"kind": "Incident", "plural": "incidents", "singular": "incident"},
+            "names": {"kind": kind.name(), "plural": plural, "singular": kind.name().to_lowercase()},
             "versions": [{
-                "name": "v1alpha1",
+                "name": version,
                 "served": true,
                 "storage": true,
-                "additionalPrinterColumns": [
-                    column("Cluster", "string", ".spec.cluster"),
-                    column("Policy", "string", ".status.policy"),
-                    column("Phase", "string", ".status.phase"),
-                    column("Hold", "string", ".status.holds[0].reason"),
-                    column("Node", "string", ".status.node"),
-                    column("Age", "date", ".metadata.creationTimestamp"),
-                ],
+                "additionalPrinterColumns": columns.chain([age]).collect::<Vec<_>>(),
                 "schema": {"openAPIV3Schema": {
-                    "description": "One occurrence of trouble for one KubeBlocks instance, with its history.",
+                    "description": description,
                     "type": "object",
                     "required": ["spec"],
                     "properties": {"spec": structural::<Spec>(), "status": structural::<Status>()},

@@ -48,8 +48,8 @@ pub(crate) async fn kubeblocks(api: &Api) -> Result<KubeBlocks> {
             api.server
         )));
     };
-    for kind in Kind::ALL.iter().filter(|kind| **kind != Kind::Incident) {
-        let resource = Resource::of(*kind, version);
+    for kind in Kind::needed_for(version).filter(|kind| !kind.is_kbheals()) {
+        let resource = Resource::of(kind, version);
         if !served.has(resource).await? {
             return Err(Error::Setup(format!(
                 "the cluster does not serve {} in {}, so its KubeBlocks is too old or incomplete; {SUPPORTED}",
@@ -61,11 +61,17 @@ pub(crate) async fn kubeblocks(api: &Api) -> Result<KubeBlocks> {
     Ok(version)
 }
 
-pub async fn has_incidents(api: &Api) -> Result<bool> {
-    Served::by(api).has(api.resource(Kind::Incident)).await.map_err(|error| api.unusable("look for Incidents", error))
+pub async fn has_crds(api: &Api) -> Result<bool> {
+    let mut served = Served::by(api);
+    for kind in Kind::ALL.iter().filter(|kind| kind.is_kbheals()) {
+        if !served.has(api.resource(*kind)).await.map_err(|error| api.unusable("look for kbheal's CRDs", error))? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
-pub async fn require_incidents(api: &Api) -> Result<()> {
-    let fix = "kbheal's Incident CRD is not installed. Run: kbheal crds | kubectl apply -f -";
-    has_incidents(api).await?.then_some(()).ok_or_else(|| Error::Setup(fix.to_owned()))
+pub async fn require_crds(api: &Api) -> Result<()> {
+    let fix = "kbheal's CRDs are not installed. Run: kbheal crds | kubectl apply -f -";
+    has_crds(api).await?.then_some(()).ok_or_else(|| Error::Setup(fix.to_owned()))
 }

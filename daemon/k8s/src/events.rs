@@ -2,7 +2,8 @@
 
 use http::Method;
 use kbheal_core::{
-    incident::{Event, Incident, Record},
+    incident::{Event, Record},
+    ledger::Ledger,
     model::{Cluster, Key, Kind},
     text::shortened,
     time::{Time, timestamp},
@@ -24,16 +25,23 @@ pub struct Notice {
 }
 
 impl Notice {
-    pub fn of_record(incident: &Incident, record: &Record) -> Self {
+    pub fn of_record(ledger: &Ledger, record: &Record) -> Self {
         Self {
-            cluster: incident.key.sibling(&incident.spec.cluster),
-            cluster_uid: incident.spec.cluster_uid.clone(),
+            cluster: Key::new(&ledger.about.namespace, &ledger.about.cluster),
+            cluster_uid: ledger.cluster_uid.to_owned(),
             reason: format!("{:?}", record.event),
             is_warning: matches!(
                 record.event,
-                Event::Detected | Event::Held | Event::HeldTooLong | Event::RebuildAborted | Event::RebuildFailed
+                Event::Detected
+                    | Event::Held
+                    | Event::HeldTooLong
+                    | Event::RebuildAborted
+                    | Event::RebuildFailed
+                    | Event::PostProvisionFailed
+                    | Event::PostProvisionStalled
+                    | Event::PostProvisionUnknown
             ),
-            message: format!("Incident {}: {}", incident.key.name, record.message),
+            message: format!("{}: {}", ledger.holder(), record.message),
             time: record.time,
         }
     }

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use futures::future::try_join_all;
 use kbheal_core::{
     Planner,
-    instance::InstanceId,
-    model::{CLUSTER_LABEL, COMPONENT_LABEL, Crash, Key, Kind, Object, Resources},
+    instance::{Group, InstanceId},
+    model::{
+        CLUSTER_LABEL, COMPONENT_LABEL, Crash, Key, Kind, KubeBlocks, Object, Resources, operators_job_name, set_name,
+    },
     planner::{Action, NodeLookup, Step},
+    post_provision::{self, PostProvisionRun},
     snapshot::Snapshot,
     time::Time,
 };
@@ -55,17 +58,7 @@ pub async fn refresh(api: &Api, planner: &mut Planner, id: &InstanceId) -> Resul
     reread(api, &mut planner.snapshot, owners.into_iter().flatten().collect()).await?;
 
     for kind in [Kind::Pod, Kind::PersistentVolumeClaim] {
-        let labels =
-            format!("{},{CLUSTER_LABEL}={},{COMPONENT_LABEL}={}", label_selector(kind), id.cluster, id.component);
-        let listing = api.list(kind, Selection { namespace: &id.namespace, labels: &labels, fields: "" }).await?;
-        planner.snapshot.replace(kind, listing.objects, |known| {
-            let known_set = match known {
-                Object::Pod(pod) => pod.set.as_ref(),
-                Object::PersistentVolumeClaim(claim) => claim.set.as_ref(),
-                _ => None,
-            };
-            known_set == Some(&set.name) && known.key().namespace == id.namespace
-        });
+        relist_component(api, &mut planner.snapshot, kind, &set, &id.cluster, &id.component).await?;
     }
 
     let volumes = planner.scope(id).volumes.iter().map(|name| (Kind::PersistentVolume, Key::global(name))).collect();
@@ -83,6 +76,52 @@ pub async fn refresh(api: &Api, planner: &mut Planner, id: &InstanceId) -> Resul
         }
     }
     reread(api, &mut planner.snapshot, nodes).await
+}
+
+/// Brings everything that a decision about a component's postProvision action reads up to date.
+pub async fn refresh_component(api: &Api, snapshot: &mut Snapshot, step: &post_provision::Step) -> Result<()> {
+    let set = step.subject.sibling(&set_name(&step.cluster, &step.component));
+    let owners = vec![
+        (Kind::Cluster, set.sibling(&step.cluster)),
+        (Kind::Component, set.clone()),
+        (Kind::InstanceSet, set.clone()),
+    ];
+    reread(api, snapshot, owners).await?;
+    relist_component(api, snapshot, Kind::Pod, &set, &step.cluster, &step.component).await?;
+
+    let mut rest = Vec::new();
+    if api.version == KubeBlocks::V0_9 {
+        let own = snapshot.find::<PostProvisionRun>(&step.subject).and_then(|run| run.attempt_in_flight()?.job.clone());
+        rest.extend(own.into_iter().chain([operators_job_name(&set)]).map(|name| (Kind::Job, set.sibling(&name))));
+    } else if let post_provision::Action::StoreAndCall(..) = step.action {
+        let nodes = Group::find(snapshot, &set)
+            .into_iter()
+            .flat_map(|group| group.instances)
+            .filter_map(|one| one.pod?.node.clone());
+        rest.extend(nodes.map(|name| (Kind::Node, Key::global(&name))));
+    }
+    reread(api, snapshot, rest).await
+}
+
+async fn relist_component(
+    api: &Api,
+    snapshot: &mut Snapshot,
+    kind: Kind,
+    set: &Key,
+    cluster: &str,
+    component: &str,
+) -> Result<()> {
+    let labels = format!("{},{CLUSTER_LABEL}={cluster},{COMPONENT_LABEL}={component}", label_selector(kind));
+    let listing = api.list(kind, Selection { namespace: &set.namespace, labels: &labels, fields: "" }).await?;
+    snapshot.replace(kind, listing.objects, |known| {
+        let known_set = match known {
+            Object::Pod(pod) => pod.set.as_ref(),
+            Object::PersistentVolumeClaim(claim) => claim.set.as_ref(),
+            _ => None,
+        };
+        known_set == Some(&set.name) && known.key().namespace == set.namespace
+    });
+    Ok(())
 }
 
 pub async fn reread(api: &Api, snapshot: &mut Snapshot, objects: Vec<(Kind, Key)>) -> Result<()> {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Api, Error, Result,
-    catalog::{EVENTS, LEASES, RESTORES, Resource},
+    catalog::{CONFIG_MAPS, EVENTS, LEASES, RESTORES, Resource},
 };
 
 /// Each takes a connection of its own, and a busy API server cannot open dozens within one deadline.
@@ -25,6 +25,8 @@ pub struct Needs<'a> {
     pub rebuild: bool,
     pub take_backups: bool,
     pub read_logs: bool,
+    pub call_sidecars: bool,
+    pub fence: bool,
 }
 
 pub async fn require(api: &Api, needs: &Needs<'_>) -> Result<()> {
@@ -38,12 +40,15 @@ pub async fn require(api: &Api, needs: &Needs<'_>) -> Result<()> {
     let leads = needs.lease_namespace.is_some();
     want(leads, LEASES, &["get", "create", "update"], needs.lease_namespace.unwrap_or_default());
     want(leads, api.resource(Kind::Incident), &["create", "patch", "delete"], "");
+    want(leads, api.resource(Kind::PostProvisionRun), &["create", "patch", "delete"], "");
     want(leads, EVENTS, &["create"], "");
     want(needs.rebuild, api.resource(Kind::OpsRequest), &["create", "patch", "delete"], "");
     want(needs.rebuild, api.resource(Kind::PersistentVolume), &["patch"], "");
     want(needs.rebuild, api.resource(Kind::PersistentVolumeClaim), &["delete"], "");
     want(needs.rebuild, RESTORES, &["deletecollection"], "");
     want(needs.take_backups, api.resource(Kind::Backup), &["create"], "");
+    want(needs.call_sidecars, CONFIG_MAPS, &["get"], "");
+    want(needs.fence, api.resource(Kind::Component), &["patch"], "");
     want(needs.read_logs, Resource { plural: "pods/log", ..api.resource(Kind::Pod) }, &["get"], "");
 
     let mut answers = Vec::new();

@@ -10,7 +10,7 @@ use kbheal_core::{
 };
 use kbheal_k8s::{
     Api, discovery,
-    incidents::{self, Part},
+    own::{self, Part},
     rights,
 };
 use serde::Serialize;
@@ -32,7 +32,7 @@ struct Approved {
 
 pub async fn approve(args: &ApproveArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let api = cluster.connect().await?;
-    discovery::require_incidents(&api).await?;
+    discovery::require_crds(&api).await?;
     let chosen = choose(&api, args, cluster).await?;
     let by = rights::user_name(&api).await?;
 
@@ -57,7 +57,7 @@ pub async fn approve(args: &ApproveArgs, cluster: &ClusterArgs, format: Format) 
 
 async fn choose(api: &Api, args: &ApproveArgs, cluster: &ClusterArgs) -> anyhow::Result<Vec<Incident>> {
     if let Some(node) = &args.node {
-        let mut found = incidents::list(api, cluster.namespace.as_deref()).await?;
+        let mut found = own::list::<Incident>(api, cluster.namespace.as_deref()).await?;
         // A wrong volume is acknowledged only by name.
         found
             .retain(|one| one.status.node == *node && one.status.phase != Phase::Unverified && obstacle(one).is_none());
@@ -67,7 +67,7 @@ async fn choose(api: &Api, args: &ApproveArgs, cluster: &ClusterArgs) -> anyhow:
         return Ok(found);
     }
     let key = Key::new(cluster.namespace_or_default(api), args.incident.as_deref().unwrap_or_default());
-    let Some(incident) = incidents::get(api, &key).await? else {
+    let Some(incident) = own::get(api, &key).await? else {
         bail!("there is no incident {key}. See `kubectl get incidents -A`.");
     };
     match obstacle(&incident) {
@@ -115,7 +115,7 @@ async fn sign(api: &Api, mut incident: Incident, by: &str, overrides: &[Reason])
         overrides,
     });
     let key = incident.key.clone();
-    incidents::store(api, &incident, Part::Spec)
+    own::store(api, &incident, Part::Spec)
         .await?
         .with_context(|| format!("incident {key} changed just now and was not approved. Look at it and try again."))?;
     Ok(Approved { namespace: key.namespace, incident: key.name, remaining_holds })

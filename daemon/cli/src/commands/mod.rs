@@ -2,12 +2,14 @@
 
 mod approve;
 mod plan;
+mod post_provision;
 mod rebuild;
 
 use std::process::ExitCode;
 
 pub use approve::approve;
 pub use plan::plan;
+pub use post_provision::post_provision;
 pub use rebuild::rebuild;
 use serde_json::json;
 
@@ -26,19 +28,19 @@ pub fn validate(args: &ValidateArgs, format: Format) -> anyhow::Result<ExitCode>
         }
         Err(rejected) => return Err(rejected.into()),
     };
-    let remedies = || set.policies.iter().map(|policy| &policy.remedy);
-    let policies: Vec<_> = remedies().map(|of| json!({"name": of.name, "mode": of.mode, "hash": of.hash})).collect();
+    let policies: Vec<_> =
+        set.summary().map(|(name, mode, hash)| json!({"name": name, "mode": mode, "hash": hash})).collect();
     format.print(&json!({"valid": true, "revision": set.revision, "policies": policies, "problems": []}), || {
-        let verdict = format!("{} valid.", count(set.policies.len(), "policy is", "policies are"));
-        remedies().map(|of| format!("{} ({:?})", of.name, of.mode)).chain([verdict]).collect()
+        let verdict = format!("{} valid.", count(policies.len(), "policy is", "policies are"));
+        set.summary().map(|(name, mode, _)| format!("{name} ({mode:?})")).chain([verdict]).collect()
     })?;
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn crds(format: Format) -> anyhow::Result<()> {
-    let crd = kbheal_k8s::crd::incident();
-    let yaml = serde_saphyr::to_string(&crd)?;
-    format.print(&json!({"apiVersion": "v1", "kind": "List", "items": [crd]}), || {
+    let crds = kbheal_k8s::crd::all();
+    let yaml = crds.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?.join("---\n");
+    format.print(&json!({"apiVersion": "v1", "kind": "List", "items": crds}), || {
         yaml.lines().map(str::to_owned).collect()
     })
 }

@@ -40,6 +40,7 @@ pub async fn plan(args: &PlanArgs, cluster: &ClusterArgs, format: Format) -> any
     let is_shown = |namespace: &String| cluster.namespace.as_ref().is_none_or(|only| only == namespace);
     report.decisions.retain(|decision| is_shown(&decision.instance.namespace));
     report.unmatched.retain(|unmatched| is_shown(&unmatched.instance.namespace));
+    report.post_provision.retain(|standing| is_shown(&standing.namespace));
     format.print(&report, || {
         let mut lines: Vec<String> = report.decisions.iter().flat_map(describe).collect();
         let unmatched = report.unmatched.iter();
@@ -53,6 +54,12 @@ pub async fn plan(args: &PlanArgs, cluster: &ClusterArgs, format: Format) -> any
                 count(clusters, "cluster", "clusters")
             ));
         }
+        lines.extend(report.post_provision.iter().map(|one| {
+            format!(
+                "{}/{}-{}: postProvision ({}) {:?}. {}",
+                one.namespace, one.cluster, one.component, one.occasion, one.phase, one.message
+            )
+        }));
         lines
     })
 }
@@ -73,8 +80,8 @@ fn from_file(path: &Path, policies: PolicySet, now: Time) -> anyhow::Result<Plan
 
 /// Works before kbheal is installed; where it is, its incidents count too.
 pub(super) async fn live_planner(api: &Api, policies: PolicySet) -> anyhow::Result<Planner> {
-    let has_incidents = discovery::has_incidents(api).await?;
-    let kinds: Vec<Kind> = Kind::ALL.iter().copied().filter(|kind| *kind != Kind::Incident || has_incidents).collect();
+    let has_crds = discovery::has_crds(api).await?;
+    let kinds: Vec<Kind> = Kind::needed_for(api.version).filter(|kind| has_crds || !kind.is_kbheals()).collect();
     rights::require(api, &rights::Needs { kinds: &kinds, ..rights::Needs::default() }).await?;
     Ok(Planner::new(live::snapshot(api, &kinds).await?, policies, Options::default()))
 }

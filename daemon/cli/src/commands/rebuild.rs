@@ -13,7 +13,7 @@ use kbheal_core::{
 };
 use kbheal_k8s::{
     discovery,
-    incidents::{self, Part},
+    own::{self, Part},
     rights,
 };
 use serde_json::json;
@@ -26,7 +26,7 @@ use crate::{
 
 pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let api = cluster.connect().await?;
-    discovery::require_incidents(&api).await?;
+    discovery::require_crds(&api).await?;
     let mut planner = live_planner(&api, PolicySet::default()).await?;
     let request = ManualRequest {
         by: rights::user_name(&api).await?,
@@ -52,7 +52,7 @@ pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) 
 
     let mut written = Vec::new();
     for incident in wanted.iter().filter(|_| !args.dry_run) {
-        let stored = incidents::store(&api, incident, Part::Spec).await.map_err(anyhow::Error::from);
+        let stored = own::store(&api, incident, Part::Spec).await.map_err(anyhow::Error::from);
         stored.and_then(|stored| stored.context("it changed just now; try again")).with_context(|| {
             format!("incident {} was not written, after {} others were", incident.key, written.len())
         })?;

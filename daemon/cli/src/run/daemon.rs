@@ -6,22 +6,28 @@ use chrono::Utc;
 use kbheal_core::{
     Planner,
     incident::Incident,
-    model::{Kind, Object},
+    ledger::Ledger,
+    model::{Key, Kind},
     policy::PolicySet,
+    post_provision::PostProvisionRun,
+    time::Time,
 };
 use kbheal_k8s::{Api, lease::Mandate, live, watch::Update};
 use tokio::{
     sync::{mpsc, watch},
+    task::JoinSet,
     time::Instant,
 };
 
-use super::{http::Pulse, journal::Journal, pacing::Pacing};
+use super::{http::Pulse, journal::Journal, pacing::Pacing, post_provision::Answered};
 use crate::policies::Rejected;
 
 /// The longest sleep, after which a failing audit log or take-over is tried again.
 const IDLE: Duration = Duration::from_secs(2);
 /// A plan goes out of date while it is carried out.
 const MOST_STEPS_PER_PLAN: usize = 16;
+/// Healing is planned again after this many, so that no number of failing actions can hold it up.
+const MOST_POST_PROVISION_STEPS: usize = 4;
 
 pub struct Inputs {
     pub updates: mpsc::Receiver<Update>,
@@ -33,6 +39,8 @@ pub struct Daemon {
     pub(super) api: Api,
     pub(super) planner: Planner,
     pub(super) journal: Journal,
+    /// Calls to sidecars that have not been answered yet.
+    pub(super) calls: JoinSet<Answered>,
     /// `None` in a dry run, which writes nothing and so needs no Lease.
     mandates: Option<watch::Receiver<Option<Mandate>>>,
     /// The term in which this daemon has caught up with its predecessor's writes.
@@ -52,7 +60,17 @@ impl Daemon {
         pulse: watch::Sender<Pulse>,
     ) -> Self {
         let unlisted = kinds.iter().copied().collect();
-        Self { api, planner, journal, mandates, term: None, unlisted, pulse, pacing: Pacing::default() }
+        Self {
+            api,
+            planner,
+            journal,
+            calls: JoinSet::new(),
+            mandates,
+            term: None,
+            unlisted,
+            pulse,
+            pacing: Pacing::default(),
+        }
     }
 
     pub async fn run(mut self, mut inputs: Inputs) {
@@ -63,6 +81,10 @@ impl Daemon {
             let mut has_news = tokio::select! {
                 Some(update) = inputs.updates.recv() => self.take_in(update),
                 Some(reload) = inputs.reloads.recv() => self.reload(reload),
+                Some(Ok((run, started_at, answer))) = self.calls.join_next() => {
+                    self.planner.call_ended(&run, started_at, answer);
+                    true
+                }
                 Some(()) = new_mandate => self.mandate().map(|mandate| mandate.term) != self.term,
                 _ = inputs.stop.changed() => break,
                 () = tokio::time::sleep_until(wake) => true,
@@ -76,6 +98,7 @@ impl Daemon {
                 wake = Instant::now() + self.work(&inputs.stop).await;
             }
         }
+        self.record_last_answers().await;
         self.journal.close().await;
     }
 
@@ -97,8 +120,8 @@ impl Daemon {
         let snapshot = &mut self.planner.snapshot;
         match update {
             Update::Applied(object) => {
-                if let Object::Incident(incident) = &object {
-                    self.journal.mirror(incident);
+                if let Some(ledger) = Ledger::of(&object) {
+                    self.journal.mirror(ledger);
                 }
                 return snapshot.apply(object);
             }
@@ -110,7 +133,7 @@ impl Daemon {
                 snapshot.replace(kind, objects, |_| true);
                 snapshot.mark_fresh(kind);
                 self.unlisted.remove(&kind);
-                if kind == Kind::Incident {
+                if kind.is_kbheals() {
                     self.mirror_all();
                 }
             }
@@ -125,9 +148,11 @@ impl Daemon {
     }
 
     fn mirror_all(&mut self) {
-        let mut incidents: Vec<&Incident> = self.planner.snapshot.all().collect();
-        incidents.sort_by_key(|incident| incident.status.detected_at);
-        incidents.into_iter().for_each(|incident| self.journal.mirror(incident));
+        let snapshot = &self.planner.snapshot;
+        let runs = snapshot.all::<PostProvisionRun>().map(Ledger::from);
+        let mut ledgers: Vec<Ledger> = snapshot.all::<Incident>().map(Ledger::from).chain(runs).collect();
+        ledgers.sort_by_key(|ledger| ledger.records.first().map(|record| record.time));
+        ledgers.into_iter().for_each(|ledger| self.journal.mirror(ledger));
     }
 
     fn reload(&mut self, reload: Result<PolicySet, Rejected>) -> bool {
@@ -161,30 +186,59 @@ impl Daemon {
             self.planner.observe(Utc::now());
             return IDLE;
         }
-        let steps = self.planner.plan(Utc::now());
-        if steps.is_empty() {
-            let now = Utc::now();
-            let until_next_look = self.planner.next_look(now).map(|next| (next - now).to_std().unwrap_or_default());
-            return until_next_look.unwrap_or(IDLE).min(IDLE);
+        let healed = self.heal(stop).await;
+        if self.apply_post_provision(stop).await || healed {
+            return Duration::ZERO;
         }
+        let now = Utc::now();
+        let until_next_look = self.planner.next_look(now).map(|next| (next - now).to_std().unwrap_or_default());
+        until_next_look.unwrap_or(IDLE).min(IDLE)
+    }
+
+    /// Returns whether there was anything to do.
+    async fn heal(&mut self, stop: &watch::Receiver<bool>) -> bool {
+        let steps = self.planner.plan(Utc::now());
+        let has_work = !steps.is_empty();
         for step in steps.into_iter().take(MOST_STEPS_PER_PLAN) {
             let (instance, replans) = (step.instance.clone(), step.needs_live_view);
             let outcome = self.execute(step).await;
-            if let Err(error) = &outcome {
-                tracing::warn!(
-                    instance = instance.to_string(),
-                    cause = error.to_string(),
-                    "a step failed and will be tried again"
-                );
-            }
-            if let Some(until) = self.pacing.after_step(&instance, outcome.is_ok(), Utc::now()) {
+            if let Some(until) = self.pace(&Key::new(&instance.namespace, &instance.name), &outcome) {
                 self.planner.defer(instance, until);
             }
             if replans || outcome.is_err() || *stop.borrow() {
                 break;
             }
         }
-        Duration::ZERO
+        has_work
+    }
+
+    /// Returns whether there was anything to do.
+    async fn apply_post_provision(&mut self, stop: &watch::Receiver<bool>) -> bool {
+        let steps = self.planner.plan_post_provision(MOST_POST_PROVISION_STEPS, Utc::now());
+        let has_work = !steps.is_empty();
+        for step in steps.into_iter().take_while(|_| !*stop.borrow()) {
+            let subject = step.subject.clone();
+            let outcome = self.execute_post_provision(step).await;
+            if let Some(until) = self.pace(&subject, &outcome) {
+                self.planner.defer_run(subject, until);
+            }
+            if outcome.is_err() {
+                break;
+            }
+        }
+        has_work
+    }
+
+    /// Returns until when the subject of a step should be left alone, if at all.
+    fn pace(&mut self, subject: &Key, outcome: &kbheal_k8s::Result<()>) -> Option<Time> {
+        if let Err(error) = outcome {
+            tracing::warn!(
+                subject = subject.to_string(),
+                cause = error.to_string(),
+                "a step failed and will be tried again"
+            );
+        }
+        self.pacing.after_step(subject, outcome.is_ok(), Utc::now())
     }
 
     /// Returns whether this daemon is the leader and has seen everything that the last one wrote.
@@ -199,9 +253,11 @@ impl Daemon {
         if term.is_none() {
             return false;
         }
-        if let Err(error) = live::relist(&self.api, &mut self.planner.snapshot, Kind::Incident).await {
-            tracing::warn!(cause = error.to_string(), "cannot take over yet");
-            return false;
+        for kind in [Kind::Incident, Kind::PostProvisionRun] {
+            if let Err(error) = live::relist(&self.api, &mut self.planner.snapshot, kind).await {
+                tracing::warn!(cause = error.to_string(), "cannot take over yet");
+                return false;
+            }
         }
         self.mirror_all();
         self.term = term;

@@ -1,19 +1,11 @@
-//! Carries out one step of a plan.
+//! Carries out the steps of healing.
 
 use chrono::Utc;
 use kbheal_core::{
-    incident::Incident,
-    instance::InstanceId,
-    model::{Cluster, Key, Kind, Object},
+    model::Kind,
     planner::{Action, Step},
 };
-use kbheal_k8s::{
-    Error, Result,
-    events::Notice,
-    incidents::{self, Part},
-    live,
-    writes::Writer,
-};
+use kbheal_k8s::{Result, live, writes::Writer};
 
 use super::daemon::Daemon;
 
@@ -27,7 +19,7 @@ impl Daemon {
         }
         // The record of an action reaches the disk before the action, whoever wrote it into the Incident.
         if let Some(incident) = self.planner.open_incident(&step.instance) {
-            self.journal.mirror(incident);
+            self.journal.mirror(incident.into());
         }
         self.journal.sync();
 
@@ -41,44 +33,21 @@ impl Daemon {
                 self.planner.warned(&step.instance);
                 Ok(())
             }
-            action if self.is_dry_run() => {
-                self.pretend(action);
-                Ok(())
-            }
-            action => self.write_as_leader(&step.instance, action).await,
-        }
-    }
-
-    /// A dry run plans nothing but changes to its own incidents.
-    fn pretend(&mut self, action: &Action) {
-        match action {
-            Action::Store(incident) => {
-                self.journal.mirror(incident);
-                self.planner.snapshot.apply(Object::Incident(incident.clone()));
-            }
-            Action::DeleteIncident { incident, .. } => drop(self.planner.snapshot.remove(Kind::Incident, incident)),
-            _ => {}
-        }
-    }
-
-    /// Gives the write up when the mandate runs out, which is before the Lease can pass to another daemon.
-    async fn write_as_leader(&mut self, instance: &InstanceId, action: &Action) -> Result<()> {
-        let lapsed = || Error::NoAnswer("the Lease could not be renewed in time".to_owned());
-        let until = self.may_write_until().ok_or_else(lapsed)?;
-        match tokio::time::timeout_at(until, self.write(action)).await.map_err(|_| lapsed())? {
-            Err(error) if error.is_refusal() && action.advances_attempt() => {
-                self.planner.refused(instance, error.to_string());
-                Ok(())
-            }
-            outcome => outcome,
+            Action::Store(incident) => self.store(&**incident).await.map(drop),
+            Action::DeleteIncident { incident, uid } => self.delete_own(Kind::Incident, incident, uid).await,
+            action => match self.licence()?.bound(self.write(action)).await {
+                Err(error) if error.is_refusal() && action.advances_attempt() => {
+                    self.planner.refused(&step.instance, error.to_string());
+                    Ok(())
+                }
+                outcome => outcome,
+            },
         }
     }
 
     async fn write(&mut self, action: &Action) -> Result<()> {
         let mut writer = Writer { api: &self.api, snapshot: &mut self.planner.snapshot };
         match action {
-            Action::Store(incident) => self.store(incident).await,
-            Action::DeleteIncident { incident, uid } => writer.delete(Kind::Incident, incident, uid).await,
             Action::KeepVolume { volume, uid, incident, original_policy } => {
                 writer.keep_volume(volume, uid, incident, original_policy).await
             }
@@ -92,34 +61,7 @@ impl Daemon {
             Action::DiscardRestore { request, claims, stop_restores } => {
                 writer.discard_restore(request, claims, *stop_restores).await
             }
-            Action::ReadLoad { .. } | Action::ReadLog { .. } | Action::Warn { .. } => Ok(()),
-        }
-    }
-
-    async fn store(&mut self, incident: &Incident) -> Result<()> {
-        let snapshot = &mut self.planner.snapshot;
-        let announced = snapshot.find::<Incident>(&incident.key).map_or(0, Incident::last_seq);
-        match incidents::store(&self.api, incident, Part::Status).await? {
-            Some(stored) => {
-                snapshot.apply(stored);
-                self.journal.mirror(incident);
-                self.journal.sync();
-                incident
-                    .records_after(announced)
-                    .for_each(|record| self.journal.publish(Notice::of_record(incident, record)));
-                if let Some(error) = self.journal.file_error().filter(|_| incident.last_seq() > announced) {
-                    let message = format!("{error} The records are safe in incident {}.", incident.key.name);
-                    self.warn(&incident.key.sibling(&incident.spec.cluster), "AuditLogUnwritable", message);
-                }
-                Ok(())
-            }
-            None => live::reread(&self.api, snapshot, vec![(Kind::Incident, incident.key.clone())]).await,
-        }
-    }
-
-    fn warn(&self, cluster: &Key, reason: &str, message: String) {
-        if let Some(cluster) = self.planner.snapshot.find::<Cluster>(cluster) {
-            self.journal.publish(Notice::warning(cluster, reason, message, Utc::now()));
+            _ => Ok(()),
         }
     }
 }

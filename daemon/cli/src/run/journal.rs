@@ -5,7 +5,8 @@ use std::{io::Stdout, path::PathBuf, time::Duration};
 use chrono::Utc;
 use kbheal_audit::AuditLog;
 use kbheal_core::{
-    incident::{Event, Incident, Record},
+    incident::{Event, Record},
+    ledger::Ledger,
     policy::PolicySet,
     time,
 };
@@ -45,8 +46,7 @@ impl Journal {
     }
 
     pub fn policies_loaded(&mut self, set: &PolicySet) {
-        let remedies = set.policies.iter().map(|policy| &policy.remedy);
-        let names: Vec<String> = remedies.map(|of| format!("{} ({:?}, {})", of.name, of.mode, of.hash)).collect();
+        let names: Vec<String> = set.summary().map(|(name, mode, hash)| format!("{name} ({mode:?}, {hash})")).collect();
         tracing::info!(hash = set.hash, count = names.len(), "policies loaded");
         let record = Record::new(Utc::now(), Event::PolicyLoaded, format!("In force: {}.", names.join(", ")));
         self.log.note(Record { policy_hash: Some(set.hash.clone()), revision: set.revision.clone(), ..record });
@@ -57,11 +57,11 @@ impl Journal {
         self.log.note(Record::new(Utc::now(), Event::PolicyRejected, rejected.to_string()));
     }
 
-    pub fn mirror(&mut self, incident: &Incident) {
+    pub fn mirror(&mut self, ledger: Ledger) {
         let is_long_quiet =
-            incident.status.records.last().is_some_and(|last| REPEATED_HISTORY.has_passed(last.time, Utc::now()));
+            ledger.records.last().is_some_and(|last| REPEATED_HISTORY.has_passed(last.time, Utc::now()));
         if self.path.is_some() || !is_long_quiet {
-            self.log.mirror(incident);
+            self.log.mirror(ledger);
         }
     }
 

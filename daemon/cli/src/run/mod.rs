@@ -5,13 +5,15 @@ mod execute;
 mod http;
 mod journal;
 mod pacing;
+mod post_provision;
+mod store;
 
 use anyhow::{Context, bail};
 use kbheal_core::{
     Planner,
-    model::{Key, Kind},
+    model::{Key, Kind, KubeBlocks},
     planner::Options,
-    policy::{Mode, PolicySet, Source},
+    policy::{Mode, PolicySet, Source, Trigger},
     snapshot::Snapshot,
 };
 use kbheal_k8s::{Api, discovery, lease, rights, watch};
@@ -42,10 +44,8 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> anyhow::Result<()> {
     let listener = TcpListener::bind(args.listen)
         .await
         .with_context(|| format!("cannot listen on {}; choose another --listen", args.listen))?;
-    // A dry run keeps its incidents in memory, apart from those of any real daemon.
-    let kinds: Vec<Kind> = Kind::ALL.iter().copied().filter(|kind| !args.dry_run || *kind != Kind::Incident).collect();
-    let (api, lease_key) = tokio::select! {
-        checked = check_cluster(&args, cluster, &policies, &kinds) => checked?,
+    let (api, lease_key, kinds) = tokio::select! {
+        checked = check_cluster(&args, cluster, &policies) => checked?,
         _ = stop.changed() => return Ok(()),
     };
     tracing::info!(kubeblocks = %api.version, listen = %listener.local_addr()?, dry_run = args.dry_run, "started");
@@ -86,18 +86,19 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Returns the Lease to lead by, unless this is a dry run. Changes nothing in the cluster.
+/// Returns the Lease to lead by, unless this is a dry run, and the kinds to watch. Changes nothing in the cluster.
 async fn check_cluster(
     args: &RunArgs,
     cluster: &ClusterArgs,
     policies: &PolicySet,
-    kinds: &[Kind],
-) -> anyhow::Result<(Api, Option<Key>)> {
+) -> anyhow::Result<(Api, Option<Key>, Vec<Kind>)> {
     let api = cluster.connect().await?;
+    // A dry run keeps its records in memory, apart from those of any real daemon.
+    let kinds: Vec<Kind> = Kind::needed_for(api.version).filter(|kind| !(args.dry_run && kind.is_kbheals())).collect();
     let lease_key = (!args.dry_run)
         .then(|| Key::new(args.lease_namespace.as_deref().unwrap_or(api.default_namespace()), LEASE_NAME));
     if !args.dry_run {
-        discovery::require_incidents(&api).await?;
+        discovery::require_crds(&api).await?;
     }
     let acting = || {
         policies
@@ -106,19 +107,30 @@ async fn check_cluster(
             .map(|policy| &policy.remedy)
             .filter(|remedy| !args.dry_run && remedy.mode != Mode::Observe)
     };
+    let running = || {
+        policies
+            .post_provision
+            .iter()
+            .map(|policy| &policy.spec)
+            .filter(|spec| !args.dry_run && spec.mode != Mode::Observe)
+    };
+    let fence = running().any(|spec| spec.triggers.iter().any(|trigger| *trigger != Trigger::Rebuild));
+    let has_sidecars = api.version != KubeBlocks::V0_9;
     let needs = rights::Needs {
-        kinds,
+        kinds: &kinds,
         watch: true,
         lease_namespace: lease_key.as_ref().map(|key| key.namespace.as_str()),
         rebuild: acting().next().is_some(),
         take_backups: acting().any(|remedy| remedy.rebuild.from.contains(&Source::NewBackup)),
-        read_logs: policies.policies.iter().any(|policy| policy.log_pattern.is_some()),
+        call_sidecars: has_sidecars && running().next().is_some(),
+        fence,
+        read_logs: (has_sidecars && fence) || policies.policies.iter().any(|policy| policy.log_pattern.is_some()),
     };
     rights::require(&api, &needs).await?;
     if let Some(key) = &lease_key {
         lease::require_namespace(&api, key).await?;
     }
-    Ok((api, lease_key))
+    Ok((api, lease_key, kinds))
 }
 
 /// Turns true on SIGTERM or SIGINT.

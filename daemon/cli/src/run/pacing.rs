@@ -1,9 +1,9 @@
-//! Keeps one instance from taking all of the daemon's time, or the API server's.
+//! Keeps one instance or run from taking all of the daemon's time, or the API server's.
 
 use std::collections::HashMap;
 
 use kbheal_core::{
-    instance::InstanceId,
+    model::Key,
     time::{Duration, Time},
 };
 
@@ -14,7 +14,7 @@ const LONGEST_PAUSE: Duration = Duration::seconds(16);
 const FORGET_AFTER: Duration = Duration::minutes(1);
 
 #[derive(Default)]
-pub struct Pacing(HashMap<InstanceId, Pace>);
+pub struct Pacing(HashMap<Key, Pace>);
 
 struct Pace {
     burst_began: Time,
@@ -23,10 +23,10 @@ struct Pace {
 }
 
 impl Pacing {
-    /// Returns until when the instance should be left alone, if at all.
-    pub fn after_step(&mut self, instance: &InstanceId, succeeded: bool, now: Time) -> Option<Time> {
+    /// Returns until when the subject should be left alone, if at all.
+    pub fn after_step(&mut self, subject: &Key, succeeded: bool, now: Time) -> Option<Time> {
         self.0.retain(|_, pace| !FORGET_AFTER.has_passed(pace.burst_began, now));
-        let pace = self.0.entry(instance.clone()).or_insert(Pace { burst_began: now, steps: 0, failures: 0 });
+        let pace = self.0.entry(subject.clone()).or_insert(Pace { burst_began: now, steps: 0, failures: 0 });
         if BURST.has_passed(pace.burst_began, now) {
             (pace.burst_began, pace.steps) = (now, 0);
         }

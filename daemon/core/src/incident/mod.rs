@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use attempt::{Attempt, Stage, VolumeRef};
+pub(crate) use record::append_record;
 pub use record::{Event, Record};
 
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
     instance::InstanceId,
     model::{Key, Labels},
     policy::{Mode, Source},
+    post_provision::Sequel,
     text::digest,
     time::{Duration, Time},
 };
@@ -132,6 +134,9 @@ pub struct Status {
     /// When the old volumes are given up. Unset once that has been recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release_at: Option<Time>,
+    /// The postProvision action that a policy calls for after this rebuild.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub post_provision: Option<Sequel>,
     /// The audit records, oldest first.
     pub records: Vec<Record>,
 }

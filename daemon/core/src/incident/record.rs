@@ -24,6 +24,15 @@ pub enum Event {
     Recovered,
     Closed,
     VolumeReleased,
+    PostProvisionWaiting,
+    PostProvisionStarted,
+    PostProvisionSucceeded,
+    PostProvisionFailed,
+    PostProvisionStalled,
+    PostProvisionUnknown,
+    PostProvisionSkipped,
+    PostProvisionFenced,
+    PostProvisionReleased,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,7 +40,7 @@ pub enum Event {
 pub struct Record {
     pub time: Time,
     pub event: Event,
-    /// Counts the records of one incident, from 1.
+    /// Counts the records of one incident or run, from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seq: Option<u32>,
     pub message: String,
@@ -79,25 +88,20 @@ impl Incident {
         self.status.records.last().and_then(|record| record.seq).unwrap_or(0)
     }
 
-    pub fn records_after(&self, seq: u32) -> impl Iterator<Item = &Record> {
-        self.status.records.iter().filter(move |record| record.seq > Some(seq))
-    }
-
     pub(crate) fn record(&mut self, record: Record) {
-        let seq = Some(self.last_seq().saturating_add(1));
         let status = &mut self.status;
-        if status.records.len() >= MOST_RECORDS {
-            // The newer half is spared, so that a log file that is behind can still catch up.
-            let older_half = &status.records[..MOST_RECORDS / 2];
-            let least_needed = older_half.iter().position(|record| record.event == Event::Held).unwrap_or(1);
-            status.records.remove(least_needed);
-        }
-        let named = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-        status.records.push(Record {
-            seq,
-            policy: named(&status.policy),
-            policy_hash: named(&status.policy_hash),
-            ..record
-        });
+        append_record(&mut status.records, record, &status.policy, &status.policy_hash);
     }
+}
+
+/// Numbers the record and names the deciding policy in it, if there is one.
+pub(crate) fn append_record(records: &mut Vec<Record>, record: Record, policy: &str, policy_hash: &str) {
+    let seq = Some(records.last().and_then(|last| last.seq).unwrap_or(0).saturating_add(1));
+    if records.len() >= MOST_RECORDS {
+        // The newer half is spared, so that a log file that is behind can still catch up.
+        let is_a_wait = |record: &Record| matches!(record.event, Event::Held | Event::PostProvisionWaiting);
+        records.remove(records[..MOST_RECORDS / 2].iter().position(is_a_wait).unwrap_or(1));
+    }
+    let named = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+    records.push(Record { seq, policy: named(policy), policy_hash: named(policy_hash), ..record });
 }

@@ -1,5 +1,6 @@
 //! The fields of Kubernetes and KubeBlocks objects that decisions read, the same for every KubeBlocks version.
 
+mod action;
 mod backup;
 mod node;
 mod pod;
@@ -10,6 +11,7 @@ mod workload;
 
 use std::{collections::BTreeMap, fmt};
 
+pub use action::*;
 pub use backup::*;
 pub use node::*;
 pub use pod::*;
@@ -18,7 +20,7 @@ pub use selector::*;
 pub use storage::*;
 pub use workload::*;
 
-use crate::incident::Incident;
+use crate::{incident::Incident, post_provision::PostProvisionRun};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -154,8 +156,22 @@ kinds!(
     BackupPolicy,
     BackupRepo,
     ActionSet,
-    Incident
+    Job,
+    Incident,
+    PostProvisionRun
 );
+
+impl Kind {
+    /// Defined by kbheal's CRDs, and written only by kbheal.
+    pub fn is_kbheals(self) -> bool {
+        matches!(self, Self::Incident | Self::PostProvisionRun)
+    }
+
+    /// The kinds that a whole snapshot has. Only KubeBlocks 0.9 runs actions as Jobs.
+    pub fn needed_for(version: KubeBlocks) -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(move |kind| *kind != Self::Job || version == KubeBlocks::V0_9)
+    }
+}
 
 impl fmt::Display for Kind {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,6 +1,6 @@
 use serde::Deserialize;
 
-use super::{Key, LabelSelector, Labels, NodeTerm, Resources, Taint};
+use super::{Agent, Key, LabelSelector, Labels, NodeTerm, Resources, Taint};
 use crate::time::Time;
 
 pub const ROLE_LABEL: &str = "kubeblocks.io/role";
@@ -13,6 +13,9 @@ pub struct Pod {
     pub set: Option<String>,
     pub labels: Labels,
     pub node: Option<String>,
+    pub ip: String,
+    pub host_ip: String,
+    pub agent: Option<Agent>,
     pub phase: String,
     pub ready: bool,
     pub ready_since: Option<Time>,

@@ -1,4 +1,4 @@
-use super::{Key, Labels};
+use super::{Declaration, Key, Labels};
 
 pub const CLUSTER_LABEL: &str = "app.kubernetes.io/instance";
 pub const COMPONENT_LABEL: &str = "apps.kubeblocks.io/component-name";
@@ -20,6 +20,8 @@ pub struct Cluster {
     pub paused: bool,
     /// The OpsRequests that the operator is running or has queued.
     pub queue: Vec<String>,
+    /// The phase of each sharding's own postProvision action.
+    pub sharding_actions: Labels,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,12 +32,28 @@ pub struct Component {
     pub phase: String,
     pub stopped: bool,
     pub deleting: bool,
+    pub uid: String,
+    pub resource_version: String,
+    pub observed_generation: i64,
+    pub restore_done: bool,
+    pub scaling_in: Option<String>,
+    pub post_provision_mark: Option<String>,
+    /// Only KubeBlocks 1.1 says so.
+    pub post_provision_failed: bool,
+}
+
+impl Component {
+    /// Changes only when the operator gets to the end of a reconcile.
+    pub(crate) fn status_digest(&self) -> String {
+        format!("{}/{}", self.phase, self.observed_generation)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ComponentDefinition {
     pub key: Key,
     pub service_kind: String,
+    pub post_provision: Option<Declaration>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -54,4 +72,6 @@ pub struct InstanceSet {
     pub deleting: bool,
     /// The status describes an older spec, so `instances` may be out of date.
     pub outdated: bool,
+    /// Every replica is up to date and Ready: the precondition `RuntimeReady`.
+    pub all_ready: bool,
 }

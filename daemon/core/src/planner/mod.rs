@@ -30,6 +30,7 @@ use crate::{
     model::{Crash, Key, Resources},
     placement::Load,
     policy::PolicySet,
+    post_provision::Tracker,
     snapshot::{Link, Snapshot},
     time::{Duration, Time},
 };
@@ -62,6 +63,7 @@ pub struct Planner {
     memories: BTreeMap<Key, BTreeMap<InstanceId, Memory>>,
     /// Instances that are unhealthy or that a policy matches.
     findings: BTreeMap<InstanceId, Finding>,
+    pub(crate) tracker: Tracker,
     census: Census,
     loads: BTreeMap<String, Load>,
     /// InstanceSets whose incidents may have left something to clean up, now or at the given time.
@@ -81,6 +83,7 @@ impl Planner {
             options,
             memories: BTreeMap::new(),
             findings: BTreeMap::new(),
+            tracker: Tracker::default(),
             census: Census::default(),
             loads: BTreeMap::new(),
             untidy: BTreeSet::new(),
@@ -94,6 +97,14 @@ impl Planner {
         &self.policies
     }
 
+    pub(crate) fn is_observing_only(&self) -> bool {
+        self.options.observe_only
+    }
+
+    pub(crate) fn retention(&self) -> Duration {
+        self.options.retention.max(Duration::days(1))
+    }
+
     pub fn set_policies(&mut self, policies: PolicySet) {
         self.policies = policies;
         self.reloads += 1;
@@ -105,7 +116,7 @@ impl Planner {
         let has_work = !self.findings.is_empty() || !self.untidy.is_empty() || self.open_incidents().next().is_some();
         let timers = self.open_incidents().filter_map(|incident| self.timer_end(incident)).filter(|end| *end > now);
         let later = self.untidy_later.first().map(|(time, _)| *time);
-        timers.chain(later).chain(has_work.then(|| TICK.after(now))).min()
+        timers.chain(later).chain(self.tracker.next_look()).chain(has_work.then(|| TICK.after(now))).min()
     }
 
     /// Leaves an instance out for a while, so that its failing step does not take the others' turn.

@@ -13,15 +13,19 @@ use crate::{
     instance::{Group, InstanceId},
     manifest,
     policy::Mode,
+    post_provision::Standing,
     source::Data,
     time::Time,
 };
 
 #[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Report {
     pub decisions: Vec<Decision>,
     /// Unhealthy instances that no policy matches.
     pub unmatched: Vec<Unmatched>,
+    /// Every component that declares a postProvision action.
+    pub post_provision: Vec<Standing>,
     /// Reads that would make the report exact, where there is a live cluster to ask.
     #[serde(skip)]
     pub reads: Vec<Step>,
@@ -62,7 +66,7 @@ pub struct Unmatched {
 impl Planner {
     pub fn report(&mut self, now: Time) -> Report {
         self.observe(now);
-        let mut report = Report::default();
+        let mut report = Report { post_provision: self.standings(now), ..Report::default() };
         let mut fleet = self.fleet(now);
         for id in self.subjects() {
             match (self.decision(&id, &mut fleet, &mut report.reads, now), self.findings.get(&id)) {

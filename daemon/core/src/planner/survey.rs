@@ -51,6 +51,7 @@ impl Planner {
     pub fn observe(&mut self, now: Time) {
         for set in self.snapshot.take_touched_sets() {
             self.survey(&set, now);
+            self.tracker.due.insert(set.clone());
             self.untidy.insert(set);
         }
         let was_noted = self.open_incidents().any(|incident| incident.status.during_outage);

@@ -64,7 +64,7 @@ impl Planner {
         }
         let closed_at = incident.status.closed_at.filter(|_| !incident.is_open())?;
         self.settle_volumes(incident, now).or_else(|| {
-            let expiry = self.options.retention.max(Duration::days(1)).after(closed_at);
+            let expiry = self.retention().after(closed_at);
             Some(match now >= expiry {
                 true => {
                     Chore::Now(Action::DeleteIncident { incident: incident.key.clone(), uid: incident.uid.clone() })

@@ -6,6 +6,7 @@ use crate::{
     incident::{Attempt, Event, Phase},
     instance::Disk,
     model::{OpsRequest, PersistentVolume, RETAIN},
+    post_provision::sequel_of,
 };
 
 enum Origin {
@@ -104,6 +105,7 @@ impl Draft<'_> {
             format!("The instance is healthy on node {node}, on its new volumes."),
         );
         self.close(Phase::Healed);
+        self.incident.status.post_provision = sequel_of(&self.planner.policies, subject.group, &self.incident, attempt);
         let mut new_volumes = self.volumes_of(subject);
         let status = &mut self.incident.status;
         new_volumes

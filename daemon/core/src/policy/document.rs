@@ -6,13 +6,16 @@ use serde::{
 };
 use serde_saphyr::{Location, Spanned, UserMessageFormatter};
 
-use super::{Expression, Limits, Policy, fields::NO_VALUE, healing::Spec};
+use super::{
+    Expression, Limits, Policy, PostProvisionPolicy, fields::NO_VALUE, healing::Spec, post_provision::PostProvisionSpec,
+};
 use crate::model::Labels;
 
 const QUOTE_THE_NEGATION: &str = "YAML reads a leading `!` as a tag and drops it: put the expression in quotes";
 
 pub(super) enum Content {
     Policy(Box<Policy>),
+    PostProvision(Box<PostProvisionPolicy>),
     Limits(Limits),
 }
 
@@ -45,6 +48,7 @@ enum ApiVersion {
 enum Kind {
     HealingPolicy,
     HealingLimits,
+    PostProvisionPolicy,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +75,13 @@ pub(super) fn parse(text: &str) -> Result<Option<(Content, Location)>, Fault> {
     }
     let content = match kind {
         Kind::HealingLimits => read::<Limits>(text)?.map(|document| Content::Limits(document.spec)),
+        Kind::PostProvisionPolicy => match read::<PostProvisionSpec>(text)? {
+            None => None,
+            Some(Document { spec, .. }) => {
+                spec.when.iter().try_for_each(|when| check(when, "when", text))?;
+                Some(Content::PostProvision(Box::new(PostProvisionPolicy::new(name.value, spec))))
+            }
+        },
         Kind::HealingPolicy => match read::<Spec>(text)? {
             None => None,
             Some(Document { spec, .. }) => {

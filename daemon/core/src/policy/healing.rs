@@ -5,11 +5,11 @@ use std::num::NonZeroU32;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use wildmatch::WildMatch;
 
 use super::{
     Expression, Window,
-    fields::{ClusterSelector, LogPattern, non_empty, positive, present},
+    fields::{LogPattern, non_empty, positive, present},
+    scope::Scope,
 };
 use crate::{
     facts::{BackupVariables, Facts},
@@ -76,16 +76,6 @@ pub(super) struct Spec {
     retry: Retry,
     #[serde(default, deserialize_with = "non_empty")]
     windows: Vec<Window>,
-}
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-struct Scope {
-    #[serde(deserialize_with = "non_empty")]
-    namespaces: Vec<String>,
-    cluster_selector: ClusterSelector,
-    #[serde(deserialize_with = "non_empty")]
-    component_defs: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -156,11 +146,7 @@ impl Policy {
 
     /// Whether `match` holds.
     pub fn covers(&self, facts: &Facts) -> bool {
-        let Scope { namespaces, cluster_selector, component_defs } = &self.scope;
-        let is_definition = |pattern: &String| WildMatch::new(pattern).matches(&facts.component.definition);
-        (namespaces.is_empty() || namespaces.contains(&facts.cluster.namespace))
-            && cluster_selector.0.matches(&facts.cluster.labels)
-            && (component_defs.is_empty() || component_defs.iter().any(is_definition))
+        self.scope.covers(&facts.cluster, &facts.component)
     }
 }
 

@@ -91,6 +91,11 @@ fn assemble(origin: &str, files: &[SourceFile]) -> Result<PolicySet, Vec<Problem
                     set.limits = limits;
                     "a HealingLimits".to_owned()
                 }
+                Content::PostProvision(policy) => {
+                    let unique = format!("a policy named {}", policy.name);
+                    set.post_provision.push(Arc::from(policy));
+                    unique
+                }
                 Content::Policy(policy) => {
                     let unique = format!("a policy named {}", policy.remedy.name);
                     set.policies.push(Arc::from(policy));
@@ -106,14 +111,15 @@ fn assemble(origin: &str, files: &[SourceFile]) -> Result<PolicySet, Vec<Problem
             }
         }
     }
-    if problems.is_empty() && set.policies.is_empty() {
-        problems.push(Problem::in_file(origin, "no HealingPolicy found; policy files end in .yaml, .yml or .json"));
+    if problems.is_empty() && set.summary().next().is_none() {
+        problems.push(Problem::in_file(origin, "no policy found; policy files end in .yaml, .yml or .json"));
     }
     if !problems.is_empty() {
         return Err(problems);
     }
     set.policies.sort_by_key(|policy| (Reverse(policy.priority), policy.remedy.mode, policy.remedy.name.clone()));
-    let hashes: Vec<&str> = set.policies.iter().map(|policy| policy.remedy.hash.as_str()).collect();
+    set.post_provision.sort_by_key(|policy| (Reverse(policy.spec.priority), policy.spec.mode, policy.name.clone()));
+    let hashes: Vec<&str> = set.summary().map(|(_, _, hash)| hash).collect();
     set.hash = digest(&serde_json::json!([hashes, set.limits]).to_string(), 16);
     Ok(set)
 }

@@ -7,6 +7,8 @@ mod healing;
 mod limits;
 mod load;
 mod names;
+mod post_provision;
+mod scope;
 mod window;
 
 use std::sync::Arc;
@@ -15,12 +17,15 @@ pub use expression::{Bindings, Expression};
 pub use healing::{BackupFilter, Mode, Policy, Rebuild, Remedy, Retry, Source};
 pub use limits::Limits;
 pub use load::{Problem, SourceFile};
+pub use post_provision::{DEFAULT_STALLED_AFTER, PostProvisionPolicy, Trigger};
 pub use window::Window;
 
 #[derive(Clone, Debug, Default)]
 pub struct PolicySet {
     /// In the order in which they decide: highest priority, then mildest mode, then name.
     pub policies: Vec<Arc<Policy>>,
+    /// In the same order.
+    pub post_provision: Vec<Arc<PostProvisionPolicy>>,
     pub limits: Limits,
     /// Of the meaning, not of the text: comments and layout do not change it.
     pub hash: String,
@@ -29,6 +34,13 @@ pub struct PolicySet {
 }
 
 impl PolicySet {
+    /// The name, mode and hash of each policy of either kind.
+    pub fn summary(&self) -> impl Iterator<Item = (&str, Mode, &str)> {
+        let healing =
+            self.policies.iter().map(|policy| (&*policy.remedy.name, policy.remedy.mode, &*policy.remedy.hash));
+        healing.chain(self.post_provision.iter().map(|policy| (&*policy.name, policy.spec.mode, &*policy.hash)))
+    }
+
     pub fn named(&self, name: &str) -> Option<&Arc<Policy>> {
         self.policies.iter().find(|policy| policy.remedy.name == name)
     }

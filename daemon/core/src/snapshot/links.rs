@@ -1,6 +1,7 @@
 //! The reverse indexes of a snapshot.
 
 use super::Snapshot;
+use crate::incident::Incident;
 use crate::model::{self, CLUSTER_LABEL, COMPONENT_LABEL, Key, Kind, Object, PersistentVolumeClaim, Pod, Unreadable};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,6 +20,7 @@ pub(crate) enum Link {
     BackupPoliciesOf(Key),
     UnfinishedRequests,
     IncidentsOf(Key),
+    RunsOf(Key),
     OpenIncidents,
     IncidentsWithAttempts,
     Unreadable(Kind),
@@ -50,6 +52,7 @@ pub(super) fn of(object: &Object) -> Vec<Link> {
             incident.is_open().then_some(Link::OpenIncidents),
             (!incident.status.attempts.is_empty()).then_some(Link::IncidentsWithAttempts),
         ],
+        Object::PostProvisionRun(run) => vec![Some(Link::RunsOf(run.set()))],
         Object::Unreadable(unreadable) => vec![Some(Link::Unreadable(unreadable.kind))],
         _ => Vec::new(),
     };
@@ -67,6 +70,11 @@ pub(super) fn concerned_sets(snapshot: &Snapshot, object: &Object) -> Vec<Key> {
         Object::Pod(pod) => set_of_pod(pod).into_iter().collect(),
         Object::OpsRequest(request) => sets_of_cluster(snapshot, key.sibling(&request.cluster)),
         Object::Incident(incident) => vec![incident.instance().set()],
+        Object::Job(job) => job.set.iter().map(|set| key.sibling(set)).collect(),
+        Object::PostProvisionRun(run) => {
+            let incident = run.spec.incident.as_ref().and_then(|name| snapshot.get::<Incident>(&key.namespace, name));
+            incident.map(|incident| incident.instance().set()).into_iter().chain([run.set()]).collect()
+        }
         _ => match (object.kind(), object) {
             (Kind::PersistentVolume, _) => sets_using_volume(snapshot, &key.name).collect(),
             (Kind::Cluster, _) => sets_of_cluster(snapshot, key.clone()),

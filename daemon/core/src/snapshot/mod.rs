@@ -36,7 +36,7 @@ impl Snapshot {
     pub fn apply(&mut self, object: impl Into<Object>) -> bool {
         let object = object.into();
         if let Some(known) = self.object(object.kind(), object.key()) {
-            if *known == object || is_older_incident(&object, known) {
+            if *known == object || is_older_record(&object, known) {
                 return false;
             }
             self.take(object.kind(), object.key());
@@ -173,8 +173,13 @@ impl Snapshot {
     }
 }
 
-/// A watch can deliver an Incident that predates the daemon's own last write to it.
-fn is_older_incident(new: &Object, known: &Object) -> bool {
-    matches!((new, known), (Object::Incident(new), Object::Incident(known))
-        if new.uid == known.uid && new.generation < known.generation)
+/// A watch can deliver one of kbheal's own objects as it was before the daemon's last write to it.
+fn is_older_record(new: &Object, known: &Object) -> bool {
+    match (new, known) {
+        (Object::Incident(new), Object::Incident(known)) => new.uid == known.uid && new.generation < known.generation,
+        (Object::PostProvisionRun(new), Object::PostProvisionRun(known)) => {
+            new.uid == known.uid && new.generation < known.generation
+        }
+        _ => false,
+    }
 }

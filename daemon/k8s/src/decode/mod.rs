@@ -1,5 +1,6 @@
 //! From the API server's JSON to the model. Only the fields that decisions read are parsed; the rest is skipped.
 
+mod action;
 mod backup;
 mod node;
 mod pod;
@@ -8,9 +9,11 @@ mod request;
 mod storage;
 mod workload;
 
+pub(crate) use action::JOB_SET_ANNOTATION;
 use kbheal_core::{
     incident::{Incident, Spec, Status},
     model::{CLUSTER_LABEL, COMPONENT_LABEL, Key, Kind, Labels, Object, Unreadable, set_name},
+    post_provision::{self, PostProvisionRun},
     text::shortened,
     time::Time,
 };
@@ -111,6 +114,8 @@ pub(crate) fn versioned(kind: Kind, json: &str) -> serde_json::Result<(Object, S
         Kind::BackupPolicy => by(json, backup::policy),
         Kind::BackupRepo => by(json, backup::repo),
         Kind::ActionSet => by(json, backup::action_set),
+        Kind::Job => by(json, action::job),
+        Kind::PostProvisionRun => by(json, run),
         Kind::Incident => by(json, incident),
     }
     .or_else(|error| unreadable(kind, json, &error))
@@ -119,6 +124,11 @@ pub(crate) fn versioned(kind: Kind, json: &str) -> serde_json::Result<(Object, S
 fn incident(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Incident {
     let (key, Meta { uid, resource_version, generation, .. }) = (metadata.key(), metadata);
     Incident { key, uid, resource_version: Some(resource_version), generation, spec, status }
+}
+
+fn run(Wire { metadata, spec, status }: Wire<post_provision::Spec, post_provision::Status>) -> PostProvisionRun {
+    let (key, Meta { uid, resource_version, generation, .. }) = (metadata.key(), metadata);
+    PostProvisionRun { key, uid, resource_version: Some(resource_version), generation, spec, status }
 }
 
 fn unreadable(kind: Kind, json: &str, error: &serde_json::Error) -> serde_json::Result<(Object, String)> {

@@ -1,15 +1,17 @@
 use kbheal_core::{
-    model::{AntiAffinity, Crash, Labels, Needs, Pod, Resources, Toleration},
+    model::{Agent, AntiAffinity, Crash, Labels, Needs, Pod, Resources, Toleration},
     text::shortened,
     time::Time,
 };
 use serde::Deserialize;
 
 use super::{
-    Wire,
+    Skipped, Wire,
     quantity::{Amounts, Requests},
     storage::NodeSelector,
 };
+
+const AGENT: &str = "kbagent";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -53,13 +55,26 @@ struct ClaimSource {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Container {
+    name: String,
+    ports: Vec<Port>,
     resources: Requests,
     restart_policy: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+struct Port {
+    name: String,
+    container_port: u16,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub(super) struct Status {
+    #[serde(rename = "podIP")]
+    pod_ip: String,
+    #[serde(rename = "hostIP")]
+    host_ip: String,
     phase: String,
     message: String,
     conditions: Vec<Condition>,
@@ -89,6 +104,7 @@ struct ContainerStatus {
 
 #[derive(Default, Deserialize)]
 struct State {
+    running: Option<Skipped>,
     waiting: Option<Detail>,
     terminated: Option<Detail>,
 }
@@ -143,6 +159,12 @@ pub(super) fn pod(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Pod {
             .map(|text| shortened(text, 1024))
             .unwrap_or_default(),
         crashes,
+        agent: spec.agent_port().map(|port| Agent {
+            port,
+            running: containers().any(|one| one.name == AGENT && one.state.running.is_some()),
+        }),
+        ip: status.pod_ip,
+        host_ip: status.host_ip,
         phase: status.phase,
         needs: Needs {
             requests: spec.requests(),
@@ -161,6 +183,11 @@ pub(super) fn pod(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Pod {
 }
 
 impl Spec {
+    fn agent_port(&self) -> Option<u16> {
+        let ports = &self.containers.iter().find(|container| container.name == AGENT)?.ports;
+        ports.iter().find(|port| port.name == "http").map(|port| port.container_port)
+    }
+
     /// As the scheduler counts: sidecars run beside the containers, and other init containers one at a time.
     fn requests(&self) -> Resources {
         let (mut running, mut peak) = (Resources::default(), Resources::default());

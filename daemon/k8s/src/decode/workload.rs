@@ -1,13 +1,27 @@
 use std::collections::BTreeMap;
 
 use kbheal_core::model::{
-    CLUSTER_LABEL, COMPONENT_LABEL, Cluster, Component, ComponentDefinition, HOSTNAME_LABEL, InstanceSet, Labels,
+    CLUSTER_LABEL, COMPONENT_LABEL, Cluster, Component, ComponentDefinition, DONE_ANNOTATION, HOSTNAME_LABEL,
+    InstanceSet, Labels,
 };
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Named, Phase, SHARDING_LABEL, Skipped, Wire};
+use super::{Named, Phase, SHARDING_LABEL, Skipped, Wire, action::Action};
 
-pub(super) fn cluster(Wire { mut metadata, status, .. }: Wire<Skipped, Phase>) -> Cluster {
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ClusterStatus {
+    phase: String,
+    shardings: BTreeMap<String, ShardingStatus>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ShardingStatus {
+    post_provision: Option<Phase>,
+}
+
+pub(super) fn cluster(Wire { mut metadata, status, .. }: Wire<Skipped, ClusterStatus>) -> Cluster {
     // It repeats the whole spec, environment variables included, and would end up in the audit log.
     metadata.annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     let restoring = metadata.annotations.contains_key("kubeblocks.io/restore-from-backup");
@@ -20,6 +34,13 @@ pub(super) fn cluster(Wire { mut metadata, status, .. }: Wire<Skipped, Phase>) -
         deleting: metadata.is_deleting(),
         paused: metadata.is_paused(),
         restoring,
+        // 1.1 reports Skipped for every sharding that declares no action.
+        sharding_actions: status
+            .shardings
+            .into_iter()
+            .filter_map(|(name, of)| Some((name, of.post_provision?.phase)))
+            .filter(|(_, phase)| phase != "Skipped")
+            .collect(),
         queue: queue.into_iter().map(|request| request.name).collect(),
         uid: metadata.uid,
         phase: status.phase,
@@ -35,7 +56,14 @@ pub(super) struct ComponentSpec {
     stop: bool,
 }
 
-pub(super) fn component(Wire { metadata, spec, status }: Wire<ComponentSpec, Phase>) -> Component {
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct ComponentStatus {
+    phase: String,
+    observed_generation: i64,
+}
+
+pub(super) fn component(Wire { mut metadata, spec, status }: Wire<ComponentSpec, ComponentStatus>) -> Component {
     Component {
         key: metadata.key(),
         definition: spec.comp_def,
@@ -43,6 +71,15 @@ pub(super) fn component(Wire { metadata, spec, status }: Wire<ComponentSpec, Pha
         phase: status.phase,
         stopped: spec.stop,
         deleting: metadata.is_deleting(),
+        observed_generation: status.observed_generation,
+        restore_done: metadata.annotations.contains_key("kubeblocks.io/restore-done"),
+        scaling_in: metadata.annotations.remove("apps.kubeblocks.io/component-scale-in"),
+        post_provision_mark: metadata.annotations.remove(DONE_ANNOTATION),
+        post_provision_failed: metadata
+            .annotations
+            .contains_key("apps.kubeblocks.io/post-provision-failure-fingerprint"),
+        uid: metadata.uid,
+        resource_version: metadata.resource_version,
     }
 }
 
@@ -50,10 +87,21 @@ pub(super) fn component(Wire { metadata, spec, status }: Wire<ComponentSpec, Pha
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct DefinitionSpec {
     service_kind: String,
+    lifecycle_actions: LifecycleActions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct LifecycleActions {
+    post_provision: Option<Action>,
 }
 
 pub(super) fn definition(Wire { metadata, spec, .. }: Wire<DefinitionSpec, Skipped>) -> ComponentDefinition {
-    ComponentDefinition { key: metadata.key(), service_kind: spec.service_kind }
+    ComponentDefinition {
+        key: metadata.key(),
+        service_kind: spec.service_kind,
+        post_provision: spec.lifecycle_actions.post_provision.and_then(Action::declaration),
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -65,6 +113,8 @@ pub(super) struct SetSpec {
     template: PodTemplate,
     instances: Vec<InstanceTemplate>,
     paused: bool,
+    replicas: i64,
+    min_ready_seconds: i64,
 }
 
 #[derive(Default, Deserialize)]
@@ -106,6 +156,20 @@ struct Scheduling {
 pub(super) struct SetStatus {
     observed_generation: i64,
     update_revisions: BTreeMap<String, IgnoredAny>,
+    replicas: i64,
+    ready_replicas: i64,
+    updated_replicas: i64,
+    available_replicas: i64,
+    init_replicas: i64,
+    ready_init_replicas: i64,
+}
+
+impl SetStatus {
+    fn is_all_ready(&self, spec: &SetSpec) -> bool {
+        [self.replicas, self.ready_replicas, self.updated_replicas] == [spec.replicas; 3]
+            && self.ready_init_replicas == self.init_replicas
+            && (spec.min_ready_seconds == 0 || self.available_replicas == spec.replicas)
+    }
 }
 
 pub(super) fn instance_set(Wire { metadata, spec, status }: Wire<SetSpec, SetStatus>) -> InstanceSet {
@@ -116,6 +180,7 @@ pub(super) fn instance_set(Wire { metadata, spec, status }: Wire<SetSpec, SetSta
         key: metadata.key(),
         cluster: metadata.label(CLUSTER_LABEL).unwrap_or_default(),
         component: metadata.label(COMPONENT_LABEL).unwrap_or_default(),
+        all_ready: status.observed_generation >= metadata.generation && status.is_all_ready(&spec),
         instances: (!is_compressed).then(|| status.update_revisions.into_keys().collect()),
         primary_role: primary_role(&spec.roles),
         selects_hostname: selectors.any(|selector| selector.contains_key(HOSTNAME_LABEL)),

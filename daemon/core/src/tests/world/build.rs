@@ -53,7 +53,11 @@ fn xtrabackup() -> Method {
 
 impl World {
     pub(super) fn install_addon(&mut self) {
-        self.api.put(ComponentDefinition { key: Key::global("mysql-8.0"), service_kind: "mysql".into() });
+        self.api.put(ComponentDefinition {
+            post_provision: None,
+            key: Key::global("mysql-8.0"),
+            service_kind: "mysql".into(),
+        });
         self.api.put(BackupRepo { key: Key::global("repo"), ready: true, is_default: true });
         for (name, prepares_data) in [("physical", true), ("logical", false)] {
             let backup_type = "Full".into();

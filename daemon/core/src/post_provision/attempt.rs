@@ -1,0 +1,277 @@
+//! Runs the action, one attempt at a time.
+
+use super::{
+    Action, Answer, Attempt, Call, JobOrder, Outcome, Phase, Stage,
+    declaration::{Declared, sidecar_address},
+    draft::{Draft, Mark},
+    lists,
+};
+use crate::{
+    incident::Event,
+    instance::Instance,
+    model::{Job, JobState},
+    policy::Mode,
+    text::digest,
+    time::{Duration, timestamp},
+};
+
+/// On top of the sidecar's own timeout, for the connection and the answer.
+const ANSWER_MARGIN: Duration = Duration::seconds(10);
+const MOST_CALLS_AT_ONCE: usize = 16;
+const NEXT_TURN: Duration = Duration::seconds(1);
+
+/// Why no attempt starts just now: a reason and a message.
+type Wait = (&'static str, String);
+
+impl<'a> Draft<'a> {
+    pub fn attempt(&mut self, declared: Declared<'a>) -> Option<Action> {
+        if let Some(attempt) = self.run.attempt_in_flight().cloned() {
+            return self.follow(declared, &attempt);
+        }
+        if self.run.is_initial() && self.operators_job().is_some() {
+            self.enter(Stage::Draining);
+            return None;
+        }
+        if self.is_over(declared) {
+            return None;
+        }
+        match self.next_target(declared) {
+            Err((reason, message)) => self.show(Phase::Waiting, reason, message),
+            Ok(_) if self.planner.tracker.calls_in_flight() >= MOST_CALLS_AT_ONCE => {
+                drop(self.has_passed(NEXT_TURN, self.now))
+            }
+            Ok(target) => return self.start(declared, target),
+        }
+        None
+    }
+
+    /// Concludes the run if there is nothing left to try.
+    fn is_over(&mut self, declared: Declared) -> bool {
+        let group = declared.group;
+        let failures = self.failures_this_round().count();
+        let last = self.failures_this_round().last().cloned();
+        if self.is_complete(declared) {
+            self.conclude(Phase::Done, "Succeeded", "kbheal has run the action.");
+        } else if self.run.is_initial() && Mark::of(group) == Mark::Done {
+            self.conclude(Phase::Done, "Marked", "Someone else has marked the action as done.");
+        } else if !self.run.is_initial() && Mark::of(group) != Mark::Done {
+            self.needs_live_view = true;
+            self.conclude(
+                Phase::Skipped,
+                "FirstRunPending",
+                "The action has not yet succeeded a first time, so that run covers the rebuild.",
+            );
+        } else if let Some(why) = declared
+            .impediment()
+            .or(last.clone().filter(|last| last.outcome == Outcome::Refused).map(|last| last.cause))
+        {
+            self.conclude(Phase::Failed, "Unsupported", format!("kbheal cannot run the action: {why}."));
+        } else if let Some(last) = last.clone().filter(|last| {
+            last.outcome == Outcome::Unknown && (!self.is_repeatable() || failures >= self.most_attempts(declared))
+        }) {
+            self.give_up_as_unknown(&format!("The attempt on {} has no outcome: {}.", last.pod, last.cause));
+        } else if let Some(last) = last.filter(|_| failures >= self.most_attempts(declared)) {
+            let message = format!(
+                "Giving up after {failures} failed attempts, the last on {}: {}. Fix the cause, then run `{}`.",
+                last.pod,
+                last.cause,
+                self.retry_command()
+            );
+            self.conclude(Phase::Failed, "AttemptsExhausted", message);
+        } else if !self.run.is_initial()
+            && !self.run.status.by_hand
+            && self.policy().is_none_or(|policy| self.mode_of(policy.spec.mode) == Mode::Observe)
+        {
+            self.conclude(
+                Phase::Skipped,
+                "NotEnforced",
+                format!(
+                    "Policy {} would run the action, but only observes or is no longer loaded.",
+                    self.run.status.policy
+                ),
+            );
+        }
+        self.run.status.stage != Stage::Attempting
+    }
+
+    fn next_target(&mut self, declared: Declared<'a>) -> Result<&'a Instance<'a>, Wait> {
+        if !self.is_permitted() {
+            let message =
+                format!("No policy in Enforce mode covers this run. To go on, run `{}`.", self.retry_command());
+            return Err(("AwaitingApproval", message));
+        }
+        if let Some(ended) = self.failures_this_round().last().and_then(|last| last.ended_at) {
+            let backoff = self.backoff(declared);
+            if !self.has_passed(backoff, ended) {
+                return Err(("Backoff", format!("The next attempt waits until {}.", timestamp(backoff.after(ended)))));
+            }
+        }
+        self.available_target(declared)
+    }
+
+    fn available_target(&mut self, declared: Declared<'a>) -> Result<&'a Instance<'a>, Wait> {
+        let group = declared.group;
+        if let Some(why) = declared.pause() {
+            return Err(("Stopped", why.to_owned()));
+        }
+        if !self.planner.snapshot.stale().is_empty() {
+            self.has_passed(NEXT_TURN, self.now);
+            return Err(("StaleView", "A watch is out of contact.".to_owned()));
+        }
+        if let Some(request) = group.cluster.queue.first() {
+            return Err(("ClusterBusy", format!("OpsRequest {request} has not finished.")));
+        }
+        if let Some(precondition) = declared.unmet_precondition(!self.run.is_initial()) {
+            return Err(("Precondition", format!("The precondition {precondition} does not hold yet.")));
+        }
+        let target =
+            self.targets_left(declared).into_iter().next().filter(|target| declared.usable_pod(target).is_some());
+        target.ok_or_else(|| {
+            (
+                "NoTargetPod",
+                "The pod that targetPodSelector asks for is not there, or its kb-agent is not running.".to_owned(),
+            )
+        })
+    }
+
+    fn start(&mut self, declared: Declared, target: &Instance) -> Option<Action> {
+        let pod = target.pod?;
+        let job = format!("kbheal-pp-{}", digest(&format!("{} {}", self.run.id(), self.run.status.attempts.len()), 16));
+        let job = declared.runs_as_job().then_some(job);
+        let place = job.as_ref().map_or_else(|| format!("on {}", target.name), |job| format!("as Job {job}"));
+        let number = self.failures_this_round().count() + 1;
+        self.run.status.attempts.push(Attempt {
+            pod: target.name.to_owned(),
+            pod_uid: pod.uid.clone(),
+            job,
+            job_seen: false,
+            started_at: self.now,
+            ended_at: None,
+            outcome: Outcome::Started,
+            cause: String::new(),
+        });
+        self.announce(
+            Event::PostProvisionStarted,
+            Phase::Running,
+            "Attempt",
+            format!("kbheal runs the action {place}, attempt {number}."),
+        );
+        if declared.runs_as_job() {
+            return None;
+        }
+        self.needs_live_view = true;
+        let component = &declared.group.component.key;
+        let call = Call {
+            started_at: self.now,
+            address: sidecar_address(target)?,
+            deadline: answer_deadline(declared),
+            variables: component.sibling(&format!("{}-env", component.name)),
+            lists: lists::of(&self.planner.snapshot, declared.group).into_iter().collect(),
+        };
+        Some(Action::StoreAndCall(Box::new(self.run.clone()), call))
+    }
+
+    fn follow(&mut self, declared: Declared<'a>, attempt: &Attempt) -> Option<Action> {
+        let own =
+            self.planner.tracker.calls.get(&self.run.key).filter(|(started_at, _)| *started_at == attempt.started_at);
+        let answer = match (own, &attempt.job) {
+            (Some((_, answer)), _) => answer.clone()?,
+            (None, Some(job)) => match self.planner.snapshot.get::<Job>(&self.run.key.namespace, job) {
+                Some(job) => self.answer_of(job)?,
+                None => {
+                    self.needs_live_view = true;
+                    if !attempt.job_seen {
+                        return self.order_job(declared, job);
+                    }
+                    Answer::new(Outcome::Unknown, "its Job was deleted")
+                }
+            },
+            // Another process made the call, and the script may run on until its timeout.
+            (None, None) => self
+                .has_passed(answer_deadline(declared), attempt.started_at)
+                .then(|| Answer::new(Outcome::Unknown, "kbheal was stopped before the answer came"))?,
+        };
+        self.end(declared, attempt, answer);
+        None
+    }
+
+    fn order_job(&mut self, declared: Declared<'a>, job: &str) -> Option<Action> {
+        if Mark::of(declared.group) == Mark::Missing || (self.run.is_initial() && self.operators_job().is_some()) {
+            let attempt = self.run.attempt_in_flight()?.clone();
+            self.end(declared, &attempt, Answer::new(Outcome::NotStarted, "the operator is no longer fenced"));
+            return None;
+        }
+        let template = self.available_target(declared).ok()?;
+        Some(Action::CreateJob(JobOrder {
+            job: self.run.key.sibling(job),
+            component: declared.group.component.key.clone(),
+            definition: declared.group.component.definition.clone(),
+            template_pod: template.name.to_owned(),
+            pinned_to: template
+                .pods_node
+                .filter(|_| declared.is_pinned())
+                .and_then(|node| node.hostname())
+                .map(str::to_owned),
+            deadline: declared.timeout(),
+            lists: lists::of(&self.planner.snapshot, declared.group),
+        }))
+    }
+
+    fn answer_of(&mut self, job: &Job) -> Option<Answer> {
+        self.run.status.attempts.last_mut()?.job_seen = true;
+        let twice = if job.ended_pods > 1 { "the Job had several pods, so it may have run twice" } else { "" };
+        match job.state {
+            JobState::Unfinished => None,
+            JobState::Succeeded => Some(Answer::new(Outcome::Succeeded, twice)),
+            JobState::Failed { exit_code: Some(code) } => {
+                Some(Answer::new(Outcome::Failed, format!("exit code {code}")))
+            }
+            JobState::Failed { exit_code: None } => {
+                Some(Answer::new(Outcome::Unknown, "its Job timed out or lost its pod"))
+            }
+        }
+    }
+
+    fn end(&mut self, declared: Declared, attempt: &Attempt, Answer { outcome, cause }: Answer) {
+        let pod = &attempt.pod;
+        self.run.status.attempts.pop();
+        self.run.status.attempts.push(Attempt {
+            ended_at: Some(self.now),
+            outcome,
+            cause: cause.clone(),
+            ..attempt.clone()
+        });
+        let mut remarks = Vec::from_iter((!cause.is_empty()).then_some(cause));
+        if outcome == Outcome::Succeeded {
+            self.note_success(declared, pod);
+            let lost_role = declared.is_pinned() && declared.selected().iter().all(|selected| selected.name != pod);
+            remarks.extend(lost_role.then(|| "the pod has lost its role since it was chosen".to_owned()));
+        }
+        // The end of the run has a record of its own, which says the same.
+        if self.is_over(declared) && (outcome != Outcome::Succeeded || remarks.is_empty()) {
+            return;
+        }
+        let (event, verb) = match outcome {
+            Outcome::Succeeded => (Event::PostProvisionSucceeded, "succeeded"),
+            Outcome::Unknown => (Event::PostProvisionUnknown, "has no outcome"),
+            Outcome::NotStarted => (Event::PostProvisionWaiting, "was not started"),
+            _ => (Event::PostProvisionFailed, "failed"),
+        };
+        let remarks = if remarks.is_empty() { String::new() } else { format!(": {}", remarks.join("; ")) };
+        self.record(event, format!("The attempt on {pod} {verb}{remarks}."));
+    }
+
+    /// The last Job of a run that has not succeeded is kept for its log.
+    pub fn delete_spent_job(&self) -> Option<Action> {
+        let attempts = &self.run.status.attempts;
+        let spent = attempts.len().saturating_sub(usize::from(self.run.status.phase != Phase::Done));
+        let mut jobs = attempts[..spent]
+            .iter()
+            .filter_map(|attempt| self.planner.snapshot.get::<Job>(&self.run.key.namespace, attempt.job.as_ref()?));
+        jobs.find(|job| !job.deleting).map(|job| Action::DeleteJob { job: job.key.clone(), uid: job.uid.clone() })
+    }
+}
+
+fn answer_deadline(declared: Declared) -> Duration {
+    Duration::seconds(declared.timeout().as_seconds().saturating_add(ANSWER_MARGIN.as_seconds()))
+}

@@ -1,0 +1,119 @@
+//! Waits out the attempt that the operator may have begun before it saw the fence, and finds out how it ended.
+
+use super::{
+    Action, Phase, Stage,
+    agent::OperatorsCalls,
+    declaration::{Declared, sidecar_address},
+    draft::Draft,
+};
+use crate::{
+    model::{Job, JobState},
+    policy::DEFAULT_STALLED_AFTER,
+    time::Duration,
+};
+
+/// Time for the operator's cache to see the fence, or the deletion of its Job.
+const CACHE_LAG: Duration = Duration::seconds(10);
+const CALL_MARGIN: Duration = Duration::seconds(30);
+const OPERATOR_SUCCEEDED: &str = "The operator's last attempt succeeded as it was being fenced.";
+
+impl Draft<'_> {
+    pub fn drain(&mut self, declared: Declared) -> Option<Action> {
+        let action = match (declared.runs_as_job(), self.operators_job()) {
+            (true, Some(job)) => self.outlast(job),
+            (true, None) => self.confirm_job_is_gone(),
+            (false, _) => self.drain_calls(declared),
+        };
+        self.needs_live_view = !matches!(action, Some(Action::ReadAgentLog { .. }));
+        action
+    }
+
+    /// While its Job exists, the 0.9 operator ignores the mark.
+    fn outlast(&mut self, job: &Job) -> Option<Action> {
+        let (key, uid) = (job.key.clone(), job.uid.clone());
+        let drain = self.run.status.drain.as_mut()?;
+        if job.state == JobState::Succeeded {
+            self.conclude(Phase::Done, "OperatorSucceeded", OPERATOR_SUCCEEDED);
+            return None;
+        }
+        if drain.doomed_job_uid.as_ref() == Some(&uid) {
+            return (!job.deleting).then_some(Action::DeleteJob { job: key, uid });
+        }
+        drain.job_uid = Some(uid.clone());
+        let due_since = self.run.status.due_since.unwrap_or(drain.began_at);
+        if job.state == JobState::Unfinished && !job.suspended {
+            let stalled_after = self.policy().map_or(DEFAULT_STALLED_AFTER, |policy| policy.spec.stalled_after);
+            return self.has_passed(stalled_after, due_since).then_some(Action::SuspendJob { job: key, uid });
+        }
+        if job.live_pods == 0 && self.stage_has_lasted(CACHE_LAG) {
+            let drain = self.run.status.drain.as_mut()?;
+            (drain.job_uid, drain.doomed_job_uid) = (None, Some(uid));
+        }
+        None
+    }
+
+    fn confirm_job_is_gone(&mut self) -> Option<Action> {
+        let drain = self.run.status.drain.as_mut()?;
+        if drain.doomed_job_uid.take().is_some() {
+            self.enter(Stage::Draining);
+        } else if drain.job_uid.take().is_some() {
+            // The operator deletes a Job that has succeeded, and people delete one that has failed.
+            self.doubt("The operator's Job went away before kbheal saw how it ended.");
+        } else if self.stage_has_lasted(CACHE_LAG) {
+            self.enter(Stage::Attempting);
+        }
+        None
+    }
+
+    fn drain_calls(&mut self, declared: Declared) -> Option<Action> {
+        let (group, drain) = (declared.group, self.run.status.drain.clone()?);
+        let pods =
+            if declared.has_many_targets() { u32::try_from(group.instances.len()).unwrap_or(u32::MAX) } else { 1 };
+        let longest_call = Duration::seconds(
+            declared.timeout().as_seconds().saturating_mul(pods).saturating_add(CALL_MARGIN.as_seconds()),
+        );
+        // The operator works on one component at a time and writes its status last.
+        if group.component.status_digest() == drain.component_status && !self.stage_has_lasted(longest_call) {
+            return None;
+        }
+
+        let logs = self.planner.tracker.logs.get(&self.run.key);
+        let mut findings = Vec::new();
+        for instance in &group.instances {
+            let was_callable = drain.pods.get(instance.name);
+            let pod = instance
+                .pod
+                .filter(|pod| sidecar_address(instance).is_some() && was_callable.is_none_or(|uid| *uid == pod.uid));
+            match (pod, logs.and_then(|logs| logs.get(instance.name))) {
+                (Some(_), Some(calls)) => findings.push((instance.name, *calls)),
+                (Some(pod), None) => {
+                    let elapsed = u32::try_from((self.now - drain.began_at).num_seconds()).unwrap_or(0);
+                    let reaching_back = Duration::seconds(elapsed.saturating_add(longest_call.as_seconds()));
+                    return Some(Action::ReadAgentLog { pod: pod.key.clone(), reaching_back });
+                }
+                (None, _) => findings.extend(was_callable.map(|_| (instance.name, OperatorsCalls::Unknown))),
+            }
+        }
+
+        let pods_with = |wanted| findings.iter().filter(move |(_, calls)| *calls == wanted).map(|(pod, _)| *pod);
+        for pod in pods_with(OperatorsCalls::Succeeded) {
+            self.note_success(declared, pod);
+        }
+        match pods_with(OperatorsCalls::Unknown).next() {
+            _ if self.is_complete(declared) => self.conclude(Phase::Done, "OperatorSucceeded", OPERATOR_SUCCEEDED),
+            Some(pod) => self.doubt(&format!(
+                "The operator's last call to {pod} timed out, or that pod's kb-agent log cannot be read."
+            )),
+            None => self.enter(Stage::Attempting),
+        }
+        None
+    }
+
+    fn doubt(&mut self, evidence: &str) {
+        if self.is_repeatable() {
+            self.enter(Stage::Attempting);
+        } else {
+            self.give_up_as_unknown(evidence);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Sees that each component's postProvision action is applied.
+//!
+//! An action is started only while the operator is fenced off by the Component's mark, only after the attempt has been
+//! stored, and never again once it has succeeded for its occasion.
+
+mod agent;
+mod attempt;
+mod declaration;
+mod draft;
+mod drain;
+mod fence;
+mod lists;
+mod report;
+mod run;
+mod sequel;
+mod step;
+mod terms;
+mod track;
+mod visit;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use agent::Answer;
+use agent::OperatorsCalls;
+pub use report::Standing;
+pub use run::{Attempt, Outcome, Phase, PostProvisionRun, Sequel, Spec, Stage, Status, Wish};
+pub(crate) use sequel::sequel_of;
+pub use step::{Action, Call, JobOrder, Step};
+
+use crate::{Planner, model::Key, time::Time};
+
+/// What the planner remembers about runs between passes. Losing it can make an outcome unknown, and nothing worse.
+#[derive(Debug, Default)]
+pub(crate) struct Tracker {
+    /// Components to look at, now or at the given time.
+    pub due: BTreeSet<Key>,
+    later: BTreeSet<(Time, Key)>,
+    /// This process's own attempts, by run: when each was started, and its answer once there is one.
+    calls: BTreeMap<Key, (Time, Option<Answer>)>,
+    /// What sidecars' logs say of the operator's calls, by run and pod.
+    logs: BTreeMap<Key, BTreeMap<String, OperatorsCalls>>,
+    deferred: BTreeMap<Key, Time>,
+}
+
+impl Tracker {
+    pub fn next_look(&self) -> Option<Time> {
+        self.later.first().map(|(time, _)| *time)
+    }
+
+    fn calls_in_flight(&self) -> usize {
+        self.calls.values().filter(|(_, answer)| answer.is_none()).count()
+    }
+}
+
+impl Planner {
+    pub fn call_began(&mut self, run: &Key, started_at: Time) {
+        self.tracker.calls.insert(run.clone(), (started_at, None));
+    }
+
+    /// Also for an attempt whose Job the API server has refused.
+    pub fn call_ended(&mut self, run: &Key, started_at: Time, answer: Answer) {
+        self.tracker.calls.insert(run.clone(), (started_at, Some(answer)));
+        self.tracker.due.extend(self.snapshot.find::<PostProvisionRun>(run).map(PostProvisionRun::set));
+    }
+
+    /// Keeps only how the calls ended, never the log. `None` if it could not be read in full.
+    pub fn agent_log_read(&mut self, run: &Key, pod: &str, log: Option<&str>) {
+        self.tracker.logs.entry(run.clone()).or_default().insert(pod.to_owned(), OperatorsCalls::read(log));
+    }
+
+    /// Leaves a step's subject out for a while.
+    pub fn defer_run(&mut self, subject: Key, until: Time) {
+        self.tracker.deferred.insert(subject, until);
+    }
+}

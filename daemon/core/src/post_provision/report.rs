@@ -1,0 +1,64 @@
+//! Where each component's action stands, for a person to read.
+
+use serde::Serialize;
+
+use super::{Phase, PostProvisionRun, Stage, draft::Draft};
+use crate::{Planner, instance::Group, model::InstanceSet, time::Time};
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    pub namespace: String,
+    pub cluster: String,
+    pub component: String,
+    pub run: String,
+    pub occasion: String,
+    pub phase: Phase,
+    pub reason: String,
+    pub message: String,
+    pub policy: String,
+    pub attempts: usize,
+    /// The Component's mark is kbheal's.
+    pub fenced: bool,
+}
+
+impl From<&PostProvisionRun> for Standing {
+    fn from(run: &PostProvisionRun) -> Self {
+        Self {
+            namespace: run.key.namespace.clone(),
+            cluster: run.spec.cluster.clone(),
+            component: run.spec.component.clone(),
+            run: run.key.name.clone(),
+            occasion: run.spec.occasion.clone(),
+            phase: run.status.phase,
+            reason: run.status.reason.clone(),
+            message: run.status.message.clone(),
+            policy: run.status.policy.clone(),
+            attempts: run.status.attempts.len(),
+            fenced: run.holds_fence(),
+        }
+    }
+}
+
+impl Planner {
+    /// What is kbheal's own doing is shown as stored; the operator's is judged afresh.
+    pub(crate) fn standings(&self, now: Time) -> Vec<Standing> {
+        let mut standings = Vec::new();
+        for group in self.snapshot.all::<InstanceSet>().filter_map(|set| Group::find(&self.snapshot, &set.key)) {
+            let is_current =
+                |run: &PostProvisionRun| run.is_shardings() || run.spec.component_uid == group.component.uid;
+            for run in self.runs_of(&group.set.key, Some(&group)).into_iter().filter(is_current) {
+                let mut draft = Draft::new(self, run, now);
+                if draft.run.status.stage == Stage::Tracking {
+                    // With no daemon to have watched, the action has been due since the last pod became Ready.
+                    let last_ready = group.instances.iter().filter_map(|instance| instance.pod?.ready_since).max();
+                    draft.run.status.due_since = draft.run.status.due_since.or(last_ready);
+                    draft.is_preview = true;
+                    draft.advance(Some(&group));
+                }
+                standings.push(Standing::from(&draft.run));
+            }
+        }
+        standings
+    }
+}

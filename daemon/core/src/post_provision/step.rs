@@ -1,0 +1,77 @@
+//! What the planner asks its caller to do about postProvision.
+
+use std::net::SocketAddr;
+
+use super::PostProvisionRun;
+use crate::{
+    incident::Incident,
+    model::{Key, Labels},
+    time::{Duration, Time},
+};
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// The run that the step is for. For an incident's step, the incident.
+    pub subject: Key,
+    pub cluster: String,
+    pub component: String,
+    pub action: Action,
+    /// Read the component's objects live, plan again, and take the subject's step from that plan instead.
+    pub needs_live_view: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Store(Box<PostProvisionRun>),
+    StoreIncident(Box<Incident>),
+    Delete {
+        uid: String,
+    },
+    /// Set or remove the Component's mark, provided that the Component is still exactly as it was read.
+    Mark {
+        component: Key,
+        resource_version: String,
+        value: Option<String>,
+    },
+    /// Store the run, and make the call only if that write is known to have gone through. Tell the planner with
+    /// [`Planner::call_began`](crate::Planner::call_began) first and [`Planner::call_ended`](crate::Planner::call_ended) in any case.
+    StoreAndCall(Box<PostProvisionRun>, Call),
+    /// Answer with [`Planner::agent_log_read`](crate::Planner::agent_log_read).
+    ReadAgentLog {
+        pod: Key,
+        reaching_back: Duration,
+    },
+    CreateJob(JobOrder),
+    SuspendJob {
+        job: Key,
+        uid: String,
+    },
+    DeleteJob {
+        job: Key,
+        uid: String,
+    },
+}
+
+/// One blocking call to a kb-agent sidecar.
+#[derive(Clone, Debug)]
+pub struct Call {
+    /// Tells this attempt from any other of the run.
+    pub started_at: Time,
+    pub address: SocketAddr,
+    pub deadline: Duration,
+    /// The ConfigMap with the component's variables.
+    pub variables: Key,
+    pub lists: Labels,
+}
+
+#[derive(Clone, Debug)]
+pub struct JobOrder {
+    pub job: Key,
+    pub component: Key,
+    pub definition: String,
+    pub template_pod: String,
+    /// The host name of the node that the Job has to run on.
+    pub pinned_to: Option<String>,
+    pub deadline: Duration,
+    pub lists: Vec<(String, String)>,
+}

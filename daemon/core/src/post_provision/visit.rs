@@ -1,0 +1,132 @@
+//! One pass over the components whose runs may have something to do.
+
+use super::{
+    Action, PostProvisionRun, Stage, Step,
+    draft::{Draft, Mark},
+};
+use crate::{
+    Planner,
+    incident::Incident,
+    instance::Group,
+    model::{InstanceSet, Key, Kind, KubeBlocks, Object, set_name},
+    snapshot::Link,
+    time::Time,
+};
+
+impl Planner {
+    /// Up to about `most` steps. Those left over come with the next call.
+    pub fn plan_post_provision(&mut self, most: usize, now: Time) -> Vec<Step> {
+        self.observe(now);
+        let tracker = &mut self.tracker;
+        tracker.deferred.retain(|_, until| *until > now);
+        while tracker.later.first().is_some_and(|(due, _)| *due <= now) {
+            tracker.due.extend(tracker.later.pop_first().map(|(_, set)| set));
+        }
+        self.forget_spent_answers();
+
+        let mut steps = Vec::new();
+        let mut busy = Vec::new();
+        while steps.len() < most
+            && let Some(set) = self.tracker.due.pop_first()
+        {
+            let found = self.visit(&set, now);
+            busy.extend((!found.is_empty()).then_some(set));
+            steps.extend(found);
+        }
+        self.tracker.due.extend(busy);
+        steps
+    }
+
+    /// The step that now stands in place of an earlier one.
+    pub fn replan_post_provision(&mut self, earlier: &Step, now: Time) -> Option<Step> {
+        let set = earlier.subject.sibling(&set_name(&earlier.cluster, &earlier.component));
+        self.visit(&set, now).into_iter().find(|step| step.subject == earlier.subject)
+    }
+
+    fn forget_spent_answers(&mut self) {
+        let run = |key: &Key| self.snapshot.find::<PostProvisionRun>(key);
+        self.tracker.logs.retain(|key, _| run(key).is_some_and(|run| run.status.stage == Stage::Draining));
+        // An attempt whose write went unanswered may still appear, so an answer goes only once its attempt has ended.
+        self.tracker.calls.retain(|key, (started_at, answer)| {
+            let has_ended = |run: &PostProvisionRun| {
+                run.status.attempts.iter().any(|one| one.started_at == *started_at && one.ended_at.is_some())
+            };
+            answer.is_none() || run(key).is_some_and(|run| !has_ended(run))
+        });
+    }
+
+    fn visit(&mut self, set: &Key, now: Time) -> Vec<Step> {
+        let is_unreadable = |kind, key: &Key| matches!(self.snapshot.object(kind, key), Some(Object::Unreadable(_)));
+        if is_unreadable(Kind::Component, set) {
+            return Vec::new();
+        }
+        let group = Group::find(&self.snapshot, set);
+        let mut steps = Vec::new();
+        let mut wakes = Vec::new();
+        for run in
+            self.runs_of(set, group.as_ref()).into_iter().filter(|run| !is_unreadable(Kind::PostProvisionRun, &run.key))
+        {
+            let (subject, cluster, component) = (run.key.clone(), run.spec.cluster.clone(), run.spec.component.clone());
+            let mut draft = Draft::new(self, run, now);
+            let action = draft.advance(group.as_ref());
+            wakes.extend(draft.wake);
+            let action = match action {
+                Some(Action::StoreAndCall(..)) => action,
+                _ if self.snapshot.find(&subject) != Some(&draft.run) => Some(Action::Store(Box::new(draft.run))),
+                _ => action,
+            };
+            steps.extend(action.map(|action| Step {
+                subject,
+                cluster,
+                component,
+                action,
+                needs_live_view: draft.needs_live_view,
+            }));
+        }
+        for incident in self.snapshot.linked::<Incident>(Link::IncidentsOf(set.clone())) {
+            let (cluster, component) = (incident.spec.cluster.clone(), incident.spec.component.clone());
+            let action = self.follow_sequel(incident, now);
+            steps.extend(action.map(|action| Step {
+                subject: incident.key.clone(),
+                cluster,
+                component,
+                action,
+                needs_live_view: false,
+            }));
+        }
+        steps.retain(|step| self.tracker.deferred.get(&step.subject).inspect(|until| wakes.push(**until)).is_none());
+        self.tracker.later.extend(wakes.into_iter().map(|wake| (wake, set.clone())));
+        steps
+    }
+
+    /// The stored runs of a component, and those that it should have.
+    pub(super) fn runs_of(&self, set: &Key, group: Option<&Group>) -> Vec<PostProvisionRun> {
+        let mut runs: Vec<PostProvisionRun> = self.snapshot.linked(Link::RunsOf(set.clone())).cloned().collect();
+        let Some(group) = group else { return runs };
+        let has_old_action = || {
+            let probe = Draft::new(self, PostProvisionRun::initial(group), Time::UNIX_EPOCH);
+            self.snapshot.version == KubeBlocks::V0_9
+                && group.component.definition.is_empty()
+                && (Mark::of(group) != Mark::Missing || probe.operators_job().is_some())
+        };
+        if group.action.is_some() || has_old_action() {
+            let initial = PostProvisionRun::initial(group);
+            runs.extend((!runs.iter().any(|run| run.key == initial.key)).then_some(initial));
+        }
+        // A sharding has no Component of its own, so its first shard speaks for it.
+        if let Some(sharding) =
+            group.component.sharding.as_ref().filter(|name| group.cluster.sharding_actions.contains_key(*name))
+        {
+            let mut sets = self.snapshot.linked::<InstanceSet>(Link::SetsOf(group.cluster.key.clone()));
+            let is_shard = |other: &&InstanceSet| {
+                Group::find(&self.snapshot, &other.key)
+                    .is_some_and(|other| other.component.sharding.as_ref() == Some(sharding))
+            };
+            if sets.find(is_shard).is_some_and(|first| first.key == *set) {
+                let new = PostProvisionRun::of_sharding(group, sharding);
+                runs.push(self.snapshot.find(&new.key).cloned().unwrap_or(new));
+            }
+        }
+        runs
+    }
+}

@@ -1,0 +1,77 @@
+//! Reads and writes kbheal's own objects. People write the spec, and the daemon the status.
+
+use http::Method;
+use kbheal_core::{
+    incident::Incident,
+    manifest::MANAGED_BY_LABEL,
+    model::{Key, Object, Stored},
+    post_provision::PostProvisionRun,
+};
+use serde_json::{Value, json};
+
+use crate::{Api, Error, Result, api::Selection, decode, error::Tolerate};
+
+pub trait Own: Stored + Clone {
+    /// Its key, its `resourceVersion` once it has been stored, and its `spec` and `status`.
+    fn parts(&self) -> (&Key, Option<&String>, Value);
+}
+
+impl Own for Incident {
+    fn parts(&self) -> (&Key, Option<&String>, Value) {
+        (&self.key, self.resource_version.as_ref(), json!({"spec": self.spec, "status": self.status}))
+    }
+}
+
+impl Own for PostProvisionRun {
+    fn parts(&self) -> (&Key, Option<&String>, Value) {
+        (&self.key, self.resource_version.as_ref(), json!({"spec": self.spec, "status": self.status}))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Part {
+    Spec,
+    Status,
+}
+
+/// Creates the object, or replaces one part of it. Returns `None` if someone else's write came first.
+pub async fn store<T: Own>(api: &Api, object: &T, part: Part) -> Result<Option<Object>> {
+    let resource = api.resource(T::KIND);
+    let (key, version, mut body) = object.parts();
+    let answer = match version {
+        // It has no owner, because the record outlives its Cluster.
+        None => {
+            let labels = json!({MANAGED_BY_LABEL: "kbheal", "kbheal.io/cluster": body["spec"]["cluster"]});
+            body["metadata"] = json!({"namespace": key.namespace, "name": key.name, "labels": labels});
+            (body["apiVersion"], body["kind"]) = (json!(resource.api_version()), json!(T::KIND.name()));
+            api.call(Method::POST, &resource.collection(&key.namespace), Some(&body)).await.map(Some)
+        }
+        Some(version) => {
+            let field = match part {
+                Part::Spec => "spec",
+                Part::Status => "status",
+            };
+            let patch = json!([
+                {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+                {"op": "add", "path": format!("/{field}"), "value": body[field]},
+            ]);
+            api.call(Method::PATCH, &resource.object(key), Some(&patch)).await.tolerate(404)
+        }
+    };
+    Ok(answer.tolerate(409)?.flatten().map(|text| decode::object(T::KIND, &text)).transpose()?)
+}
+
+pub async fn get<T: Own>(api: &Api, key: &Key) -> Result<Option<T>> {
+    match api.get(T::KIND, key).await? {
+        Some(Object::Unreadable(object)) => {
+            Err(Error::Setup(format!("{} {key} cannot be decoded: {}", T::KIND, object.cause)))
+        }
+        found => Ok(found.as_ref().and_then(T::from_object).cloned()),
+    }
+}
+
+pub async fn list<T: Own>(api: &Api, namespace: Option<&str>) -> Result<Vec<T>> {
+    let listing =
+        api.list(T::KIND, Selection { namespace: namespace.unwrap_or_default(), ..Selection::default() }).await?;
+    Ok(listing.objects.iter().filter_map(T::from_object).cloned().collect())
+}

@@ -1,0 +1,66 @@
+//! Calls a pod's kb-agent, as the operator does. Nothing here is retried, and nothing that is sent or received is logged.
+
+use std::{net::SocketAddr, time::Duration};
+
+use http::{Request, StatusCode, header};
+use http_body_util::{BodyExt, Limited};
+use hyper_util::rt::TokioIo;
+use kbheal_core::{
+    model::Labels,
+    post_provision::{Answer, Call, Outcome},
+};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::{net::TcpStream, time::timeout};
+
+use crate::{Api, Result, catalog::CONFIG_MAPS, error::Tolerate};
+
+const CONNECT_WITHIN: Duration = Duration::from_secs(5);
+const LARGEST_REPLY: usize = 16 << 20;
+
+/// The sidecar has the variables as they were when it started, so the present ones are sent along.
+pub async fn parameters(api: &Api, call: &Call) -> Result<Labels> {
+    #[derive(Default, Deserialize)]
+    struct ConfigMap {
+        #[serde(default)]
+        data: Labels,
+    }
+    let variables =
+        api.fetch::<ConfigMap>(&CONFIG_MAPS.object(&call.variables)).await.tolerate(404)?.unwrap_or_default();
+    let mut parameters = call.lists.clone();
+    parameters.extend(variables.data.into_iter().filter(|(name, _)| !name.starts_with("KB_AGENT_")));
+    Ok(parameters)
+}
+
+pub async fn call(call: &Call, parameters: &Labels) -> Answer {
+    let Ok(Ok(stream)) = timeout(CONNECT_WITHIN, TcpStream::connect(call.address)).await else {
+        let cause =
+            format!("kb-agent cannot be reached at {}; a NetworkPolicy may have to let kbheal in", call.address);
+        return Answer::new(Outcome::Failed, cause);
+    };
+    let body = json!({"action": "postProvision", "parameters": parameters}).to_string();
+    match timeout(Duration::from_secs(call.deadline.as_seconds().into()), exchange(stream, call.address, body)).await {
+        Ok(Some(answer)) => answer,
+        Ok(None) => Answer::new(Outcome::Unknown, "the connection broke"),
+        Err(_) => Answer::new(Outcome::Unknown, format!("kb-agent did not answer within {}", call.deadline)),
+    }
+}
+
+async fn exchange(stream: TcpStream, address: SocketAddr, body: String) -> Option<Answer> {
+    let request = Request::post("/v1.0/action").header(header::HOST, address.to_string());
+    let request = request.header(header::CONTENT_TYPE, "application/json").body(body).ok()?;
+    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.ok()?;
+    let reply = async move {
+        let response = sender.send_request(request).await.ok()?;
+        if response.status() != StatusCode::OK {
+            return Some(Answer::new(
+                Outcome::Unknown,
+                format!("kb-agent answered HTTP {}", response.status().as_u16()),
+            ));
+        }
+        let body = Limited::new(response.into_body(), LARGEST_REPLY).collect().await.ok()?;
+        Some(Answer::from_reply(&body.to_bytes()))
+    };
+    // The connection ends when the reply has been read and its sender dropped.
+    tokio::join!(reply, connection).0
+}
