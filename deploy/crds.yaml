@@ -26,6 +26,9 @@ spec:
     - jsonPath: .status.node
       name: Node
       type: string
+    - jsonPath: .status.postProvision.phase
+      name: PostProvision
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -387,6 +390,42 @@ spec:
                 type: string
               policyHash:
                 type: string
+              postProvision:
+                description: The postProvision action that a policy calls for after this rebuild.
+                nullable: true
+                properties:
+                  component:
+                    type: string
+                  message:
+                    type: string
+                  opsRequest:
+                    type: string
+                  phase:
+                    enum:
+                    - Waiting
+                    - Running
+                    - Done
+                    - Failed
+                    - Stalled
+                    - Unknown
+                    - Skipped
+                    type: string
+                  policy:
+                    type: string
+                  policyError:
+                    description: Why the policy's `when` failed, if it did.
+                    nullable: true
+                    type: string
+                  run:
+                    description: The PostProvisionRun, once it exists.
+                    nullable: true
+                    type: string
+                required:
+                - component
+                - policy
+                - opsRequest
+                - phase
+                type: object
               records:
                 description: The audit records, oldest first.
                 items:
@@ -411,6 +450,15 @@ spec:
                       - Recovered
                       - Closed
                       - VolumeReleased
+                      - PostProvisionWaiting
+                      - PostProvisionStarted
+                      - PostProvisionSucceeded
+                      - PostProvisionFailed
+                      - PostProvisionStalled
+                      - PostProvisionUnknown
+                      - PostProvisionSkipped
+                      - PostProvisionFenced
+                      - PostProvisionReleased
                       type: string
                     facts:
                       type: object
@@ -465,7 +513,7 @@ spec:
                       nullable: true
                       type: string
                     seq:
-                      description: Counts the records of one incident, from 1.
+                      description: Counts the records of one incident or run, from 1.
                       format: int64
                       minimum: 0
                       nullable: true
@@ -504,6 +552,385 @@ spec:
                 nullable: true
                 type: string
               zone:
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: postprovisionruns.kbheal.io
+spec:
+  group: kbheal.io
+  names:
+    kind: PostProvisionRun
+    plural: postprovisionruns
+    singular: postprovisionrun
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .spec.component
+      name: Component
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .status.policy
+      name: Policy
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One occasion of a KubeBlocks component's postProvision action, with its history.
+        properties:
+          spec:
+            description: Which occasion, and what people have asked for it.
+            properties:
+              cluster:
+                type: string
+              clusterUID:
+                type: string
+              component:
+                description: The component, or the sharding for a sharding's own action.
+                type: string
+              componentUID:
+                type: string
+              incident:
+                description: The incident of that rebuild.
+                nullable: true
+                type: string
+              occasion:
+                description: "`initial`, `sharding`, or the OpsRequest of a rebuild."
+                type: string
+              release:
+                description: Written by `kbheal post-provision release`.
+                nullable: true
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  by:
+                    type: string
+                required:
+                - by
+                - at
+                type: object
+              retry:
+                description: Written by `kbheal post-provision retry`.
+                nullable: true
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  by:
+                    type: string
+                required:
+                - by
+                - at
+                type: object
+            required:
+            - cluster
+            - clusterUID
+            - component
+            - occasion
+            type: object
+          status:
+            description: >-
+              What kbheal has seen and done. It never holds the action's output, parameters
+              or credentials.
+            properties:
+              attempts:
+                items:
+                  properties:
+                    cause:
+                      description: An error code or an exit code.
+                      type: string
+                    endedAt:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    job:
+                      nullable: true
+                      type: string
+                    jobSeen:
+                      type: boolean
+                    outcome:
+                      oneOf:
+                      - enum:
+                        - Started
+                        - Succeeded
+                        - Failed
+                        - Unknown
+                        type: string
+                      - description: It cannot be run at all, so another attempt is pointless.
+                        enum:
+                        - Refused
+                        type: string
+                      - description: It was recorded and then certainly not started.
+                        enum:
+                        - NotStarted
+                        type: string
+                    pod:
+                      description: The pod that is called, or whose environment the Job copies.
+                      type: string
+                    podUID:
+                      type: string
+                    startedAt:
+                      format: date-time
+                      type: string
+                  required:
+                  - pod
+                  - podUID
+                  - startedAt
+                  - outcome
+                  type: object
+                type: array
+              byHand:
+                description: A person has asked for the present round of attempts.
+                type: boolean
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+              drain:
+                description: >-
+                  What is needed to tell that the operator's own attempt is over, and how it
+                  ended.
+                nullable: true
+                properties:
+                  beganAt:
+                    format: date-time
+                    type: string
+                  componentStatus:
+                    description: >-
+                      The Component's phase and observed generation behind the fence. A change shows
+                      that the operator has seen it.
+                    type: string
+                  doomedJobUID:
+                    nullable: true
+                    type: string
+                  jobUID:
+                    description: The operator's Job, from when it is seen until kbheal is about to delete it.
+                    nullable: true
+                    type: string
+                  pods:
+                    additionalProperties:
+                      type: string
+                    description: The pods that the operator could call, by name and UID.
+                    type: object
+                required:
+                - beganAt
+                type: object
+              dueSince:
+                description: Since when the precondition has held with the action not done.
+                format: date-time
+                nullable: true
+                type: string
+              handedBack:
+                description: The mark was removed, so no policy takes the action over again.
+                type: boolean
+              message:
+                type: string
+              openedAt:
+                format: date-time
+                nullable: true
+                type: string
+              phase:
+                enum:
+                - Waiting
+                - Running
+                - Done
+                - Failed
+                - Stalled
+                - Unknown
+                - Skipped
+                type: string
+              policy:
+                type: string
+              policyHash:
+                type: string
+              reason:
+                type: string
+              records:
+                description: The audit records, oldest first.
+                items:
+                  properties:
+                    backup:
+                      nullable: true
+                      type: string
+                    event:
+                      enum:
+                      - PolicyLoaded
+                      - PolicyRejected
+                      - Detected
+                      - Held
+                      - HeldTooLong
+                      - WouldRebuild
+                      - Approved
+                      - BackupRequested
+                      - RebuildRequested
+                      - RebuildAborted
+                      - RebuildFailed
+                      - Healed
+                      - Recovered
+                      - Closed
+                      - VolumeReleased
+                      - PostProvisionWaiting
+                      - PostProvisionStarted
+                      - PostProvisionSucceeded
+                      - PostProvisionFailed
+                      - PostProvisionStalled
+                      - PostProvisionUnknown
+                      - PostProvisionSkipped
+                      - PostProvisionFenced
+                      - PostProvisionReleased
+                      type: string
+                    facts:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    holds:
+                      items:
+                        properties:
+                          message:
+                            description: The evidence and the remedy.
+                            type: string
+                          reason:
+                            enum:
+                            - InstanceHealthy
+                            - NoHealthyPeer
+                            - NoPrimary
+                            - NoUsableBackup
+                            - NeedsForce
+                            - WaitingForOperator
+                            - VolumeObjectMissing
+                            - NoTargetNode
+                            - ClusterBusy
+                            - Paused
+                            - MassOutage
+                            - Budget
+                            - OutsideWindow
+                            - Backoff
+                            - AttemptsExhausted
+                            - AwaitingApproval
+                            - StaleView
+                            - PolicyError
+                            - LogUnreadable
+                            - VolumeMismatch
+                            - RestoreUnfinished
+                            type: string
+                        required:
+                        - reason
+                        - message
+                        type: object
+                      type: array
+                    message:
+                      type: string
+                    opsRequest:
+                      nullable: true
+                      type: string
+                    policy:
+                      nullable: true
+                      type: string
+                    policyHash:
+                      nullable: true
+                      type: string
+                    revision:
+                      nullable: true
+                      type: string
+                    seq:
+                      description: Counts the records of one incident or run, from 1.
+                      format: int64
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    time:
+                      format: date-time
+                      type: string
+                  required:
+                  - time
+                  - event
+                  - message
+                  type: object
+                type: array
+              releaseSeen:
+                format: date-time
+                nullable: true
+                type: string
+              retrySeen:
+                format: date-time
+                nullable: true
+                type: string
+              roundStart:
+                description: The attempts before this index belong to earlier rounds.
+                format: int64
+                minimum: 0
+                type: integer
+              since:
+                description: When the stage began.
+                format: date-time
+                nullable: true
+                type: string
+              stage:
+                description: >-
+                  In Tracking the action is the operator's; from Fencing to Settling it is
+                  kbheal's.
+                enum:
+                - Tracking
+                - Fencing
+                - Draining
+                - Attempting
+                - Settling
+                - Releasing
+                - Finished
+                type: string
+              succeededOn:
+                description: The pods on which the action has succeeded, whoever ran it.
+                items:
+                  type: string
+                type: array
+              targets:
+                description: The pods that must all succeed, fixed once one has.
+                items:
+                  type: string
+                type: array
+              trigger:
+                enum:
+                - Rebuild
+                - OperatorFailure
+                - Provision
+                - null
+                nullable: true
                 type: string
             type: object
         required:

@@ -5,7 +5,7 @@ use std::time::Duration;
 use chrono::Utc;
 use kbheal_core::{
     model::{Key, Kind},
-    post_provision::{Action, Answer, Call, Outcome, PostProvisionRun, Step},
+    post_provision::{Action, Answer, Call, Outcome, PostProvisionRun, Stage, Step},
     time::Time,
 };
 use kbheal_k8s::{
@@ -13,7 +13,6 @@ use kbheal_k8s::{
     post_provision::{agent_log, sidecar},
     writes::Writer,
 };
-
 use tokio::time::{Instant, timeout_at};
 
 use super::daemon::Daemon;
@@ -49,28 +48,30 @@ impl Daemon {
             Action::StoreIncident(incident) => self.store(&*incident).await.map(drop),
             Action::Delete { uid } => self.delete_own(Kind::PostProvisionRun, &step.subject, &uid).await,
             Action::StoreAndCall(run, call) => self.store_and_call(&run, call).await,
-            action => {
-                let outcome = self.licence()?.bound(self.write_for_run(&action)).await;
-                let attempt = self
-                    .planner
-                    .snapshot
-                    .find::<PostProvisionRun>(&step.subject)
-                    .and_then(|run| run.attempt_in_flight());
-                match (outcome, attempt.map(|attempt| attempt.started_at)) {
-                    // The API server's own words could quote the Job, with its environment.
-                    (Err(error), Some(started_at)) if error.is_refusal() && error.code() != Some(404) => {
-                        let cause = format!(
-                            "the API server refused its Job with status {}; check that deploy/rbac-jobs.yaml is bound in \
-                             this namespace, and its admission rules",
-                            error.code().unwrap_or_default()
-                        );
-                        self.planner.call_ended(&step.subject, started_at, Answer::new(Outcome::Refused, cause));
-                        Ok(())
-                    }
-                    (outcome, _) => outcome,
+            action => match self.licence()?.bound(self.write_for_run(&action)).await {
+                // The API server's own words could quote the Job, with its environment.
+                Err(error)
+                    if error.is_refusal()
+                        && error.code() != Some(404)
+                        && self.is_held_up_by(&step.subject, &action) =>
+                {
+                    let cause = format!(
+                        "the API server refused a write to a Job with status {}; check that deploy/rbac-jobs.yaml is \
+                         bound in this namespace, and its admission rules",
+                        error.code().unwrap_or_default()
+                    );
+                    self.planner.job_refused(&step.subject, cause);
+                    Ok(())
                 }
-            }
+                outcome => outcome,
+            },
         }
+    }
+
+    /// Whether the run cannot go on without this write to a Job. Clearing up a spent one can wait.
+    fn is_held_up_by(&self, run: &Key, action: &Action) -> bool {
+        let stage = self.planner.snapshot.find::<PostProvisionRun>(run).map(|run| run.status.stage);
+        !matches!(action, Action::Mark { .. }) && stage != Some(Stage::Finished)
     }
 
     /// At shutdown: an answer that is not recorded becomes an unknown outcome.
@@ -107,6 +108,8 @@ impl Daemon {
 
     /// The call goes on beside the loop, which has databases to heal meanwhile.
     async fn store_and_call(&mut self, run: &PostProvisionRun, call: Call) -> Result<()> {
+        // A dry run would store the attempt in memory, and then call for real.
+        self.licence()?;
         let parameters = match sidecar::parameters(&self.api, &call).await {
             Err(error) if !error.is_refusal() => return Err(error),
             read => read,

@@ -18,6 +18,9 @@ const CODES: [(&str, Outcome); 10] = [
     ("unknown", Outcome::Unknown),
 ];
 
+/// How the errors begin that kb-agent logs without a code, which would otherwise pass for output.
+const UNCODED_ERRORS: [&str; 4] = ["failed to ", "runtime error: ", "stderr: ", "template: "];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
     pub outcome: Outcome,
@@ -90,6 +93,7 @@ impl OperatorsCalls {
             _ if action != "postProvision" => Self::NoneSucceeded,
             Some((_, Outcome::Unknown)) => Self::Unknown,
             Some(_) => Self::NoneSucceeded,
+            None if UNCODED_ERRORS.iter().any(|start| result.starts_with(start)) => Self::Unknown,
             None => Self::Succeeded,
         }
     }

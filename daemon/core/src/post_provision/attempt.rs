@@ -1,22 +1,20 @@
-//! Runs the action, one attempt at a time.
+//! Decides whether there is another attempt, and starts it.
 
 use super::{
-    Action, Answer, Attempt, Call, JobOrder, Outcome, Phase, Stage,
+    Action, Attempt, Call, Outcome, Phase, Stage,
     declaration::{Declared, sidecar_address},
     draft::{Draft, Mark},
     lists,
+    status::Drain,
 };
 use crate::{
     incident::Event,
     instance::Instance,
-    model::{Job, JobState},
     policy::Mode,
     text::digest,
     time::{Duration, timestamp},
 };
 
-/// On top of the sidecar's own timeout, for the connection and the answer.
-const ANSWER_MARGIN: Duration = Duration::seconds(10);
 const MOST_CALLS_AT_ONCE: usize = 16;
 const NEXT_TURN: Duration = Duration::seconds(1);
 
@@ -29,6 +27,7 @@ impl<'a> Draft<'a> {
             return self.follow(declared, &attempt);
         }
         if self.run.is_initial() && self.operators_job().is_some() {
+            self.run.status.drain.get_or_insert_with(|| Drain::new(self.now));
             self.enter(Stage::Draining);
             return None;
         }
@@ -38,7 +37,7 @@ impl<'a> Draft<'a> {
         match self.next_target(declared) {
             Err((reason, message)) => self.show(Phase::Waiting, reason, message),
             Ok(_) if self.planner.tracker.calls_in_flight() >= MOST_CALLS_AT_ONCE => {
-                drop(self.has_passed(NEXT_TURN, self.now))
+                self.has_passed(NEXT_TURN, self.now);
             }
             Ok(target) => return self.start(declared, target),
         }
@@ -46,7 +45,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Concludes the run if there is nothing left to try.
-    fn is_over(&mut self, declared: Declared) -> bool {
+    pub fn is_over(&mut self, declared: Declared) -> bool {
         let group = declared.group;
         let failures = self.failures_this_round().count();
         let last = self.failures_this_round().last().cloned();
@@ -109,10 +108,13 @@ impl<'a> Draft<'a> {
         self.available_target(declared)
     }
 
-    fn available_target(&mut self, declared: Declared<'a>) -> Result<&'a Instance<'a>, Wait> {
+    pub fn available_target(&mut self, declared: Declared<'a>) -> Result<&'a Instance<'a>, Wait> {
         let group = declared.group;
         if let Some(why) = declared.pause() {
             return Err(("Stopped", why.to_owned()));
+        }
+        if group.cluster.paused {
+            return Err(("Paused", "The Cluster has the annotation kbheal.io/paused.".to_owned()));
         }
         if !self.planner.snapshot.stale().is_empty() {
             self.has_passed(NEXT_TURN, self.now);
@@ -164,114 +166,10 @@ impl<'a> Draft<'a> {
         let call = Call {
             started_at: self.now,
             address: sidecar_address(target)?,
-            deadline: answer_deadline(declared),
+            deadline: declared.answer_deadline(),
             variables: component.sibling(&format!("{}-env", component.name)),
             lists: lists::of(&self.planner.snapshot, declared.group).into_iter().collect(),
         };
         Some(Action::StoreAndCall(Box::new(self.run.clone()), call))
     }
-
-    fn follow(&mut self, declared: Declared<'a>, attempt: &Attempt) -> Option<Action> {
-        let own =
-            self.planner.tracker.calls.get(&self.run.key).filter(|(started_at, _)| *started_at == attempt.started_at);
-        let answer = match (own, &attempt.job) {
-            (Some((_, answer)), _) => answer.clone()?,
-            (None, Some(job)) => match self.planner.snapshot.get::<Job>(&self.run.key.namespace, job) {
-                Some(job) => self.answer_of(job)?,
-                None => {
-                    self.needs_live_view = true;
-                    if !attempt.job_seen {
-                        return self.order_job(declared, job);
-                    }
-                    Answer::new(Outcome::Unknown, "its Job was deleted")
-                }
-            },
-            // Another process made the call, and the script may run on until its timeout.
-            (None, None) => self
-                .has_passed(answer_deadline(declared), attempt.started_at)
-                .then(|| Answer::new(Outcome::Unknown, "kbheal was stopped before the answer came"))?,
-        };
-        self.end(declared, attempt, answer);
-        None
-    }
-
-    fn order_job(&mut self, declared: Declared<'a>, job: &str) -> Option<Action> {
-        if Mark::of(declared.group) == Mark::Missing || (self.run.is_initial() && self.operators_job().is_some()) {
-            let attempt = self.run.attempt_in_flight()?.clone();
-            self.end(declared, &attempt, Answer::new(Outcome::NotStarted, "the operator is no longer fenced"));
-            return None;
-        }
-        let template = self.available_target(declared).ok()?;
-        Some(Action::CreateJob(JobOrder {
-            job: self.run.key.sibling(job),
-            component: declared.group.component.key.clone(),
-            definition: declared.group.component.definition.clone(),
-            template_pod: template.name.to_owned(),
-            pinned_to: template
-                .pods_node
-                .filter(|_| declared.is_pinned())
-                .and_then(|node| node.hostname())
-                .map(str::to_owned),
-            deadline: declared.timeout(),
-            lists: lists::of(&self.planner.snapshot, declared.group),
-        }))
-    }
-
-    fn answer_of(&mut self, job: &Job) -> Option<Answer> {
-        self.run.status.attempts.last_mut()?.job_seen = true;
-        let twice = if job.ended_pods > 1 { "the Job had several pods, so it may have run twice" } else { "" };
-        match job.state {
-            JobState::Unfinished => None,
-            JobState::Succeeded => Some(Answer::new(Outcome::Succeeded, twice)),
-            JobState::Failed { exit_code: Some(code) } => {
-                Some(Answer::new(Outcome::Failed, format!("exit code {code}")))
-            }
-            JobState::Failed { exit_code: None } => {
-                Some(Answer::new(Outcome::Unknown, "its Job timed out or lost its pod"))
-            }
-        }
-    }
-
-    fn end(&mut self, declared: Declared, attempt: &Attempt, Answer { outcome, cause }: Answer) {
-        let pod = &attempt.pod;
-        self.run.status.attempts.pop();
-        self.run.status.attempts.push(Attempt {
-            ended_at: Some(self.now),
-            outcome,
-            cause: cause.clone(),
-            ..attempt.clone()
-        });
-        let mut remarks = Vec::from_iter((!cause.is_empty()).then_some(cause));
-        if outcome == Outcome::Succeeded {
-            self.note_success(declared, pod);
-            let lost_role = declared.is_pinned() && declared.selected().iter().all(|selected| selected.name != pod);
-            remarks.extend(lost_role.then(|| "the pod has lost its role since it was chosen".to_owned()));
-        }
-        // The end of the run has a record of its own, which says the same.
-        if self.is_over(declared) && (outcome != Outcome::Succeeded || remarks.is_empty()) {
-            return;
-        }
-        let (event, verb) = match outcome {
-            Outcome::Succeeded => (Event::PostProvisionSucceeded, "succeeded"),
-            Outcome::Unknown => (Event::PostProvisionUnknown, "has no outcome"),
-            Outcome::NotStarted => (Event::PostProvisionWaiting, "was not started"),
-            _ => (Event::PostProvisionFailed, "failed"),
-        };
-        let remarks = if remarks.is_empty() { String::new() } else { format!(": {}", remarks.join("; ")) };
-        self.record(event, format!("The attempt on {pod} {verb}{remarks}."));
-    }
-
-    /// The last Job of a run that has not succeeded is kept for its log.
-    pub fn delete_spent_job(&self) -> Option<Action> {
-        let attempts = &self.run.status.attempts;
-        let spent = attempts.len().saturating_sub(usize::from(self.run.status.phase != Phase::Done));
-        let mut jobs = attempts[..spent]
-            .iter()
-            .filter_map(|attempt| self.planner.snapshot.get::<Job>(&self.run.key.namespace, attempt.job.as_ref()?));
-        jobs.find(|job| !job.deleting).map(|job| Action::DeleteJob { job: job.key.clone(), uid: job.uid.clone() })
-    }
-}
-
-fn answer_deadline(declared: Declared) -> Duration {
-    Duration::seconds(declared.timeout().as_seconds().saturating_add(ANSWER_MARGIN.as_seconds()))
 }

@@ -10,6 +10,8 @@ use crate::{
 
 const SIDECAR_DEFAULT_TIMEOUT: Duration = Duration::seconds(30);
 const SIDECAR_LONGEST_TIMEOUT: Duration = Duration::seconds(60);
+/// On top of the sidecar's own timeout, for the connection and the answer.
+const ANSWER_MARGIN: Duration = Duration::seconds(10);
 /// For an action that declares no limit. Nothing may run unwatched for ever.
 const LONGEST_RUN: Duration = Duration::hours(1);
 
@@ -122,6 +124,10 @@ impl<'a> Declared<'a> {
             (Some(_), false) => SIDECAR_DEFAULT_TIMEOUT,
             _ => LONGEST_RUN,
         }
+    }
+
+    pub fn answer_deadline(self) -> Duration {
+        Duration::seconds(self.timeout().as_seconds().saturating_add(ANSWER_MARGIN.as_seconds()))
     }
 
     fn selector(self) -> &'a str {

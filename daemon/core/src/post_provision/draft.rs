@@ -1,9 +1,7 @@
 //! A run being brought up to date. If it changes, it is stored and any action waits for the next pass.
 
 use super::{
-    Action, Phase, PostProvisionRun, Stage,
-    declaration::Declared,
-    run::{Condition, FENCE_PREFIX},
+    Action, Outcome, Phase, PostProvisionRun, Stage, declaration::Declared, run::FENCE_PREFIX, status::Condition,
 };
 use crate::{
     Planner,
@@ -62,7 +60,13 @@ impl<'a> Draft<'a> {
         }
         let group = group?;
         let declared = group.action.map(|action| Declared { group, action, version: snapshot.version });
-        self.take_in_wishes(group);
+        // A dry run leaves wishes, and runs that are under way, to the daemon that can carry them out.
+        match (self.planner.is_observing_only(), self.run.status.stage) {
+            (false, _) => self.take_in_wishes(group),
+            (true, Stage::Tracking) if !self.run.status.by_hand => {}
+            (true, Stage::Attempting) if self.run.resource_version.is_none() => {}
+            (true, _) => return None,
+        }
         let status = &self.run.status;
         let relies_on_mark = self.run.is_initial()
             && matches!(status.stage, Stage::Draining | Stage::Attempting | Stage::Settling | Stage::Finished);
@@ -81,13 +85,20 @@ impl<'a> Draft<'a> {
             (Stage::Draining, Some(declared)) => self.drain(declared),
             (Stage::Attempting, Some(declared)) => self.attempt(declared),
             (_, None) => {
-                self.conclude(
-                    Phase::Failed,
-                    "Unsupported",
-                    "The component's definition declares no postProvision action.",
-                );
+                self.give_up_as_undeclared();
                 None
             }
+        }
+    }
+
+    fn give_up_as_undeclared(&mut self) {
+        const WHY: &str = "The component's definition declares no postProvision action.";
+        match self.run.status.attempts.last_mut().filter(|attempt| attempt.outcome == Outcome::Started) {
+            Some(attempt) => {
+                (attempt.outcome, attempt.ended_at) = (Outcome::Unknown, Some(self.now));
+                self.give_up_as_unknown(&format!("{WHY} An attempt was under way."));
+            }
+            None => self.conclude(Phase::Failed, "Unsupported", WHY),
         }
     }
 

@@ -19,6 +19,11 @@ const OPERATOR_SUCCEEDED: &str = "The operator's last attempt succeeded as it wa
 
 impl Draft<'_> {
     pub fn drain(&mut self, declared: Declared) -> Option<Action> {
+        if let Some(why) = self.planner.tracker.refusals.get(&self.run.key) {
+            let message = format!("kbheal cannot take the action over: {why}. Then run `{}`.", self.retry_command());
+            self.conclude(Phase::Failed, "Unsupported", message);
+            return None;
+        }
         let action = match (declared.runs_as_job(), self.operators_job()) {
             (true, Some(job)) => self.outlast(job),
             (true, None) => self.confirm_job_is_gone(),
@@ -39,7 +44,10 @@ impl Draft<'_> {
         if drain.doomed_job_uid.as_ref() == Some(&uid) {
             return (!job.deleting).then_some(Action::DeleteJob { job: key, uid });
         }
-        drain.job_uid = Some(uid.clone());
+        // A Job that the operator has made since the fence is an attempt like any other, and gets its full time.
+        if drain.job_uid.replace(uid.clone()).as_ref() != Some(&uid) {
+            self.run.status.due_since = Some(self.now);
+        }
         let due_since = self.run.status.due_since.unwrap_or(drain.began_at);
         if job.state == JobState::Unfinished && !job.suspended {
             let stalled_after = self.policy().map_or(DEFAULT_STALLED_AFTER, |policy| policy.spec.stalled_after);
@@ -94,6 +102,10 @@ impl Draft<'_> {
                 (None, _) => findings.extend(was_callable.map(|_| (instance.name, OperatorsCalls::Unknown))),
             }
         }
+
+        // A stop or a scale-in takes a pod away together with its log.
+        let departed = drain.pods.keys().filter(|name| group.instance(name).is_none());
+        findings.extend(departed.map(|name| (name.as_str(), OperatorsCalls::Unknown)));
 
         let pods_with = |wanted| findings.iter().filter(move |(_, calls)| *calls == wanted).map(|(pod, _)| *pod);
         for pod in pods_with(OperatorsCalls::Succeeded) {

@@ -9,10 +9,12 @@ mod declaration;
 mod draft;
 mod drain;
 mod fence;
+mod follow;
 mod lists;
 mod report;
 mod run;
 mod sequel;
+mod status;
 mod step;
 mod terms;
 mod track;
@@ -23,8 +25,9 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use agent::Answer;
 use agent::OperatorsCalls;
 pub use report::Standing;
-pub use run::{Attempt, Outcome, Phase, PostProvisionRun, Sequel, Spec, Stage, Status, Wish};
+pub use run::{PostProvisionRun, Spec, Wish};
 pub(crate) use sequel::sequel_of;
+pub use status::{Attempt, Outcome, Phase, Sequel, Stage, Status};
 pub use step::{Action, Call, JobOrder, Step};
 
 use crate::{Planner, model::Key, time::Time};
@@ -39,6 +42,8 @@ pub(crate) struct Tracker {
     calls: BTreeMap<Key, (Time, Option<Answer>)>,
     /// What sidecars' logs say of the operator's calls, by run and pod.
     logs: BTreeMap<Key, BTreeMap<String, OperatorsCalls>>,
+    /// Why the API server will not let the operator's Job be stopped, by run.
+    refusals: BTreeMap<Key, String>,
     deferred: BTreeMap<Key, Time>,
 }
 
@@ -57,10 +62,17 @@ impl Planner {
         self.tracker.calls.insert(run.clone(), (started_at, None));
     }
 
-    /// Also for an attempt whose Job the API server has refused.
     pub fn call_ended(&mut self, run: &Key, started_at: Time, answer: Answer) {
         self.tracker.calls.insert(run.clone(), (started_at, Some(answer)));
         self.tracker.due.extend(self.snapshot.find::<PostProvisionRun>(run).map(PostProvisionRun::set));
+    }
+
+    /// The API server will not take a write to a Job that the run needs.
+    pub fn job_refused(&mut self, run: &Key, cause: String) {
+        match self.snapshot.find::<PostProvisionRun>(run).and_then(PostProvisionRun::attempt_in_flight) {
+            Some(attempt) => self.call_ended(run, attempt.started_at, Answer::new(Outcome::Refused, cause)),
+            None => drop(self.tracker.refusals.insert(run.clone(), cause)),
+        }
     }
 
     /// Keeps only how the calls ended, never the log. `None` if it could not be read in full.

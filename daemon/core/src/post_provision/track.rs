@@ -4,7 +4,7 @@ use super::{
     Action, Phase, Stage,
     declaration::Declared,
     draft::{Draft, Mark},
-    run::Drain,
+    status::Drain,
 };
 use crate::{
     facts::PostProvisionFacts,
@@ -133,20 +133,15 @@ impl<'a> Draft<'a> {
     pub fn reason_not_to_fence(&self, declared: Declared) -> Option<&'static str> {
         let is_restoring = declared.group.cluster.restoring && !declared.group.component.restore_done;
         let restoring = is_restoring.then_some("kbheal leaves it to the operator while the cluster is being restored.");
-        restoring.or(declared.pause().map(|_| "kbheal takes nothing over while the component is stopped."))
+        let paused = declared.group.cluster.paused.then_some("kbheal takes nothing over while the Cluster is paused.");
+        restoring.or(paused).or(declared.pause().map(|_| "kbheal takes nothing over while the component is stopped."))
     }
 
     fn take_over(&mut self) {
         self.enter(Stage::Fencing);
         let job_uid = self.operators_job().map(|job| job.uid.clone());
         let status = &mut self.run.status;
-        status.drain = Some(Drain {
-            began_at: self.now,
-            component_status: String::new(),
-            pods: Default::default(),
-            job_uid,
-            doomed_job_uid: None,
-        });
+        status.drain = Some(Drain { job_uid, ..Drain::new(self.now) });
         status.handed_back = false;
         let message = "kbheal takes the action over: it fences the operator and waits out the operator's attempt.";
         self.announce(Event::PostProvisionFenced, Phase::Waiting, "Draining", message.to_owned());

@@ -45,7 +45,9 @@ impl Planner {
 
     fn forget_spent_answers(&mut self) {
         let run = |key: &Key| self.snapshot.find::<PostProvisionRun>(key);
-        self.tracker.logs.retain(|key, _| run(key).is_some_and(|run| run.status.stage == Stage::Draining));
+        let is_draining = |key: &Key| run(key).is_some_and(|run| run.status.stage == Stage::Draining);
+        self.tracker.logs.retain(|key, _| is_draining(key));
+        self.tracker.refusals.retain(|key, _| is_draining(key));
         // An attempt whose write went unanswered may still appear, so an answer goes only once its attempt has ended.
         self.tracker.calls.retain(|key, (started_at, answer)| {
             let has_ended = |run: &PostProvisionRun| {
@@ -57,10 +59,13 @@ impl Planner {
 
     fn visit(&mut self, set: &Key, now: Time) -> Vec<Step> {
         let is_unreadable = |kind, key: &Key| matches!(self.snapshot.object(kind, key), Some(Object::Unreadable(_)));
-        if is_unreadable(Kind::Component, set) {
+        let group = Group::find(&self.snapshot, set);
+        let definition = group.as_ref().map(|group| Key::global(&group.component.definition));
+        if is_unreadable(Kind::Component, set)
+            || definition.is_some_and(|key| is_unreadable(Kind::ComponentDefinition, &key))
+        {
             return Vec::new();
         }
-        let group = Group::find(&self.snapshot, set);
         let mut steps = Vec::new();
         let mut wakes = Vec::new();
         for run in

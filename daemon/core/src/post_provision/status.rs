@@ -1,0 +1,159 @@
+//! The status of a `PostProvisionRun`.
+//!
+//! The doc comments here become the descriptions in the CustomResourceDefinition.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{incident::Record, model::Labels, policy::Trigger, time::Time};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    #[default]
+    Waiting,
+    Running,
+    Done,
+    Failed,
+    Stalled,
+    Unknown,
+    Skipped,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Stage {
+    #[default]
+    Tracking,
+    Fencing,
+    Draining,
+    Attempting,
+    Settling,
+    Releasing,
+    Finished,
+}
+
+/// What kbheal has seen and done. It never holds the action's output, parameters or credentials.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub phase: Phase,
+    pub reason: String,
+    pub message: String,
+    pub conditions: Vec<Condition>,
+    /// In Tracking the action is the operator's; from Fencing to Settling it is kbheal's.
+    pub stage: Stage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opened_at: Option<Time>,
+    /// When the stage began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
+    pub policy: String,
+    pub policy_hash: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Trigger>,
+    /// Since when the precondition has held with the action not done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due_since: Option<Time>,
+    /// The mark was removed, so no policy takes the action over again.
+    pub handed_back: bool,
+    /// A person has asked for the present round of attempts.
+    pub by_hand: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_seen: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release_seen: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain: Option<Drain>,
+    /// The pods that must all succeed, fixed once one has.
+    pub targets: Vec<String>,
+    /// The pods on which the action has succeeded, whoever ran it.
+    pub succeeded_on: Vec<String>,
+    /// The attempts before this index belong to earlier rounds.
+    pub round_start: usize,
+    pub attempts: Vec<Attempt>,
+    /// The audit records, oldest first.
+    pub records: Vec<Record>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    pub r#type: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub last_transition_time: Time,
+}
+
+/// What is needed to tell that the operator's own attempt is over, and how it ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Drain {
+    pub began_at: Time,
+    /// The Component's phase and observed generation behind the fence. A change shows that the operator has seen it.
+    #[serde(default)]
+    pub component_status: String,
+    /// The pods that the operator could call, by name and UID.
+    #[serde(default)]
+    pub pods: Labels,
+    /// The operator's Job, from when it is seen until kbheal is about to delete it.
+    #[serde(default, rename = "jobUID", skip_serializing_if = "Option::is_none")]
+    pub job_uid: Option<String>,
+    #[serde(default, rename = "doomedJobUID", skip_serializing_if = "Option::is_none")]
+    pub doomed_job_uid: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    /// The pod that is called, or whose environment the Job copies.
+    pub pod: String,
+    #[serde(rename = "podUID")]
+    pub pod_uid: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
+    #[serde(default)]
+    pub job_seen: bool,
+    pub started_at: Time,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<Time>,
+    pub outcome: Outcome,
+    /// An error code or an exit code.
+    #[serde(default)]
+    pub cause: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Outcome {
+    Started,
+    Succeeded,
+    Failed,
+    Unknown,
+    /// It cannot be run at all, so another attempt is pointless.
+    Refused,
+    /// It was recorded and then certainly not started.
+    NotStarted,
+}
+
+/// An incident's view of the run that follows its rebuild.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Sequel {
+    pub component: String,
+    pub policy: String,
+    pub ops_request: String,
+    /// Why the policy's `when` failed, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy_error: Option<String>,
+    /// The PostProvisionRun, once it exists.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    pub phase: Phase,
+    #[serde(default)]
+    pub message: String,
+}
+
+impl Drain {
+    pub(super) fn new(began_at: Time) -> Self {
+        Self { began_at, component_status: String::new(), pods: Labels::new(), job_uid: None, doomed_job_uid: None }
+    }
+}
