@@ -44,6 +44,7 @@ pub use api::{Api, Refusal, kind::Kind, object::Object};
 pub use bed::{Bed, BedBuilder, PodCleanup, Replacement};
 pub use daemon::{Daemon, DaemonCommand};
 pub use kbheal::{Kbheal, Outcome, Replica, ReplicaCommand, repository_file, stock_policy};
+pub use kubeblocks::action::{ActionRun, ActionSpec, Conduct, PASSWORD};
 pub use kubeblocks::engine::{ENGINE, LOGICAL, PHYSICAL};
 pub use kubeblocks::{Version, cluster_spec::ClusterSpec, rebuild::Rebuild};
 pub use machines::{JobKind, JobOutcome, node::NodeSpec, storage::Storage};

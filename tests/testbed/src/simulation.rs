@@ -1,5 +1,6 @@
 //! The one loop that plays the machines and the stand-in operator.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;
 use std::sync::{Arc, Mutex};
@@ -18,6 +19,8 @@ pub(crate) struct Simulation {
     pub machines: Mutex<Machines>,
     /// Held for each pass, and by a test while it breaks something, so that neither sees the other half done.
     pub turn: tokio::sync::Mutex<()>,
+    /// The stand-in operator's postProvision calls that are under way, by the Component's UID.
+    pub calls: Mutex<HashMap<String, tokio::task::JoinHandle<()>>>,
     log: File,
 }
 
@@ -32,6 +35,7 @@ impl Simulation {
             version,
             machines: Mutex::new(machines),
             turn: tokio::sync::Mutex::default(),
+            calls: Mutex::default(),
             log: File::create(plane.file("simulation.log"))?,
         });
         plane.background.spawn(simulation.clone().run(play_operator));

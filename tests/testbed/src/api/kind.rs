@@ -28,6 +28,7 @@ pub enum Kind {
     OpsRequest,
     Restore,
     Incident,
+    PostProvisionRun,
 }
 
 impl Kind {
@@ -38,7 +39,7 @@ impl Kind {
             (Job, _) => "batch/v1",
             (Lease, _) => "coordination.k8s.io/v1",
             (StorageClass, _) => "storage.k8s.io/v1",
-            (Incident, _) => "kbheal.io/v1alpha1",
+            (Incident | PostProvisionRun, _) => "kbheal.io/v1alpha1",
             (ActionSet | Backup | BackupPolicy | BackupRepo | Restore, _) => "dataprotection.kubeblocks.io/v1alpha1",
             (Cluster | Component | ComponentDefinition | OpsRequest, Version::V0_9) => "apps.kubeblocks.io/v1alpha1",
             (Cluster | Component | ComponentDefinition, _) => "apps.kubeblocks.io/v1",

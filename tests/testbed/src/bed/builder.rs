@@ -75,8 +75,8 @@ impl BedBuilder {
         }
         engine::install(api).await?;
 
-        let agent = programs.map(|folder| Launcher { program: folder.join("kbagent"), dir: plane.dir().into() });
-        let machines = Machines { network: plane.port.number, agent, ..Machines::default() };
+        let launcher = Launcher { program: programs.map(|folder| folder.join("kbagent")), dir: plane.dir().into() };
+        let machines = Machines { network: plane.port.number, launcher, ..Machines::default() };
         let simulation = Simulation::start(plane, api.version, machines, programs.is_none())?;
         logs::serve(plane, simulation.clone())?;
         bed.simulation = Some(simulation);

@@ -1,5 +1,6 @@
 //! The testbed, as tests see it.
 
+mod actions;
 mod builder;
 mod databases;
 mod faults;

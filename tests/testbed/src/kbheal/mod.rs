@@ -59,7 +59,9 @@ impl<'a> Kbheal<'a> {
         bed.apply_yaml(&kbheal.command(&["crds"]).await.stdout).await;
         bed.apply_yaml(&fs::read_to_string(repository_file("deploy/rbac.yaml")).expect("the RBAC manifest")).await;
         let api = bed.api_as(&Self::user());
-        eventually("kbheal may list Incidents", secs(60), async || api.list(Kind::Incident).await).await;
+        for kind in [Kind::Incident, Kind::PostProvisionRun] {
+            eventually(&format!("kbheal may list {kind:?}s"), secs(60), async || api.list(kind).await).await;
+        }
         kbheal
     }
 

@@ -41,7 +41,7 @@ fn data_mount() -> Value {
     json!({"name": "data", "mountPath": "/var/lib/notedb"})
 }
 
-fn definition(version: Version) -> Value {
+pub(super) fn definition(version: Version) -> Value {
     let role = |name: &str, writes: bool| {
         version.pick(
             json!({"name": name, "serviceable": true, "writable": writes}),

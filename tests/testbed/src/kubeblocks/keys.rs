@@ -11,6 +11,7 @@ pub const WORKLOAD: &str = "workloads.kubeblocks.io/instance";
 pub const NODE_SELECTOR_ONCE: &str = "workloads.kubeblocks.io/node-selector-once";
 pub const ROLE: &str = "kubeblocks.io/role";
 pub const QUEUE: &str = "kubeblocks.io/ops-request";
+pub const POST_PROVISION_DONE: &str = "kubeblocks.io/post-provision-done";
 pub const API_VERSION: &str = "kubeblocks.io/crd-api-version";
 pub const RESTORE: &str = "dataprotection.kubeblocks.io/restore";
 pub const BACKUP_NAME: &str = "dataprotection.kubeblocks.io/backup-name";

@@ -1,5 +1,6 @@
 //! What a test needs to know of KubeBlocks, whichever operator runs.
 
+pub(crate) mod action;
 pub(crate) mod cluster_spec;
 pub(crate) mod crds;
 pub(crate) mod engine;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Damage, JobKind, JobOutcome, Sandbox};
+use super::{Damage, JobKind, JobOutcome, Sandbox, agent, container};
 use crate::api::cache::Shared;
 use crate::api::object::{now, with_conditions};
 use crate::kubeblocks::keys;
@@ -23,10 +23,14 @@ pub async fn sync(sim: &Simulation, pod: &Shared) -> Result<()> {
     if matches!(pod.phase(), "Succeeded" | "Failed") {
         return Ok(());
     }
-    let Some((address, damage)) = start(sim, pod)? else { return Ok(()) };
+    let Some((address, damage)) = start(sim, pod) else { return Ok(()) };
+    agent::ensure(sim, pod, &address).await?;
     let mut status = match pod.text("/spec/restartPolicy") {
         "Always" => server_status(pod, damage),
-        _ => job_status(sim, pod),
+        _ if container::has_action(&pod["spec"]["containers"][0]) => {
+            job_status(pod, container::run_job(sim, pod).await?)
+        }
+        _ => job_status(pod, pretended_exit_code(sim, pod)),
     };
     status["podIP"] = json!(address);
     status["podIPs"] = json!([{"ip": address}]);
@@ -36,7 +40,7 @@ pub async fn sync(sim: &Simulation, pod: &Shared) -> Result<()> {
 }
 
 /// The pod's address and the damage to its data, or nothing while a volume cannot be mounted.
-fn start(sim: &Simulation, pod: &Value) -> Result<Option<(String, Option<Damage>)>> {
+fn start(sim: &Simulation, pod: &Value) -> Option<(String, Option<Damage>)> {
     let mut guard = locked(&sim.machines);
     let machines = &mut *guard;
     if !machines.sandboxes.contains_key(pod.uid()) {
@@ -44,23 +48,26 @@ fn start(sim: &Simulation, pod: &Value) -> Result<Option<(String, Option<Damage>
             let claim = sim.cache.get(Kind::PersistentVolumeClaim, claim)?;
             Some(sim.cache.get(Kind::PersistentVolume, claim.text("/spec/volumeName"))?.uid().to_owned())
         };
-        let Some(volumes) = pod.claims().iter().map(mount).collect() else { return Ok(None) };
+        let volumes = pod.claims().iter().map(mount).collect::<Option<_>>()?;
         machines.pods_started += 1;
         let [high, low] = machines.network.to_be_bytes();
         let address = format!("127.{high}.{low}.{}", machines.pods_started % 250 + 2);
-        let sandbox =
-            Sandbox { node: pod.text("/spec/nodeName").into(), address, volumes, crash_log: None, agent: None };
+        let sandbox = Sandbox {
+            node: pod.text("/spec/nodeName").into(),
+            address,
+            volumes,
+            crash_log: None,
+            agent: None,
+            job: None,
+        };
         machines.sandboxes.insert(pod.uid().into(), sandbox);
     }
-    let Some(sandbox) = machines.sandboxes.get_mut(pod.uid()) else { return Ok(None) };
-    if let (None, Some(launcher)) = (&sandbox.agent, &machines.agent) {
-        sandbox.agent = launcher.start(pod, &sandbox.address)?;
-    }
+    let sandbox = machines.sandboxes.get_mut(pod.uid())?;
     let damage = sandbox.volumes.iter().find_map(|volume| machines.damage.get(volume)).cloned();
     if let Some(damage) = &damage {
         sandbox.crash_log = Some(damage.log.clone());
     }
-    Ok(Some((sandbox.address.clone(), damage)))
+    Some((sandbox.address.clone(), damage))
 }
 
 fn server_status(pod: &Value, damage: Option<Damage>) -> Value {
@@ -77,7 +84,7 @@ fn server_status(pod: &Value, damage: Option<Damage>) -> Value {
     status(pod, "Running", damage.is_none(), containers)
 }
 
-fn job_status(sim: &Simulation, pod: &Value) -> Value {
+fn pretended_exit_code(sim: &Simulation, pod: &Value) -> Option<i32> {
     let kind = if !pod.label(keys::RESTORE).is_empty() || !pod.label(&sim.version.ops_label("ops-name")).is_empty() {
         JobKind::Restore
     } else if !pod.label(keys::BACKUP_NAME).is_empty() {
@@ -85,11 +92,19 @@ fn job_status(sim: &Simulation, pod: &Value) -> Value {
     } else {
         JobKind::Other
     };
+    match locked(&sim.machines).jobs.get(&kind).copied().unwrap_or_default() {
+        JobOutcome::Succeed if pod.phase() == "Running" => Some(0),
+        JobOutcome::Fail if pod.phase() == "Running" => Some(1),
+        _ => None,
+    }
+}
+
+fn job_status(pod: &Value, exit_code: Option<i32>) -> Value {
     let mut containers = running_containers(pod);
-    let (phase, exit_code, reason) = match locked(&sim.machines).jobs.get(&kind).copied().unwrap_or_default() {
-        JobOutcome::Succeed if pod.phase() == "Running" => ("Succeeded", 0, "Completed"),
-        JobOutcome::Fail if pod.phase() == "Running" => ("Failed", 1, "Error"),
-        _ => return status(pod, "Running", true, containers),
+    let (phase, reason) = match exit_code {
+        Some(0) => ("Succeeded", "Completed"),
+        Some(_) => ("Failed", "Error"),
+        None => return status(pod, "Running", true, containers),
     };
     for container in &mut containers {
         let started = container["state"]["running"]["startedAt"].take();

@@ -11,6 +11,7 @@ use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio_rustls::TlsAcceptor;
 
+use super::agent;
 use crate::plane::Plane;
 use crate::simulation::Simulation;
 use crate::{Kind, Object, locked};
@@ -55,11 +56,13 @@ fn read(sim: &Simulation, uri: &Uri) -> (StatusCode, Vec<u8>) {
         return (StatusCode::INTERNAL_SERVER_ERROR, "no route to host".into());
     }
     let crash_log = sandbox.crash_log.as_deref().filter(|_| pod.text("/spec/containers/0/name") == container);
+    let agent_log = machines.launcher.log(&pod, limit("sinceSeconds"));
     let log = match (crash_log, option("previous") == Some("true")) {
         (Some(log), previous) if previous || !pod.is_ready() => log,
         (None, true) => {
             return (StatusCode::BAD_REQUEST, format!("previous terminated container {container:?} not found").into());
         }
+        _ if container == agent::CONTAINER => &agent_log,
         _ => HEALTHY_LOG,
     };
     let lines: Vec<_> = log.split_inclusive('\n').collect();

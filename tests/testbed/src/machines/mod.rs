@@ -1,10 +1,12 @@
 //! Simulated machines: their kubelets, their disks and the databases on them. No image ever runs.
 
 pub(crate) mod agent;
+mod container;
 mod failover;
 mod kubelet;
 pub(crate) mod logs;
 pub(crate) mod node;
+mod sidecar;
 pub(crate) mod storage;
 
 use std::collections::{BTreeMap, HashMap};
@@ -50,7 +52,7 @@ pub(crate) struct Machines {
     /// Makes this bed's pod addresses differ from every other's.
     pub network: u16,
     pub pods_started: usize,
-    pub agent: Option<agent::Launcher>,
+    pub launcher: agent::Launcher,
 }
 
 #[derive(Clone)]
@@ -74,7 +76,9 @@ pub(crate) struct Sandbox {
     pub address: String,
     pub volumes: Vec<String>,
     pub crash_log: Option<String>,
-    pub agent: Option<Process>,
+    pub agent: Option<agent::Agent>,
+    /// The command of a postProvision Job.
+    pub job: Option<Process>,
 }
 
 impl Damage {

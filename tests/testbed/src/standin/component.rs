@@ -1,5 +1,8 @@
 //! A Component and its InstanceSet.
 
+mod action_job;
+mod post_provision;
+
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
@@ -33,6 +36,11 @@ pub async fn reconcile(sim: &Simulation, cluster: &Value, group: &Group<'_>, nam
     let set = converge(sim, Kind::InstanceSet, metadata, set_spec(sim.version, wanted, &definition, labels)).await?;
     let pods = workload::reconcile(sim, &set).await?;
 
+    let subject =
+        post_provision::Subject { cluster, definition: &definition, component: &component, set: &set, pods: &pods };
+    if post_provision::reconcile(sim, subject).await? {
+        return Ok(component.phase().into());
+    }
     let phase = match cluster.annotation(keys::FROZEN_PHASE) {
         "" => phase::of_component(sim.version, &component, &set, &pods),
         _ => component.phase(),
@@ -49,6 +57,7 @@ async fn converge(sim: &Simulation, kind: Kind, metadata: Value, spec: Value) ->
 fn set_spec(version: Version, wanted: &Value, definition: &Value, labels: Value) -> Value {
     let mut pod = definition["spec"]["runtime"].clone();
     pod["containers"][0]["resources"] = wanted.get("resources").cloned().unwrap_or(json!({}));
+    post_provision::equip(version, definition, &mut pod);
     for field in ["affinity", "nodeSelector", "tolerations", "topologySpreadConstraints"] {
         pod[field] = wanted["schedulingPolicy"][field].clone();
     }

@@ -60,7 +60,7 @@ async fn ensure_instance(sim: &Simulation, set: &Value, name: &str, pin: Option<
     let own =
         json!({keys::POD_NAME: name, keys::WORKLOAD: set.name(), "workloads.kubeblocks.io/managed-by": "InstanceSet"});
     let labels = merged(set["spec"]["template"]["metadata"]["labels"].clone(), own);
-    let mut volumes = vec![];
+    let mut volumes = set.items("/spec/template/spec/volumes").to_vec();
     for template in set.items("/spec/volumeClaimTemplates") {
         let claim_name = format!("{}-{name}", template.name());
         let mut labels = merged(labels.clone(), json!({keys::VOLUME_TEMPLATE: template.name()}));
