@@ -1,0 +1,95 @@
+//! What can befall an attempt.
+
+use kbheal_testbed::*;
+use serde_json::json;
+
+use crate::stage::*;
+
+pub async fn stories(stage: &Stage) {
+    stage.define_action(ActionSpec::new("patient").timeout(60)).await;
+    tokio::join!(
+        a_lost_answer(stage, "first-cut", ("Unknown", "OutcomeUnknown"), &["Unknown"]),
+        a_lost_answer(stage, "again-cut", ("Done", "Succeeded"), &["Unknown", "Succeeded"]),
+        a_timeout(stage),
+        a_stopped_cluster(stage),
+    );
+}
+
+async fn wait_for_start(stage: &Stage, name: &str) -> ActionRun {
+    eventually(&format!("the action of {name} starts"), secs(180), async || stage.action_runs(name).pop()).await
+}
+
+/// The connection drops on 1.x, and the Job is deleted on 0.9.
+async fn a_lost_answer(stage: &Stage, name: &str, verdict: (&str, &str), attempts: &[&str]) {
+    stage.set_conduct(name, Conduct::Hang);
+    stage.provision(name, "patient", 1).await;
+    let started = wait_for_start(stage, name).await;
+    if stage.has_jobs() {
+        let run = stage.wait_for_run(name, "has a Job", |run| run["status"]["attempts"][0]["jobSeen"] == true).await;
+        stage.delete(Kind::Job, run.text("/status/attempts/0/job")).await;
+    } else {
+        stage.restart_agent(&started.pod).await;
+    }
+    stage.wait_for_run(name, "has lost its answer", |run| outcomes(run)[0] != "Started").await;
+    stage.set_conduct(name, Conduct::Succeed);
+
+    stage.expect_end(name, verdict, attempts).await;
+    stage.expect_runs(name, attempts.len()).await;
+}
+
+async fn a_timeout(stage: &Stage) {
+    stage.define_action(ActionSpec::new("hasty").timeout(if stage.has_jobs() { 20 } else { 2 })).await;
+    stage.set_conduct("first-late", Conduct::Hang);
+    stage.provision("first-late", "hasty", 1).await;
+    let run = stage.expect_end("first-late", ("Unknown", "OutcomeUnknown"), &["Unknown"]).await;
+    assert!(run.text("/status/attempts/0/cause").contains("timed"), "{run:#}");
+    stage.expect_runs("first-late", 1).await;
+}
+
+async fn a_stopped_cluster(stage: &Stage) {
+    let name = "first-stop";
+    stage.set_conduct(name, Conduct::Fail);
+    stage.provision(name, "plain", 1).await;
+    stage.expect_end(name, ("Failed", "AttemptsExhausted"), &["Failed", "Failed"]).await;
+    stage.stop_cluster(name).await;
+    stage.set_conduct(name, Conduct::Succeed);
+
+    stage.ask("retry", name).await;
+
+    stage.wait_for_run(name, "waits", |run| verdict(run) == ("Waiting", "Stopped")).await;
+    stage.expect_runs(name, 2).await;
+    stage.start_cluster(name).await;
+    stage.expect_end(name, ("Done", "Succeeded"), &["Failed", "Failed", "Succeeded"]).await;
+    stage.expect_runs(name, 3).await;
+}
+
+#[tokio::test]
+async fn two_daemons_and_a_dry_run_start_each_action_once() {
+    let stage = &Stage::new(version_1_x()).await;
+    let kbheal = stage.kbheal();
+    kbheal.set_policies(&[&policy("first", "Provision", json!({}))]);
+    let mut leader = kbheal.replica("a").start().await;
+    stage.wait_for(Kind::Lease, "kbheal/kbheal", "is a's", |lease| lease["spec"]["holderIdentity"] == "a").await;
+    let _others = (kbheal.replica("b").start().await, kbheal.replica("dry").args(&["--dry-run"]).start().await);
+    stage.define_action(ActionSpec::new("patient").timeout(20)).await;
+    stage.set_conduct("first-hung", Conduct::Hang);
+    stage.set_conduct("first-retried", Conduct::Fail);
+
+    tokio::join!(stage.provision("first-calm", "plain", 1), stage.provision("first-retried", "plain", 1));
+    stage.expect_end("first-calm", ("Done", "Succeeded"), &["Succeeded"]).await;
+    stage.expect_end("first-retried", ("Failed", "AttemptsExhausted"), &["Failed", "Failed"]).await;
+    stage.provision("first-hung", "patient", 1).await;
+    wait_for_start(stage, "first-hung").await;
+    leader.kill().await;
+    // Until the Lease has passed, only the dry run is there to see this.
+    stage.set_conduct("first-retried", Conduct::Succeed);
+    stage.ask("retry", "first-retried").await;
+
+    stage.expect_end("first-retried", ("Done", "Succeeded"), &["Failed", "Failed", "Succeeded"]).await;
+    stage.expect_end("first-hung", ("Unknown", "OutcomeUnknown"), &["Unknown"]).await;
+    tokio::join!(
+        stage.expect_runs("first-calm", 1),
+        stage.expect_runs("first-retried", 3),
+        stage.expect_runs("first-hung", 1)
+    );
+}

@@ -1,0 +1,68 @@
+//! The trigger `Rebuild`.
+
+use kbheal_testbed::*;
+use serde_json::{Value, json};
+
+use crate::stage::*;
+
+#[tokio::test]
+async fn the_action_runs_again_after_a_rebuild_on_1_x() {
+    stories(version_1_x()).await;
+}
+
+#[tokio::test]
+async fn the_action_runs_again_after_a_rebuild_on_0_9() {
+    stories(Version::V0_9).await;
+}
+
+async fn stories(version: Version) {
+    let stage = &Stage::new(version).await;
+    let stock = stock_policy("post-provision-after-rebuild");
+    let daemon = stage.kbheal().run(&[HEAL, &stock, &policy("always", "Rebuild", json!({}))]).await;
+    let (solo, trio, always) =
+        tokio::join!(create(stage, "solo", 1), create(stage, "trio", 3), create(stage, "always", 2));
+
+    // The stock policy acts only where no copy survived.
+    let (incident, _) = tokio::join!(heal(stage, "trio-db-1"), heal(stage, "always-db-1"));
+    assert_eq!(incident["status"]["postProvision"], Value::Null);
+    expect_sequel(stage, "always-db-1", "Failed", &["Failed", "Failed"]).await;
+
+    stage.set_conduct("solo", Conduct::Succeed);
+    stage.delete_node(&stage.node_of("solo-db-0").await).await;
+    let run = expect_sequel(stage, "solo-db-0", "Done", &["Succeeded"]).await;
+    assert_eq!(run["status"]["policy"], "post-provision-after-rebuild");
+
+    let (runs, ..) = tokio::join!(
+        stage.expect_runs("solo", solo + 1),
+        stage.expect_runs("trio", trio),
+        stage.expect_runs("always", always + 2)
+    );
+    assert_eq!(runs[solo].pod_list, "solo-db-0");
+    assert!(!stage.mark("always").await.starts_with("kbheal:"), "a second run needs no fence");
+    stage.expect_clean_records(&daemon).await;
+}
+
+/// Returns how often the operator has run the action, which from now on fails.
+async fn create(stage: &Stage, name: &str, replicas: u32) -> usize {
+    let nodes: &[&str] = if replicas == 1 { &["node-0", "node-1"] } else { &["node-2", "node-3", "node-4"] };
+    stage.create_cluster(cluster(name, "plain", replicas).on_nodes(nodes)).await;
+    stage.expect_end(name, ("Done", "Marked"), &[]).await;
+    stage.backup(name, name, PHYSICAL).await;
+    stage.set_conduct(name, Conduct::Fail);
+    stage.action_runs(name).len()
+}
+
+async fn heal(stage: &Stage, instance: &str) -> Value {
+    stage.corrupt(instance, "fatal: page corruption\n").await;
+    stage.wait_for_phase(Kind::Incident, &format!("{instance}.1"), "Healed").await
+}
+
+async fn expect_sequel(stage: &Stage, instance: &str, phase: &str, attempts: &[&str]) -> Value {
+    let is_over = |it: &Value| !matches!(it.text("/status/postProvision/phase"), "" | "Waiting" | "Running");
+    let incident = stage.wait_for(Kind::Incident, &format!("{instance}.1"), "shows an outcome", is_over).await;
+    let run = stage.get(Kind::PostProvisionRun, incident.text("/status/postProvision/run")).await;
+    assert_eq!((run.phase(), &outcomes(&run)[..]), (phase, attempts), "{run:#}");
+    assert_eq!(incident["status"]["postProvision"]["phase"], phase);
+    assert_eq!((run.text("/spec/incident"), run.text("/status/trigger")), (incident.name(), "Rebuild"));
+    run
+}
