@@ -668,21 +668,17 @@ spec:
                     jobSeen:
                       type: boolean
                     outcome:
-                      oneOf:
-                      - enum:
-                        - Started
-                        - Succeeded
-                        - Failed
-                        - Unknown
-                        type: string
-                      - description: It cannot be run at all, so another attempt is pointless.
-                        enum:
-                        - Refused
-                        type: string
-                      - description: It was recorded and then certainly not started.
-                        enum:
-                        - NotStarted
-                        type: string
+                      description: |-
+                        Refused: it cannot be run at all, so another attempt is pointless. NotStarted: it was recorded and then certainly
+                        not started.
+                      enum:
+                      - Started
+                      - Succeeded
+                      - Failed
+                      - Unknown
+                      - Refused
+                      - NotStarted
+                      type: string
                     pod:
                       description: The pod that is called, or whose environment the Job copies.
                       type: string

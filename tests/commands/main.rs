@@ -2,6 +2,7 @@
 
 mod conversion;
 mod plan;
+mod post_provision;
 mod real_snapshots;
 mod validate;
 
@@ -77,6 +78,8 @@ fn the_crd_in_deploy_is_the_one_that_the_binary_prints() {
         "run: cargo run --bin kbheal -- crds > deploy/crds.yaml"
     );
     assert_eq!(kbheal(&["crds", "-o", "json"]).json()["items"][0]["metadata"]["name"], "incidents.kbheal.io");
+    // A doc comment on an enum's variant makes one, and the API server refuses it.
+    assert!(!read("deploy/crds.yaml").contains("oneOf"));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{hold_reasons, kbheal};
 
-fn decisions(version: &str, name: &str) -> Vec<Value> {
+fn plan(version: &str, name: &str) -> Value {
     let folder = env::var("KUBEBLOCKS_CRDS")
         .expect("set KUBEBLOCKS_CRDS to the folder with <version>/healthy.json and the rest");
     let snapshot = Path::new(&folder).join(format!("{version}/{name}.json")).display().to_string();
@@ -25,7 +25,11 @@ fn decisions(version: &str, name: &str) -> Vec<Value> {
     ];
     let outcome = kbheal(&args);
     assert_eq!(outcome.stderr, "", "every object must decode");
-    outcome.json()["decisions"].as_array().cloned().expect("a list of decisions")
+    outcome.json()
+}
+
+fn decisions(version: &str, name: &str) -> Vec<Value> {
+    plan(version, name)["decisions"].as_array().cloned().expect("a list of decisions")
 }
 
 #[test]
@@ -53,4 +57,15 @@ fn only_a_deleted_node_leads_to_a_rebuild() {
     }
     let [frozen] = &decisions("0.9", "frozen-phase")[..] else { panic!("one decision") };
     assert_eq!(hold_reasons(frozen), ["WaitingForOperator"]);
+}
+
+#[test]
+#[ignore = "needs snapshots of a real control plane in KUBEBLOCKS_CRDS"]
+fn each_component_with_an_action_is_shown_as_done() {
+    for (version, name) in [("0.9", "healthy"), ("0.9", "frozen-phase"), ("1.0", "healthy")] {
+        let report = plan(version, name);
+        let shown = report["postProvision"].as_array().into_iter().flatten();
+        let shown: Vec<_> = shown.map(|one| json!([one["cluster"], one["phase"]])).collect();
+        assert_eq!(json!(shown), json!([["solo", "Done"], ["split", "Done"], ["split", "Done"]]), "{version} {name}");
+    }
 }

@@ -10,7 +10,7 @@ fn names_in(folder: &Folder) -> Vec<Value> {
 }
 
 #[track_caller]
-fn assert_rejected(content: &[u8], expected: &str) {
+pub fn assert_rejected(content: &[u8], expected: &str) {
     let folder = Folder::with(&[("p.yaml", content)]);
     let outcome = kbheal(&["validate", folder.path()]);
     let message = outcome.stderr.replace(folder.path(), "");

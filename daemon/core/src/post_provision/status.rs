@@ -122,15 +122,15 @@ pub struct Attempt {
     pub cause: String,
 }
 
+/// Refused: it cannot be run at all, so another attempt is pointless. NotStarted: it was recorded and then certainly
+/// not started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Outcome {
     Started,
     Succeeded,
     Failed,
     Unknown,
-    /// It cannot be run at all, so another attempt is pointless.
     Refused,
-    /// It was recorded and then certainly not started.
     NotStarted,
 }
 

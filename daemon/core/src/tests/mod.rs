@@ -1,5 +1,6 @@
 //! The planner at work in a model of Kubernetes, KubeBlocks and the daemon.
 
+mod post_provision;
 mod simulation;
 mod stories;
 mod switch;

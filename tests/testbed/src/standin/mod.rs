@@ -1,6 +1,7 @@
 //! Plays the KubeBlocks operator as far as a rebuild can tell, refusals and hangs included.
 //!
-//! It keeps no state of its own. It does not play scale-out rebuilds, rolling updates or lifecycle actions.
+//! Its only state is its calls under way. It does not play scale-out rebuilds, rolling updates, or any lifecycle
+//! action but postProvision.
 
 mod backup;
 mod cluster;

@@ -1,0 +1,129 @@
+//! When kbheal runs the action, where, and how often.
+
+use super::*;
+
+#[test]
+fn each_precondition_waits_for_its_own_sign() {
+    let switches: [(&str, fn(&mut Bench, bool)); 4] = [
+        ("Immediately", |bench, on| {
+            for name in [DB0, DB1, DB2] {
+                bench.edit(name, |pod: &mut Pod| pod.ip = if on { "127.0.0.1" } else { "" }.into());
+            }
+        }),
+        ("RuntimeReady", |bench, on| bench.edit(SET, |set: &mut InstanceSet| set.all_ready = on)),
+        ("ComponentReady", |bench, on| bench.edit(SET, |it: &mut Component| it.phase = phase(on))),
+        ("ClusterReady", |bench, on| bench.edit("db", |it: &mut Cluster| it.phase = phase(on))),
+    ];
+    fn phase(on: bool) -> String {
+        if on { "Running" } else { "Creating" }.into()
+    }
+    let declared = switches.iter().map(|(name, _)| (KubeBlocks::V1_0, Some(*name), *name));
+    let defaults = [(KubeBlocks::V1_0, None, "Immediately"), (KubeBlocks::V0_9, None, "ComponentReady")];
+    for (version, declared, effective) in declared.chain(defaults) {
+        let action = Declaration { precondition: declared.map(Into::into), ..Declaration::default() };
+        let mut bench = Bench::new(version, action, json!({}));
+        switches.iter().for_each(|(name, switch)| switch(&mut bench, *name != effective));
+        bench.pass("2m");
+        assert_eq!(bench.run().status.message, format!("The precondition {effective} does not hold yet."));
+
+        switches.iter().for_each(|(name, switch)| switch(&mut bench, [effective, "Immediately"].contains(name)));
+        bench.settle();
+        assert_eq!(bench.started, [DB0], "{version} {declared:?}");
+    }
+}
+
+#[test]
+fn the_policys_retry_comes_before_the_actions_and_that_before_the_default() {
+    let own = Declaration { max_retries: 4, retry_interval_seconds: 7, ..Declaration::default() };
+    for (action, retry, attempts, backoff) in [
+        (Declaration::default(), json!({}), 3, 30),
+        (own.clone(), json!({}), 5, 7),
+        (own.clone(), json!({"maxAttempts": 2}), 2, 7),
+        (own, json!({"backoff": "3s"}), 5, 3),
+    ] {
+        let mut bench = Bench::new(KubeBlocks::V1_0, action, json!({"retry": retry}));
+        bench.pass("1m");
+        while bench.run().attempt_in_flight().is_some() {
+            bench.answer(Outcome::Failed);
+            bench.pass("1m");
+        }
+        let made = &bench.run().status.attempts;
+        assert_eq!((made.len(), (made[1].started_at - made[0].started_at).num_seconds()), (attempts, backoff));
+        assert_eq!(bench.verdict(), (Phase::Failed, "AttemptsExhausted"));
+    }
+}
+
+#[test]
+fn a_role_that_moves_is_followed_after_a_failure_and_not_after_a_success() {
+    let promote = |bench: &mut Bench, primary: &str| {
+        for name in [DB0, DB1, DB2] {
+            let role = if name == primary { "primary" } else { "secondary" };
+            bench.edit(name, |pod: &mut Pod| drop(pod.labels.insert(ROLE_LABEL.into(), role.into())));
+        }
+    };
+    let mut bench = Bench::new(KubeBlocks::V1_0, selecting("Role", "primary"), json!({}));
+    bench.pass("2m");
+    promote(&mut bench, DB1);
+    bench.answer(Outcome::Failed);
+    bench.pass("1m");
+    promote(&mut bench, DB2);
+    bench.answer(Outcome::Succeeded);
+    bench.pass("5m");
+    assert_eq!((bench.verdict().0, &bench.started[..]), (Phase::Done, &[DB0, DB1].map(String::from)[..]));
+    assert!(bench.run().status.records.iter().any(|record| record.message.contains("has lost its role")));
+}
+
+#[test]
+fn a_pod_that_has_succeeded_is_left_out_when_another_fails() {
+    let mut bench = Bench::new(KubeBlocks::V1_0, selecting("All", ""), json!({}));
+    for outcome in [Outcome::Succeeded, Outcome::Failed, Outcome::Succeeded, Outcome::Succeeded] {
+        bench.pass("2m");
+        bench.answer(outcome);
+    }
+    assert_eq!(bench.started, [DB0, DB1, DB1, DB2]);
+    assert_eq!(bench.verdict().0, Phase::Done);
+}
+
+#[test]
+fn a_restore_or_a_pause_keeps_the_fence_off_until_it_is_over() {
+    let obstacles: [fn(&mut Cluster, bool); 2] =
+        [|cluster, on| cluster.restoring = on, |cluster, on| cluster.paused = on];
+    for obstacle in obstacles {
+        let mut bench = Bench::on(KubeBlocks::V1_0);
+        bench.edit("db", |cluster| obstacle(cluster, true));
+        bench.pass("20m");
+        assert_eq!(bench.mark(), None);
+        bench.edit("db", |cluster| obstacle(cluster, false));
+        bench.pass("1m");
+        assert_eq!(bench.started, [DB0]);
+    }
+}
+
+#[test]
+fn a_pause_holds_the_next_attempt() {
+    let mut bench = Bench::on(KubeBlocks::V1_0);
+    bench.pass("1s");
+    bench.edit("db", |cluster: &mut Cluster| cluster.paused = true);
+    bench.pass("5m");
+    assert_eq!((bench.verdict(), bench.started.len()), ((Phase::Waiting, "Paused"), 0));
+}
+
+#[test]
+fn a_dry_run_leaves_a_retry_to_the_real_daemon() {
+    for is_taken_in in [false, true] {
+        let mut bench = Bench::new(KubeBlocks::V1_0, Declaration::default(), json!({"retry": {"maxAttempts": 1}}));
+        bench.pass("1m");
+        bench.answer(Outcome::Failed);
+        bench.ask_for_retry();
+        bench.edit("db", |cluster: &mut Cluster| cluster.paused = true);
+        if is_taken_in {
+            bench.settle();
+        }
+        let snapshot = std::mem::replace(&mut bench.planner.snapshot, Snapshot::new(KubeBlocks::V1_0));
+        let options = Options { observe_only: true, ..Options::default() };
+        bench.planner = Planner::new(snapshot, bench.planner.policies().clone(), options);
+        bench.edit("db", |cluster: &mut Cluster| cluster.paused = false);
+        bench.pass("5m");
+        assert_eq!(bench.started.len(), 1);
+    }
+}
