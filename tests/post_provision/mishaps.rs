@@ -81,7 +81,6 @@ async fn two_daemons_and_a_dry_run_start_each_action_once() {
     stage.provision("first-hung", "patient", 1).await;
     wait_for_start(stage, "first-hung").await;
     leader.kill().await;
-    // Until the Lease has passed, only the dry run is there to see this.
     stage.set_conduct("first-retried", Conduct::Succeed);
     stage.ask("retry", "first-retried").await;
 

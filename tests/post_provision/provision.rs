@@ -19,7 +19,8 @@ async fn stories(version: Version) {
     let stage = &Stage::new(version).await;
     let policies = [
         policy("first", "Provision", json!({})),
-        policy("again", "Provision", json!({"repeatable": true})),
+        // The back-off gives the kubelet time to start another kb-agent.
+        policy("again", "Provision", json!({"repeatable": true, "retry": {"backoff": "10s"}})),
         policy("own", "Provision", json!({"retry": {"backoff": "1s"}})),
     ];
     let daemon = stage.kbheal().run(&policies.each_ref().map(String::as_str)).await;

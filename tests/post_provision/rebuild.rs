@@ -19,11 +19,11 @@ async fn stories(version: Version) {
     let stage = &Stage::new(version).await;
     let stock = stock_policy("post-provision-after-rebuild");
     let daemon = stage.kbheal().run(&[HEAL, &stock, &policy("always", "Rebuild", json!({}))]).await;
-    let (solo, trio, always) =
-        tokio::join!(create(stage, "solo", 1), create(stage, "trio", 3), create(stage, "always", 2));
+    let (solo, pair, always) =
+        tokio::join!(create(stage, "solo", 1), create(stage, "pair", 2), create(stage, "always", 2));
 
     // The stock policy acts only where no copy survived.
-    let (incident, _) = tokio::join!(heal(stage, "trio-db-1"), heal(stage, "always-db-1"));
+    let (incident, _) = tokio::join!(heal(stage, "pair-db-1"), heal(stage, "always-db-1"));
     assert_eq!(incident["status"]["postProvision"], Value::Null);
     expect_sequel(stage, "always-db-1", "Failed", &["Failed", "Failed"]).await;
 
@@ -34,7 +34,7 @@ async fn stories(version: Version) {
 
     let (runs, ..) = tokio::join!(
         stage.expect_runs("solo", solo + 1),
-        stage.expect_runs("trio", trio),
+        stage.expect_runs("pair", pair),
         stage.expect_runs("always", always + 2)
     );
     assert_eq!(runs[solo].pod_list, "solo-db-0");

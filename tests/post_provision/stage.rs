@@ -151,7 +151,7 @@ impl Stage {
         let is_over =
             |run: &Value| stage_of(run) == "Finished" && run["spec"]["retry"]["at"] == run["status"]["retrySeen"];
         let run = self.wait_for_run(cluster, "is over", is_over).await;
-        assert_eq!((verdict(&run), &outcomes(&run)[..]), (expected, attempts), "{run:#}");
+        assert_eq!((verdict(&run), &outcomes(&run)[..]), (expected, attempts), "{cluster}: {}", run["status"]);
         run
     }
 

@@ -108,8 +108,6 @@ impl Daemon {
 
     /// The call goes on beside the loop, which has databases to heal meanwhile.
     async fn store_and_call(&mut self, run: &PostProvisionRun, call: Call) -> Result<()> {
-        // A dry run would store the attempt in memory, and then call for real.
-        self.licence()?;
         let parameters = match sidecar::parameters(&self.api, &call).await {
             Err(error) if !error.is_refusal() => return Err(error),
             read => read,

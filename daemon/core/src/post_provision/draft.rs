@@ -60,13 +60,7 @@ impl<'a> Draft<'a> {
         }
         let group = group?;
         let declared = group.action.map(|action| Declared { group, action, version: snapshot.version });
-        // A dry run leaves wishes, and runs that are under way, to the daemon that can carry them out.
-        match (self.planner.is_observing_only(), self.run.status.stage) {
-            (false, _) => self.take_in_wishes(group),
-            (true, Stage::Tracking) if !self.run.status.by_hand => {}
-            (true, Stage::Attempting) if self.run.resource_version.is_none() => {}
-            (true, _) => return None,
-        }
+        self.take_in_wishes(group);
         let status = &self.run.status;
         let relies_on_mark = self.run.is_initial()
             && matches!(status.stage, Stage::Draining | Stage::Attempting | Stage::Settling | Stage::Finished);

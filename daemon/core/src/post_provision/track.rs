@@ -26,6 +26,11 @@ impl<'a> Draft<'a> {
                 self.show(Phase::Done, "Marked", "The Component is marked: the operator has run the action.");
                 return None;
             }
+            // A dry run does not watch stored runs, so it cannot miss one.
+            Mark::Fence if self.planner.is_observing_only() => {
+                self.show(Phase::Waiting, "Fenced", "Another kbheal has taken the action over.");
+                return None;
+            }
             Mark::Fence => {
                 self.needs_live_view = true;
                 self.conclude(

@@ -109,21 +109,13 @@ fn a_pause_holds_the_next_attempt() {
 }
 
 #[test]
-fn a_dry_run_leaves_a_retry_to_the_real_daemon() {
-    for is_taken_in in [false, true] {
-        let mut bench = Bench::new(KubeBlocks::V1_0, Declaration::default(), json!({"retry": {"maxAttempts": 1}}));
-        bench.pass("1m");
-        bench.answer(Outcome::Failed);
-        bench.ask_for_retry();
-        bench.edit("db", |cluster: &mut Cluster| cluster.paused = true);
-        if is_taken_in {
-            bench.settle();
-        }
-        let snapshot = std::mem::replace(&mut bench.planner.snapshot, Snapshot::new(KubeBlocks::V1_0));
-        let options = Options { observe_only: true, ..Options::default() };
-        bench.planner = Planner::new(snapshot, bench.planner.policies().clone(), options);
-        bench.edit("db", |cluster: &mut Cluster| cluster.paused = false);
-        bench.pass("5m");
-        assert_eq!(bench.started.len(), 1);
-    }
+fn a_dry_run_fences_nothing_and_does_not_take_anothers_fence_for_a_lost_record() {
+    let mut bench = Bench::on(KubeBlocks::V1_0);
+    let snapshot = std::mem::replace(&mut bench.planner.snapshot, Snapshot::new(KubeBlocks::V1_0));
+    let options = Options { observe_only: true, ..Options::default() };
+    bench.planner = Planner::new(snapshot, bench.planner.policies().clone(), options);
+    bench.pass("5m");
+    bench.edit(SET, |component: &mut Component| component.post_provision_mark = Some("kbheal:another".into()));
+    bench.pass("5m");
+    assert_eq!((bench.verdict(), bench.writes.len(), bench.started.len()), ((Phase::Waiting, "Fenced"), 0, 0));
 }
