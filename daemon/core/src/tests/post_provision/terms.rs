@@ -77,7 +77,7 @@ fn a_role_that_moves_is_followed_after_a_failure_and_not_after_a_success() {
 fn a_pod_that_has_succeeded_is_left_out_when_another_fails() {
     let mut bench = Bench::new(KubeBlocks::V1_0, selecting("All", ""), json!({}));
     for outcome in [Outcome::Succeeded, Outcome::Failed, Outcome::Succeeded, Outcome::Succeeded] {
-        bench.pass("2m");
+        bench.pass("3m");
         bench.answer(outcome);
     }
     assert_eq!(bench.started, [DB0, DB1, DB1, DB2]);
