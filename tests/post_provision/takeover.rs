@@ -72,6 +72,10 @@ async fn a_terminal_failure_frees_a_held_rebuild(stage: &Stage, policies: &[&str
     stage.set_conduct("frozen", Conduct::Fail);
     stage.create_cluster(cluster("frozen", "plain", 3)).await;
     stage.backup("frozen", "nightly", PHYSICAL).await;
+    if stage.has_jobs() {
+        // While its Job is unfinished, the operator still keeps the phase up to date.
+        stage.wait_for_run("frozen", "has failed", |run| run.phase() == "Failed").await;
+    }
     stage.corrupt("frozen-db-1", "fatal: page corruption\n").await;
     stage.kbheal().wait_for_hold("frozen-db-1.1", "WaitingForOperator").await;
     stays("the phase is frozen", A_WHILE, async || stage.get(Kind::Cluster, "frozen").await.phase() == "Running").await;

@@ -10,7 +10,7 @@ use crate::simulation::Simulation;
 use crate::standin::child_of;
 use crate::{Kind, Object};
 
-/// Returns whether the action is still not done. A Job that exists counts for more than the mark.
+/// Returns whether the Job has failed, which alone freezes the phase. A Job that exists counts for more than the mark.
 pub async fn reconcile(sim: &Simulation, subject: &Subject<'_>, action: &Value) -> Result<bool> {
     let component = subject.component;
     let name = format!("kb-post-provision-job-{}", component.name());
@@ -27,10 +27,10 @@ pub async fn reconcile(sim: &Simulation, subject: &Subject<'_>, action: &Value) 
                              "spec": {"backoffLimit": retries.unwrap_or(2), "template": pod}});
             sim.cache.ensure(Kind::Job, job).await?;
         }
-        return Ok(!subject.is_marked());
+        return Ok(false);
     };
     if job.condition("Complete").is_none() {
-        return Ok(true);
+        return Ok(job.condition("Failed").is_some());
     }
     if !subject.is_marked() {
         let mark = json!({"metadata": {"annotations": {keys::POST_PROVISION_DONE: now()}}});
