@@ -4,7 +4,8 @@ use super::*;
 
 #[test]
 fn each_precondition_waits_for_its_own_sign() {
-    let switches: [(&str, fn(&mut Bench, bool)); 4] = [
+    type Switch = fn(&mut Bench, bool);
+    let switches: [(&str, Switch); 4] = [
         ("Immediately", |bench, on| {
             for name in [DB0, DB1, DB2] {
                 bench.edit(name, |pod: &mut Pod| pod.ip = if on { "127.0.0.1" } else { "" }.into());
