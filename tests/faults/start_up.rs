@@ -70,7 +70,7 @@ async fn a_check_that_a_busy_api_server_fails_is_named_and_not_made_worse() {
     let bed = Bed::builder().bare().start().await;
     let kbheal = Kbheal::install(&bed, KBHEAL).await;
     kbheal.set_policies(&[POLICIES]);
-    let checks = [("/kbheal.io/", "Incidents"), ("reviews", "permissions"), ("/leases", "Lease")];
+    let checks = [("/kbheal.io/", "kbheal's CRDs"), ("reviews", "permissions"), ("/leases", "Lease")];
     for (path, task) in checks {
         let proxy = bed.proxy(&Kbheal::user());
         let busy = proxy.inject(Match::any().path(path), Fault::Status(503));
