@@ -5,14 +5,22 @@ use serde_json::{Value, json};
 
 use crate::stage::*;
 
-const COMPONENTS: usize = 200;
-
 #[tokio::test]
 async fn failing_actions_settle_and_do_not_hold_up_healing() {
+    lose_a_node_among_failing(24).await;
+}
+
+#[tokio::test]
+#[ignore = "takes several minutes"]
+async fn two_hundred_failing_actions_settle_and_do_not_hold_up_healing() {
+    lose_a_node_among_failing(200).await;
+}
+
+async fn lose_a_node_among_failing(components: usize) {
     let stage = &Stage::new(version_1_x()).await;
     stage.create_cluster(ClusterSpec::new("shop").replicas(2).on_nodes(&["node-0", "node-1", "node-2"])).await;
     stage.backup("shop", "nightly", PHYSICAL).await;
-    let names: Vec<String> = (0..COMPONENTS).map(|index| format!("bad{index}")).collect();
+    let names: Vec<String> = (0..components).map(|index| format!("bad{index}")).collect();
     let small = json!({"resources": {"limits": {"cpu": "100m", "memory": "128Mi"}}});
     for name in &names {
         stage.set_conduct(name, Conduct::Fail);
@@ -36,7 +44,7 @@ async fn failing_actions_settle_and_do_not_hold_up_healing() {
     stage.delete_node(&stage.node_of("shop-db-1").await).await;
     assert!(runs.iter().any(|run| stage_of(run) != "Finished"), "the node must be lost in the middle");
 
-    let runs = wait_for_runs("every run is over", COMPONENTS, |run| stage_of(run) == "Finished").await;
+    let runs = wait_for_runs("every run is over", components, |run| stage_of(run) == "Finished").await;
     stage.wait_for_phase(Kind::Incident, "shop-db-1.1", "Healed").await;
     let is_about_them =
         |request: &ProxiedRequest| [&request.path, &request.query, &request.body].iter().any(|it| it.contains("bad"));
