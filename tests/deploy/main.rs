@@ -1,0 +1,1 @@
+//! The chart, the kustomize base and the image, on a real API server.
