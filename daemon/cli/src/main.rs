@@ -11,6 +11,7 @@ use std::{io::IsTerminal, process::ExitCode};
 
 use args::{Cli, Command};
 use clap::Parser;
+use commands::*;
 use kbheal_core::text::printable;
 use output::Format;
 use tracing_subscriber::EnvFilter;
@@ -23,7 +24,7 @@ fn main() -> ExitCode {
         Ok(code) => code,
         Err(error) => {
             match error.downcast_ref::<policies::Rejected>() {
-                Some(rejected) => rejected.0.iter().for_each(|problem| eprintln!("error: {problem}")),
+                Some(rejected) => eprint!("{}", rejected.report()),
                 None => eprintln!("error: {}", printable(&format!("{error:#}"))),
             }
             ExitCode::FAILURE
@@ -33,13 +34,16 @@ fn main() -> ExitCode {
 
 async fn dispatch(Cli { command, cluster, output }: Cli) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Validate(args) => return commands::validate(&args, output),
+        Command::Validate(args) => return validate::validate(&args, output),
+        Command::Test(args) => return test::test(&args, output),
+        Command::Schema(args) => return schema::schema(&args, output),
+        Command::Completions(args) => return completions::completions(&args, output),
         Command::Run(args) => run::run(args, &cluster).await,
-        Command::Plan(args) => commands::plan(&args, &cluster, output).await,
-        Command::Approve(args) => commands::approve(&args, &cluster, output).await,
-        Command::Rebuild(args) => commands::rebuild(&args, &cluster, output).await,
-        Command::PostProvision(command) => commands::post_provision(&command, &cluster, output).await,
-        Command::Crds => commands::crds(output),
+        Command::Plan(args) => plan::plan(&args, &cluster, output).await,
+        Command::Approve(args) => approve::approve(&args, &cluster, output).await,
+        Command::Rebuild(args) => rebuild::rebuild(&args, &cluster, output).await,
+        Command::PostProvision(command) => post_provision::post_provision(&command, &cluster, output).await,
+        Command::Crds => crds::crds(output),
     }
     .map(|()| ExitCode::SUCCESS)
 }
@@ -50,7 +54,7 @@ fn start_logging(format: Format) {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info,kube_client=off"));
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
     match format {
-        Format::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
         Format::Json => logs.json().init(),
+        _ => logs.with_ansi(std::io::stderr().is_terminal()).init(),
     }
 }

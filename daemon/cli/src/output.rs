@@ -10,13 +10,19 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    /// For `audit list`
+    Csv,
+    /// Workflow annotations, for `validate` and `test`
+    Github,
+    /// For `test`
+    Junit,
 }
 
 impl Format {
     pub fn print(self, result: &impl Serialize, lines: impl FnOnce() -> Vec<String>) -> anyhow::Result<()> {
         let text = match self {
             Self::Json => serde_json::to_string_pretty(result)? + "\n",
-            Self::Text => lines().iter().map(|line| printable(line) + "\n").collect(),
+            _ => lines().iter().map(|line| printable(line) + "\n").collect(),
         };
         match io::stdout().write_all(text.as_bytes()) {
             // As after `| head`.

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, bail};
 use chrono::Utc;
+use clap::Args;
 use kbheal_core::{
     hold::{Hold, Reason},
     incident::{Approval, Incident, Phase},
@@ -16,10 +17,25 @@ use kbheal_k8s::{
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{
-    args::{ApproveArgs, ClusterArgs},
-    output::Format,
-};
+use crate::{args::ClusterArgs, output::Format};
+
+#[derive(Args)]
+pub struct ApproveArgs {
+    /// The incident's name, from `kubectl get incidents`
+    #[arg(required_unless_present = "node", conflicts_with = "node")]
+    pub incident: Option<String>,
+    /// Approve every waiting incident that began on this node
+    #[arg(long, value_name = "NAME")]
+    pub node: Option<String>,
+    /// Lift this hold too; repeat it for several
+    #[arg(long = "override", value_name = "REASON", value_delimiter = ',', value_parser = overridable)]
+    pub overrides: Vec<Reason>,
+}
+
+fn overridable(text: &str) -> Result<Reason, String> {
+    let reason: Reason = text.parse()?;
+    reason.can_be_overridden().then_some(reason).ok_or_else(|| format!("{reason} can never be overridden"))
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -1,9 +1,13 @@
 //! `kbheal plan`
 
-use std::{io::Read, path::Path};
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, anyhow};
 use chrono::Utc;
+use clap::Args;
 use kbheal_core::{
     Planner,
     model::{Cluster, Kind},
@@ -14,11 +18,23 @@ use kbheal_core::{
 use kbheal_k8s::{Api, discovery, dump, live, rights};
 
 use crate::{
-    args::{ClusterArgs, PlanArgs},
+    args::{ClusterArgs, PolicyPaths},
     input,
     output::{Format, count},
     policies,
 };
+
+#[derive(Args)]
+pub struct PlanArgs {
+    #[command(flatten)]
+    pub policies: PolicyPaths,
+    /// Read the output of `kubectl get` from this file, or `-` for stdin, instead of the cluster
+    #[arg(long, value_name = "SNAPSHOT")]
+    pub from: Option<PathBuf>,
+    /// The time to plan for, like 2026-03-01T09:00:00Z [default: the present]
+    #[arg(long, value_name = "TIME")]
+    pub now: Option<Time>,
+}
 
 pub async fn plan(args: &PlanArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let policies = policies::load(&args.policies.paths)?;

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, bail};
 use chrono::Utc;
+use clap::Subcommand;
 use kbheal_core::{
     model::Key,
     post_provision::{PostProvisionRun, Standing, Wish},
@@ -14,9 +15,25 @@ use kbheal_k8s::{
 use serde_json::json;
 
 use crate::{
-    args::{ClusterArgs, PostProvisionCommand},
+    args::ClusterArgs,
     output::{Format, table},
 };
+
+#[derive(Subcommand)]
+pub enum PostProvisionCommand {
+    /// Show where each action stands
+    List,
+    /// Have the daemon run an action that has not succeeded, taking it over from the operator if need be
+    Retry {
+        /// A PostProvisionRun, or a Component for its latest run
+        run: String,
+    },
+    /// Remove kbheal's fence, so that the operator runs the action again
+    Release {
+        /// A PostProvisionRun, or a Component for its latest run
+        run: String,
+    },
+}
 
 pub async fn post_provision(
     command: &PostProvisionCommand,

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, bail};
 use chrono::Utc;
+use clap::Args;
 use kbheal_core::{
     Planner,
     incident::{Incident, ManualRequest, Phase},
     instance::Group,
     model::InstanceSet,
-    policy::PolicySet,
+    policy::{PolicySet, Source},
+    time::Duration,
 };
 use kbheal_k8s::{
     discovery,
@@ -19,10 +21,50 @@ use kbheal_k8s::{
 use serde_json::json;
 
 use super::plan::{describe, live_planner, live_report};
-use crate::{
-    args::{ClusterArgs, RebuildArgs},
-    output::Format,
-};
+use crate::{args::ClusterArgs, output::Format};
+
+#[derive(Args)]
+pub struct RebuildArgs {
+    /// The instances, by pod name
+    #[arg(required = true, value_name = "INSTANCE")]
+    pub instances: Vec<String>,
+    /// The sources to try, in order: LatestFullBackup, NewBackup, Replica
+    #[arg(long, value_name = "SOURCE", value_delimiter = ',', default_value = "LatestFullBackup", value_parser = source)]
+    pub from: Vec<Source>,
+    /// Restore this backup instead of the latest
+    #[arg(long, value_name = "NAME", conflicts_with = "from")]
+    pub backup: Option<String>,
+    /// A variable for the restore job; repeat it for several
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    pub restore_env: Vec<(String, String)>,
+    /// How long one attempt may take [default: 2h]
+    #[arg(long, value_name = "DURATION", value_parser = positive)]
+    pub timeout: Option<Duration>,
+    /// Permit a forced request, which is sent only when nothing else works
+    #[arg(long)]
+    pub force: bool,
+    /// Permit a restore when no other copy of the data is left
+    #[arg(long)]
+    pub allow_data_loss: bool,
+    /// Show what the guards say, and ask for nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+fn positive(text: &str) -> Result<Duration, String> {
+    Some(text.parse()?)
+        .filter(|length| *length > Duration::seconds(0))
+        .ok_or_else(|| "it must be longer than 0s".to_owned())
+}
+
+fn source(text: &str) -> Result<Source, String> {
+    serde_json::from_value(text.into()).map_err(|error| error.to_string())
+}
+
+fn variable(text: &str) -> Result<(String, String), String> {
+    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
+    pair.map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or_else(|| "write it as NAME=VALUE".to_owned())
+}
 
 pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let api = cluster.connect().await?;

@@ -27,6 +27,13 @@ impl fmt::Display for Rejected {
     }
 }
 
+impl Rejected {
+    /// For a terminal, with a line break at its end.
+    pub fn report(&self) -> String {
+        self.0.iter().map(|problem| format!("error: {problem}\n")).collect()
+    }
+}
+
 impl std::error::Error for Rejected {}
 
 /// What was on disk at one moment.

@@ -1,5 +1,6 @@
 //! `kbheal run`: checks its surroundings, starts the background tasks, and hands over to the loop.
 
+mod args;
 mod daemon;
 mod execute;
 mod http;
@@ -23,12 +24,13 @@ use tokio::{
     sync::{mpsc, oneshot},
 };
 
+pub use self::args::RunArgs;
 use self::{
     daemon::{Daemon, Inputs},
     journal::Journal,
 };
 use crate::{
-    args::{ClusterArgs, RunArgs},
+    args::ClusterArgs,
     policies::{Reading, reload},
 };
 
