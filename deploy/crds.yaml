@@ -283,6 +283,29 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              conditions:
+                description: Held, Rebuilding, Healed and Resolved.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
               detectedAt:
                 format: date-time
                 nullable: true
@@ -504,6 +527,10 @@ spec:
                       nullable: true
                       type: string
                     policy:
+                      nullable: true
+                      type: string
+                    policyDocument:
+                      description: The deciding policy as JSON, wherever there are facts.
                       nullable: true
                       type: string
                     policyHash:
@@ -856,6 +883,10 @@ spec:
                       nullable: true
                       type: string
                     policy:
+                      nullable: true
+                      type: string
+                    policyDocument:
+                      description: The deciding policy as JSON, wherever there are facts.
                       nullable: true
                       type: string
                     policyHash:

@@ -1,49 +1,90 @@
 //! The format of a line.
 
-use std::collections::HashMap;
-
 use kbheal_core::{incident::Record, ledger::About};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::progress::Progress;
+
 const FORMAT_VERSION: u32 = 1;
+/// The event of the line that begins a file after a rotation.
+pub const ROTATED: &str = "LogRotated";
+
+pub(crate) type Hash = [u8; 32];
 
 #[derive(Serialize)]
-pub(crate) struct Entry {
+pub struct Entry {
     #[serde(flatten)]
     pub record: Record,
     #[serde(flatten)]
     pub about: Option<About>,
 }
 
-impl Entry {
-    fn position(&self) -> Option<(&str, u32)> {
-        Some((&self.about.as_ref()?.id, self.record.seq?))
-    }
+/// The fields by which a line hangs in its chain. A torn line has none.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Link {
+    pub event: String,
+    pub prev: String,
+    pub prev_whole: Option<String>,
+    /// Lines from before it was introduced lack it.
+    pub index: Option<u64>,
+    pub id: Option<String>,
+    pub seq: Option<u32>,
+    pub progress: Option<Progress>,
 }
 
-/// The hash of the last line. All zeros before the first.
+/// The end of a chain. Its hashes are all zeros before the first line.
 #[derive(Clone, Default)]
-pub(crate) struct Chain([u8; 32]);
+pub(crate) struct Chain {
+    pub last: Hash,
+    /// A torn line has lost its `prev`, so the line after it vouches for the last whole one as well.
+    pub last_whole: Hash,
+    pub length: u64,
+}
 
 impl Chain {
-    /// The line for an entry, without its line break.
-    pub fn link(&mut self, entry: &Entry) -> String {
+    /// The line for some content, without its line break.
+    pub fn link(&mut self, content: &impl Serialize) -> String {
         #[derive(Serialize)]
-        struct Line<'a> {
+        #[serde(rename_all = "camelCase")]
+        struct Line<T> {
             v: u32,
             #[serde(flatten)]
-            entry: &'a Entry,
+            content: T,
+            index: u64,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            prev_whole: Option<String>,
             prev: String,
         }
-        let line = Line { v: FORMAT_VERSION, entry, prev: hex::encode(self.0) };
+        let line = Line {
+            v: FORMAT_VERSION,
+            content,
+            index: self.length.saturating_add(1),
+            prev_whole: (self.last != self.last_whole).then(|| hex::encode(self.last_whole)),
+            prev: hex::encode(self.last),
+        };
         let line = one_line(&serde_json::to_string(&line).expect("a record has only string keys"));
-        self.follow(line.as_bytes());
+        self.follow(line.as_bytes(), true);
         line
     }
 
-    pub fn follow(&mut self, line: &[u8]) {
-        self.0 = Sha256::digest(line).into();
+    pub fn follow(&mut self, line: &[u8], is_whole: bool) {
+        (self.last, self.length) = (Sha256::digest(line).into(), self.length.saturating_add(1));
+        if is_whole {
+            self.last_whole = self.last;
+        }
+    }
+
+    /// Takes up a chain in the middle, at a line that follows a rotation.
+    pub fn before(link: &Link) -> Option<Self> {
+        let hash = |text: &String| hex::decode(text).ok()?.try_into().ok();
+        let length = link.index.filter(|_| link.event == ROTATED)?.checked_sub(1)?;
+        Some(Self {
+            last: hash(&link.prev)?,
+            last_whole: hash(link.prev_whole.as_ref().unwrap_or(&link.prev))?,
+            length,
+        })
     }
 }
 
@@ -58,37 +99,4 @@ fn one_line(json: &str) -> String {
         }
     }
     line
-}
-
-/// The last `seq` of each ledger.
-#[derive(Clone, Default)]
-pub(crate) struct Progress(HashMap<String, u32>);
-
-impl Progress {
-    pub fn of(&self, id: &str) -> u32 {
-        self.0.get(id).copied().unwrap_or(0)
-    }
-
-    pub fn has(&self, entry: &Entry) -> bool {
-        entry.position().is_some_and(|(id, seq)| seq <= self.of(id))
-    }
-
-    pub fn advance(&mut self, entry: &Entry) {
-        if let Some((id, seq)) = entry.position() {
-            self.0.insert(id.to_owned(), seq.max(self.of(id)));
-        }
-    }
-
-    /// A line that is no whole record counts for nothing, so a torn record is written again.
-    pub fn read(&mut self, line: &[u8]) {
-        #[derive(Deserialize)]
-        struct Position {
-            id: String,
-            seq: u32,
-        }
-        if let Ok(Position { id, seq }) = serde_json::from_slice(line) {
-            let last = self.0.entry(id).or_default();
-            *last = seq.max(*last);
-        }
-    }
 }

@@ -1,26 +1,45 @@
 //! Appends to the log file. It is opened for each write, so it may be moved away, or come back, at any time.
 
 use std::{
+    collections::VecDeque,
     fs::{self, File, OpenOptions},
     io::{self, BufRead, BufReader, Write},
     path::PathBuf,
     time::SystemTime,
 };
 
-use crate::chain::{Chain, Entry, Progress};
+use kbheal_core::time::Time;
+use serde::Serialize;
+
+use crate::{
+    chain::{Chain, Entry, Link, ROTATED},
+    progress::Progress,
+    rotation::{Rotation, rotated_from},
+};
 
 pub(crate) struct LogFile {
     path: PathBuf,
+    rotation: Rotation,
     chain: Chain,
-    progress: Progress,
+    pub progress: Progress,
     ends_mid_line: bool,
     /// Length and modification time when last seen. While they hold, the file need not be read again.
     known: Option<(u64, SystemTime)>,
 }
 
+/// With `progress` in it, a restart need not read the older files, which may be gone by then.
+#[derive(Serialize)]
+struct Preface<'a> {
+    time: Time,
+    event: &'a str,
+    message: &'a str,
+    progress: &'a Progress,
+}
+
 impl LogFile {
-    pub fn new(path: PathBuf) -> Self {
-        Self { path, chain: Chain::default(), progress: Progress::default(), ends_mid_line: false, known: None }
+    pub fn new(path: PathBuf, rotation: Rotation) -> Self {
+        let (chain, progress) = Default::default();
+        Self { path, rotation, chain, progress, ends_mid_line: false, known: None }
     }
 
     /// Where an earlier run left off.
@@ -29,21 +48,47 @@ impl LogFile {
         Ok((self.chain.clone(), self.progress.clone()))
     }
 
-    pub fn append<'a>(&mut self, entries: impl IntoIterator<Item = &'a Entry> + Copy) -> io::Result<()> {
-        let mut file = self.open()?;
-        // A torn line is closed and kept: nothing is ever cut from the log.
-        let mut text = String::from(if self.ends_mid_line { "\n" } else { "" });
-        for entry in entries.into_iter().filter(|entry| !self.progress.has(entry)) {
-            text.push_str(&self.chain.link(entry));
-            text.push('\n');
+    /// Takes each entry from the queue once it is on disk.
+    pub fn append(&mut self, entries: &mut VecDeque<Entry>) -> io::Result<()> {
+        while !entries.is_empty() {
+            let mut file = self.open()?;
+            let length = file.metadata()?.len();
+            self.known = None;
+            if length >= self.rotation.size.max(1) {
+                self.rotation.rotate(&self.path)?;
+                file = self.open()?;
+            }
+            let taken = self.fill(&mut file, entries)?;
+            entries.drain(..taken).for_each(|entry| self.progress.advance(&entry));
+            self.ends_mid_line = false;
+            self.known = Some(state_of(&file)?);
         }
-        self.known = None;
-        file.write_all(text.as_bytes())?;
-        file.sync_data()?;
-        entries.into_iter().for_each(|entry| self.progress.advance(entry));
-        self.ends_mid_line = false;
-        self.known = Some(state_of(&file)?);
         Ok(())
+    }
+
+    /// Writes one entry, and as many more as the file has room for. Returns their number.
+    fn fill(&mut self, file: &mut File, entries: &VecDeque<Entry>) -> io::Result<usize> {
+        let length = file.metadata()?.len();
+        self.known = None;
+        // A torn line is closed and kept: nothing is ever cut from the log.
+        let mut text = String::from(if self.ends_mid_line && length > 0 { "\n" } else { "" });
+        let mut taken = 0;
+        for entry in entries {
+            taken += 1;
+            if self.progress.has(entry) {
+                continue;
+            }
+            if length == 0 && text.is_empty() && self.chain.length > 0 {
+                let (time, message) = (entry.record.time, "The log goes on from its last rotated file.");
+                text += &(self.chain.link(&Preface { time, event: ROTATED, message, progress: &self.progress }) + "\n");
+            }
+            text += &(self.chain.link(entry) + "\n");
+            if length + text.len() as u64 >= self.rotation.size {
+                break;
+            }
+        }
+        file.write_all(text.as_bytes())?;
+        file.sync_data().map(|()| taken)
     }
 
     fn open(&mut self) -> io::Result<File> {
@@ -55,7 +100,10 @@ impl LogFile {
         file.try_lock().map_err(|error| io::Error::other(format!("it cannot be locked: {error}")))?;
         let state = state_of(&file)?;
         if self.known != Some(state) {
-            self.scan(&file)?;
+            match rotated_from(&self.path).unwrap_or_default().last().filter(|_| state.0 == 0) {
+                Some((_, before)) => self.scan(&File::open(before)?)?,
+                None => self.scan(&file)?,
+            }
             self.sync_name();
             self.known = Some(state);
         }
@@ -68,14 +116,19 @@ impl LogFile {
         let _ = folder.map(|folder| folder.sync_all());
     }
 
+    /// A line that is no whole record counts for nothing, so a torn record is written again.
     fn scan(&mut self, file: &File) -> io::Result<()> {
         (self.chain, self.ends_mid_line) = (Chain::default(), false);
         let mut reader = BufReader::new(file);
         let mut line = Vec::new();
         while reader.read_until(b'\n', &mut line)? > 0 {
             self.ends_mid_line = line.pop_if(|byte| *byte == b'\n').is_none();
-            self.chain.follow(&line);
-            self.progress.read(&line);
+            let link = serde_json::from_slice::<Link>(&line).ok();
+            if let Some(before) = link.as_ref().and_then(Chain::before) {
+                self.chain = before;
+            }
+            self.chain.follow(&line, link.is_some());
+            link.into_iter().for_each(|link| self.progress.read(link));
             line.clear();
         }
         Ok(())

@@ -4,16 +4,25 @@
 
 mod chain;
 mod file;
+mod progress;
+mod read;
+mod rotation;
+mod verify;
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeSet, VecDeque},
     io::{self, Write},
     path::PathBuf,
 };
 
-use chain::{Chain, Entry, Progress};
+use chain::Chain;
+pub use chain::{Entry, ROTATED};
 use file::LogFile;
 use kbheal_core::{incident::Record, ledger::Ledger};
+use progress::Progress;
+pub use read::{Line, Lines, Log, Place};
+pub use rotation::Rotation;
+pub use verify::{Breach, Tampering, Verification, verify};
 
 pub struct AuditLog<W> {
     /// What has been taken in, whether or not it has reached the file.
@@ -22,14 +31,20 @@ pub struct AuditLog<W> {
     stream_chain: Chain,
     file: Option<LogFile>,
     unwritten: VecDeque<Entry>,
+    /// The ledgers that were not there at the last call of [`Self::forget_all_but`].
+    missed: BTreeSet<String>,
 }
 
 impl<W: Write> AuditLog<W> {
     /// Every record also goes to `stream`. A file that cannot be used yet is reported by [`Self::sync`].
     pub fn new(path: Option<PathBuf>, stream: W) -> Self {
-        let mut file = path.map(LogFile::new);
+        Self::rotating(path, Rotation::default(), stream)
+    }
+
+    pub fn rotating(path: Option<PathBuf>, rotation: Rotation, stream: W) -> Self {
+        let mut file = path.map(|path| LogFile::new(path, rotation));
         let (stream_chain, accepted) = file.as_mut().and_then(|file| file.resume().ok()).unwrap_or_default();
-        Self { accepted, stream, stream_chain, file, unwritten: VecDeque::new() }
+        Self { accepted, stream, stream_chain, file, unwritten: VecDeque::new(), missed: BTreeSet::new() }
     }
 
     /// Adds a record that belongs to no object.
@@ -47,10 +62,15 @@ impl<W: Write> AuditLog<W> {
 
     /// Puts everything accepted so far on disk. After an error nothing is lost, and the next call tries again.
     pub fn sync(&mut self) -> io::Result<()> {
-        match &mut self.file {
-            Some(file) if !self.unwritten.is_empty() => file.append(&self.unwritten).map(|()| self.unwritten.clear()),
-            _ => Ok(()),
-        }
+        self.file.as_mut().map_or(Ok(()), |file| file.append(&mut self.unwritten))
+    }
+
+    /// Frees what is remembered of ledgers that have expired. One must be missed twice: a relist can hide it briefly.
+    pub fn forget_all_but(&mut self, present: &BTreeSet<String>) {
+        let is_kept = |id: &String, _: &mut u32| present.contains(id) || !self.missed.contains(id);
+        self.accepted.0.retain(is_kept);
+        self.file.iter_mut().for_each(|file| file.progress.0.retain(is_kept));
+        self.missed = self.accepted.0.keys().filter(|id| !present.contains(*id)).cloned().collect();
     }
 
     fn accept(&mut self, entry: Entry) {

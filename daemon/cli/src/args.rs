@@ -2,14 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use kbheal_k8s::{Api, connect};
 
-use crate::{
-    commands::{approve, completions, plan, post_provision, rebuild, schema, test, validate},
-    output::Format,
-    run::RunArgs,
-};
+use crate::{commands::*, output::Format, run::RunArgs};
 
 /// Heals KubeBlocks databases by policy.
 #[derive(Parser)]
@@ -29,8 +25,19 @@ pub enum Command {
     /// Watch the cluster and heal what the policies say
     Run(RunArgs),
     /// Show what would happen if the present state lasted past each policy's `for`; changes nothing
-    #[command(after_help = MAKE_A_SNAPSHOT)]
     Plan(plan::PlanArgs),
+    /// Show what would come back if a node, a zone, or any one node died now; changes nothing
+    Drill(drill::DrillArgs),
+    /// Show why one instance is or is not rebuilt, clause by clause
+    Explain(explain::ExplainArgs),
+    /// Print the cluster's state, without secrets, for the --from of plan, drill and explain
+    #[command(after_help = MAKE_A_SNAPSHOT)]
+    Snapshot(snapshot::SnapshotArgs),
+    /// Read, check and replay the audit log
+    #[command(subcommand)]
+    Audit(audit::AuditCommand),
+    /// Check an installation, and say how to put right what is wrong
+    Doctor(doctor::DoctorArgs),
     /// Check policy files
     Validate(validate::ValidateArgs),
     /// Run the PolicyTest documents that lie among policy files
@@ -50,7 +57,7 @@ pub enum Command {
     Completions(completions::CompletionsArgs),
 }
 
-const MAKE_A_SNAPSHOT: &str = "To make a snapshot for --from:
+const MAKE_A_SNAPSHOT: &str = "kubectl can make one too, though with secrets in it:
   kubectl get -A -o json nodes,pv,pvc,pods,jobs,storageclasses,csistoragecapacities,\\
 clusters.apps.kubeblocks.io,components.apps.kubeblocks.io,componentdefinitions,instancesets,opsrequests,\\
 backups.dataprotection.kubeblocks.io,backuppolicies,backuprepos,actionsets > snapshot.json";
@@ -64,18 +71,64 @@ pub struct ClusterArgs {
     /// The kubeconfig context
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
-    /// The namespace [default: the context's for what is given by name, otherwise all]
-    #[arg(short, long, global = true, value_name = "NAME")]
-    pub namespace: Option<String>,
+    /// The user to act as, like system:serviceaccount:kbheal:kbheal
+    #[arg(long = "as", global = true, value_name = "USER")]
+    impersonate: Option<String>,
+    /// The namespace, or several for commands that look at a fleet [default: the context's for what is given by name, otherwise all]
+    #[arg(short, long = "namespace", global = true, value_name = "NAME", value_delimiter = ',')]
+    pub namespaces: Vec<String>,
 }
 
 impl ClusterArgs {
     pub async fn connect(&self) -> kbheal_k8s::Result<Api> {
-        connect::connect(&connect::Target { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }).await
+        let Self { kubeconfig, context, impersonate, .. } = self;
+        let target = connect::Target {
+            kubeconfig: kubeconfig.clone(),
+            context: context.clone(),
+            impersonate: impersonate.clone(),
+        };
+        connect::connect(&target).await
+    }
+
+    pub fn includes(&self, namespace: &str) -> bool {
+        self.namespaces.is_empty() || self.namespaces.iter().any(|wanted| wanted == namespace)
+    }
+
+    pub fn only_namespace(&self) -> Option<&str> {
+        if let [only] = self.namespaces.as_slice() { Some(only) } else { None }
     }
 
     pub fn namespace_or_default<'a>(&'a self, api: &'a Api) -> &'a str {
-        self.namespace.as_deref().unwrap_or(api.default_namespace())
+        self.only_namespace().unwrap_or(api.default_namespace())
+    }
+}
+
+impl Cli {
+    /// What clap cannot check, because the global flags suit some commands and not others.
+    pub fn misuse(&self) -> Option<String> {
+        let suits = match (&self.command, self.output) {
+            (_, Format::Text | Format::Json) => true,
+            (Command::Audit(audit::AuditCommand::List(_)), format) => format == Format::Csv,
+            (Command::Validate(_), format) => format == Format::Github,
+            (Command::Test(_), format) => format != Format::Csv,
+            _ => false,
+        };
+        if !suits {
+            return Some(format!("this command has no --output {}", self.output.to_possible_value()?.get_name()));
+        }
+        let namespaces = &self.cluster.namespaces;
+        let fault = match self.command {
+            Command::Approve(_) | Command::Rebuild(_) | Command::PostProvision(_) if namespaces.len() > 1 => {
+                "this command takes one --namespace"
+            }
+            // To the API server an empty name means all of them.
+            Command::Run(_) | Command::Doctor(_) if namespaces.iter().any(String::is_empty) => "a --namespace is empty",
+            Command::Snapshot(_) if !namespaces.is_empty() => {
+                "a snapshot has every namespace, since the limits count across them; give --namespace to what reads it"
+            }
+            _ => return None,
+        };
+        Some(fault.to_owned())
     }
 }
 

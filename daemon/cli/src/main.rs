@@ -2,22 +2,24 @@
 
 mod args;
 mod commands;
+mod fleet;
 mod input;
 mod output;
 mod policies;
 mod run;
+mod wording;
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::{io::IsTerminal, path::Path, process::ExitCode};
 
 use args::{Cli, Command};
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, error::ErrorKind};
 use commands::*;
 use kbheal_core::text::printable;
 use output::Format;
 use tracing_subscriber::EnvFilter;
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = parse_arguments();
     start_logging(cli.output);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     match runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(dispatch(cli))) {
@@ -32,12 +34,28 @@ fn main() -> ExitCode {
     }
 }
 
+fn parse_arguments() -> Cli {
+    // kubectl runs a program of this name for `kubectl heal`.
+    let is_plugin = std::env::args_os().next().is_some_and(|path| Path::new(&path).ends_with("kubectl-heal"));
+    let mut command = Cli::command().bin_name(if is_plugin { "kubectl heal" } else { "kbheal" });
+    let cli = Cli::from_arg_matches(&command.get_matches_mut()).unwrap_or_else(|error| error.exit());
+    match cli.misuse() {
+        Some(fault) => command.error(ErrorKind::ArgumentConflict, fault).exit(),
+        None => cli,
+    }
+}
+
 async fn dispatch(Cli { command, cluster, output }: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Command::Validate(args) => return validate::validate(&args, output),
         Command::Test(args) => return test::test(&args, output),
         Command::Schema(args) => return schema::schema(&args, output),
         Command::Completions(args) => return completions::completions(&args, output),
+        Command::Drill(args) => return drill::drill(&args, &cluster, output).await,
+        Command::Audit(command) => return audit::audit(&command, &cluster, output).await,
+        Command::Doctor(args) => return doctor::doctor(&args, &cluster, output).await,
+        Command::Explain(args) => explain::explain(&args, &cluster, output).await,
+        Command::Snapshot(args) => snapshot::snapshot(&args, &cluster).await,
         Command::Run(args) => run::run(args, &cluster).await,
         Command::Plan(args) => plan::plan(&args, &cluster, output).await,
         Command::Approve(args) => approve::approve(&args, &cluster, output).await,
@@ -52,6 +70,8 @@ async fn dispatch(Cli { command, cluster, output }: Cli) -> anyhow::Result<ExitC
 fn start_logging(format: Format) {
     // kube logs each failed request, which kbheal reports itself, once and with its meaning.
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info,kube_client=off"));
+    // At its finest level, ureq would log the webhook's URL.
+    let filter = ["ureq=off", "ureq_proto=off"].into_iter().flat_map(str::parse).fold(filter, EnvFilter::add_directive);
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
     match format {
         Format::Json => logs.json().init(),

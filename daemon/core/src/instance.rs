@@ -47,7 +47,7 @@ pub struct Group<'a> {
     pub instances: Vec<Instance<'a>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Instance<'a> {
     pub name: &'a str,
     pub pod: Option<&'a Pod>,
@@ -58,7 +58,7 @@ pub struct Instance<'a> {
 }
 
 /// One volume template of an instance.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Disk<'a> {
     pub claim_name: String,
     pub claim: Option<&'a PersistentVolumeClaim>,

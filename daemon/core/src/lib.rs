@@ -15,6 +15,7 @@ mod placement;
 pub mod planner;
 pub mod policy;
 pub mod post_provision;
+pub mod replay;
 mod site;
 pub mod snapshot;
 mod source;

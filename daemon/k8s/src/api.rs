@@ -1,30 +1,23 @@
 //! Calls to the API server, each with a deadline.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures::AsyncReadExt;
 use http::{Method, Request, header::CONTENT_TYPE};
 use kbheal_core::model::{Key, Kind, KubeBlocks, Object};
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, value::RawValue};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use crate::{
-    Error, Result,
-    catalog::{Resource, with_query},
-    decode,
-    error::Tolerate,
-};
+use crate::{Error, Result, catalog::Resource, decode, error::Tolerate};
 
 const CALL_DEADLINE: Duration = Duration::from_secs(10);
-const PAGE_DEADLINE: Duration = Duration::from_secs(30);
-/// A page of database pods is some 30 kB an item, and is held whole while it is decoded.
-const PAGE_SIZE: &str = "200";
 
 #[derive(Clone)]
 pub struct Api {
     pub(crate) client: kube::Client,
     pub(crate) server: String,
     pub version: KubeBlocks,
+    pub(crate) namespaces: Arc<[String]>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -34,29 +27,14 @@ pub(crate) struct Selection<'a> {
     pub fields: &'a str,
 }
 
-pub(crate) struct Listing {
-    pub objects: Vec<Object>,
-    pub resource_version: String,
-}
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: PageMeta,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PageMeta {
-    resource_version: String,
-    r#continue: String,
-}
-
 impl Api {
     /// The namespace of the kubeconfig's context, or the pod's own.
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
+    }
+
+    pub fn server(&self) -> &str {
+        &self.server
     }
 
     /// For a check at start-up that got no verdict.
@@ -75,30 +53,6 @@ impl Api {
     pub(crate) async fn get(&self, kind: Kind, key: &Key) -> Result<Option<Object>> {
         let answer = self.call(Method::GET, &self.resource(kind).object(key), None).await.tolerate(404)?;
         answer.map(|text| Ok(decode::object(kind, &text)?)).transpose()
-    }
-
-    /// All pages or none: half a list must never pass for the whole.
-    pub(crate) async fn list(&self, kind: Kind, selection: Selection<'_>) -> Result<Listing> {
-        let mut objects = Vec::new();
-        let mut next = String::new();
-        loop {
-            let query = [
-                ("labelSelector", selection.labels),
-                ("fieldSelector", selection.fields),
-                ("limit", PAGE_SIZE),
-                ("continue", &next),
-            ];
-            let path = with_query(&self.resource(kind).collection(selection.namespace), &query);
-            let text = within(PAGE_DEADLINE, self.client.request_text(request(Method::GET, &path, None)?)).await?;
-            let page: Page = serde_json::from_str(&text)?;
-            for item in page.items.unwrap_or_default() {
-                objects.push(decode::object(kind, item.get())?);
-            }
-            next = page.metadata.r#continue;
-            if next.is_empty() {
-                return Ok(Listing { objects, resource_version: page.metadata.resource_version });
-            }
-        }
     }
 
     /// A `PATCH` with an array is a JSON patch, and with an object a merge patch.

@@ -11,7 +11,7 @@ pub(crate) const POD_MANAGERS: [&str; 2] = ["kubeblocks", "kubeblocks-dataprotec
 /// On the operator's postProvision Jobs and on kbheal's, so that one watch covers both.
 pub(crate) const JOB_LABEL: &str = "kubeblocks.io/post-provision-job";
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Resource {
     pub group: &'static str,
     pub version: &'static str,

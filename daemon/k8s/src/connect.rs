@@ -11,6 +11,8 @@ use crate::{Api, Error, Result, discovery, error::root_cause};
 pub struct Target {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
+    /// The user to act as.
+    pub impersonate: Option<String>,
 }
 
 /// Also finds out which KubeBlocks the cluster has.
@@ -18,11 +20,12 @@ pub async fn connect(target: &Target) -> Result<Api> {
     let mut config = configure(target).await?;
     // The client would repeat a create that it cannot know has failed. The planner decides what is repeated.
     config.default_retry = false;
+    config.auth_info.impersonate = target.impersonate.clone().or(config.auth_info.impersonate);
     let server = config.cluster_url.to_string();
     let client = kube::Client::try_from(config).map_err(|error| {
         Error::Setup(format!("the kubeconfig's credentials cannot be used: {}", root_cause(&error)))
     })?;
-    let mut api = Api { client, server, version: KubeBlocks::default() };
+    let mut api = Api { client, server, version: KubeBlocks::default(), namespaces: [].into() };
     api.version = discovery::kubeblocks(&api).await.map_err(|error| match error {
         Error::Setup(_) => error,
         Error::Status { code: 401, .. } => {

@@ -8,7 +8,7 @@ use kbheal_core::{
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
-use crate::catalog::Resource;
+use crate::{Api, Result, catalog::Resource};
 
 pub fn all() -> [Value; 2] {
     [
@@ -36,6 +36,29 @@ pub fn all() -> [Value; 2] {
             ],
         ),
     ]
+}
+
+/// The installed definitions that lack a field of this build's. The API server drops such a field without a word.
+pub async fn outdated(api: &Api) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for wanted in all() {
+        let name = wanted["metadata"]["name"].as_str().unwrap_or_default();
+        let installed: Value =
+            api.fetch(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")).await?;
+        let schema = |definition: &Value| definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
+        if !has_fields_of(&schema(&installed), &schema(&wanted)) {
+            names.push(name.to_owned());
+        }
+    }
+    Ok(names)
+}
+
+fn has_fields_of(installed: &Value, wanted: &Value) -> bool {
+    let mut fields = wanted["properties"].as_object().into_iter().flatten();
+    installed["x-kubernetes-preserve-unknown-fields"] == true
+        || (installed.is_object()
+            && fields.all(|(name, field)| has_fields_of(&installed["properties"][name], field))
+            && wanted.get("items").is_none_or(|items| has_fields_of(&installed["items"], items)))
 }
 
 /// There is no status subresource, so that an object is created together with its first record.

@@ -4,7 +4,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     /// The API server answered, and the answer was no.
     #[error("{message}")]
-    Status { code: u16, message: String },
+    Status { code: u16, message: String, retry_after_seconds: u32 },
     /// There was no answer, so a write may or may not have happened.
     #[error("no answer from the API server: {0}")]
     NoAnswer(String),
@@ -23,6 +23,14 @@ impl Error {
         }
     }
 
+    /// How long the API server has asked to be left alone, within reason.
+    pub fn retry_after_seconds(&self) -> u32 {
+        match self {
+            Self::Status { retry_after_seconds, .. } => (*retry_after_seconds).min(60),
+            _ => 0,
+        }
+    }
+
     /// Asking again would get the same answer.
     pub fn is_refusal(&self) -> bool {
         matches!(self.code(), Some(400 | 403 | 404 | 422))
@@ -32,7 +40,11 @@ impl Error {
 impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
         match error {
-            kube::Error::Api(status) => Self::Status { code: status.code, message: status.message },
+            kube::Error::Api(status) => Self::Status {
+                code: status.code,
+                retry_after_seconds: status.details.map_or(0, |details| details.retry_after_seconds),
+                message: status.message,
+            },
             other => Self::NoAnswer(root_cause(&other)),
         }
     }

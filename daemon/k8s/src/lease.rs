@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use chrono::{SecondsFormat, Utc};
 use http::Method;
-use kbheal_core::model::Key;
+use kbheal_core::{model::Key, time::Time};
 use serde_json::{Value, json};
 use tokio::{
     sync::{oneshot, watch},
@@ -151,4 +151,11 @@ pub async fn require_namespace(api: &Api, key: &Key) -> Result<()> {
         }
         other => other.map(drop).map_err(|error| api.unusable("check the Lease", error)),
     }
+}
+
+/// Who holds the Lease, and when they last renewed it by their own clock.
+pub async fn holder(api: &Api, key: &Key) -> Result<Option<(String, Time)>> {
+    let lease = api.fetch::<Value>(&LEASES.object(key)).await.tolerate(404)?.unwrap_or_default();
+    let field = |name: &str| lease["spec"][name].as_str().filter(|text| !text.is_empty());
+    Ok(field("holderIdentity").map(str::to_owned).zip(field("renewTime").and_then(|time| time.parse().ok())))
 }

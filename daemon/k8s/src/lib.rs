@@ -9,13 +9,17 @@ pub mod discovery;
 pub mod dump;
 mod error;
 pub mod events;
+mod feed;
 pub mod lease;
+mod list;
 pub mod live;
 pub mod own;
 pub mod post_provision;
 pub mod rights;
+mod split;
 pub mod watch;
 pub mod writes;
 
 pub use api::Api;
 pub use error::{Error, Result};
+pub use feed::Feed;

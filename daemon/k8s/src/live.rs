@@ -7,7 +7,8 @@ use kbheal_core::{
     Planner,
     instance::{Group, InstanceId},
     model::{
-        CLUSTER_LABEL, COMPONENT_LABEL, Crash, Key, Kind, KubeBlocks, Object, Resources, operators_job_name, set_name,
+        CLUSTER_LABEL, COMPONENT_LABEL, Crash, Key, Kind, KubeBlocks, Object, Pod, Resources, Stored,
+        operators_job_name, set_name,
     },
     planner::{Action, NodeLookup, Step},
     post_provision::{self, PostProvisionRun},
@@ -19,11 +20,15 @@ use crate::{
     Api, Result,
     api::Selection,
     catalog::{label_selector, with_query},
+    decode,
 };
 
 /// A database says why it stops in its last lines.
 const LOG_LINES: &str = "500";
 const LOG_BYTES: u64 = 256 << 10;
+
+/// What each unfinished pod has requested, by node and pod UID.
+pub type Loads = BTreeMap<String, BTreeMap<String, Resources>>;
 
 pub async fn snapshot(api: &Api, kinds: &[Kind]) -> Result<Snapshot> {
     let mut snapshot = Snapshot::new(api.version);
@@ -34,8 +39,11 @@ pub async fn snapshot(api: &Api, kinds: &[Kind]) -> Result<Snapshot> {
 }
 
 pub async fn relist(api: &Api, snapshot: &mut Snapshot, kind: Kind) -> Result<()> {
-    let listing = api.list(kind, Selection { labels: &label_selector(kind), ..Selection::default() }).await?;
-    snapshot.replace(kind, listing.objects, |_| true);
+    let labels = label_selector(kind);
+    for feed in api.feeds(kind) {
+        let listing = api.list(kind, Selection { namespace: &feed.namespace, labels: &labels, fields: "" }).await?;
+        snapshot.replace(kind, listing.objects, |known| feed.includes(known));
+    }
     Ok(())
 }
 
@@ -138,7 +146,10 @@ pub async fn reread(api: &Api, snapshot: &mut Snapshot, objects: Vec<(Kind, Key)
 /// Makes the read that a step asks for, if it asks for one, and tells the planner the result.
 pub async fn answer(api: &Api, planner: &mut Planner, step: &Step, now: Time) -> Result<()> {
     match &step.action {
-        Action::ReadLoad { node } => planner.load_read(node, load(api, node).await?, now),
+        Action::ReadLoad { node } => {
+            let requests = loads(api, Some(node)).await?.remove(node).unwrap_or_default();
+            planner.load_read(node, requests, now);
+        }
         Action::ReadLog { pod, pod_uid, crash } => {
             let log = crash_log(api, pod, crash).await;
             planner.log_read(&step.instance, pod_uid, crash, log.as_deref().map_err(ToString::to_string), now);
@@ -148,12 +159,24 @@ pub async fn answer(api: &Api, planner: &mut Planner, step: &Step, now: Time) ->
     Ok(())
 }
 
-/// What each unfinished pod on a node has requested, by UID.
-async fn load(api: &Api, node: &str) -> Result<BTreeMap<String, Resources>> {
-    let fields = format!("spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed");
-    let pods = api.list(Kind::Pod, Selection { fields: &fields, ..Selection::default() }).await?.objects;
-    let requests = |object| if let Object::Pod(pod) = object { Some((pod.uid, pod.needs.requests)) } else { None };
-    Ok(pods.into_iter().filter_map(requests).collect())
+/// Of one node, or of all.
+pub async fn loads(api: &Api, node: Option<&str>) -> Result<Loads> {
+    let on_node = node.map(|node| format!("spec.nodeName={node},")).unwrap_or_default();
+    let fields = format!("{on_node}status.phase!=Succeeded,status.phase!=Failed");
+    let mut loads = Loads::new();
+    let take = |text: &str| {
+        let decoded = decode::leading(Kind::Pod, text)?;
+        Pod::from_object(&decoded.object).into_iter().for_each(|pod| count_load(&mut loads, pod));
+        Ok(decoded.length)
+    };
+    api.list_each(Kind::Pod, Selection { fields: &fields, ..Selection::default() }, take).await?;
+    Ok(loads)
+}
+
+pub(crate) fn count_load(loads: &mut Loads, pod: &Pod) {
+    if let Some(node) = pod.node.clone().filter(|_| !pod.has_finished()) {
+        loads.entry(node).or_default().insert(pod.uid.clone(), pod.needs.requests);
+    }
 }
 
 /// The end of a crashed container's log.

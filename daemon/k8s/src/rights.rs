@@ -1,10 +1,13 @@
 //! Checks permissions before they are needed, since the night of a failure is a bad time to find one missing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 use http::Method;
-use kbheal_core::model::Kind;
+use kbheal_core::{
+    model::{Kind, KubeBlocks},
+    policy::{Mode, PolicySet, Source, Trigger},
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -12,6 +15,7 @@ use crate::{
     catalog::{CONFIG_MAPS, EVENTS, LEASES, RESTORES, Resource},
 };
 
+pub const HOW_TO_GRANT: &str = "Switch the feature on in the chart's values, or grant it as deploy/rbac.yaml does";
 /// Each takes a connection of its own, and a busy API server cannot open dozens within one deadline.
 const REVIEWS_AT_ONCE: usize = 4;
 
@@ -29,50 +33,95 @@ pub struct Needs<'a> {
     pub fence: bool,
 }
 
-pub async fn require(api: &Api, needs: &Needs<'_>) -> Result<()> {
-    let mut wanted: Vec<(Resource, &str, &str)> = Vec::new();
-    let mut want = |needed: bool, resource, verbs: &[&'static str], namespace| {
-        wanted.extend(verbs.iter().filter(|_| needed).map(|verb| (resource, *verb, namespace)));
-    };
-    for kind in needs.kinds {
-        want(true, api.resource(*kind), if needs.watch { &["get", "list", "watch"] } else { &["list"] }, "");
-    }
-    let leads = needs.lease_namespace.is_some();
-    want(leads, LEASES, &["get", "create", "update"], needs.lease_namespace.unwrap_or_default());
-    want(leads, api.resource(Kind::Incident), &["create", "patch", "delete"], "");
-    want(leads, api.resource(Kind::PostProvisionRun), &["create", "patch", "delete"], "");
-    want(leads, EVENTS, &["create"], "");
-    want(needs.rebuild, api.resource(Kind::OpsRequest), &["create", "patch", "delete"], "");
-    want(needs.rebuild, api.resource(Kind::PersistentVolume), &["patch"], "");
-    want(needs.rebuild, api.resource(Kind::PersistentVolumeClaim), &["delete"], "");
-    want(needs.rebuild, RESTORES, &["deletecollection"], "");
-    want(needs.take_backups, api.resource(Kind::Backup), &["create"], "");
-    want(needs.call_sidecars, CONFIG_MAPS, &["get"], "");
-    want(needs.fence, api.resource(Kind::Component), &["patch"], "");
-    want(needs.read_logs, Resource { plural: "pods/log", ..api.resource(Kind::Pod) }, &["get"], "");
+/// Some verbs on one resource, in one namespace or in all.
+#[derive(Debug)]
+pub struct Right {
+    /// As kubectl names it, with the namespace if there is one.
+    pub on: String,
+    pub granted: Vec<&'static str>,
+    pub missing: Vec<&'static str>,
+}
 
-    let mut answers = Vec::new();
+impl Needs<'_> {
+    /// What a daemon needs to act on these policies, or with `acts` unset only to observe by them.
+    pub fn of_daemon(policies: &PolicySet, version: KubeBlocks, acts: bool) -> Self {
+        let acting =
+            || policies.policies.iter().map(|policy| &policy.remedy).filter(|it| acts && it.mode != Mode::Observe);
+        let running =
+            || policies.post_provision.iter().map(|policy| &policy.spec).filter(|it| acts && it.mode != Mode::Observe);
+        let fence = running().any(|spec| spec.triggers.iter().any(|trigger| *trigger != Trigger::Rebuild));
+        let has_sidecars = version != KubeBlocks::V0_9;
+        Self {
+            watch: true,
+            rebuild: acting().next().is_some(),
+            take_backups: acting().any(|remedy| remedy.rebuild.from.contains(&Source::NewBackup)),
+            call_sidecars: has_sidecars && running().next().is_some(),
+            fence,
+            read_logs: (has_sidecars && fence) || policies.policies.iter().any(|policy| policy.log_pattern.is_some()),
+            ..Self::default()
+        }
+    }
+
+    fn wanted(&self, api: &Api) -> BTreeSet<(Resource, String, &'static str)> {
+        let mut wanted = BTreeSet::new();
+        let mut want = |needed: bool, resource, verbs: &[&'static str], namespaces: &[&str]| {
+            for namespace in namespaces.iter().filter(|_| needed) {
+                wanted.extend(verbs.iter().map(|verb| (resource, (*namespace).to_owned(), *verb)));
+            }
+        };
+        let (own, all) = (&api.own_namespaces(), &[""]);
+        for feed in self.kinds.iter().flat_map(|kind| api.feeds(*kind)) {
+            let verbs: &[&str] = if self.watch { &["get", "list", "watch"] } else { &["list"] };
+            want(true, api.resource(feed.kind), verbs, &[&feed.namespace]);
+        }
+        // To see whether a node has room.
+        want(self.kinds.contains(&Kind::Pod), api.resource(Kind::Pod), &["list"], all);
+        let leads = self.lease_namespace.is_some();
+        want(leads, LEASES, &["get", "create", "update"], self.lease_namespace.as_slice());
+        want(leads, api.resource(Kind::Incident), &["create", "patch", "delete"], own);
+        want(leads, api.resource(Kind::PostProvisionRun), &["create", "patch", "delete"], own);
+        want(leads, EVENTS, &["create"], own);
+        want(self.rebuild, api.resource(Kind::OpsRequest), &["create", "patch", "delete"], own);
+        want(self.rebuild, api.resource(Kind::PersistentVolume), &["patch"], all);
+        want(self.rebuild, api.resource(Kind::PersistentVolumeClaim), &["delete"], own);
+        want(self.rebuild, RESTORES, &["deletecollection"], own);
+        want(self.take_backups, api.resource(Kind::Backup), &["create"], own);
+        want(self.call_sidecars, CONFIG_MAPS, &["get"], own);
+        want(self.fence, api.resource(Kind::Component), &["patch"], own);
+        want(self.read_logs, Resource { plural: "pods/log", ..api.resource(Kind::Pod) }, &["get"], own);
+        wanted
+    }
+}
+
+pub async fn review_all(api: &Api, needs: &Needs<'_>) -> Result<Vec<Right>> {
+    let wanted: Vec<_> = needs.wanted(api).into_iter().collect();
+    let mut rights: BTreeMap<String, Right> = BTreeMap::new();
     for batch in wanted.chunks(REVIEWS_AT_ONCE) {
-        let reviews = batch.iter().map(|(resource, verb, namespace)| is_allowed(api, *resource, verb, namespace));
-        answers.extend(try_join_all(reviews).await.map_err(|error| api.unusable("check permissions", error))?);
+        let reviews = batch.iter().map(|(resource, namespace, verb)| is_allowed(api, *resource, verb, namespace));
+        let answers = try_join_all(reviews).await.map_err(|error| api.unusable("check permissions", error))?;
+        for ((resource, namespace, verb), is_granted) in batch.iter().zip(answers) {
+            let name = format!("{}.{}", resource.plural, resource.group);
+            let place = if namespace.is_empty() { String::new() } else { format!(" in namespace {namespace}") };
+            let on = format!("{}{place}", name.trim_end_matches('.'));
+            let right = rights.entry(on.clone()).or_insert(Right { on, granted: Vec::new(), missing: Vec::new() });
+            if is_granted { &mut right.granted } else { &mut right.missing }.push(verb);
+        }
     }
-    let mut missing: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-    for ((resource, verb, namespace), _) in wanted.iter().zip(answers).filter(|(_, allowed)| !allowed) {
-        let name = format!("{}.{}", resource.plural, resource.group);
-        let place = if namespace.is_empty() { String::new() } else { format!(" in namespace {namespace}") };
-        missing.entry(format!("{}{place}", name.trim_end_matches('.'))).or_default().push(verb);
-    }
-    if missing.is_empty() {
+    Ok(rights.into_values().collect())
+}
+
+pub async fn require(api: &Api, needs: &Needs<'_>) -> Result<()> {
+    let mut rights = review_all(api, needs).await?;
+    rights.retain(|right| !right.missing.is_empty());
+    if rights.is_empty() {
         return Ok(());
     }
     // A namespace that does not exist has no Role either, and looks just the same.
-    let lacks_lease = missing.keys().any(|what| what.starts_with(LEASES.plural));
+    let lacks_lease = rights.iter().any(|right| right.on.starts_with(LEASES.plural));
     let other_fix = if lacks_lease { ", and check that --lease-namespace names kbheal's namespace" } else { "" };
-    let missing: Vec<String> = missing.iter().map(|(what, verbs)| format!("{} {what}", verbs.join(", "))).collect();
-    Err(Error::Setup(format!(
-        "missing permission to {}. Grant it as deploy/rbac.yaml does{other_fix}.",
-        missing.join("; ")
-    )))
+    let missing: Vec<String> =
+        rights.iter().map(|right| format!("{} {}", right.missing.join(", "), right.on)).collect();
+    Err(Error::Setup(format!("missing permission to {}. {HOW_TO_GRANT}{other_fix}.", missing.join("; "))))
 }
 
 async fn is_allowed(api: &Api, resource: Resource, verb: &str, namespace: &str) -> Result<bool> {

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use tokio::{sync::mpsc::Sender, time::Instant};
 
 use crate::{
-    Api, Error, Result,
+    Api, Error, Feed, Result,
     api::{Selection, request, within},
     catalog::{label_selector, with_query},
     decode,
@@ -26,32 +26,33 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 
 #[derive(Debug)]
 pub enum Update {
-    /// The whole of a kind, which also ends any staleness.
-    Listed(Kind, Vec<Object>),
+    /// The whole of a feed, which also ends any staleness.
+    Listed(Feed, Vec<Object>),
     Applied(Object),
     Deleted(Kind, Key),
-    Stale(Kind, String),
+    Stale(Feed, String),
 }
 
 /// Runs until `updates` is closed.
-pub async fn watch(api: Api, kind: Kind, updates: Sender<Update>) {
+pub async fn watch(api: Api, feed: Feed, updates: Sender<Update>) {
     let mut pause = FIRST_PAUSE;
     loop {
         let began = Instant::now();
-        let Err(error) = list_and_follow(&api, kind, &updates).await else { return };
-        if updates.send(Update::Stale(kind, error.to_string())).await.is_err() {
+        let Err(error) = list_and_follow(&api, &feed, &updates).await else { return };
+        if updates.send(Update::Stale(feed.clone(), error.to_string())).await.is_err() {
             return;
         }
         pause = if began.elapsed() > ROUND { FIRST_PAUSE } else { LONGEST_PAUSE.min(pause * 2) };
-        tokio::time::sleep(pause).await;
+        tokio::time::sleep(pause.max(Duration::from_secs(error.retry_after_seconds().into()))).await;
     }
 }
 
-async fn list_and_follow(api: &Api, kind: Kind, updates: &Sender<Update>) -> Result<()> {
+async fn list_and_follow(api: &Api, feed: &Feed, updates: &Sender<Update>) -> Result<()> {
+    let (kind, namespace) = (feed.kind, feed.namespace.as_str());
     let labels = label_selector(kind);
-    let listing = api.list(kind, Selection { labels: &labels, ..Selection::default() }).await?;
+    let listing = api.list(kind, Selection { namespace, labels: &labels, fields: "" }).await?;
     let mut version = listing.resource_version;
-    let mut listed = Some(Update::Listed(kind, listing.objects));
+    let mut listed = Some(Update::Listed(feed.clone(), listing.objects));
     loop {
         let began = Instant::now();
         let seconds = ROUND.as_secs().to_string();
@@ -62,7 +63,7 @@ async fn list_and_follow(api: &Api, kind: Kind, updates: &Sender<Update>) -> Res
             ("allowWatchBookmarks", "true"),
             ("timeoutSeconds", &seconds),
         ];
-        let request = request(Method::GET, &with_query(&api.resource(kind).collection(""), &query), None)?;
+        let request = request(Method::GET, &with_query(&api.resource(kind).collection(namespace), &query), None)?;
         let mut events = Box::pin(within(ROUND_OVERRUN, api.client.request_events::<Box<RawValue>>(request)).await?);
         // A list that cannot be followed is stale at once, so it is handed over only now.
         if let Some(listed) = listed.take()
@@ -83,8 +84,8 @@ async fn list_and_follow(api: &Api, kind: Kind, updates: &Sender<Update>) -> Res
                 }
                 WatchEvent::Error(status) => return Err(kube::Error::Api(status).into()),
             };
-            let object;
-            (object, version) = decode::versioned(kind, raw.get())?;
+            let decode::Decoded { object, resource_version, .. } = decode::leading(kind, raw.get())?;
+            version = resource_version;
             let update = if is_deleted { Update::Deleted(kind, object.key().clone()) } else { Update::Applied(object) };
             if updates.send(update).await.is_err() {
                 return Ok(());

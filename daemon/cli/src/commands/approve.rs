@@ -73,7 +73,7 @@ pub async fn approve(args: &ApproveArgs, cluster: &ClusterArgs, format: Format) 
 
 async fn choose(api: &Api, args: &ApproveArgs, cluster: &ClusterArgs) -> anyhow::Result<Vec<Incident>> {
     if let Some(node) = &args.node {
-        let mut found = own::list::<Incident>(api, cluster.namespace.as_deref()).await?;
+        let mut found = own::list::<Incident>(api, cluster.only_namespace()).await?;
         // A wrong volume is acknowledged only by name.
         found
             .retain(|one| one.status.node == *node && one.status.phase != Phase::Unverified && obstacle(one).is_none());

@@ -1,11 +1,17 @@
 //! The commands that run once and end.
 
 pub mod approve;
+pub mod audit;
+mod compare;
 pub mod completions;
 pub mod crds;
+pub mod doctor;
+pub mod drill;
+pub mod explain;
 pub mod plan;
 pub mod post_provision;
 pub mod rebuild;
 pub mod schema;
+pub mod snapshot;
 pub mod test;
 pub mod validate;

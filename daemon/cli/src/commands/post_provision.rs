@@ -75,7 +75,7 @@ async fn find(api: &Api, key: &Key) -> anyhow::Result<PostProvisionRun> {
 
 async fn list(api: &Api, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let runs: Vec<Standing> =
-        own::list::<PostProvisionRun>(api, cluster.namespace.as_deref()).await?.iter().map(Standing::from).collect();
+        own::list::<PostProvisionRun>(api, cluster.only_namespace()).await?.iter().map(Standing::from).collect();
     format.print(&json!({"runs": runs}), || {
         let row = |run: &Standing| {
             let fenced = if run.fenced { "yes" } else { "no" }.to_owned();

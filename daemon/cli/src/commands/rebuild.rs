@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, bail};
-use chrono::Utc;
 use clap::Args;
 use kbheal_core::{
     Planner,
@@ -20,8 +19,7 @@ use kbheal_k8s::{
 };
 use serde_json::json;
 
-use super::plan::{describe, live_planner, live_report};
-use crate::{args::ClusterArgs, output::Format};
+use crate::{args::ClusterArgs, fleet::Fleet, output::Format, wording};
 
 #[derive(Args)]
 pub struct RebuildArgs {
@@ -69,10 +67,10 @@ fn variable(text: &str) -> Result<(String, String), String> {
 pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let api = cluster.connect().await?;
     discovery::require_crds(&api).await?;
-    let mut planner = live_planner(&api, PolicySet::default()).await?;
+    let mut fleet = Fleet::live(api.clone(), PolicySet::default()).await?;
     let request = ManualRequest {
         by: rights::user_name(&api).await?,
-        at: Utc::now(),
+        at: fleet.now,
         from: args.from.clone(),
         backup: args.backup.clone(),
         restore_env: args.restore_env.iter().cloned().collect(),
@@ -84,12 +82,12 @@ pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) 
     // All are checked before any is written, so that one misspelt name changes nothing.
     let mut wanted = Vec::new();
     for name in args.instances.iter().collect::<BTreeSet<_>>() {
-        let mut incident = incident_for(&planner, cluster.namespace_or_default(&api), name)?;
+        let mut incident = incident_for(&fleet.planner, cluster.namespace_or_default(&api), name)?;
         incident.spec.request = Some(request.clone());
-        planner.snapshot.apply(incident.clone());
+        fleet.planner.snapshot.apply(incident.clone());
         wanted.push(incident);
     }
-    let mut decisions = live_report(&api, &mut planner, request.at).await?.decisions;
+    let mut decisions = fleet.report().await?.decisions;
     decisions.retain(|decision| wanted.iter().any(|incident| incident.instance() == decision.instance));
 
     let mut written = Vec::new();
@@ -104,7 +102,7 @@ pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) 
         let asked = written
             .iter()
             .map(|name| format!("Asked for in incident {name}. The daemon decides, with its own limits."));
-        decisions.iter().flat_map(describe).chain(asked).collect()
+        decisions.iter().flat_map(|one| wording::about(&one.instance, wording::decision(one))).chain(asked).collect()
     })
 }
 

@@ -1,15 +1,12 @@
 //! The loop: take in what has changed, plan, act, sleep.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use chrono::Utc;
 use kbheal_core::{
     Planner,
-    incident::Incident,
     ledger::Ledger,
     model::{Key, Kind},
-    policy::PolicySet,
-    post_provision::PostProvisionRun,
     time::Time,
 };
 use kbheal_k8s::{Api, lease::Mandate, live, watch::Update};
@@ -19,8 +16,16 @@ use tokio::{
     time::Instant,
 };
 
-use super::{http::Pulse, journal::Journal, pacing::Pacing, post_provision::Answered};
-use crate::policies::Rejected;
+use super::{
+    http::Pulse,
+    journal::Journal,
+    pacing::Pacing,
+    post_provision::Answered,
+    status::{Board, Role},
+    throttle::Throttle,
+    view::View,
+};
+use crate::policies::reload::Reload;
 
 /// The longest sleep, after which a failing audit log or take-over is tried again.
 const IDLE: Duration = Duration::from_secs(2);
@@ -31,7 +36,7 @@ const MOST_POST_PROVISION_STEPS: usize = 4;
 
 pub struct Inputs {
     pub updates: mpsc::Receiver<Update>,
-    pub reloads: mpsc::Receiver<Result<PolicySet, Rejected>>,
+    pub reloads: mpsc::Receiver<Reload>,
     pub stop: watch::Receiver<bool>,
 }
 
@@ -45,9 +50,11 @@ pub struct Daemon {
     mandates: Option<watch::Receiver<Option<Mandate>>>,
     /// The term in which this daemon has caught up with its predecessor's writes.
     term: Option<u64>,
-    unlisted: BTreeSet<Kind>,
+    view: View,
     pulse: watch::Sender<Pulse>,
     pacing: Pacing,
+    pub(super) throttle: Throttle,
+    board: Board,
 }
 
 impl Daemon {
@@ -55,11 +62,11 @@ impl Daemon {
         api: Api,
         planner: Planner,
         journal: Journal,
-        kinds: &[Kind],
+        view: View,
         mandates: Option<watch::Receiver<Option<Mandate>>>,
         pulse: watch::Sender<Pulse>,
+        board: Board,
     ) -> Self {
-        let unlisted = kinds.iter().copied().collect();
         Self {
             api,
             planner,
@@ -67,9 +74,11 @@ impl Daemon {
             calls: JoinSet::new(),
             mandates,
             term: None,
-            unlisted,
+            view,
             pulse,
             pacing: Pacing::default(),
+            throttle: Throttle::new(),
+            board,
         }
     }
 
@@ -95,7 +104,9 @@ impl Daemon {
             if has_news {
                 self.journal.sync();
                 self.report_readiness();
-                wake = Instant::now() + self.work(&inputs.stop).await;
+                let pause = self.work(&inputs.stop).await;
+                let sooner = self.board.tend(&self.planner, &self.journal, self.role(), pause.is_zero());
+                wake = Instant::now() + sooner.unwrap_or(pause).min(pause);
             }
         }
         self.record_last_answers().await;
@@ -115,63 +126,43 @@ impl Daemon {
         self.mandate().filter(|mandate| Some(mandate.term) == self.term).map(|mandate| mandate.until)
     }
 
+    fn role(&self) -> Role {
+        match self.may_write_until() {
+            _ if !self.view.is_whole() => Role::Starting,
+            _ if self.is_dry_run() => Role::DryRun,
+            Some(_) => Role::Leader,
+            None => Role::Standby,
+        }
+    }
+
     /// Returns whether the update changed anything.
     fn take_in(&mut self, update: Update) -> bool {
-        let snapshot = &mut self.planner.snapshot;
-        match update {
-            Update::Applied(object) => {
-                if let Some(ledger) = Ledger::of(&object) {
-                    self.journal.mirror(ledger);
-                }
-                return snapshot.apply(object);
-            }
-            Update::Deleted(kind, key) => return snapshot.remove(kind, &key),
-            Update::Listed(kind, objects) => {
-                if snapshot.stale().contains_key(&kind) {
-                    tracing::info!(%kind, "the watch is back in contact");
-                }
-                snapshot.replace(kind, objects, |_| true);
-                snapshot.mark_fresh(kind);
-                self.unlisted.remove(&kind);
-                if kind.is_kbheals() {
-                    self.mirror_all();
-                }
-            }
-            Update::Stale(kind, cause) => {
-                if !snapshot.stale().contains_key(&kind) {
-                    tracing::warn!(%kind, cause, "a watch has lost contact; no rebuild starts until it is back");
-                }
-                snapshot.mark_stale(kind, cause);
-            }
+        let has_all_records = matches!(&update, Update::Listed(feed, _) if feed.kind.is_kbheals());
+        if let Update::Applied(object) = &update
+            && let Some(ledger) = Ledger::of(object)
+        {
+            self.journal.mirror(ledger);
         }
-        true
+        let has_changed = self.view.take_in(&mut self.planner.snapshot, update);
+        if has_all_records {
+            self.journal.mirror_all(&self.planner.snapshot);
+        }
+        has_changed
     }
 
-    fn mirror_all(&mut self) {
-        let snapshot = &self.planner.snapshot;
-        let runs = snapshot.all::<PostProvisionRun>().map(Ledger::from);
-        let mut ledgers: Vec<Ledger> = snapshot.all::<Incident>().map(Ledger::from).chain(runs).collect();
-        ledgers.sort_by_key(|ledger| ledger.records.first().map(|record| record.time));
-        ledgers.into_iter().for_each(|ledger| self.journal.mirror(ledger));
-    }
-
-    fn reload(&mut self, reload: Result<PolicySet, Rejected>) -> bool {
-        match reload {
+    fn reload(&mut self, reload: Reload) -> bool {
+        match reload.parsed {
             Ok(policies) => {
                 self.journal.policies_loaded(&policies);
                 self.planner.set_policies(policies);
             }
-            Err(rejected) => self.journal.policies_rejected(&rejected),
+            Err(rejected) => self.journal.policies_rejected(&rejected, reload.revision),
         }
         true
     }
 
     fn report_readiness(&self) {
-        let readiness = match (self.planner.snapshot.stale().first_key_value(), self.unlisted.first()) {
-            (Some((kind, cause)), _) => Err(format!("the watch of {kind} is out of contact: {cause}")),
-            (None, Some(kind)) => Err(format!("the list of {kind} is not whole yet")),
-            (None, None) => Ok(()),
-        };
+        let readiness = self.view.readiness();
         if self.pulse.send_replace(Pulse::now(readiness.clone())).readiness.is_err() && readiness.is_ok() {
             tracing::info!("ready");
         }
@@ -179,9 +170,10 @@ impl Daemon {
 
     /// Returns how long to sleep.
     async fn work(&mut self, stop: &watch::Receiver<bool>) -> Duration {
-        if !self.unlisted.is_empty() {
+        if !self.view.is_whole() {
             return IDLE;
         }
+        self.journal.forget_expired(&self.planner.snapshot);
         if !self.is_dry_run() && !self.lead().await {
             self.planner.observe(Utc::now());
             return IDLE;
@@ -238,7 +230,7 @@ impl Daemon {
                 "a step failed and will be tried again"
             );
         }
-        self.pacing.after_step(subject, outcome.is_ok(), Utc::now())
+        self.pacing.after_step(subject, outcome, Utc::now())
     }
 
     /// Returns whether this daemon is the leader and has seen everything that the last one wrote.
@@ -259,7 +251,7 @@ impl Daemon {
                 return false;
             }
         }
-        self.mirror_all();
+        self.journal.mirror_all(&self.planner.snapshot);
         self.term = term;
         tracing::info!("leading");
         true

@@ -1,21 +1,30 @@
-//! Tells people what has happened: the audit log and Kubernetes Events.
+//! Tells people what has happened: the audit log, Kubernetes Events, the webhook and the counters.
 
-use std::{io::Stdout, path::PathBuf, time::Duration};
+use std::{
+    io::Stdout,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use chrono::Utc;
+use futures::future::OptionFuture;
 use kbheal_audit::AuditLog;
 use kbheal_core::{
-    incident::{Event, Record},
+    incident::{Event, Incident, Record},
     ledger::Ledger,
     policy::PolicySet,
+    post_provision::PostProvisionRun,
+    snapshot::Snapshot,
     time,
 };
 use kbheal_k8s::{Api, events::Notice};
 use tokio::{sync::mpsc, task::JoinHandle};
 
+use super::{notification::Notification, status::Counters, throttle::Throttle, webhook::Webhook};
 use crate::policies::Rejected;
 
 const MOST_QUEUED_EVENTS: usize = 4096;
+const FORGET_EVERY: Duration = Duration::from_secs(60);
 const LAST_EVENTS_WITHIN: Duration = Duration::from_secs(2);
 /// With no file to say what has been printed before, a new process repeats this much of the past.
 const REPEATED_HISTORY: time::Duration = time::Duration::hours(1);
@@ -26,15 +35,28 @@ pub struct Journal {
     file_error: Option<String>,
     /// Events are sent on the side, so that they never delay healing.
     publisher: Option<(mpsc::Sender<Notice>, JoinHandle<()>)>,
+    webhook: Option<Webhook>,
+    counters: Counters,
+    /// Why the policy files on disk are not in force.
+    rejection: Option<String>,
+    last_forgotten: Instant,
 }
 
 impl Journal {
     /// Sends no Events without an `api`.
-    pub fn new(path: Option<PathBuf>, api: Option<Api>) -> Self {
+    pub fn new(
+        log: AuditLog<Stdout>,
+        path: Option<PathBuf>,
+        api: Option<Api>,
+        webhook: Option<Webhook>,
+        counters: Counters,
+    ) -> Self {
         let publisher = api.map(|api| {
             let (sender, mut notices) = mpsc::channel::<Notice>(MOST_QUEUED_EVENTS);
             let task = tokio::spawn(async move {
+                let mut throttle = Throttle::new();
                 while let Some(notice) = notices.recv().await {
+                    throttle.wait_for_turn().await;
                     if let Err(error) = notice.publish(&api).await {
                         tracing::warn!(cause = error.to_string(), "cannot publish an Event");
                     }
@@ -42,19 +64,62 @@ impl Journal {
             });
             (sender, task)
         });
-        Self { log: AuditLog::new(path.clone(), std::io::stdout()), path, file_error: None, publisher }
+        Self {
+            log,
+            path,
+            file_error: None,
+            publisher,
+            webhook,
+            counters,
+            rejection: None,
+            last_forgotten: Instant::now(),
+        }
     }
 
     pub fn policies_loaded(&mut self, set: &PolicySet) {
         let names: Vec<String> = set.summary().map(|(name, mode, hash)| format!("{name} ({mode:?}, {hash})")).collect();
         tracing::info!(hash = set.hash, count = names.len(), "policies loaded");
+        set.warnings
+            .iter()
+            .for_each(|warning| tracing::warn!(cause = warning.to_string(), "a policy may not do what was meant"));
+        self.counters.reloaded("loaded");
+        self.rejection = None;
         let record = Record::new(Utc::now(), Event::PolicyLoaded, format!("In force: {}.", names.join(", ")));
         self.log.note(Record { policy_hash: Some(set.hash.clone()), revision: set.revision.clone(), ..record });
     }
 
-    pub fn policies_rejected(&mut self, rejected: &Rejected) {
+    pub fn policies_rejected(&mut self, rejected: &Rejected, revision: Option<String>) {
         tracing::error!(cause = rejected.to_string(), "policies rejected; the last good set stays in force");
-        self.log.note(Record::new(Utc::now(), Event::PolicyRejected, rejected.to_string()));
+        self.counters.reloaded("rejected");
+        let record = Record::new(Utc::now(), Event::PolicyRejected, rejected.to_string());
+        self.rejection = Some(record.message.clone());
+        self.log.note(Record { revision, ..record });
+    }
+
+    pub fn rejection(&self) -> Option<&str> {
+        self.rejection.as_deref()
+    }
+
+    pub fn mirror_all(&mut self, snapshot: &Snapshot) {
+        let mut ledgers: Vec<Ledger> = ledgers(snapshot).collect();
+        ledgers.sort_by_key(|ledger| ledger.records.first().map(|record| record.time));
+        ledgers.into_iter().for_each(|ledger| self.mirror(ledger));
+    }
+
+    /// The snapshot must be whole.
+    pub fn forget_expired(&mut self, snapshot: &Snapshot) {
+        if self.last_forgotten.elapsed() >= FORGET_EVERY {
+            self.log.forget_all_but(&ledgers(snapshot).map(|ledger| ledger.about.id).collect());
+            self.last_forgotten = Instant::now();
+        }
+    }
+
+    /// For a record that this replica has just written.
+    pub fn tell(&self, incident: &Incident, record: &Record) {
+        self.counters.recorded(incident, record);
+        if let Some((webhook, notification)) = self.webhook.as_ref().zip(Notification::of(incident, record)) {
+            webhook.send(&notification);
+        }
     }
 
     pub fn mirror(&mut self, ledger: Ledger) {
@@ -81,6 +146,7 @@ impl Journal {
             Some(cause) => tracing::error!(cause, "audit records are waiting to be written; healing goes on"),
             None => tracing::info!("the audit log has caught up"),
         }
+        error.iter().for_each(|_| self.counters.audit_failed());
         self.file_error = error;
     }
 
@@ -90,9 +156,12 @@ impl Journal {
 
     pub async fn close(mut self) {
         self.sync();
-        if let Some((notices, task)) = self.publisher {
-            drop(notices);
-            let _ = tokio::time::timeout(LAST_EVENTS_WITHIN, task).await;
-        }
+        let events = OptionFuture::from(self.publisher.map(|(_, task)| task));
+        let notifications = OptionFuture::from(self.webhook.map(Webhook::close));
+        let _ = tokio::time::timeout(LAST_EVENTS_WITHIN, futures::future::join(events, notifications)).await;
     }
+}
+
+fn ledgers(snapshot: &Snapshot) -> impl Iterator<Item = Ledger<'_>> {
+    snapshot.all::<Incident>().map(Ledger::from).chain(snapshot.all::<PostProvisionRun>().map(Ledger::from))
 }

@@ -24,19 +24,19 @@ struct Pace {
 
 impl Pacing {
     /// Returns until when the subject should be left alone, if at all.
-    pub fn after_step(&mut self, subject: &Key, succeeded: bool, now: Time) -> Option<Time> {
+    pub fn after_step(&mut self, subject: &Key, outcome: &kbheal_k8s::Result<()>, now: Time) -> Option<Time> {
         self.0.retain(|_, pace| !FORGET_AFTER.has_passed(pace.burst_began, now));
         let pace = self.0.entry(subject.clone()).or_insert(Pace { burst_began: now, steps: 0, failures: 0 });
         if BURST.has_passed(pace.burst_began, now) {
             (pace.burst_began, pace.steps) = (now, 0);
         }
         pace.steps += 1;
-        if succeeded {
+        let Err(error) = outcome else {
             pace.failures = 0;
             return (pace.steps >= MOST_STEPS).then(|| BURST.after(pace.burst_began));
-        }
+        };
         let pause = Duration::seconds(2u32.saturating_pow(pace.failures)).min(LONGEST_PAUSE);
         pace.failures += 1;
-        Some(pause.after(now))
+        Some(pause.max(Duration::seconds(error.retry_after_seconds())).after(now))
     }
 }

@@ -39,6 +39,7 @@ impl Daemon {
         let written: Object = object.clone().into();
         let known = self.planner.snapshot.object(T::KIND, written.key()).and_then(Ledger::of);
         let announced = known.map_or(0, |ledger| ledger.last_seq());
+        self.wait_for_turn().await;
         let stored = match self.is_dry_run() {
             true => Some(written.clone()),
             false => self.licence()?.bound(own::store(&self.api, object, Part::Status)).await?,
@@ -50,6 +51,9 @@ impl Daemon {
         self.planner.snapshot.apply(stored);
         if let Some(ledger) = Ledger::of(&written) {
             self.announce(&ledger, announced);
+            if let Object::Incident(incident) = &written {
+                ledger.records_after(announced).for_each(|record| self.journal.tell(incident, record));
+            }
         }
         Ok(true)
     }
@@ -59,8 +63,15 @@ impl Daemon {
             self.planner.snapshot.remove(kind, key);
             return Ok(());
         }
+        self.wait_for_turn().await;
         let licence = self.licence()?;
         licence.bound(Writer { api: &self.api, snapshot: &mut self.planner.snapshot }.delete(kind, key, uid)).await
+    }
+
+    async fn wait_for_turn(&mut self) {
+        if !self.is_dry_run() {
+            self.throttle.wait_for_turn().await;
+        }
     }
 
     pub(super) fn warn(&self, cluster: &Key, reason: &str, message: String) {

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Fleet-wide evidence, gathered once for all the decisions of a pass.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Fleet {
     /// Anyone's rebuilds that are under way, by request, each with its cluster.
     pub(super) rebuilds: BTreeMap<Key, Key>,
@@ -49,6 +49,14 @@ impl Fleet {
         if incident.status.phase == Phase::Unverified && incident.is_held_by(Reason::VolumeMismatch) {
             self.unverified = Some((incident.key.clone(), incident.approve_command()));
         }
+    }
+
+    pub fn with_nothing_spent(self) -> Self {
+        Self { rebuilds: BTreeMap::new(), started_this_hour: 0, ..self }
+    }
+
+    pub fn with_outage(&self, outage: Option<String>) -> Self {
+        Self { outage, ..self.clone() }
     }
 
     pub fn has_outage(&self) -> bool {

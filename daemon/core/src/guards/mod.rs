@@ -7,7 +7,7 @@ mod permission;
 mod retries;
 mod view;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use fleet::Fleet;
 pub(crate) use permission::paused;
@@ -30,6 +30,8 @@ pub(crate) struct Case<'a> {
     pub limits: &'a Limits,
     pub fleet: &'a Fleet,
     pub loads: &'a BTreeMap<String, Load>,
+    /// Nodes that a drill imagines gone, though the snapshot has them.
+    pub lost_nodes: &'a BTreeSet<&'a str>,
     pub group: &'a Group<'a>,
     pub instance: &'a Instance<'a>,
     pub remedy: &'a Remedy,
@@ -46,6 +48,8 @@ pub(crate) struct Decision {
     pub outcome: Result<Proposal, Vec<Hold>>,
     /// A node whose load has to be read before the outcome is final.
     pub unread_node: Option<String>,
+    /// The existing backup that would be restored, held or not.
+    pub backup: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -119,6 +123,7 @@ pub(crate) fn decide(case: &Case) -> Decision {
     let (target, unread_node) = placement.map_or((None, None), |placement| (placement.target.ok(), placement.unread));
     Decision {
         unread_node: unread_node.filter(|_| holds.iter().all(|hold| hold.reason == Reason::NoTargetNode)),
+        backup: chosen.as_ref().ok().and_then(|(_, data)| data.existing_backup()).map(str::to_owned),
         outcome: match chosen {
             Ok((source, data)) if holds.is_empty() => {
                 Ok(Proposal { source, data, target, force: operator::only_force_works(case), overrides })

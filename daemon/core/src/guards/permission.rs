@@ -4,8 +4,8 @@ use super::Case;
 use crate::{
     hold::{Hold, Reason},
     instance::{Group, Instance},
-    policy::Mode,
-    time::timestamp,
+    policy::{Mode, Remedy},
+    time::{Time, timestamp},
 };
 
 pub(crate) fn paused(group: &Group, instance: &Instance) -> Option<Hold> {
@@ -14,12 +14,17 @@ pub(crate) fn paused(group: &Group, instance: &Instance) -> Option<Hold> {
     Some(Reason::Paused.because(format!("{object} has the annotation kbheal.io/paused. Remove it to resume.")))
 }
 
+impl Remedy {
+    pub(crate) fn is_in_window(&self, now: Time) -> bool {
+        self.windows.is_empty() || self.windows.iter().any(|window| window.is_open(now))
+    }
+}
+
 pub(super) fn outside_window(case: &Case) -> Option<Hold> {
-    let windows = &case.remedy.windows;
-    if windows.is_empty() || windows.iter().any(|window| window.is_open(case.now)) {
+    if case.remedy.is_in_window(case.now) {
         return None;
     }
-    let next = windows.iter().filter_map(|window| window.next_opening(case.now)).min();
+    let next = case.remedy.windows.iter().filter_map(|window| window.next_opening(case.now)).min();
     Some(Reason::OutsideWindow.because(format!(
         "None of the policy's windows is open{}. Wait, or run {}.",
         next.map(|next| format!(" until {}", timestamp(next))).unwrap_or_default(),

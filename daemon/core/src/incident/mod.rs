@@ -3,12 +3,14 @@
 //! The doc comments here become the descriptions in the CustomResourceDefinition.
 
 mod attempt;
+mod condition;
 mod record;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use attempt::{Attempt, Stage, VolumeRef};
+pub use condition::Condition;
 pub(crate) use record::append_record;
 pub use record::{Event, Record};
 
@@ -49,7 +51,7 @@ pub struct Spec {
 }
 
 /// A rebuild asked for with `kbheal rebuild`. It takes the place of a policy.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ManualRequest {
     pub by: String,
@@ -93,11 +95,26 @@ pub enum Phase {
     Closed,
 }
 
+impl Phase {
+    pub const ALL: [Self; 8] = [
+        Self::Waiting,
+        Self::Held,
+        Self::WouldRebuild,
+        Self::Rebuilding,
+        Self::Unverified,
+        Self::Healed,
+        Self::Recovered,
+        Self::Closed,
+    ];
+}
+
 /// What kbheal has seen and done.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub phase: Phase,
+    /// Held, Rebuilding, Healed and Resolved.
+    pub conditions: Vec<Condition>,
     pub policy: String,
     pub policy_hash: String,
     pub mode: Mode,
@@ -219,7 +236,7 @@ impl Incident {
         self.status.timers.iter().find(|timer| timer.policy_hash == policy_hash).map(|timer| timer.since)
     }
 
-    pub(crate) fn approve_command(&self) -> String {
+    pub fn approve_command(&self) -> String {
         format!("kbheal approve -n {} {}", self.key.namespace, self.key.name)
     }
 

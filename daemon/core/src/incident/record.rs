@@ -59,6 +59,16 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_object")]
     pub facts: Option<Box<Facts>>,
+    /// The deciding policy as JSON, wherever there are facts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy_document: Option<String>,
+}
+
+impl Event {
+    pub fn names() -> Vec<String> {
+        let schema = schemars::schema_for!(Self);
+        schema.get("enum").and_then(|names| Vec::deserialize(names).ok()).unwrap_or_default()
+    }
 }
 
 fn any_object(_: &mut SchemaGenerator) -> Schema {
@@ -79,6 +89,7 @@ impl Record {
             backup: None,
             ops_request: None,
             facts: None,
+            policy_document: None,
         }
     }
 }

@@ -1,6 +1,6 @@
 use serde::Deserialize;
 
-use super::{Agent, Key, LabelSelector, Labels, NodeTerm, Resources, Taint};
+use super::{Agent, CLUSTER_LABEL, Key, LabelSelector, Labels, NodeTerm, Resources, Taint};
 use crate::time::Time;
 
 pub const ROLE_LABEL: &str = "kubeblocks.io/role";
@@ -38,6 +38,15 @@ impl Pod {
         matches!(self.phase.as_str(), "Succeeded" | "Failed")
     }
 
+    /// Its node, if it is an instance.
+    pub(crate) fn instance_on(&self) -> Option<&String> {
+        self.node.as_ref().filter(|_| self.set.is_some())
+    }
+
+    pub(crate) fn repels_other_clusters(&self) -> bool {
+        self.needs.anti_affinity.iter().any(|rule| !rule.stays_in_cluster_of(self))
+    }
+
     pub fn role(&self) -> Option<&str> {
         self.labels.get(ROLE_LABEL).map(String::as_str)
     }
@@ -72,6 +81,12 @@ pub struct AntiAffinity {
 }
 
 impl AntiAffinity {
+    fn stays_in_cluster_of(&self, owner: &Pod) -> bool {
+        let cluster = self.label_selector.as_ref().and_then(|selector| selector.required(CLUSTER_LABEL));
+        let is_own = cluster.is_some_and(|cluster| owner.labels.get(CLUSTER_LABEL).is_some_and(|own| own == cluster));
+        is_own && self.namespaces.is_empty() && self.namespace_selector.is_none()
+    }
+
     /// Namespace labels are not watched, so a namespace selector counts as selecting them all.
     pub fn repels(&self, owner: &Pod, other: &Pod) -> bool {
         let in_scope = match (&self.namespace_selector, self.namespaces.as_slice()) {

@@ -57,6 +57,13 @@ pub struct LabelSelector {
 }
 
 impl LabelSelector {
+    /// The one value that a label must have, if there is one.
+    pub(crate) fn required(&self, label: &str) -> Option<&str> {
+        let by_expression =
+            || self.match_expressions.iter().filter(|rule| rule.key == label).find_map(Requirement::only_value);
+        self.match_labels.get(label).map(|value| value.as_str()).or_else(by_expression)
+    }
+
     pub fn matches(&self, labels: &Labels) -> bool {
         contains_all(labels, &self.match_labels)
             && self.match_expressions.iter().all(|rule| rule.accepts(labels.get(&rule.key)))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     guards::Case,
-    model::{CSIStorageCapacity, HOSTNAME_LABEL, Node, PersistentVolume, Pod, StorageClass, admits},
+    model::{CLUSTER_LABEL, CSIStorageCapacity, HOSTNAME_LABEL, Node, PersistentVolume, Pod, StorageClass, admits},
     snapshot::Link,
 };
 
@@ -47,7 +47,10 @@ pub(super) struct Fit<'a> {
 impl<'a> Fit<'a> {
     pub fn new(case: &'a Case<'a>, pod: &'a Pod) -> Self {
         let mut forbidden = BTreeSet::new();
-        for other in case.snapshot.all::<Pod>().filter(|other| !other.has_finished()) {
+        let is_running = |other: &&Pod| {
+            !other.has_finished() && !other.node.as_deref().is_some_and(|node| case.lost_nodes.contains(node))
+        };
+        for other in possibly_repelled(case, pod).into_iter().filter(is_running) {
             // The old pod counts too: the restore pod inherits its anti-affinity and starts while it still exists.
             let ours = pod.needs.anti_affinity.iter().filter(|rule| rule.repels(pod, other));
             let theirs = other.needs.anti_affinity.iter().filter(|rule| rule.repels(other, pod));
@@ -68,7 +71,7 @@ impl<'a> Fit<'a> {
     /// Returns the node's host name.
     pub fn check<'n>(&self, node: &'n Node) -> Result<&'n str, Misfit> {
         let require = |holds: bool, otherwise| holds.then_some(()).ok_or(otherwise);
-        require(node.is_ready(), Misfit::NotReady)?;
+        require(node.is_ready() && !self.case.lost_nodes.contains(node.key.name.as_str()), Misfit::NotReady)?;
         require(!node.unschedulable, Misfit::Cordoned)?;
         require(!node.paused, Misfit::Paused)?;
         require(self.tolerates(node), Misfit::Tainted)?;
@@ -118,5 +121,17 @@ impl<'a> Fit<'a> {
         let requests = self.case.loads.get(&node.key.name).into_iter().flat_map(|load| &load.requests);
         let others = requests.filter(|(uid, _)| **uid != self.pod.uid);
         others.fold(self.pod.needs.requests, |sum, (_, more)| sum + *more).fits_in(node.allocatable)
+    }
+}
+
+/// Most rules concern only their own cluster, which spares a look at every pod of the fleet.
+fn possibly_repelled<'a>(case: &Case<'a>, pod: &Pod) -> Vec<&'a Pod> {
+    let snapshot = case.snapshot;
+    match pod.labels.get(CLUSTER_LABEL).filter(|_| !pod.repels_other_clusters()) {
+        Some(cluster) => snapshot
+            .linked(Link::PodsOfCluster(pod.key.sibling(cluster)))
+            .chain(snapshot.linked(Link::WidelyRepellingPods))
+            .collect(),
+        None => snapshot.all().collect(),
     }
 }

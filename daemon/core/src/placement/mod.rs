@@ -13,7 +13,6 @@ use crate::{
     guards::Case,
     incident::Stage,
     model::{Node, Pod, Resources},
-    snapshot::Link,
     time::{Duration, Time},
 };
 
@@ -53,10 +52,29 @@ pub(crate) fn choose(case: &Case, pod: &Pod) -> Placement {
         .and_then(|attempt| attempt.target_node.as_ref());
     let needs_reading = |node: &Node| !case.loads.get(&node.key.name).is_some_and(|load| load.is_fresh(case.now));
 
+    let take = |(node, hostname): (&Node, &str)| Placement {
+        target: Ok(Target { node: node.key.name.clone(), hostname: hostname.to_owned() }),
+        unread: needs_reading(node).then(|| node.key.name.clone()),
+    };
+
+    // The best node is nearly always among the emptiest of the old zone, so the others need no look.
+    let flawless = case.snapshot.emptiest_in(old_zone(case)).filter(|node| drawbacks(case, node) == [false; 4]);
+    let quick = match recorded {
+        Some(_) => None,
+        None => flawless.filter_map(|node| Some((node, fit.check(node).ok()?))).next(),
+    };
+    if let Some(found) = quick {
+        return take(found);
+    }
+
     let mut misfits: BTreeMap<Misfit, usize> = BTreeMap::new();
     let mut full_long_ago = None;
     let mut fitting = Vec::new();
-    for node in case.snapshot.all::<Node>().filter(|node| recorded.is_none_or(|name| *name == node.key.name)) {
+    let candidates: Vec<&Node> = match recorded {
+        Some(name) => case.snapshot.get("", name).into_iter().collect(),
+        None => case.snapshot.all().collect(),
+    };
+    for node in candidates {
         match fit.check(node) {
             Ok(hostname) => fitting.push((node, hostname)),
             Err(misfit) => {
@@ -67,11 +85,11 @@ pub(crate) fn choose(case: &Case, pod: &Pod) -> Placement {
             }
         }
     }
-    match fitting.into_iter().min_by_key(|(node, _)| drawbacks(case, node)) {
-        Some((node, hostname)) => Placement {
-            target: Ok(Target { node: node.key.name.clone(), hostname: hostname.to_owned() }),
-            unread: needs_reading(node).then(|| node.key.name.clone()),
-        },
+    match fitting
+        .into_iter()
+        .min_by_key(|(node, _)| (drawbacks(case, node), case.snapshot.instances_on(&node.key.name)))
+    {
+        Some(found) => take(found),
         None => {
             let counts: Vec<String> =
                 misfits.iter().map(|(misfit, count)| format!("{count} {}", misfit.wording())).collect();
@@ -81,17 +99,19 @@ pub(crate) fn choose(case: &Case, pod: &Pod) -> Placement {
     }
 }
 
+fn old_zone<'a>(case: &Case<'a>) -> &'a str {
+    case.instance.site.zone().unwrap_or(&case.incident.status.zone)
+}
+
 /// Compared in order; less is better.
-fn drawbacks(case: &Case, node: &Node) -> (bool, bool, bool, bool, usize) {
+fn drawbacks(case: &Case, node: &Node) -> [bool; 4] {
     let name = node.key.name.as_str();
-    let old_zone = case.instance.site.zone().unwrap_or(&case.incident.status.zone);
     let tried =
         case.instance_attempts().any(|tried| tried.stage == Stage::Ended && tried.target_node.as_deref() == Some(name));
-    (
+    [
         case.instance.site.name() == Some(name),
         tried,
         case.group.peers_of(case.instance).any(|peer| peer.site.name() == Some(name)),
-        node.zone().unwrap_or_default() != old_zone,
-        case.snapshot.linked_keys(&Link::PodsOn(name.to_owned())).len(),
-    )
+        node.zone().unwrap_or_default() != old_zone(case),
+    ]
 }

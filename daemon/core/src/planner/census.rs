@@ -1,6 +1,6 @@
 //! Counts the nodes that hold instances, to tell an outage from the loss of a machine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     facts::NodeFacts,
@@ -25,8 +25,20 @@ impl Host {
 pub(super) struct Census {
     /// Each with the number of its instances.
     hosts: BTreeMap<String, (Host, usize)>,
-    hosts_down: usize,
+    counts: Counts,
     state: State,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Counts {
+    fleet: Count,
+    zones: BTreeMap<String, Count>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Count {
+    hosts: usize,
+    down: usize,
 }
 
 #[derive(Debug, Default)]
@@ -41,17 +53,17 @@ enum State {
 impl Census {
     pub fn add(&mut self, host: Option<&Host>) {
         let Some(host) = host else { return };
-        let (was_down, instances) =
-            self.hosts.get(&host.name).map_or((false, 0), |(known, count)| (known.down, *count));
-        self.hosts_down = self.hosts_down + usize::from(host.down) - usize::from(was_down);
-        self.hosts.insert(host.name.clone(), (host.clone(), instances + 1));
+        let (known, instances) = self.hosts.remove(&host.name).unzip();
+        known.iter().for_each(|known| self.counts.change(known, -1));
+        self.counts.change(host, 1);
+        self.hosts.insert(host.name.clone(), (host.clone(), instances.unwrap_or(0) + 1));
     }
 
     pub fn remove(&mut self, host: Option<&Host>) {
         let Some((known, instances)) = host.and_then(|host| self.hosts.get_mut(&host.name)) else { return };
         *instances -= 1;
         if *instances == 0 {
-            self.hosts_down -= usize::from(known.down);
+            self.counts.change(known, -1);
             let name = known.name.clone();
             self.hosts.remove(&name);
         }
@@ -60,7 +72,7 @@ impl Census {
     /// `was_noted` says that an open incident has noted an outage. At start-up that begins the cooldown afresh,
     /// because nobody knows when the outage ended.
     pub fn settle(&mut self, limits: &Limits, was_noted: bool, now: Time) {
-        self.state = match (self.outage_now(limits), &self.state) {
+        self.state = match (self.counts.outage(limits), &self.state) {
             (Some(evidence), _) => State::Outage(evidence),
             (None, State::Outage(_)) => State::Ended(now),
             (None, State::Unknown) if was_noted => State::Ended(now),
@@ -81,22 +93,32 @@ impl Census {
         }
     }
 
-    fn outage_now(&self, limits: &Limits) -> Option<String> {
-        let (down, total) = (self.hosts_down, self.hosts.len());
-        if down < 2 {
-            return None;
+    /// As [`Self::outage`], were these nodes down too.
+    pub fn outage_without(&self, lost: &BTreeSet<&str>, limits: &Limits) -> Option<String> {
+        let mut counts = self.counts.clone();
+        for (host, _) in lost.iter().filter_map(|name| self.hosts.get(*name)) {
+            counts.change(host, -1);
+            counts.change(&Host { down: true, ..host.clone() }, 1);
         }
-        if down > limits.max_nodes_down.of(total) {
-            let limit = limits.max_nodes_down;
-            return Some(format!("{down} of the {total} nodes that hold instances are down; maxNodesDown is {limit}."));
+        counts.outage(limits).or_else(|| self.outage(limits))
+    }
+}
+
+impl Counts {
+    fn change(&mut self, host: &Host, by: isize) {
+        for count in [&mut self.fleet, self.zones.entry(host.zone.clone()).or_default()] {
+            count.hosts = count.hosts.saturating_add_signed(by);
+            count.down = count.down.saturating_add_signed(if host.down { by } else { 0 });
         }
-        let mut zones: BTreeMap<&str, (usize, bool)> = BTreeMap::new();
-        for (host, _) in self.hosts.values().filter(|(host, _)| !host.zone.is_empty()) {
-            let (count, any_up) = zones.entry(&host.zone).or_default();
-            *count += 1;
-            *any_up |= !host.down;
+    }
+
+    fn outage(&self, limits: &Limits) -> Option<String> {
+        let (Count { hosts, down }, limit) = (self.fleet, limits.max_nodes_down);
+        if down > limit.of(hosts) {
+            return Some(format!("{down} of the {hosts} nodes that hold instances are down; maxNodesDown is {limit}."));
         }
-        let (zone, (count, _)) = zones.into_iter().find(|(_, (count, any_up))| *count >= 2 && !any_up)?;
-        Some(format!("All {count} nodes that hold instances in zone {zone} are down."))
+        let mut zones = self.zones.iter().filter(|(zone, _)| !zone.is_empty());
+        let (zone, count) = zones.find(|(_, count)| count.hosts >= 2 && count.down == count.hosts)?;
+        Some(format!("All {} nodes that hold instances in zone {zone} are down.", count.hosts))
     }
 }

@@ -72,6 +72,10 @@ impl Logs {
     }
 }
 
+pub(super) fn policy_error(cause: &str) -> Hold {
+    Reason::PolicyError.because(format!("`when` failed: {cause}. Correct the policy."))
+}
+
 impl Finding {
     /// In deciding order. A policy in doubt keeps its place, so that no lower one takes over.
     pub fn matches(&self, pod: Option<&Pod>, now: Time) -> Vec<Match<'_>> {
@@ -80,11 +84,7 @@ impl Finding {
             let policy = &*candidate.policy;
             matches.extend(match (&candidate.error, &policy.log_pattern) {
                 (None, Some(pattern)) => pod.and_then(|pod| self.logs.confirm(policy, pattern, pod, now)),
-                (error, _) => {
-                    let failed =
-                        |cause| Reason::PolicyError.because(format!("`when` failed: {cause}. Correct the policy."));
-                    Some(Match { policy, doubt: error.as_ref().map(failed), pending: None })
-                }
+                (error, _) => Some(Match { policy, doubt: error.as_deref().map(policy_error), pending: None }),
             });
         }
         matches

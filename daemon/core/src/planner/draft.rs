@@ -1,6 +1,6 @@
 //! An incident being brought up to date. If it changes, it is stored and any action waits for the next pass.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use super::{Action, Planner, survey::Finding};
 use crate::{
@@ -66,6 +66,7 @@ impl<'a> Draft<'a> {
             limits: &self.planner.policies.limits,
             fleet: self.fleet,
             loads: &self.planner.loads,
+            lost_nodes: const { &BTreeSet::new() },
             group: subject.group,
             instance: subject.instance,
             remedy: &grounds.remedy,
@@ -99,6 +100,9 @@ impl<'a> Draft<'a> {
         record.revision.clone_from(&self.planner.policies.revision);
         if matches!(event, Event::Detected | Event::WouldRebuild | Event::BackupRequested | Event::RebuildRequested) {
             record.facts = self.finding.map(|finding| Box::new(finding.facts.for_the_record()));
+            let status = &self.incident.status;
+            let policy = self.planner.policies.named(&status.policy).filter(|it| it.remedy.hash == status.policy_hash);
+            record.policy_document = policy.map(|policy| policy.document().to_owned());
         }
         complete(&mut record);
         self.incident.record(record);

@@ -3,8 +3,12 @@
 mod abort;
 mod census;
 mod crash_log;
+mod decision;
 mod draft;
+mod drill;
+pub mod explain;
 mod follow;
+pub mod interim;
 mod machine;
 mod pass;
 mod report;
@@ -12,24 +16,32 @@ mod scope;
 mod start;
 mod step;
 mod survey;
+mod tally;
 mod tidy;
 mod verify;
 mod watch;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use census::Census;
-pub use report::{Decision, Report, Unmatched, Verdict};
+pub use decision::{ChosenBackup, Decision, Detail, Verdict};
+pub use drill::{Drill, Forecast, Outcome};
+pub use report::{Report, Unmatched};
 pub use scope::{NodeLookup, Scope};
 pub use step::{Action, Step};
 use survey::{Finding, Memory};
+pub use tally::{Provision, Tally};
 
+pub use crate::source::{Judged, Review};
 use crate::{
     incident::Incident,
     instance::InstanceId,
     model::{Crash, Key, Resources},
     placement::Load,
-    policy::PolicySet,
+    policy::{Mode, PolicySet, Remedy},
     post_provision::Tracker,
     snapshot::{Link, Snapshot},
     time::{Duration, Time},
@@ -97,8 +109,15 @@ impl Planner {
         &self.policies
     }
 
-    pub(crate) fn is_observing_only(&self) -> bool {
+    pub fn is_observing_only(&self) -> bool {
         self.options.observe_only
+    }
+
+    fn in_force<'a>(&self, remedy: &'a Remedy) -> Cow<'a, Remedy> {
+        match self.options.observe_only {
+            true => Cow::Owned(Remedy { mode: Mode::Observe, ..remedy.clone() }),
+            false => Cow::Borrowed(remedy),
+        }
     }
 
     pub(crate) fn retention(&self) -> Duration {
@@ -177,7 +196,7 @@ impl Planner {
     }
 
     /// When the deciding policy's `for` will have passed.
-    fn timer_end(&self, incident: &Incident) -> Option<Time> {
+    pub fn timer_end(&self, incident: &Incident) -> Option<Time> {
         let policy = self.policies.named(&incident.status.policy)?;
         Some(policy.sustained_for.after(incident.matched_since(&policy.remedy.hash)?))
     }

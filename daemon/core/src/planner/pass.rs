@@ -63,7 +63,7 @@ impl Planner {
         let incident = stored.cloned().or_else(|| Some(self.incident_for(id, &group.as_ref()?.cluster.uid)))?;
         let mut draft = Draft::new(self, fleet, group.as_ref(), incident, now);
         let action = draft.advance();
-        let incident = draft.incident;
+        let mut incident = draft.incident;
 
         let has_changed = stored.map_or(incident.status.detected_at.is_some(), |stored| *stored != incident);
         if !has_changed {
@@ -71,6 +71,7 @@ impl Planner {
             let needs_live_view = matches!(action, Action::CreateRequest(_));
             return Some(Step { instance: id.clone(), action, needs_live_view });
         }
+        incident.update_conditions(now);
         match incident.active_attempt().filter(|_| stored.is_none_or(|stored| stored.active_attempt().is_none())) {
             Some(started) => {
                 fleet.reserve(incident.key.sibling(&started.ops_request), incident.key.sibling(&id.cluster))

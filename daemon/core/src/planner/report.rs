@@ -3,18 +3,15 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
-use serde_json::Value;
 
-use super::{Action, Planner, Step, draft::Draft};
+use super::{Action, Decision, Detail, Planner, Step, Verdict, draft::Draft};
 use crate::{
     facts::Facts,
     guards::{self, Fleet},
-    hold::Hold,
     instance::{Group, InstanceId},
     manifest,
     policy::Mode,
     post_provision::Standing,
-    source::Data,
     time::Time,
 };
 
@@ -32,31 +29,6 @@ pub struct Report {
 }
 
 #[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Decision {
-    #[serde(flatten)]
-    pub instance: InstanceId,
-    pub policy: String,
-    pub mode: Mode,
-    pub verdict: Verdict,
-    pub holds: Vec<Hold>,
-    /// The rebuild in words.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub summary: Option<String>,
-    /// The Backup that is taken first, for the source `NewBackup`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub new_backup: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ops_request: Option<Value>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Verdict {
-    Rebuild,
-    Hold,
-}
-
-#[derive(Debug, Serialize)]
 pub struct Unmatched {
     #[serde(flatten)]
     pub instance: InstanceId,
@@ -65,11 +37,15 @@ pub struct Unmatched {
 
 impl Planner {
     pub fn report(&mut self, now: Time) -> Report {
+        self.report_in(Detail::Request, now)
+    }
+
+    pub(super) fn report_in(&mut self, detail: Detail, now: Time) -> Report {
         self.observe(now);
         let mut report = Report { post_provision: self.standings(now), ..Report::default() };
         let mut fleet = self.fleet(now);
         for id in self.subjects() {
-            match (self.decision(&id, &mut fleet, &mut report.reads, now), self.findings.get(&id)) {
+            match (self.decision(&id, &mut fleet, &mut report.reads, detail, now), self.findings.get(&id)) {
                 (Some(decision), _) => report.decisions.push(decision),
                 (None, Some(finding)) if finding.unhealthy_since.is_some() => {
                     report.unmatched.push(Unmatched { symptoms: self.symptoms(&id, &finding.facts), instance: id });
@@ -80,7 +56,14 @@ impl Planner {
         report
     }
 
-    fn decision(&self, id: &InstanceId, fleet: &mut Fleet, reads: &mut Vec<Step>, now: Time) -> Option<Decision> {
+    fn decision(
+        &self,
+        id: &InstanceId,
+        fleet: &mut Fleet,
+        reads: &mut Vec<Step>,
+        detail: Detail,
+        now: Time,
+    ) -> Option<Decision> {
         let mut read = |action| reads.push(Step { instance: id.clone(), action, needs_live_view: false });
         let group = Group::find(&self.snapshot, &id.set())?;
         let draft = Draft::new(self, fleet, Some(&group), self.incident_for(id, &group.cluster.uid), now);
@@ -95,25 +78,13 @@ impl Planner {
         };
         grounds.matched_since = Time::UNIX_EPOCH;
         let attempt = draft.incident.active_attempt();
-        let guards::Decision { outcome, unread_node } = guards::decide(&draft.case(subject, &grounds, attempt));
-        unread_node.into_iter().for_each(|node| read(Action::ReadLoad { node }));
-
-        let name =
-            attempt.map_or_else(|| manifest::request_name(&draft.incident), |attempt| attempt.ops_request.clone());
-        let order = draft.order(subject, &grounds, &name);
-        let proposal = outcome.as_ref().ok();
-        let decision = Decision {
-            instance: id.clone(),
-            policy: grounds.remedy.name.clone(),
-            mode: grounds.remedy.mode,
-            verdict: if proposal.is_some() { Verdict::Rebuild } else { Verdict::Hold },
-            summary: proposal.map(guards::Proposal::describe),
-            new_backup: proposal
-                .and_then(|proposal| if let Data::New(new) = &proposal.data { Some(order.backup(new)) } else { None }),
-            ops_request: proposal.map(|proposal| order.ops_request(self.snapshot.version, proposal)),
-            holds: outcome.err().unwrap_or_default(),
-        };
+        let case = draft.case(subject, &grounds, attempt);
+        let mut decided = guards::decide(&case);
+        decided.unread_node.take().into_iter().for_each(|node| read(Action::ReadLoad { node }));
+        let sustained_for = self.policies.named(&grounds.remedy.name).map(|policy| policy.sustained_for);
+        let decision = Decision::new(&case, sustained_for, decided, detail);
         if decision.verdict == Verdict::Rebuild && decision.mode != Mode::Observe && attempt.is_none() {
+            let name = manifest::request_name(&draft.incident);
             fleet.reserve(group.cluster.key.sibling(&name), group.cluster.key.clone());
         }
         Some(decision)

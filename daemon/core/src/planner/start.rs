@@ -43,7 +43,7 @@ impl<'a> Draft<'a> {
             Ok(_) if is_rehearsed => {}
             Ok(proposal) if grounds.remedy.mode == Mode::Observe => {
                 self.enter(Phase::WouldRebuild);
-                let backup = if let Data::Backup { name, .. } = &proposal.data { Some(name.clone()) } else { None };
+                let backup = decision.backup;
                 self.record(Event::WouldRebuild, format!("Would rebuild {}.", proposal.describe()), |record| {
                     record.backup = backup
                 });

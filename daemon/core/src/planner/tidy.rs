@@ -135,7 +135,8 @@ impl Planner {
         let message = format!("keepOldVolume has passed: {} gets its own reclaim policy back.", names.join(", "));
         store(&|incident| {
             incident.status.release_at = None;
-            incident.record(Record::new(now, Event::VolumeReleased, &message));
+            let revision = self.policies.revision.clone();
+            incident.record(Record { revision, ..Record::new(now, Event::VolumeReleased, &message) });
         })
     }
 

@@ -31,6 +31,7 @@ pub struct PolicySet {
     pub hash: String,
     /// The git commit that the files came from, where known.
     pub revision: Option<String>,
+    pub warnings: Vec<Problem>,
 }
 
 impl PolicySet {

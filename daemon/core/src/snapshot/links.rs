@@ -14,6 +14,9 @@ pub(crate) enum Link {
     TemporaryClaimsOf(Key),
     PodsOn(String),
     PodsOf(Key),
+    PodsOfCluster(Key),
+    /// Their anti-affinity reaches beyond their own cluster.
+    WidelyRepellingPods,
     UnschedulableHelperPods,
     SetsOf(Key),
     BackupsOf(Key),
@@ -39,10 +42,13 @@ pub(super) fn of(object: &Object) -> Vec<Link> {
             claim.temporary_for().map(|request| Link::TemporaryClaimsOf(key.sibling(request))),
         ],
         Object::CSIStorageCapacity(capacity) => vec![Some(Link::CapacitiesOf(capacity.storage_class.clone()))],
-        Object::Pod(pod) => match &pod.set {
-            Some(set) => vec![Some(Link::PodsOf(key.sibling(set))), pod.node.clone().map(Link::PodsOn)],
-            None => vec![pod.unschedulable.then_some(Link::UnschedulableHelperPods)],
-        },
+        Object::Pod(pod) => vec![
+            pod.set.as_ref().map(|set| Link::PodsOf(key.sibling(set))),
+            pod.instance_on().map(|node| Link::PodsOn(node.clone())),
+            (pod.set.is_none() && pod.unschedulable).then_some(Link::UnschedulableHelperPods),
+            pod.labels.get(CLUSTER_LABEL).map(|cluster| Link::PodsOfCluster(key.sibling(cluster))),
+            pod.repels_other_clusters().then_some(Link::WidelyRepellingPods),
+        ],
         Object::InstanceSet(set) => vec![Some(Link::SetsOf(key.sibling(&set.cluster)))],
         Object::Backup(backup) => vec![Some(Link::BackupsOf(key.sibling(&backup.coverage.cluster)))],
         Object::BackupPolicy(policy) => vec![Some(Link::BackupPoliciesOf(key.sibling(&policy.coverage.cluster)))],
@@ -86,7 +92,7 @@ pub(super) fn concerned_sets(snapshot: &Snapshot, object: &Object) -> Vec<Key> {
     }
 }
 
-fn sets_on_node<'a>(snapshot: &Snapshot, node: &Key, aliases: impl Iterator<Item = &'a str>) -> Vec<Key> {
+pub(super) fn sets_on_node<'a>(snapshot: &Snapshot, node: &Key, aliases: impl Iterator<Item = &'a str>) -> Vec<Key> {
     let by_volume = aliases
         .flat_map(|alias| snapshot.linked_keys(&Link::VolumesPinnedTo(alias.to_owned())))
         .flat_map(|volume| sets_using_volume(snapshot, &volume.name));

@@ -10,6 +10,8 @@ use crate::model::{Key, Kind, KubeBlocks, Node, Object, Stored, Unreadable};
 
 type Namespaces = BTreeMap<String, BTreeMap<String, Object>>;
 
+type Rank = (String, usize, String);
+
 #[derive(Debug, Default)]
 pub struct Snapshot {
     pub version: KubeBlocks,
@@ -17,6 +19,8 @@ pub struct Snapshot {
     links: HashMap<Link, BTreeSet<Key>>,
     /// Deleted nodes that still hold volumes, by alias. Nothing else remembers their name and zone.
     departed: BTreeMap<String, Departed>,
+    /// Every node by zone, number of instances and name: the order in which nodes are offered to a rebuild.
+    ranking: BTreeSet<Rank>,
     stale: BTreeMap<Kind, String>,
     touched_sets: BTreeSet<Key>,
 }
@@ -42,11 +46,14 @@ impl Snapshot {
             self.take(object.kind(), object.key());
         }
         let key = object.key().clone();
+        let node = ranked_node(&object).cloned();
+        self.unrank(node.as_deref());
         for link in links::of(&object) {
             self.links.entry(link).or_default().insert(key.clone());
         }
         self.touch(&object);
         self.objects.entry(object.kind()).or_default().entry(key.namespace).or_default().insert(key.name, object);
+        self.rank(node.as_deref());
         true
     }
 
@@ -129,6 +136,20 @@ impl Snapshot {
         self.departed.get(alias)
     }
 
+    pub(crate) fn sets_on(&self, node: &Node) -> Vec<Key> {
+        links::sets_on_node(self, &node.key, node.aliases())
+    }
+
+    pub(crate) fn instances_on(&self, node: &str) -> usize {
+        self.linked_keys(&Link::PodsOn(node.into())).len()
+    }
+
+    /// The nodes of a zone, those with the fewest instances first.
+    pub(crate) fn emptiest_in<'a>(&'a self, zone: &'a str) -> impl Iterator<Item = &'a Node> {
+        let from_zone = self.ranking.range((zone.into(), 0, Default::default())..);
+        from_zone.take_while(move |(of, ..)| of == zone).filter_map(|(.., name)| self.get("", name))
+    }
+
     /// The InstanceSets that changes have concerned since the last call.
     pub(crate) fn take_touched_sets(&mut self) -> BTreeSet<Key> {
         std::mem::take(&mut self.touched_sets)
@@ -152,6 +173,8 @@ impl Snapshot {
     }
 
     fn take(&mut self, kind: Kind, key: &Key) -> Option<Object> {
+        let node = self.object(kind, key).and_then(ranked_node).cloned();
+        self.unrank(node.as_deref());
         let namespaces = self.objects.get_mut(&kind)?;
         let neighbours = namespaces.get_mut(&key.namespace)?;
         let object = neighbours.remove(&key.name)?;
@@ -164,12 +187,35 @@ impl Snapshot {
                 self.links.remove(&link);
             }
         }
+        self.rank(node.as_deref());
         Some(object)
+    }
+
+    fn rank_of(&self, node: Option<&str>) -> Option<Rank> {
+        let node: &Node = self.get("", node?)?;
+        Some((node.zone().unwrap_or_default().into(), self.instances_on(&node.key.name), node.key.name.clone()))
+    }
+
+    fn unrank(&mut self, node: Option<&str>) {
+        self.rank_of(node).map(|rank| self.ranking.remove(&rank));
+    }
+
+    fn rank(&mut self, node: Option<&str>) {
+        self.ranking.extend(self.rank_of(node));
     }
 
     fn remember(&mut self, node: &Node) {
         let departed = Departed { name: node.key.name.clone(), zone: node.zone().map(str::to_owned) };
         self.departed.extend(node.aliases().map(|alias| (alias.to_owned(), departed.clone())));
+    }
+}
+
+/// The node whose rank this object bears on.
+fn ranked_node(object: &Object) -> Option<&String> {
+    match object {
+        Object::Node(node) => Some(&node.key.name),
+        Object::Pod(pod) => pod.instance_on(),
+        _ => None,
     }
 }
 

@@ -9,15 +9,10 @@ pub(super) fn latest(case: &Case) -> Result<Data, String> {
     if let Some(name) = &case.remedy.rebuild.backup.name {
         return named(case, name);
     }
-    let mut backups: Vec<&Backup> = case
-        .snapshot
-        .linked(Link::BackupsOf(case.group.cluster.key.clone()))
-        .filter(|backup: &&Backup| method::covers(case, &backup.coverage))
-        .collect();
+    let backups = newest_first(case);
     if backups.is_empty() {
         return Err("the component has no backup".to_owned());
     }
-    backups.sort_by_key(|backup| Reverse((backup.taken, &backup.key.name)));
     let mut reasons = Vec::new();
     for backup in backups {
         match vet(case, backup) {
@@ -26,6 +21,13 @@ pub(super) fn latest(case: &Case) -> Result<Data, String> {
         }
     }
     Err(passed_over(reasons))
+}
+
+pub(super) fn newest_first<'a>(case: &Case<'a>) -> Vec<&'a Backup> {
+    let of_cluster = case.snapshot.linked::<Backup>(Link::BackupsOf(case.group.cluster.key.clone()));
+    let mut backups: Vec<&Backup> = of_cluster.filter(|backup| method::covers(case, &backup.coverage)).collect();
+    backups.sort_by_key(|backup| Reverse((backup.taken, &backup.key.name)));
+    backups
 }
 
 pub(super) fn named(case: &Case, name: &str) -> Result<Data, String> {
@@ -37,7 +39,7 @@ pub(super) fn named(case: &Case, name: &str) -> Result<Data, String> {
 }
 
 /// The operator checks only the type and the phase. It will restore another cluster's data without a word.
-fn vet(case: &Case, backup: &Backup) -> Result<Data, String> {
+pub(super) fn vet(case: &Case, backup: &Backup) -> Result<Data, String> {
     let rebuild = &case.remedy.rebuild;
     if backup.phase != "Completed" {
         return Err(format!("its phase is {:?}, not Completed", backup.phase));

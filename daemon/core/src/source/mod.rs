@@ -3,6 +3,10 @@
 mod existing;
 mod fresh;
 mod method;
+mod review;
+
+pub(crate) use review::review;
+pub use review::{Judged, Review};
 
 use crate::{guards::Case, incident::Stage, model::Backup, policy::Source};
 
@@ -26,6 +30,10 @@ pub(crate) struct NewBackup {
 }
 
 impl Data {
+    pub fn existing_backup(&self) -> Option<&str> {
+        if let Self::Backup { name, .. } = self { Some(name) } else { None }
+    }
+
     /// A new backup is named after the request that restores it.
     pub fn backup_name<'a>(&'a self, request: &'a str) -> Option<&'a str> {
         match self {
@@ -65,7 +73,7 @@ pub(crate) fn choose(case: &Case) -> Result<(Source, Data), String> {
     Err(reasons.join(", "))
 }
 
-fn available(case: &Case, source: Source) -> Result<Data, String> {
+pub(crate) fn available(case: &Case, source: Source) -> Result<Data, String> {
     match source {
         Source::LatestFullBackup => existing::latest(case),
         _ if !case.group.has_healthy_peer(case.instance) => Err("no healthy peer to copy from".to_owned()),

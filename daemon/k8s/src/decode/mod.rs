@@ -20,6 +20,8 @@ use kbheal_core::{
 use serde::{Deserialize, de::DeserializeOwned};
 pub(crate) use storage::{KEPT_BY_ANNOTATION, ORIGINAL_POLICY_ANNOTATION};
 
+use crate::split::first;
+
 const SHARDING_LABEL: &str = "apps.kubeblocks.io/sharding-name";
 
 #[derive(Deserialize)]
@@ -86,17 +88,23 @@ impl<Spec: DeserializeOwned + Default, Status: DeserializeOwned + Default> Sourc
     }
 }
 
-/// An object that does not decode becomes [`Unreadable`]. Fails only if it has no name.
-pub(crate) fn object(kind: Kind, json: &str) -> serde_json::Result<Object> {
-    versioned(kind, json).map(|(object, _)| object)
+pub(crate) struct Decoded {
+    pub object: Object,
+    pub resource_version: String,
+    /// Of its JSON.
+    pub length: usize,
 }
 
-/// The object and its `resourceVersion`.
-pub(crate) fn versioned(kind: Kind, json: &str) -> serde_json::Result<(Object, String)> {
-    fn by<S: Source, T: Into<Object>>(json: &str, convert: fn(S) -> T) -> serde_json::Result<(Object, String)> {
-        let source: S = serde_json::from_str(json)?;
-        let version = source.resource_version().to_owned();
-        Ok((convert(source).into(), version))
+/// An object that does not decode becomes [`Unreadable`]. Fails only if it has no name or is not whole JSON.
+pub(crate) fn object(kind: Kind, json: &str) -> serde_json::Result<Object> {
+    leading(kind, json).map(|decoded| decoded.object)
+}
+
+/// The object at the start of the text.
+pub(crate) fn leading(kind: Kind, json: &str) -> serde_json::Result<Decoded> {
+    fn by<S: Source, T: Into<Object>>(json: &str, convert: fn(S) -> T) -> serde_json::Result<Decoded> {
+        let (source, length) = first::<S>(json)?;
+        Ok(Decoded { resource_version: source.resource_version().to_owned(), object: convert(source).into(), length })
     }
     match kind {
         Kind::Node => by(json, node::node),
@@ -118,7 +126,7 @@ pub(crate) fn versioned(kind: Kind, json: &str) -> serde_json::Result<(Object, S
         Kind::PostProvisionRun => by(json, run),
         Kind::Incident => by(json, incident),
     }
-    .or_else(|error| unreadable(kind, json, &error))
+    .or_else(|error| if error.is_eof() { Err(error) } else { unreadable(kind, json, &error) })
 }
 
 fn incident(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Incident {
@@ -131,8 +139,8 @@ fn run(Wire { metadata, spec, status }: Wire<post_provision::Spec, post_provisio
     PostProvisionRun { key, uid, resource_version: Some(resource_version), generation, spec, status }
 }
 
-fn unreadable(kind: Kind, json: &str, error: &serde_json::Error) -> serde_json::Result<(Object, String)> {
-    let object: serde_json::Value = serde_json::from_str(json)?;
+fn unreadable(kind: Kind, json: &str, error: &serde_json::Error) -> serde_json::Result<Decoded> {
+    let (object, length) = first::<serde_json::Value>(json)?;
     let metadata = &object["metadata"];
     let text = |field: &str| metadata[field].as_str().unwrap_or_default();
     let key = Key::new(text("namespace"), &String::deserialize(&metadata["name"])?);
@@ -141,7 +149,8 @@ fn unreadable(kind: Kind, json: &str, error: &serde_json::Error) -> serde_json::
     // The position is within this one object, which is no place a reader could find.
     let cause = shortened(error.to_string().split(" at line ").next().unwrap_or_default(), 300);
     tracing::warn!(%kind, object = key.to_string(), cause, "cannot decode an object; what depends on it is held");
-    Ok((Object::Unreadable(Box::new(Unreadable { key, kind, labels, cause })), text("resourceVersion").to_owned()))
+    let object = Object::Unreadable(Box::new(Unreadable { key, kind, labels, cause }));
+    Ok(Decoded { object, resource_version: text("resourceVersion").to_owned(), length })
 }
 
 impl Meta {

@@ -1,9 +1,9 @@
-//! The probes.
+//! `/healthz` and `/readyz`
 
 use std::time::{Duration, Instant};
 
 use axum::{Router, extract::State, http::StatusCode, routing::get};
-use tokio::{net::TcpListener, sync::watch};
+use tokio::sync::watch;
 
 /// Every call to the API server has a deadline, but a write to a hung disk or a full pipe has none. The Lease is
 /// renewed on the side, so only a restart makes way for a standby.
@@ -29,11 +29,8 @@ impl Pulse {
     }
 }
 
-pub fn serve(listener: TcpListener) -> watch::Sender<Pulse> {
-    let (pulse, latest) = watch::channel(Pulse::now(Err("starting".to_owned())));
-    let routes = Router::new().route("/healthz", get(healthy)).route("/readyz", get(ready)).with_state(latest);
-    tokio::spawn(axum::serve(listener, routes).into_future());
-    pulse
+pub(super) fn routes(pulse: watch::Receiver<Pulse>) -> Router {
+    Router::new().route("/healthz", get(healthy)).route("/readyz", get(ready)).with_state(pulse)
 }
 
 async fn healthy(State(pulse): State<watch::Receiver<Pulse>>) -> (StatusCode, String) {

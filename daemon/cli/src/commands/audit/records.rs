@@ -1,0 +1,136 @@
+//! The records that `list` and `replay` go through, one at a time.
+
+use std::{borrow::Cow, collections::HashMap, path::PathBuf};
+
+use anyhow::bail;
+use clap::Args;
+use kbheal_audit::{Entry, Log, ROTATED};
+use kbheal_core::{incident::Incident, ledger::Ledger, post_provision::PostProvisionRun, time::Time};
+use kbheal_k8s::{discovery, own};
+use serde::Deserialize;
+
+use super::filter::Filter;
+use crate::args::ClusterArgs;
+
+#[derive(Args)]
+pub struct Selection {
+    /// Log files, or `-` for stdin; each brings its rotated files along [default: the records in the cluster]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+/// The fields that are filtered by or shown. One that a record lacks is empty.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Filed<'a> {
+    pub time: Time,
+    #[serde(borrow)]
+    pub event: Cow<'a, str>,
+    #[serde(default, borrow)]
+    pub message: Cow<'a, str>,
+    #[serde(default, borrow)]
+    pub namespace: Cow<'a, str>,
+    #[serde(default, borrow)]
+    pub cluster: Cow<'a, str>,
+    #[serde(default, borrow)]
+    pub instance: Cow<'a, str>,
+    #[serde(default, borrow)]
+    pub incident: Cow<'a, str>,
+    #[serde(default, borrow)]
+    pub run: Cow<'a, str>,
+    #[serde(default, borrow)]
+    pub policy: Cow<'a, str>,
+    #[serde(default, borrow)]
+    pub policy_hash: Cow<'a, str>,
+    #[serde(default, borrow)]
+    pub revision: Cow<'a, str>,
+    #[serde(default, borrow)]
+    pub backup: Cow<'a, str>,
+    #[serde(default, borrow)]
+    pub ops_request: Cow<'a, str>,
+    id: Option<String>,
+    seq: Option<u32>,
+}
+
+pub struct Records<'a> {
+    logs: Vec<Log>,
+    /// From the cluster, oldest first.
+    stored: Vec<Entry>,
+    filter: &'a Filter,
+    cluster: &'a ClusterArgs,
+}
+
+impl Selection {
+    pub async fn open<'a>(&'a self, cluster: &'a ClusterArgs) -> anyhow::Result<Records<'a>> {
+        let stored = if self.files.is_empty() { stored_entries(cluster).await? } else { Vec::new() };
+        Ok(Records { logs: Log::find(&self.files), stored, filter: &self.filter, cluster })
+    }
+}
+
+async fn stored_entries(cluster: &ClusterArgs) -> anyhow::Result<Vec<Entry>> {
+    let api = cluster.connect().await?;
+    discovery::require_crds(&api).await?;
+    let incidents = own::list::<Incident>(&api, cluster.only_namespace()).await?;
+    let runs = own::list::<PostProvisionRun>(&api, cluster.only_namespace()).await?;
+    let mut entries = Vec::new();
+    for ledger in incidents.iter().map(Ledger::from).chain(runs.iter().map(Ledger::from)) {
+        entries.extend(
+            ledger.records.iter().map(|record| Entry { record: record.clone(), about: Some(ledger.about.clone()) }),
+        );
+    }
+    entries.sort_by_key(|entry| entry.record.time);
+    Ok(entries)
+}
+
+impl Records<'_> {
+    /// `visit` gets each wanted record, and its whole JSON.
+    pub fn for_each(&self, mut visit: impl FnMut(&Filed, &str) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        // Every replica's log has the same records. One log needs no such memory.
+        let mut seen: HashMap<String, Vec<u32>> = HashMap::new();
+        let mut offer = |record: Filed, json: &str| {
+            if record.event == ROTATED || !self.cluster.includes(&record.namespace) || !self.filter.admits(&record) {
+                return Ok(());
+            }
+            if let Some((id, seq)) = record.id.clone().zip(record.seq).filter(|_| self.logs.len() > 1) {
+                let earlier = seen.entry(id).or_default();
+                if earlier.contains(&seq) {
+                    return Ok(());
+                }
+                earlier.push(seq);
+            }
+            visit(&record, json)
+        };
+        for entry in &self.stored {
+            let json = serde_json::to_string(entry)?;
+            offer(serde_json::from_str(&json)?, &json)?;
+        }
+        for log in &self.logs {
+            let (mut lines, mut read, mut skipped) = (log.lines(), 0u64, None);
+            while let Some(line) = lines.read()? {
+                let json = str::from_utf8(line.bytes).unwrap_or_default().trim_start_matches('\u{feff}').trim();
+                match serde_json::from_str(json) {
+                    Ok(record) => {
+                        read += 1;
+                        offer(record, json)?;
+                    }
+                    Err(_) if line.bytes.trim_ascii().is_empty() => {}
+                    Err(_) => skipped.get_or_insert((line.place, 0u64)).1 += 1,
+                }
+            }
+            match skipped {
+                Some((first, _)) if read == 0 => bail!("{first}: this is not an audit log of kbheal, in UTF-8"),
+                Some((first, lines)) => {
+                    tracing::warn!(
+                        first = first.to_string(),
+                        lines,
+                        "skipped what is not a record; see `kbheal audit verify`"
+                    )
+                }
+                None => {}
+            }
+        }
+        Ok(())
+    }
+}

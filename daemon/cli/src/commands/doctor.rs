@@ -1,0 +1,210 @@
+//! `kbheal doctor`
+
+use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
+
+use chrono::Utc;
+use clap::Args;
+use kbheal_core::{
+    model::{Kind, Node},
+    planner::{Detail, Outcome},
+    policy::{Mode, PolicySet},
+    time::Duration,
+};
+use kbheal_k8s::{Api, crd, discovery, lease, rights};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{
+    args::ClusterArgs,
+    fleet::Fleet,
+    output::{Format, count},
+    policies,
+    run::LeaseArgs,
+};
+
+const APPLY_CRDS: &str = "Install or upgrade the chart, or run: kbheal crds | kubectl apply -f -";
+/// Four times the Lease's length, which leaves room for clocks that differ.
+const LEADER_SILENT_AFTER: Duration = Duration::minutes(1);
+
+#[derive(Args)]
+pub struct DoctorArgs {
+    /// The daemon's policy files, or directories to search for them
+    #[arg(long = "policies", num_args = 1.., value_name = "PATH")]
+    policies: Vec<PathBuf>,
+    /// Check for a daemon that runs with --observe-only
+    #[arg(long)]
+    observe_only: bool,
+    #[command(flatten)]
+    lease: LeaseArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Ok,
+    Warning,
+    Failed,
+}
+
+#[derive(Serialize)]
+struct Check {
+    check: &'static str,
+    status: Status,
+    message: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    fix: String,
+}
+
+#[derive(Default)]
+struct Checks(Vec<Check>);
+
+pub async fn doctor(args: &DoctorArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<ExitCode> {
+    let mut checks = Checks::default();
+    let policies = checks.policies(args);
+    if let Err(error) = checks.installation(args, cluster, policies).await {
+        // These errors come with their fix.
+        checks.add("cluster", Status::Failed, format!("{error:#}"), "");
+    }
+    let number = |status| checks.0.iter().filter(|check| check.status == status).count();
+    let (failed, warnings) = (number(Status::Failed), number(Status::Warning));
+    format.print(&json!({"ok": failed == 0, "checks": checks.0}), || {
+        let total = format!("{failed} failed, {}.", count(warnings, "warning", "warnings"));
+        checks.0.iter().flat_map(Check::lines).chain([total]).collect()
+    })?;
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Check {
+    fn lines(&self) -> Vec<String> {
+        let status = match self.status {
+            Status::Ok => "ok",
+            Status::Warning => "warn",
+            Status::Failed => "FAIL",
+        };
+        let fix = (!self.fix.is_empty()).then(|| format!("{:18}fix: {}", "", self.fix));
+        [format!("{status:<5} {:<11} {}", self.check, self.message)].into_iter().chain(fix).collect()
+    }
+}
+
+impl Checks {
+    fn add(&mut self, check: &'static str, status: Status, message: impl Into<String>, fix: impl Into<String>) {
+        self.0.push(Check { check, status, message: message.into(), fix: fix.into() });
+    }
+
+    fn policies(&mut self, args: &DoctorArgs) -> Option<PolicySet> {
+        if args.policies.is_empty() {
+            let fix = "Pass --policies to check them, the rights they need and what they cover.";
+            self.add("policies", Status::Warning, "not checked", fix);
+            return None;
+        }
+        let fix = "Correct the file; `kbheal validate` shows the line.";
+        match policies::load(&args.policies) {
+            Ok(set) => {
+                let acting = set.summary().filter(|(_, mode, _)| *mode != Mode::Observe && !args.observe_only).count();
+                self.add(
+                    "policies",
+                    Status::Ok,
+                    format!("{} valid, of which {acting} can act", set.summary().count()),
+                    "",
+                );
+                set.warnings.iter().for_each(|warning| self.add("policies", Status::Warning, warning.to_string(), fix));
+                Some(set)
+            }
+            Err(rejected) => {
+                rejected.0.iter().for_each(|problem| self.add("policies", Status::Failed, problem.to_string(), fix));
+                None
+            }
+        }
+    }
+
+    async fn installation(
+        &mut self,
+        args: &DoctorArgs,
+        cluster: &ClusterArgs,
+        policies: Option<PolicySet>,
+    ) -> anyhow::Result<()> {
+        let api = cluster.connect().await?.limited_to(&cluster.namespaces);
+        self.add("kubeblocks", Status::Ok, format!("version {} at {}", api.version, api.server()), "");
+        self.crds(&api).await?;
+
+        let (kinds, lease_key) = (Kind::needed_for(api.version).collect::<Vec<_>>(), args.lease.key(&api));
+        let needs = rights::Needs::of_daemon(&policies.clone().unwrap_or_default(), api.version, !args.observe_only);
+        self.rights(&api, &rights::Needs { kinds: &kinds, lease_namespace: Some(&lease_key.namespace), ..needs })
+            .await?;
+
+        match lease::holder(&api, &lease_key).await {
+            Ok(Some((holder, renewed))) if !LEADER_SILENT_AFTER.has_passed(renewed, Utc::now()) => {
+                self.add("daemon", Status::Ok, format!("{holder} leads"), "")
+            }
+            Ok(_) => {
+                let fix = "Start kbheal, or name its Lease with --lease-namespace and --lease-name.";
+                self.add("daemon", Status::Warning, format!("no daemon holds Lease {lease_key}"), fix)
+            }
+            Err(error) => self.add("daemon", Status::Warning, format!("not checked: {error}"), rights::HOW_TO_GRANT),
+        }
+        let has_policies = policies.is_some();
+        self.clusters(Fleet::live(api, policies.unwrap_or_default()).await?, has_policies);
+        Ok(())
+    }
+
+    async fn crds(&mut self, api: &Api) -> anyhow::Result<()> {
+        match (discovery::has_crds(api).await?, crd::outdated(api).await) {
+            (false, _) => self.add("crds", Status::Failed, "kbheal's CRDs are not installed", APPLY_CRDS),
+            (true, Ok(outdated)) if outdated.is_empty() => self.add("crds", Status::Ok, "installed and up to date", ""),
+            (true, Ok(outdated)) => {
+                self.add("crds", Status::Failed, format!("older than this kbheal: {}", outdated.join(", ")), APPLY_CRDS)
+            }
+            (true, Err(_)) => {
+                self.add("crds", Status::Ok, "installed; this user cannot read whether they are up to date", "")
+            }
+        }
+        Ok(())
+    }
+
+    async fn rights(&mut self, api: &Api, needs: &rights::Needs<'_>) -> anyhow::Result<()> {
+        let user = rights::user_name(api).await?;
+        match user.starts_with("system:serviceaccount:") {
+            true => self.add("user", Status::Ok, user, ""),
+            false => {
+                let fix = "For the daemon's, add --as system:serviceaccount:NAMESPACE:NAME.";
+                self.add("user", Status::Warning, format!("the permissions below are those of {user}"), fix)
+            }
+        }
+        for right in rights::review_all(api, needs).await? {
+            match right.missing.as_slice() {
+                [] => self.add("permission", Status::Ok, format!("{} {}", right.granted.join(", "), right.on), ""),
+                verbs => {
+                    let message = format!("cannot {} {}", verbs.join(", "), right.on);
+                    self.add("permission", Status::Failed, message, format!("{}.", rights::HOW_TO_GRANT))
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn clusters(&mut self, Fleet { mut planner, now, .. }: Fleet, has_policies: bool) {
+        planner.observe(now);
+        let drill = planner.drill(Detail::Verdict, now);
+        let forecasts = planner.snapshot.all::<Node>().flat_map(|node| drill.lose(&[node]));
+        let uncovered: BTreeSet<_> =
+            forecasts.filter(|one| one.outcome == Outcome::Uncovered).map(|one| one.instance.set()).collect();
+        let (provisions, before) = (planner.provisions(now), self.0.len());
+        for one in &provisions {
+            let name = &one.component;
+            if let Some(why) = &one.backup_lack {
+                let fix = "Take a full physical backup and schedule more, or heal it from NewBackup or Replica.";
+                self.add("backup", Status::Warning, format!("{name} has no usable backup: {why}"), fix);
+            }
+            if has_policies && (!one.is_in_scope || uncovered.contains(name)) {
+                let fix =
+                    "Widen a policy's match, or add one like policies/node-gone.yaml; `kbheal explain` shows why.";
+                self.add("coverage", Status::Warning, format!("{name} has no policy for the loss of a node"), fix);
+            }
+        }
+        if self.0.len() == before {
+            let components = count(provisions.len(), "component", "components");
+            let what = if has_policies { "a usable backup and a policy" } else { "a usable backup" };
+            self.add("clusters", Status::Ok, format!("{components} with volumes, each with {what}"), "");
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! `kbheal drill`
+
+use std::{collections::BTreeMap, process::ExitCode, thread};
+
+use anyhow::{bail, ensure};
+use clap::Args;
+use kbheal_core::{
+    model::Node,
+    planner::{Detail, Forecast, Outcome},
+};
+use serde::Serialize;
+use serde_json::json;
+
+use super::compare::{CompareArgs, Results};
+use crate::{
+    args::{ClusterArgs, PolicyPaths},
+    fleet::{Fleet, FleetArgs},
+    output::{Format, count},
+    policies, wording,
+};
+
+#[derive(Args)]
+pub struct DrillArgs {
+    #[command(flatten)]
+    policies: PolicyPaths,
+    #[command(flatten)]
+    fleet: FleetArgs,
+    /// Lose this node; repeat it to lose several at once [default: every node in turn]
+    #[arg(long = "node", value_name = "NAME")]
+    nodes: Vec<String>,
+    /// Lose every node of this zone at once
+    #[arg(long = "zone", value_name = "NAME")]
+    zones: Vec<String>,
+    /// Exit with 1 if an instance would be held, only observed, or covered by no policy
+    #[arg(long)]
+    fail_on_unhealable: bool,
+    #[command(flatten)]
+    compare: CompareArgs,
+}
+
+#[derive(Serialize)]
+struct Findings<'a> {
+    decisions: Vec<&'a Forecast>,
+    unmatched: Vec<&'a Forecast>,
+    summary: BTreeMap<Outcome, usize>,
+}
+
+pub async fn drill(args: &DrillArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<ExitCode> {
+    let (policies, old_policies) = (policies::load(&args.policies.paths)?, args.compare.old_policies()?);
+    let detail = if format == Format::Json || old_policies.is_some() { Detail::Request } else { Detail::Verdict };
+    let mut fleet = Fleet::open(&args.fleet, cluster, policies).await?;
+    fleet.prepare_drill().await?;
+    let forecasts = args.forecasts(&fleet, cluster, detail)?;
+    let tally = |outcome| (outcome, forecasts.iter().filter(|forecast| forecast.outcome == outcome).count());
+    let summary = BTreeMap::from(Outcome::ALL.map(tally));
+
+    if let Some(old_policies) = old_policies {
+        fleet.planner.set_policies(old_policies);
+        fleet.planner.observe(fleet.now);
+        let comparison = results(&forecasts).changes_from(&results(&args.forecasts(&fleet, cluster, detail)?));
+        format.print(&json!({"changes": comparison.changes, "summary": summary}), || comparison.lines)?;
+    } else {
+        let (decisions, unmatched) = forecasts.iter().partition(|forecast| forecast.decision.is_some());
+        let findings = Findings { decisions, unmatched, summary };
+        format.print(&findings, || args.describe(&forecasts, &findings.summary))?;
+    }
+    let unhealable = forecasts.iter().filter(|forecast| forecast.outcome.is_unhealable()).count();
+    if args.fail_on_unhealable && unhealable > 0 {
+        bail!("{} would not come back", count(unhealable, "instance", "instances"));
+    }
+    // A gate that has looked at nothing must not pass.
+    ensure!(!args.fail_on_unhealable || !forecasts.is_empty(), "the drill found no instance on those nodes");
+    Ok(ExitCode::SUCCESS)
+}
+
+impl DrillArgs {
+    fn is_in_turn(&self) -> bool {
+        self.nodes.is_empty() && self.zones.is_empty()
+    }
+
+    fn forecasts(&self, fleet: &Fleet, cluster: &ClusterArgs, detail: Detail) -> anyhow::Result<Vec<Forecast>> {
+        let drill = fleet.planner.drill(detail, fleet.now);
+        let nodes: Vec<&Node> = fleet.planner.snapshot.all().collect();
+        let mut forecasts = match self.is_in_turn() {
+            true => in_parallel(&nodes, |node| drill.lose(&[node])),
+            false => drill.lose(&self.chosen(&nodes)?),
+        };
+        forecasts.retain(|forecast| cluster.includes(&forecast.instance.namespace));
+        forecasts.sort_by(|one, other| one.lost_node.cmp(&other.lost_node));
+        Ok(forecasts)
+    }
+
+    fn chosen<'a>(&self, nodes: &[&'a Node]) -> anyhow::Result<Vec<&'a Node>> {
+        for name in &self.nodes {
+            ensure!(
+                nodes.iter().any(|node| node.key.name == *name),
+                "there is no node {name}. See `kubectl get nodes`."
+            );
+        }
+        for zone in &self.zones {
+            let fix = "See `kubectl get nodes -L topology.kubernetes.io/zone`.";
+            ensure!(nodes.iter().any(|node| node.zone() == Some(zone)), "no node is in zone {zone}. {fix}");
+        }
+        let is_chosen = |node: &&Node| {
+            self.nodes.iter().any(|name| node.key.name == *name)
+                || self.zones.iter().any(|zone| node.zone() == Some(zone))
+        };
+        Ok(nodes.iter().copied().filter(is_chosen).collect())
+    }
+
+    fn describe(&self, forecasts: &[Forecast], summary: &BTreeMap<Outcome, usize>) -> Vec<String> {
+        let mut lines = Vec::new();
+        for on_node in forecasts.chunk_by(|one, next| one.lost_node == next.lost_node) {
+            lines.push(format!("{}:", on_node[0].lost_node));
+            let described = on_node.iter().flat_map(|one| wording::about(&one.instance, wording::forecast(one)));
+            lines.extend(described.map(|line| format!("  {line}")));
+        }
+        let counted = summary.iter().filter(|(_, number)| **number > 0);
+        let counts: Vec<String> =
+            counted.map(|(outcome, number)| format!("{number} {}", wording::outcome(*outcome))).collect();
+        let loss = if self.is_in_turn() { "Losing each node in turn" } else { "After this loss" };
+        lines.push(match counts.is_empty() {
+            true => format!("{loss}: no instance is affected."),
+            false => format!("{loss}: {}.", counts.join(", ")),
+        });
+        let oldest =
+            forecasts.iter().filter_map(|one| one.decision.as_ref()?.backup.as_ref()).max_by_key(|it| it.age_seconds);
+        lines.extend(
+            oldest.map(|it| format!("The oldest backup needed is {}, {} old.", it.name, wording::age(it.age_seconds))),
+        );
+        lines
+    }
+}
+
+fn in_parallel(nodes: &[&Node], lose: impl Fn(&Node) -> Vec<Forecast> + Sync) -> Vec<Forecast> {
+    let share = nodes.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(1);
+    thread::scope(|scope| {
+        let work = |nodes: &[&Node]| nodes.iter().flat_map(|node| lose(node)).collect::<Vec<_>>();
+        let workers: Vec<_> = nodes.chunks(share).map(|nodes| scope.spawn(move || work(nodes))).collect();
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
+}
+
+fn results(forecasts: &[Forecast]) -> Results {
+    let mut results = Results::default();
+    for one in forecasts {
+        results.add(format!("{}, if {} is lost", one.instance, one.lost_node), one, wording::forecast(one));
+    }
+    results
+}

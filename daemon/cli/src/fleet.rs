@@ -1,0 +1,99 @@
+//! Loads the fleet for a command that only looks: from a snapshot file, or from the cluster.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, anyhow};
+use chrono::Utc;
+use clap::Args;
+use kbheal_core::{
+    Planner,
+    model::Kind,
+    planner::{Options, Report},
+    policy::PolicySet,
+    time::Time,
+};
+use kbheal_k8s::{Api, discovery, dump, live, rights};
+
+use crate::args::ClusterArgs;
+
+#[derive(Args)]
+pub struct FleetArgs {
+    /// Read a snapshot from this file, or `-` for stdin, instead of the cluster
+    #[arg(long, value_name = "SNAPSHOT")]
+    pub from: Option<PathBuf>,
+    /// The time to decide for, like 2026-03-01T09:00:00Z [default: when `kbheal snapshot` took it, else the present]
+    #[arg(long, value_name = "TIME")]
+    pub now: Option<Time>,
+}
+
+pub struct Fleet {
+    pub planner: Planner,
+    pub now: Time,
+    pub api: Option<Api>,
+}
+
+impl Fleet {
+    pub async fn open(args: &FleetArgs, cluster: &ClusterArgs, policies: PolicySet) -> anyhow::Result<Self> {
+        let Some(path) = &args.from else {
+            let fleet = Self::live(cluster.connect().await?, policies).await?;
+            return Ok(Self { now: args.now.unwrap_or(fleet.now), ..fleet });
+        };
+        let dump = read_snapshot(path, dump::read)?;
+        let now = args.now.or(dump.stamp.map(|stamp| stamp.taken_at)).unwrap_or_else(Utc::now);
+        let mut fleet = Self { planner: Planner::new(dump.snapshot, policies, Options::default()), now, api: None };
+        fleet.take_in(dump.loads);
+        Ok(fleet)
+    }
+
+    pub async fn live(api: Api, policies: PolicySet) -> anyhow::Result<Self> {
+        let snapshot = live::snapshot(&api, &listable_kinds(&api).await?).await?;
+        Ok(Self { planner: Planner::new(snapshot, policies, Options::default()), now: Utc::now(), api: Some(api) })
+    }
+
+    /// With the logs and node loads that it needs, where there is a cluster to ask.
+    pub async fn report(&mut self) -> anyhow::Result<Report> {
+        loop {
+            let report = self.planner.report(self.now);
+            let Some(api) = self.api.as_ref().filter(|_| !report.reads.is_empty()) else { return Ok(report) };
+            for step in &report.reads {
+                live::answer(api, &mut self.planner, step, self.now).await?;
+            }
+        }
+    }
+
+    /// A drill may choose any node, so it needs to know how full each is.
+    pub async fn prepare_drill(&mut self) -> anyhow::Result<()> {
+        if let Some(api) = &self.api {
+            self.take_in(live::loads(api, None).await?);
+        }
+        self.planner.observe(self.now);
+        Ok(())
+    }
+
+    fn take_in(&mut self, loads: live::Loads) {
+        for (node, requests) in loads {
+            self.planner.load_read(&node, requests, self.now);
+        }
+    }
+}
+
+/// Works before kbheal is installed; where it is, its incidents count too.
+pub async fn listable_kinds(api: &Api) -> anyhow::Result<Vec<Kind>> {
+    let has_crds = discovery::has_crds(api).await?;
+    let kinds: Vec<Kind> = Kind::needed_for(api.version).filter(|kind| has_crds || !kind.is_kbheals()).collect();
+    rights::require(api, &rights::Needs { kinds: &kinds, ..rights::Needs::default() }).await?;
+    Ok(kinds)
+}
+
+pub fn read_snapshot<T>(path: &Path, read: fn(Box<dyn Read>) -> Result<T, String>) -> anyhow::Result<T> {
+    let open = || {
+        let input: Box<dyn Read> =
+            if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        read(input).map_err(|cause| anyhow!(cause))
+    };
+    open().with_context(|| format!("snapshot {}", path.display()))
+}

@@ -1,0 +1,85 @@
+//! Which records are worth telling someone about.
+
+use kbheal_core::{
+    hold::{Hold, Reason},
+    incident::{Event, Incident, Phase, Record},
+    ledger::{About, Ledger},
+    text::printable,
+    time::Time,
+};
+use serde::Serialize;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+enum Occasion {
+    RebuildStarted,
+    RebuildEnded,
+    ApprovalNeeded,
+    HeldTooLong,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Notification<'a> {
+    r#type: Occasion,
+    time: Time,
+    event: Event,
+    #[serde(flatten)]
+    about: About,
+    /// With `id`, it lets a receiver drop a repeat.
+    seq: Option<u32>,
+    message: &'a str,
+    policy: Option<&'a str>,
+    revision: Option<&'a str>,
+    holds: &'a [Hold],
+    backup: Option<&'a str>,
+    ops_request: Option<&'a str>,
+    /// What to run, if the incident waits for a person.
+    command: Option<String>,
+}
+
+impl<'a> Notification<'a> {
+    pub fn of(incident: &Incident, record: &'a Record) -> Option<Self> {
+        let awaits_a_person = |record: &Record| {
+            let is_unverified = incident.status.phase == Phase::Unverified && !record.holds.is_empty();
+            is_unverified || record.holds.iter().any(|hold| hold.reason == Reason::AwaitingApproval)
+        };
+        let before = incident.status.records.iter().rfind(|earlier| earlier.seq < record.seq);
+        let r#type = match record.event {
+            Event::RebuildRequested => Occasion::RebuildStarted,
+            Event::Healed | Event::RebuildFailed | Event::RebuildAborted => Occasion::RebuildEnded,
+            // Other holds come and go meanwhile, and each change is a record.
+            Event::Held if awaits_a_person(record) && !before.is_some_and(awaits_a_person) => Occasion::ApprovalNeeded,
+            Event::HeldTooLong => Occasion::HeldTooLong,
+            _ => return None,
+        };
+        Some(Self {
+            r#type,
+            time: record.time,
+            event: record.event,
+            about: Ledger::from(incident).about,
+            seq: record.seq,
+            message: &record.message,
+            policy: record.policy.as_deref(),
+            revision: record.revision.as_deref(),
+            holds: &record.holds,
+            backup: record.backup.as_deref(),
+            ops_request: record.ops_request.as_deref(),
+            command: awaits_a_person(record).then(|| incident.approve_command()),
+        })
+    }
+
+    pub fn text(&self) -> String {
+        let what = match (self.r#type, self.event) {
+            (Occasion::RebuildStarted, _) => "is being rebuilt",
+            (Occasion::ApprovalNeeded, _) => "needs approval",
+            (Occasion::HeldTooLong, _) => "has been held too long",
+            (Occasion::RebuildEnded, Event::Healed) => "is healed",
+            (Occasion::RebuildEnded, Event::RebuildAborted) => "was not rebuilt: the attempt was aborted",
+            (Occasion::RebuildEnded, _) => "was not healed: the attempt failed",
+        };
+        let (instance, policy) = (self.about.instance.as_deref().unwrap_or_default(), self.policy.unwrap_or_default());
+        let title = format!("kbheal: {}/{instance} {what} (policy {policy})", self.about.namespace);
+        let lines = [Some(title.as_str()), Some(self.message), self.command.as_deref()];
+        lines.into_iter().flatten().map(printable).collect::<Vec<_>>().join("\n")
+    }
+}

@@ -1,0 +1,116 @@
+//! `/metrics`. Every label value comes from a fixed list or is a hash, so no fleet can make more series.
+
+use std::fmt::Debug;
+
+use kbheal_core::{
+    hold::Reason,
+    incident::Phase,
+    model::Kind,
+    planner::Outcome,
+    policy::Mode,
+    post_provision::Phase::{Done, Failed, Running, Skipped, Stalled, Unknown, Waiting},
+};
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{family::Family, gauge::Gauge},
+    registry::Registry,
+};
+
+use super::{Counters, Overview, Role};
+
+pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+type Labels = Vec<(&'static str, String)>;
+
+struct Gauges(Registry);
+
+pub fn render(overview: &Overview, counters: &Counters) -> String {
+    let mut gauges = Gauges(Registry::with_prefix("kbheal"));
+    gauges.daemon(overview);
+    // Zeros from a replica that has not seen the fleet yet would pass for good news.
+    if overview.role != Role::Starting {
+        gauges.fleet(overview);
+    }
+    counters.clone().register(&mut gauges.0);
+    let mut text = String::new();
+    encode(&mut text, &gauges.0).expect("writing to a String cannot fail");
+    text
+}
+
+fn each<T: Debug + Copy>(label: &'static str, values: &[T], count: impl Fn(T) -> usize) -> Vec<(Labels, usize)> {
+    values.iter().map(|value| (vec![(label, format!("{value:?}"))], count(*value))).collect()
+}
+
+impl Gauges {
+    fn labelled(&mut self, name: &str, help: &str, series: Vec<(Labels, usize)>) {
+        let family = Family::<Labels, Gauge>::default();
+        series.iter().for_each(|(labels, value)| _ = family.get_or_create(labels).set(*value as i64));
+        self.0.register(name, help, family);
+    }
+
+    fn plain(&mut self, name: &str, help: &str, value: impl Into<usize>) {
+        let gauge = Gauge::<i64>::default();
+        gauge.set(value.into() as i64);
+        self.0.register(name, help, gauge);
+    }
+
+    fn daemon(&mut self, overview: &Overview) {
+        let Overview { policies, stale, .. } = overview;
+        let build =
+            vec![("version", env!("CARGO_PKG_VERSION").to_owned()), ("kubeblocks", overview.kubeblocks.to_string())];
+        self.labelled("build_info", "The versions of kbheal and KubeBlocks", vec![(build, 1)]);
+        self.plain("leader", "1 if this replica holds the Lease", overview.role == Role::Leader);
+        let in_force = |mode| if overview.observes_only { Mode::Observe } else { mode };
+        let in_mode = |mode| policies.summary().filter(|(_, of, _)| in_force(*of) == mode).count();
+        self.labelled(
+            "policies",
+            "Policies in force",
+            each("mode", &[Mode::Observe, Mode::Approve, Mode::Enforce], in_mode),
+        );
+        let active = vec![("hash", policies.hash.clone()), ("revision", policies.revision.clone().unwrap_or_default())];
+        self.labelled("policy_info", "The hash and the git commit of the policies in force", vec![(active, 1)]);
+        self.plain("policies_rejected", "1 while the policy files on disk are refused", overview.rejection.is_some());
+        let is_stale = |kind| usize::from(stale.contains(&kind));
+        self.labelled("watch_stale", "1 while the watch is out of contact", each("kind", Kind::ALL, is_stale));
+        self.plain("audit_log_failing", "1 while the audit file cannot be written", overview.audit_error.is_some());
+    }
+
+    fn fleet(&mut self, overview: &Overview) {
+        let Overview { tally, open, phases, run_phases, outlook, .. } = overview;
+        let state = |state: &str, count| (vec![("state", state.to_owned())], count);
+        let states = vec![
+            state("healthy", tally.instances.saturating_sub(tally.unhealthy)),
+            state("unhealthy", tally.unhealthy),
+        ];
+        self.labelled("instances", "KubeBlocks instances", states);
+        let in_phase = |phase| phases.iter().filter(|of| **of == phase).count();
+        self.labelled("incidents", "Incidents, finished ones included", each("phase", &Phase::ALL, in_phase));
+        let held_by = |reason| open.iter().filter(move |one| one.holds.iter().any(|hold| hold.reason == reason));
+        self.labelled(
+            "holds",
+            "Incidents that this holds",
+            each("reason", Reason::ALL, |reason| held_by(reason).count()),
+        );
+        let overdue = |reason| held_by(reason).filter(|one| one.is_overdue).count();
+        self.labelled(
+            "holds_overdue",
+            "Those that have been held for 30 minutes",
+            each("reason", Reason::ALL, overdue),
+        );
+        self.plain("unmatched_instances", "Unhealthy instances that no policy matches", tally.unmatched.len());
+        self.plain("unmatched_instances_overdue", "Those that have been so for 15 minutes", tally.unmatched_overdue);
+        let runs = |phase| run_phases.iter().filter(|of| **of == phase).count();
+        let all_phases = [Waiting, Running, Done, Failed, Stalled, Unknown, Skipped];
+        self.labelled("post_provision_runs", "PostProvisionRuns", each("phase", &all_phases, runs));
+
+        if outlook.made_at.is_some() {
+            let held = |reason| outlook.replicas().filter(|one| one.hold == Some(reason)).count();
+            let mut series = each("reason", Reason::ALL, held);
+            for (reason, outcome) in [("NoPolicy", Outcome::Uncovered), ("ObserveOnly", Outcome::Observed)] {
+                let count = outlook.replicas().filter(|one| one.outcome == outcome).count();
+                series.push((vec![("reason", reason.to_owned())], count));
+            }
+            self.labelled("unhealable_instances", "Instances that would not be healed if their node died now", series);
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! What the daemon shows of itself: the loop publishes an [`Overview`], which the metrics and the page are made from.
+
+mod counters;
+pub mod metrics;
+mod outlook;
+mod overview;
+pub mod page;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+pub use counters::Counters;
+use kbheal_core::Planner;
+use outlook::Sweep;
+pub use overview::{Overview, Role};
+use tokio::sync::watch;
+
+use super::journal::Journal;
+
+const PUBLISH_AT_MOST_EVERY: Duration = Duration::from_millis(500);
+
+pub struct Board {
+    overview: watch::Sender<Arc<Overview>>,
+    published: Option<Instant>,
+    sweep: Sweep,
+}
+
+impl Board {
+    pub fn new(planner: &Planner, journal: &Journal) -> (Self, watch::Receiver<Arc<Overview>>) {
+        let (overview, latest) =
+            watch::channel(Arc::new(Overview::gather(planner, journal, Role::Starting, Arc::default())));
+        (Self { overview, published: None, sweep: Sweep::new() }, latest)
+    }
+
+    /// Returns how soon it wants another turn, if it has more to do.
+    pub fn tend(&mut self, planner: &Planner, journal: &Journal, role: Role, is_busy: bool) -> Option<Duration> {
+        let has_view = role != Role::Starting && planner.snapshot.stale().is_empty();
+        if has_view && self.sweep.advance(planner, is_busy) {
+            return Some(Duration::ZERO);
+        }
+        if let Some(wait) = self.published.and_then(|at| PUBLISH_AT_MOST_EVERY.checked_sub(at.elapsed())) {
+            return Some(wait);
+        }
+        self.overview.send_replace(Arc::new(Overview::gather(planner, journal, role, self.sweep.outlook())));
+        self.published = Some(Instant::now());
+        None
+    }
+}

@@ -1,0 +1,157 @@
+//! The daemon's state at one moment, copied out so that a slow reader never holds up the loop.
+
+use std::{cmp::Reverse, sync::Arc};
+
+use chrono::Utc;
+use kbheal_core::{
+    Planner,
+    hold::Hold,
+    incident::{Event, Incident, Phase, Record, Stage},
+    instance::InstanceId,
+    model::{Key, Kind, KubeBlocks},
+    planner::Tally,
+    policy::PolicySet,
+    post_provision::{self, PostProvisionRun},
+    time::{Time, timestamp},
+};
+
+use super::outlook::Outlook;
+use crate::run::journal::Journal;
+
+const HISTORY: usize = 30;
+const TIMELINE: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Starting,
+    Leader,
+    Standby,
+    DryRun,
+}
+
+pub struct Overview {
+    pub at: Time,
+    pub role: Role,
+    pub observes_only: bool,
+    pub kubeblocks: KubeBlocks,
+    pub tally: Tally,
+    pub policies: PolicySet,
+    pub rejection: Option<String>,
+    pub audit_error: Option<String>,
+    pub stale: Vec<Kind>,
+    /// Of every Incident, and of every PostProvisionRun.
+    pub phases: Vec<Phase>,
+    pub run_phases: Vec<post_provision::Phase>,
+    /// The most pressing first.
+    pub open: Vec<OpenIncident>,
+    /// Newest first.
+    pub history: Vec<(Key, Moment)>,
+    pub outlook: Arc<Outlook>,
+}
+
+pub struct OpenIncident {
+    pub name: String,
+    pub instance: InstanceId,
+    pub phase: Phase,
+    pub policy: String,
+    pub node: String,
+    pub since: Option<Time>,
+    pub holds: Vec<Hold>,
+    pub is_overdue: bool,
+    /// Beside its holds.
+    pub waits_for: Option<String>,
+    pub timeline: Vec<Moment>,
+}
+
+pub struct Moment {
+    pub time: Time,
+    pub event: Event,
+    pub message: String,
+}
+
+impl Overview {
+    pub(super) fn gather(planner: &Planner, journal: &Journal, role: Role, outlook: Arc<Outlook>) -> Self {
+        let (snapshot, at) = (&planner.snapshot, Utc::now());
+        let mut open: Vec<OpenIncident> = planner.open_incidents().map(|one| OpenIncident::new(planner, one)).collect();
+        open.sort_by_key(|one| {
+            (one.phase != Phase::Unverified, one.phase != Phase::Rebuilding, !one.is_overdue, one.since)
+        });
+        let incidents = snapshot.all::<Incident>().map(|one| (&one.key, &one.status.records[..]));
+        let runs = snapshot.all::<PostProvisionRun>().map(|one| (&one.key, &one.status.records[..]));
+        Self {
+            at,
+            role,
+            observes_only: planner.is_observing_only(),
+            kubeblocks: snapshot.version,
+            tally: planner.tally(at),
+            policies: planner.policies().clone(),
+            rejection: journal.rejection().map(str::to_owned),
+            audit_error: journal.file_error().map(str::to_owned),
+            stale: snapshot.stale().keys().copied().collect(),
+            phases: snapshot.all::<Incident>().map(|one| one.status.phase).collect(),
+            run_phases: snapshot.all::<PostProvisionRun>().map(|one| one.status.phase).collect(),
+            open,
+            history: latest_records(incidents.chain(runs).collect()),
+            outlook,
+        }
+    }
+}
+
+fn latest_records(mut ledgers: Vec<(&Key, &[Record])>) -> Vec<(Key, Moment)> {
+    if ledgers.len() > HISTORY {
+        ledgers.select_nth_unstable_by_key(HISTORY, |(_, records)| Reverse(records.last().map(|record| record.time)));
+        ledgers.truncate(HISTORY);
+    }
+    let mut records: Vec<_> =
+        ledgers.iter().flat_map(|(key, records)| records.iter().map(move |one| (*key, one))).collect();
+    records.sort_by_key(|(_, record)| Reverse((record.time, record.seq)));
+    records.into_iter().take(HISTORY).map(|(key, record)| (key.clone(), Moment::of(record))).collect()
+}
+
+impl Moment {
+    fn of(record: &Record) -> Self {
+        // The holds' own messages are long, and shown where they still apply.
+        let reasons: Vec<String> = record.holds.iter().map(|hold| hold.reason.to_string()).collect();
+        let message = if reasons.is_empty() { record.message.clone() } else { reasons.join(", ") };
+        Self { time: record.time, event: record.event, message }
+    }
+}
+
+impl OpenIncident {
+    fn new(planner: &Planner, incident: &Incident) -> Self {
+        let status = &incident.status;
+        Self {
+            name: incident.key.name.to_string(),
+            instance: incident.instance(),
+            phase: status.phase,
+            policy: status.policy.clone(),
+            node: status.node.clone(),
+            since: status.detected_at,
+            holds: status.holds.clone(),
+            is_overdue: !status.holds.is_empty() && status.alert_at.is_none(),
+            waits_for: waits_for(planner, incident),
+            timeline: status.records[status.records.len().saturating_sub(TIMELINE)..].iter().map(Moment::of).collect(),
+        }
+    }
+}
+
+fn waits_for(planner: &Planner, incident: &Incident) -> Option<String> {
+    if let Some(attempt) = incident.active_attempt() {
+        let (request, deadline) = (&attempt.ops_request, timestamp(attempt.deadline));
+        return Some(match attempt.stage {
+            Stage::BackingUp => format!("Backup {request} to complete, by {deadline}."),
+            Stage::Recorded => "The last live check before the request is sent.".to_owned(),
+            Stage::Stopping => format!("OpsRequest {request} to stop."),
+            Stage::Verifying => "The instance to be healthy on its new volumes.".to_owned(),
+            _ => format!("OpsRequest {request} to succeed, by {deadline}."),
+        });
+    }
+    match incident.status.phase {
+        Phase::WouldRebuild => Some("Nothing: its policy only observes.".to_owned()),
+        Phase::Waiting => Some(match planner.timer_end(incident) {
+            Some(end) => format!("The policy's for to pass, at {}.", timestamp(end)),
+            None => "The instance to recover, or a policy to match it.".to_owned(),
+        }),
+        _ => None,
+    }
+}

@@ -1,0 +1,78 @@
+//! Open incidents, instances that no policy looks after, and recent history.
+
+use maud::{Markup, html};
+
+use super::{View, ago, and_more};
+use crate::run::status::{Overview, overview::OpenIncident};
+
+const MOST_SHOWN: usize = 20;
+
+pub(super) fn open(overview: &Overview, view: &View) -> Markup {
+    let open: Vec<_> = overview.open.iter().filter(|one| view.shows(&one.node, &one.instance.to_string())).collect();
+    let unmatched = overview.tally.unmatched.iter().filter(|one| view.shows("", &one.instance.to_string()));
+    let unmatched: Vec<_> = unmatched.collect();
+    html! {
+        section #incidents {
+            h2 { "Open incidents" }
+            @if open.is_empty() { p.quiet { "None." } }
+            @for incident in open.iter().take(MOST_SHOWN) { (card(overview, incident)) }
+            (and_more(open.len(), MOST_SHOWN))
+        }
+        @if !unmatched.is_empty() {
+            section #unmatched {
+                h2 { "Unhealthy, and no policy matches" }
+                table {
+                    @for one in unmatched.iter().take(MOST_SHOWN) { tr { td.name { (one.instance) } td { (one.symptoms) } } }
+                }
+                (and_more(unmatched.len(), MOST_SHOWN))
+            }
+        }
+    }
+}
+
+fn card(overview: &Overview, incident: &OpenIncident) -> Markup {
+    html! {
+        article.overdue[incident.is_overdue] {
+            div {
+                h3 { (incident.instance) " " span.badge.held[!incident.holds.is_empty()] { (format!("{:?}", incident.phase)) } }
+                p.quiet {
+                    "Incident " (incident.name) " · policy " (incident.policy) " · node " (incident.node)
+                    @if let Some(since) = incident.since { " · detected " (ago(since, overview.at)) }
+                }
+                dl {
+                    @if let Some(what) = &incident.waits_for { dt { "Waits for" } dd { (what) } }
+                    @for hold in &incident.holds { dt { (hold.reason) } dd { (with_code(&hold.message)) } }
+                }
+            }
+            ol.timeline {
+                @for moment in &incident.timeline {
+                    li { strong { (format!("{:?}", moment.event)) } " " (ago(moment.time, overview.at)) br; (moment.message) }
+                }
+            }
+        }
+    }
+}
+
+/// Messages put commands between backticks.
+pub(super) fn with_code(message: &str) -> Markup {
+    html! { @for (position, part) in message.split('`').enumerate() { @if position % 2 == 1 { code { (part) } } @else { (part) } } }
+}
+
+pub(super) fn history(overview: &Overview) -> Markup {
+    html! {
+        section #history {
+            h2 { "Recent history" }
+            @if overview.history.is_empty() { p.quiet { "Nothing has happened." } }
+            table {
+                @for (key, moment) in &overview.history {
+                    tr {
+                        td.name { (ago(moment.time, overview.at)) }
+                        td.name { (key) }
+                        td.name { (format!("{:?}", moment.event)) }
+                        td { (moment.message) }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Decisions and forecasts in words, the same in every command and on the status page.
+
+use kbheal_core::{
+    planner::{Decision, Forecast, Outcome},
+    policy::Mode,
+    time::Duration,
+};
+
+/// The verdict, then a line for each hold.
+pub fn decision(decision: &Decision) -> Vec<String> {
+    let Decision { policy, mode, summary, .. } = decision;
+    let verdict = match summary {
+        Some(summary) if *mode == Mode::Observe => format!("would rebuild {summary}"),
+        Some(summary) => format!("rebuild {summary}"),
+        None => "hold".to_owned(),
+    };
+    [format!("{verdict} ({policy}, {mode:?})")].into_iter().chain(holds(decision)).collect()
+}
+
+/// The outcome, then a line for each hold.
+pub fn forecast(forecast: &Forecast) -> Vec<String> {
+    let outcome = outcome(forecast.outcome);
+    let Some(decision) = &forecast.decision else { return vec![outcome.to_owned()] };
+    let summary = decision.summary.as_ref().map(|summary| format!(": {summary}")).unwrap_or_default();
+    let backup = decision.backup.as_ref().map(|backup| match &decision.summary {
+        Some(_) => format!("; the backup is {} old", age(backup.age_seconds)),
+        None => format!("; backup {} is {} old", backup.name, age(backup.age_seconds)),
+    });
+    let line = format!("{outcome}{summary} ({}, {:?}){}", decision.policy, decision.mode, backup.unwrap_or_default());
+    [line].into_iter().chain(holds(decision)).collect()
+}
+
+pub fn outcome(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Rescheduled => "moved with its volumes",
+        Outcome::Healed => "healed",
+        Outcome::Delayed => "healed after a wait",
+        Outcome::Observed => "only observed",
+        Outcome::Held => "held",
+        Outcome::Uncovered => "covered by no policy",
+    }
+}
+
+/// Puts what the lines are about before the first of them.
+pub fn about(subject: impl std::fmt::Display, mut lines: Vec<String>) -> Vec<String> {
+    if let Some(first) = lines.first_mut() {
+        *first = format!("{subject}: {first}");
+    }
+    lines
+}
+
+/// In its two largest units.
+pub fn age(seconds: i64) -> String {
+    let seconds = u32::try_from(seconds.max(0)).unwrap_or(u32::MAX);
+    let step = match seconds {
+        0..3_600 => 1,
+        3_600..86_400 => 60,
+        _ => 3_600,
+    };
+    Duration::seconds(seconds - seconds % step).to_string()
+}
+
+fn holds(decision: &Decision) -> impl Iterator<Item = String> {
+    decision.holds.iter().map(|hold| format!("  {}: {}", hold.reason, hold.message))
+}

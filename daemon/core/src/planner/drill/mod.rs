@@ -1,0 +1,173 @@
+//! What would come back if some nodes died now. The loss is laid over the snapshot, which does not change.
+
+mod aftermath;
+
+use std::collections::BTreeSet;
+
+use aftermath::Aftermath;
+use serde::{Serialize, Serializer};
+
+use super::{Decision, Detail, Planner, crash_log::policy_error};
+use crate::{
+    facts::Facts,
+    guards::{self, Case, Fleet},
+    hold::{Hold, Reason},
+    instance::{Group, Instance, InstanceId},
+    model::{Node, admits},
+    policy::{Bindings, Mode, Policy},
+    time::Time,
+};
+
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Outcome {
+    /// Its volumes are not local, so the pod moves and there is nothing to rebuild.
+    Rescheduled,
+    Healed,
+    /// Healed after an approval, or once a window opens or a back-off ends.
+    Delayed,
+    /// Nothing holds it, but its policy only observes.
+    Observed,
+    Held,
+    Uncovered,
+}
+
+/// What would become of one instance.
+#[derive(Debug)]
+pub struct Forecast {
+    pub lost_node: String,
+    pub instance: InstanceId,
+    pub is_healthy_now: bool,
+    pub outcome: Outcome,
+    /// `None` if no policy would match.
+    pub decision: Option<Decision>,
+}
+
+/// As a decision of `plan`, with two more fields.
+impl Serialize for Forecast {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Flat<'a> {
+            #[serde(flatten)]
+            instance: Option<&'a InstanceId>,
+            #[serde(flatten)]
+            decision: Option<&'a Decision>,
+            lost_node: &'a str,
+            outcome: Outcome,
+        }
+        let (decision, instance) = (self.decision.as_ref(), self.decision.is_none().then_some(&self.instance));
+        Flat { instance, decision, lost_node: &self.lost_node, outcome: self.outcome }.serialize(out)
+    }
+}
+
+/// The evidence that is the same for every imagined loss.
+pub struct Drill<'a> {
+    planner: &'a Planner,
+    fleet: Fleet,
+    detail: Detail,
+    now: Time,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 6] =
+        [Self::Rescheduled, Self::Healed, Self::Delayed, Self::Observed, Self::Held, Self::Uncovered];
+
+    pub fn is_unhealable(self) -> bool {
+        self >= Self::Observed
+    }
+
+    fn of(decision: &Decision) -> Self {
+        match decision.lasting_hold() {
+            Some(_) => Self::Held,
+            None if decision.mode == Mode::Observe => Self::Observed,
+            None if decision.holds.is_empty() => Self::Healed,
+            None => Self::Delayed,
+        }
+    }
+}
+
+impl Decision {
+    /// The first hold that neither time nor a plain approval lifts.
+    pub fn lasting_hold(&self) -> Option<&Hold> {
+        let passes = |reason| matches!(reason, Reason::AwaitingApproval | Reason::OutsideWindow | Reason::Backoff);
+        self.holds.iter().find(|hold| !passes(hold.reason))
+    }
+}
+
+impl Planner {
+    /// Call [`Self::observe`] first. Rebuilds take turns, so a limit above zero holds nothing here.
+    pub fn drill(&self, detail: Detail, now: Time) -> Drill<'_> {
+        Drill { planner: self, fleet: self.fleet(now).with_nothing_spent(), detail, now }
+    }
+}
+
+impl Drill<'_> {
+    /// Loses all of these nodes at once.
+    pub fn lose(&self, nodes: &[&Node]) -> Vec<Forecast> {
+        let Planner { snapshot, census, policies, .. } = self.planner;
+        let lost: BTreeSet<&str> = nodes.iter().map(|node| node.key.name.as_str()).collect();
+        let fleet = self.fleet.with_outage(census.outage_without(&lost, &policies.limits));
+        let sets: BTreeSet<_> = nodes.iter().flat_map(|node| snapshot.sets_on(node)).collect();
+        let mut forecasts = Vec::new();
+        for before in sets.iter().filter_map(|set| Group::find(snapshot, set)) {
+            let aftermath = Aftermath::of(&before, &lost);
+            let after = aftermath.group();
+            for (was, is) in before.instances.iter().zip(&after.instances) {
+                let Some(node) = was.site.name().filter(|name| lost.contains(name)) else { continue };
+                let can_move = self.can_move(is, &lost);
+                let decision = if can_move { None } else { self.decide(&after, is, &fleet, &lost) };
+                let without_policy = if can_move { Outcome::Rescheduled } else { Outcome::Uncovered };
+                forecasts.push(Forecast {
+                    lost_node: node.to_owned(),
+                    instance: before.id_of(was),
+                    is_healthy_now: was.is_healthy(),
+                    outcome: decision.as_ref().map_or(without_policy, Outcome::of),
+                    decision,
+                });
+            }
+        }
+        forecasts
+    }
+
+    /// A zonal disk is not local, yet it is stranded when its whole zone is lost.
+    fn can_move(&self, instance: &Instance, lost: &BTreeSet<&str>) -> bool {
+        let reaches_disks = |node: &Node| {
+            instance.disks.iter().all(|disk| disk.volume.is_some_and(|volume| admits(&volume.affinity, node)))
+        };
+        let is_left = |node: &&Node| node.is_ready() && !lost.contains(node.key.name.as_str());
+        instance.local_volume().is_none() && self.planner.snapshot.all::<Node>().filter(is_left).any(reaches_disks)
+    }
+
+    fn decide(&self, group: &Group, instance: &Instance, fleet: &Fleet, lost: &BTreeSet<&str>) -> Option<Decision> {
+        let planner = self.planner;
+        let (policy, doubt) = self.deciding_policy(&Facts::gather(group, instance, false))?;
+        let case = Case {
+            snapshot: &planner.snapshot,
+            limits: &planner.policies.limits,
+            fleet,
+            loads: &planner.loads,
+            lost_nodes: lost,
+            group,
+            instance,
+            remedy: &planner.in_force(&policy.remedy),
+            incident: &planner.incident_for(&group.id_of(instance), &group.cluster.uid),
+            attempt: None,
+            matched_since: Time::UNIX_EPOCH,
+            doubt: doubt.as_ref(),
+            now: self.now,
+        };
+        Some(Decision::new(&case, Some(policy.sustained_for), guards::decide(&case), self.detail))
+    }
+
+    /// A pod with no node has no crash, so `logMatches` cannot hold.
+    fn deciding_policy(&self, facts: &Facts) -> Option<(&Policy, Option<Hold>)> {
+        let bindings = Bindings::new(facts);
+        self.planner.policies.policies.iter().filter(|policy| policy.covers(facts)).find_map(|policy| {
+            match policy.when.evaluate(&bindings) {
+                Ok(holds) => (holds && policy.log_pattern.is_none()).then_some((&**policy, None)),
+                Err(cause) => Some((&**policy, Some(policy_error(&cause)))),
+            }
+        })
+    }
+}

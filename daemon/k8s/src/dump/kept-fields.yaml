@@ -1,0 +1,139 @@
+# The fields that `kbheal snapshot` writes; all others are left out. `blank` keeps only that the field is there.
+# A rule applies to each item of a list, and "*" to each key that has no rule of its own.
+Node:
+  metadata: &metadata
+    <<: &identity
+      name: keep
+      namespace: keep
+      uid: keep
+      generation: keep
+      creationTimestamp: keep
+      deletionTimestamp: keep
+      labels: keep
+      ownerReferences: {kind: keep, controller: keep}
+    annotations: &annotations
+      kbheal.io/paused: keep
+      kbheal.io/kept-by: keep
+      kbheal.io/original-reclaim-policy: keep
+      kbheal.io/component: keep
+      apps.kubeblocks.io/rebuild-from: keep
+      operations.kubeblocks.io/rebuild-from: keep
+      apps.kubeblocks.io/component-scale-in: keep
+      apps.kubeblocks.io/post-provision-failure-fingerprint: blank
+      kubeblocks.io/post-provision-done: keep
+      kubeblocks.io/restore-done: blank
+      dataprotection.kubeblocks.io/is-default-policy: keep
+  spec: {taints: keep, unschedulable: keep}
+  status: {conditions: {type: keep, status: keep}, allocatable: keep, nodeInfo: {machineID: keep}}
+Pod:
+  metadata: *metadata
+  spec:
+    nodeName: keep
+    nodeSelector: keep
+    affinity: keep
+    tolerations: keep
+    overhead: keep
+    volumes: {name: keep, persistentVolumeClaim: {claimName: keep}}
+    containers: &container {name: keep, ports: {name: keep, containerPort: keep}, resources: {requests: keep}, restartPolicy: keep}
+    initContainers: *container
+  status:
+    phase: keep
+    message: keep
+    podIP: keep
+    hostIP: keep
+    conditions: {type: keep, status: keep, reason: keep, message: keep, lastTransitionTime: keep}
+    containerStatuses: &containerStatus
+      name: keep
+      ready: keep
+      restartCount: keep
+      # A terminated container's message can be the end of its log.
+      state: &state {running: keep, waiting: keep, terminated: {reason: keep, exitCode: keep, finishedAt: keep}}
+      lastState: *state
+    initContainerStatuses: *containerStatus
+PersistentVolume:
+  metadata: *metadata
+  spec:
+    nodeAffinity: keep
+    storageClassName: keep
+    capacity: keep
+    persistentVolumeReclaimPolicy: keep
+    claimRef: {namespace: keep, name: keep}
+  status: {lastPhaseTransitionTime: keep}
+PersistentVolumeClaim:
+  metadata: *metadata
+  spec: {volumeName: keep, storageClassName: keep, resources: keep}
+  status: &phase {phase: keep}
+StorageClass: {metadata: *metadata, provisioner: keep, allowedTopologies: keep}
+CSIStorageCapacity: {metadata: *metadata, storageClassName: keep, nodeTopology: keep, capacity: keep, maximumVolumeSize: keep}
+Cluster:
+  metadata:
+    <<: *identity
+    # Policies can read them. These two hold the whole spec and encrypted passwords.
+    annotations: {"*": keep, kubectl.kubernetes.io/last-applied-configuration: drop, kubeblocks.io/restore-from-backup: blank}
+  status: {phase: keep, shardings: {"*": {postProvision: *phase}}}
+Component:
+  metadata: &versioned {<<: *identity, annotations: *annotations, resourceVersion: keep}
+  spec: {compDef: keep, stop: keep}
+  status: {phase: keep, observedGeneration: keep}
+ComponentDefinition:
+  metadata: *metadata
+  spec:
+    serviceKind: keep
+    lifecycleActions:
+      postProvision:
+        <<: &action
+          exec: {command: blank, targetPodSelector: keep, matchingKey: keep}
+          http: blank
+          grpc: blank
+          image: keep
+          preCondition: keep
+          targetPodSelector: keep
+          matchingKey: keep
+          timeoutSeconds: keep
+          retryPolicy: keep
+          nonBlocking: keep
+        customHandler: *action
+InstanceSet:
+  metadata: *metadata
+  spec:
+    roles: keep
+    volumeClaimTemplates: {metadata: {name: keep}}
+    offlineInstances: keep
+    template: {spec: {nodeSelector: keep}}
+    instances: {nodeSelector: keep, schedulingPolicy: {nodeSelector: keep}}
+    paused: keep
+    replicas: keep
+    minReadySeconds: keep
+  status:
+    observedGeneration: keep
+    updateRevisions: {"*": blank}
+    replicas: keep
+    readyReplicas: keep
+    updatedReplicas: keep
+    availableReplicas: keep
+    initReplicas: keep
+    readyInitReplicas: keep
+OpsRequest:
+  metadata: *metadata
+  spec: {type: keep, clusterName: keep, clusterRef: keep, timeoutSeconds: keep, rebuildFrom: {instances: {name: keep}}}
+  status: {phase: keep, conditions: &remark {status: keep, message: keep}, components: {"*": {progressDetails: *remark}}}
+Backup:
+  metadata: *metadata
+  status:
+    phase: keep
+    backupMethod: &method {name: keep, actionSetName: keep, snapshotVolumes: keep}
+    backupRepoName: keep
+    target: &target {name: keep, podSelector: {strategy: keep}, selectedTargetPods: keep}
+    targets: *target
+    timeRange: keep
+    completionTimestamp: keep
+    expiration: keep
+BackupPolicy:
+  metadata: *metadata
+  spec: {backupMethods: *method, backupRepoName: keep, target: *target, targets: *target}
+  status: *phase
+BackupRepo: {metadata: *metadata, status: {phase: keep, isDefault: keep}}
+ActionSet: {metadata: *metadata, spec: {backupType: keep, restore: {prepareData: blank, postReady: blank}}}
+Job: {metadata: *metadata, spec: {suspend: keep}, status: keep}
+Incident: {metadata: *versioned, spec: keep, status: keep}
+PostProvisionRun: {metadata: *versioned, spec: keep, status: keep}
