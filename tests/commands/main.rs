@@ -1,9 +1,14 @@
 //! The commands that need no cluster, through the real binary.
 
+mod audit;
 mod conversion;
+mod drill;
+mod explain;
+mod healthy;
 mod plan;
 mod post_provision;
 mod real_snapshots;
+mod snapshot;
 mod validate;
 
 use std::{
@@ -88,6 +93,10 @@ fn usage_errors_exit_with_2() {
         &["plan"][..],
         &["heal"],
         &["plan", "--policies", "policies", "--now", "noon"],
+        &["plan", "--policies", "policies", "-o", "csv"],
+        &["run", "--policies", "policies", "-n", ""],
+        &["run", "--policies", "policies", "--audit-log-max-size", "100"],
+        &["rebuild", "db-1", "-n", "a", "-n", "b"],
         &["approve"],
         &["approve", "db-1.1", "--override", "InstanceHealthy"],
         &["approve", "db-1.1", "--override", "Everything"],

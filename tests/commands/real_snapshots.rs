@@ -6,23 +6,19 @@ use std::{env, path::Path};
 
 use serde_json::{Value, json};
 
-use crate::{hold_reasons, kbheal};
+use crate::{hold_reasons, kbheal, kbheal_with_input};
 
-fn plan(version: &str, name: &str) -> Value {
+const NOW: &str = "2026-12-25T13:00:00Z";
+
+fn path(version: &str, name: &str) -> String {
     let folder = env::var("KUBEBLOCKS_CRDS")
         .expect("set KUBEBLOCKS_CRDS to the folder with <version>/healthy.json and the rest");
-    let snapshot = Path::new(&folder).join(format!("{version}/{name}.json")).display().to_string();
-    let args = [
-        "plan",
-        "--policies",
-        "policies/node-gone.yaml",
-        "--now",
-        "2026-12-25T13:00:00Z",
-        "-o",
-        "json",
-        "--from",
-        &snapshot,
-    ];
+    Path::new(&folder).join(format!("{version}/{name}.json")).display().to_string()
+}
+
+fn plan(version: &str, name: &str) -> Value {
+    let snapshot = path(version, name);
+    let args = ["plan", "--policies", "policies/node-gone.yaml", "--now", NOW, "-o", "json", "--from", &snapshot];
     let outcome = kbheal(&args);
     assert_eq!(outcome.stderr, "", "every object must decode");
     outcome.json()
@@ -67,5 +63,19 @@ fn each_component_with_an_action_is_shown_as_done() {
         let shown = report["postProvision"].as_array().into_iter().flatten();
         let shown: Vec<_> = shown.map(|one| json!([one["cluster"], one["phase"]])).collect();
         assert_eq!(json!(shown), json!([["solo", "Done"], ["split", "Done"], ["split", "Done"]]), "{version} {name}");
+    }
+}
+
+#[test]
+#[ignore = "needs snapshots of a real control plane in KUBEBLOCKS_CRDS"]
+fn a_drill_of_the_healthy_fleet_foretells_the_request_that_followed_the_real_loss() {
+    for version in ["0.9", "1.0"] {
+        let [real] = &decisions(version, "node-deleted")[..] else { panic!("one decision on {version}") };
+        // A debug build also checks that cutting a snapshot down changes no object.
+        let cut_down = kbheal(&["snapshot", "--from", &path(version, "healthy")]).stdout;
+        let drill = ["drill", "--policies", "policies/node-gone.yaml", "--now", NOW, "-o", "json", "--from", "-"];
+        let foretold = kbheal_with_input(&drill, cut_down.as_bytes()).json();
+        let foretold = foretold["decisions"].as_array().unwrap().iter().find(|it| it["instance"] == real["instance"]);
+        assert_eq!(foretold.unwrap()["opsRequest"], real["opsRequest"], "{version}");
     }
 }

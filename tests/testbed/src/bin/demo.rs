@@ -69,6 +69,8 @@ async fn main() -> anyhow::Result<()> {
     let mut daemon = kbheal.run(&[&stock_policy("node-gone")]).await;
     narrator.say("demo", "kbheal runs policies/node-gone.yaml, with its five-minute wait cut to two seconds.");
 
+    narrator.say("demo", &format!("Its status page is at {}", daemon.status_page()));
+
     let node = bed.node_of(VICTIM).await;
     narrator.say("demo", &format!("Deleting {node}, and with it the only disk of {VICTIM}."));
     bed.delete_node(&node).await;
@@ -77,10 +79,17 @@ async fn main() -> anyhow::Result<()> {
     bed.wait_for_cluster("shop", "Running").await;
     narrator.say("demo", "Cluster shop is Running again:");
     narrator.show_instances(&bed).await;
+    if env::args().any(|argument| argument == "--stay") {
+        narrator.say("demo", &format!("The status page stays at {} until you press Ctrl-C.", daemon.status_page()));
+        return Ok(tokio::signal::ctrl_c().await?);
+    }
     ensure!(daemon.terminate().await.success(), "kbheal did not exit cleanly:\n{}", daemon.stderr());
     narrator.say(
         "demo",
-        &format!("The audit log has {} records, and its hash chain is whole. Stopping.", daemon.records().len()),
+        &format!(
+            "The audit log has {} records, and its hash chain is whole. Stopping; with --stay it would wait for you.",
+            daemon.records().len()
+        ),
     );
     Ok(())
 }

@@ -19,6 +19,7 @@ use crate::{Daemon, DaemonCommand, Object, Proxy, eventually, secs};
 pub struct ReplicaCommand {
     command: DaemonCommand,
     audit_log: PathBuf,
+    policies: PathBuf,
 }
 
 pub struct Replica {
@@ -28,13 +29,16 @@ pub struct Replica {
 
 impl ReplicaCommand {
     pub(super) fn new(kbheal: &Kbheal, name: &str) -> Self {
-        let command = kbheal
-            .bed
-            .daemon(&kbheal.binary)
-            .kubeconfig(kbheal.bed.kubeconfig_for(&Kbheal::user()))
-            .args(["run", "--listen", "127.0.0.1:0", "--lease-namespace", "kbheal", "--identity", name, "--policies"])
-            .arg(kbheal.policy_dir());
-        Self { command, audit_log: kbheal.bed.dir().join(format!("{name}.audit.jsonl")) }
+        let command = kbheal.bed.daemon(&kbheal.binary).kubeconfig(kbheal.bed.kubeconfig_for(&Kbheal::user())).args([
+            "run",
+            "--listen",
+            "127.0.0.1:0",
+            "--lease-namespace",
+            "kbheal",
+            "--identity",
+            name,
+        ]);
+        Self { command, audit_log: kbheal.bed.dir().join(format!("{name}.audit.jsonl")), policies: kbheal.policy_dir() }
     }
 
     pub fn through(self, proxy: &Proxy) -> Self {
@@ -49,8 +53,13 @@ impl ReplicaCommand {
         Self { audit_log, ..self }
     }
 
+    pub fn policies(self, policies: PathBuf) -> Self {
+        Self { policies, ..self }
+    }
+
     pub fn spawn(self) -> Replica {
-        Replica { daemon: self.command.arg("--audit-log").arg(&self.audit_log).start(), audit_log: self.audit_log }
+        let command = self.command.arg("--policies").arg(self.policies);
+        Replica { daemon: command.arg("--audit-log").arg(&self.audit_log).start(), audit_log: self.audit_log }
     }
 
     pub async fn start(self) -> Replica {
@@ -61,15 +70,26 @@ impl ReplicaCommand {
 }
 
 impl Replica {
-    /// The status code and body of `/healthz` or `/readyz`, or nothing if the daemon is not listening.
+    /// The status code and body of a path such as `/readyz`, or nothing if the daemon is not listening.
     pub async fn probe(&self, path: &str) -> Option<(u16, String)> {
-        let log = self.stderr();
-        let address = log.rsplit_once("listen=")?.1.split_whitespace().next()?;
-        let mut stream = TcpStream::connect(address).await.ok()?;
-        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.ok()?;
+        self.get(path, "").await
+    }
+
+    /// Each of `headers` ends in a line break.
+    pub async fn get(&self, path: &str, headers: &str) -> Option<(u16, String)> {
+        let mut stream = TcpStream::connect(self.address()?).await.ok()?;
+        stream.write_all(format!("GET {path} HTTP/1.0\r\n{headers}\r\n").as_bytes()).await.ok()?;
         let mut answer = String::new();
         stream.read_to_string(&mut answer).await.ok()?;
         Some((answer.split_whitespace().nth(1)?.parse().ok()?, answer.split_once("\r\n\r\n")?.1.to_owned()))
+    }
+
+    pub fn status_page(&self) -> String {
+        format!("http://{}/", self.address().expect("kbheal has started"))
+    }
+
+    fn address(&self) -> Option<String> {
+        Some(self.stderr().rsplit_once("listen=")?.1.split_whitespace().next()?.to_owned())
     }
 
     pub async fn is_ready(&self) -> bool {

@@ -1,0 +1,158 @@
+use kbheal_testbed::Object;
+use serde_json::{Value, json};
+
+use crate::{Folder, healthy::Fleet, hold_reasons, kbheal, policy, read};
+
+/// For each instance: the lost node, the outcome and the holds.
+fn outcomes(fleet: &Fleet, args: &[&str]) -> Value {
+    let found = fleet.run(&[&["drill", "-o", "json"], args].concat()).json();
+    let all = found.items("/decisions").iter().chain(found.items("/unmatched"));
+    all.map(|one| (one.text("/instance"), json!([one["lostNode"], one["outcome"], hold_reasons(one)]))).collect()
+}
+
+const STOCK: [&str; 2] = ["--policies", "policies"];
+
+#[test]
+fn the_readme_shows_what_drill_prints_for_the_example() {
+    let command = "drill --policies policies --from examples/healthy.yaml";
+    let outcome = kbheal(&command.split(' ').collect::<Vec<_>>());
+    assert_eq!(outcome.code, Some(0));
+    assert!(read("README.md").contains(&format!("{command}\n{}```", outcome.stdout)), "{}", outcome.stdout);
+}
+
+#[test]
+fn each_node_is_lost_in_turn_and_a_lost_primary_fails_over() {
+    assert_eq!(
+        outcomes(&Fleet::healthy(), &STOCK),
+        json!({
+            "shop-mysql-0": ["node-1", "Healed", []],
+            "shop-mysql-1": ["node-2", "Healed", []],
+            "shop-mysql-2": ["node-3", "Healed", []],
+            "blog-mysql-0": ["node-3", "Held", ["NoUsableBackup", "AwaitingApproval"]],
+        })
+    );
+}
+
+#[test]
+fn a_drill_foretells_the_plan_after_the_real_loss() {
+    let mut foretold =
+        Fleet::healthy().run(&["drill", "--policies", "policies", "--node", "node-2", "-o", "json"]).json();
+    let after = Fleet(crate::example()).run(&["plan", "--policies", "policies", "-o", "json"]).json();
+    let decision = foretold["decisions"][0].as_object_mut().unwrap();
+    assert_eq!(
+        [decision.remove("lostNode"), decision.remove("outcome")],
+        [Some(json!("node-2")), Some(json!("Healed"))]
+    );
+    assert_eq!(foretold["decisions"], after["decisions"]);
+    assert_eq!(
+        after["decisions"][0]["backup"],
+        json!({"name": "shop-monday", "taken": "2026-03-02T02:00:00Z", "ageSeconds": 72_000})
+    );
+}
+
+#[test]
+fn a_zone_or_several_nodes_are_lost_at_once() {
+    let both =
+        json!({"shop-mysql-0": ["node-1", "Held", ["MassOutage"]], "shop-mysql-1": ["node-2", "Held", ["MassOutage"]]});
+    assert_eq!(outcomes(&Fleet::healthy(), &[&STOCK[..], &["--zone", "east"]].concat()), both);
+    assert_eq!(outcomes(&Fleet::healthy(), &[&STOCK[..], &["--node", "node-1", "--node", "node-2"]].concat()), both);
+}
+
+#[test]
+fn the_lost_node_is_never_the_target() {
+    let mut fleet = Fleet::healthy();
+    for node in ["node-1", "node-3", "node-4"] {
+        fleet.object("Node", node)["spec"] = json!({"unschedulable": true});
+    }
+    assert_eq!(outcomes(&fleet, &STOCK)["shop-mysql-1"], json!(["node-2", "Held", ["NoTargetNode"]]));
+}
+
+#[test]
+fn a_zonal_disk_moves_with_its_pod_unless_its_zone_is_lost() {
+    let mut fleet = Fleet::healthy();
+    let in_east =
+        json!([{"matchExpressions": [{"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["east"]}]}]);
+    fleet.object("PersistentVolume", "disk-1")["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"] = in_east;
+    assert_eq!(outcomes(&fleet, &STOCK)["shop-mysql-1"], json!(["node-2", "Rescheduled", []]));
+    let zone = outcomes(&fleet, &[&STOCK[..], &["--zone", "east"]].concat());
+    assert_eq!(zone["shop-mysql-1"], json!(["node-2", "Uncovered", []]));
+}
+
+#[test]
+fn an_action_that_has_never_succeeded_keeps_the_operator_from_noticing() {
+    let mut fleet = Fleet::healthy();
+    let action = json!({"postProvision": {"exec": {"command": ["true"]}}});
+    fleet.object("ComponentDefinition", "mysql-8.0")["spec"]["lifecycleActions"] = action;
+    assert_eq!(outcomes(&fleet, &STOCK)["shop-mysql-1"], json!(["node-2", "Held", ["WaitingForOperator"]]));
+    fleet.object("Component", "shop-mysql")["metadata"]["annotations"] =
+        json!({"kubeblocks.io/post-provision-done": "yes"});
+    assert_eq!(outcomes(&fleet, &STOCK)["shop-mysql-1"][1], "Healed");
+}
+
+#[test]
+fn the_gate_fails_for_whatever_would_not_come_back() {
+    let gone = "when: node.gone";
+    for (lines, outcome, code) in [
+        (format!("mode: Enforce\n{gone}"), "Healed", 0),
+        (format!("mode: Approve\n{gone}"), "Delayed", 0),
+        (format!("mode: Enforce\n{gone}\nwindows: [{{cron: '0 3 * * *', duration: 1h}}]"), "Delayed", 0),
+        (format!("mode: Observe\n{gone}"), "Observed", 1),
+        ("mode: Enforce\nwhen: node.gone && cluster.labels.team == 'a'".to_owned(), "Held", 1),
+        ("mode: Enforce\nwhen: pod.crashLooping".to_owned(), "Uncovered", 1),
+    ] {
+        let folder = Folder::with(&[("p.yaml", policy("p", &lines).as_bytes())]);
+        let args = ["--policies", folder.path(), "-n", "prod"];
+        assert_eq!(outcomes(&Fleet::healthy(), &args)["shop-mysql-1"][1], outcome, "{lines}");
+        let gate = Fleet::healthy().run(&[&["drill", "--fail-on-unhealable"], &args[..]].concat());
+        assert_eq!(
+            (gate.code, gate.stderr.contains("3 instances would not come back")),
+            (Some(code), code == 1),
+            "{lines}"
+        );
+    }
+}
+
+#[test]
+fn a_gate_that_looks_at_nothing_fails() {
+    for (args, cause) in [
+        (["--node", "node-9"], "there is no node node-9"),
+        (["--zone", "north"], "no node is in zone north"),
+        (["-n", "prdo"], "found no instance"),
+    ] {
+        let outcome = Fleet::healthy().run(&[&["drill", "--fail-on-unhealable"], &STOCK[..], &args].concat());
+        assert!(outcome.code == Some(1) && outcome.stderr.contains(cause), "{outcome:?}");
+    }
+}
+
+fn compare(command: &str, fleet: &Fleet, old: &str, new: &str, format: &str) -> String {
+    let [old, new] = [old, new].map(|lines| Folder::with(&[("p.yaml", policy("p", lines).as_bytes())]));
+    let outcome = fleet.run(&[command, "--policies", new.path(), "--compare", old.path(), "-o", format]);
+    assert_eq!(outcome.code, Some(0), "{outcome:?}");
+    outcome.stdout
+}
+
+#[test]
+fn compare_prints_only_what_a_change_alters() {
+    let (lost, old) = (Fleet(crate::example()), "when: node.gone");
+    assert_eq!(
+        compare("plan", &lost, old, "when: '!node.exists' # the same here", "text"),
+        "The change alters nothing.\n"
+    );
+    assert_eq!(
+        compare("plan", &lost, old, "when: node.gone\nmode: Enforce", "text"),
+        "prod/shop-mysql-1:
+  - would rebuild from backup shop-monday on node node-4 (p, Observe)
+  + rebuild from backup shop-monday on node node-4 (p, Enforce)
+The change alters 1 result.\n"
+    );
+    assert!(compare("plan", &lost, old, "when: node.gone\nfor: 1m", "text").contains("\n  for: \"5m\" -> \"1m\"\n"));
+    assert!(compare("plan", &lost, old, "when: volume.lost", "text").contains("\n  + no policy matches\n"));
+
+    let narrowed = compare("drill", &Fleet::healthy(), old, "when: node.gone\nmatch: {namespaces: [prod]}", "json");
+    let narrowed: Value = serde_json::from_str(&narrowed).unwrap();
+    let changes = narrowed.items("/changes").iter();
+    let changes: Value = changes
+        .map(|it| json!([it["instance"], it["lostNode"], it["before"]["outcome"], it["after"]["outcome"]]))
+        .collect();
+    assert_eq!(changes, json!([["blog-mysql-0", "node-3", "Held", "Uncovered"]]));
+}
