@@ -10,7 +10,7 @@ use kbheal_core::{
 };
 use kbheal_k8s::{
     Result, live,
-    post_provision::{agent_log, sidecar},
+    post_provision::{agent_log, job_pods, sidecar},
     writes::Writer,
 };
 use tokio::time::{Instant, timeout_at};
@@ -42,6 +42,11 @@ impl Daemon {
             Action::ReadAgentLog { pod, reaching_back } => {
                 let log = agent_log(&self.api, &pod, reaching_back).await;
                 self.planner.agent_log_read(&step.subject, &pod.name, log.as_deref());
+                Ok(())
+            }
+            Action::ReadJobPods { job, uid } => {
+                let pods = job_pods(&self.api, &job, &uid).await?;
+                self.planner.job_pods_read(&step.subject, uid, &pods, Utc::now());
                 Ok(())
             }
             Action::Store(run) => self.store(&*run).await.map(drop),

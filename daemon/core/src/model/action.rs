@@ -1,4 +1,5 @@
 use super::Key;
+use crate::time::Time;
 
 /// On a Component. The operator runs postProvision for as long as it is missing, and never reads its value.
 pub const DONE_ANNOTATION: &str = "kubeblocks.io/post-provision-done";
@@ -26,6 +27,9 @@ pub struct Declaration {
 pub struct Agent {
     pub port: u16,
     pub running: bool,
+    pub restarts: u32,
+    /// When it last stopped, by its node's clock. Its log begins afresh with each start.
+    pub stopped_at: Option<Time>,
 }
 
 /// A postProvision Job on KubeBlocks 0.9: the operator's or kbheal's.

@@ -21,6 +21,8 @@ pub struct Pod {
     pub ready_since: Option<Time>,
     pub terminating: bool,
     pub unschedulable: bool,
+    /// It has no node, or its kubelet reports that every container still waits for its first start.
+    pub never_started: bool,
     pub restarts: i64,
     pub exit_code: i64,
     pub waiting_reason: String,

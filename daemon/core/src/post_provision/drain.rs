@@ -5,8 +5,10 @@ use super::{
     agent::OperatorsCalls,
     declaration::{Declared, sidecar_address},
     draft::Draft,
+    status::Drain,
 };
 use crate::{
+    instance::Instance,
     model::{Job, JobState},
     policy::DEFAULT_STALLED_AFTER,
     time::Duration,
@@ -15,6 +17,8 @@ use crate::{
 /// Time for the operator's cache to see the fence, or the deletion of its Job.
 const CACHE_LAG: Duration = Duration::seconds(10);
 const CALL_MARGIN: Duration = Duration::seconds(30);
+/// A pod that waits may start at any moment, so a look at it is soon out of date.
+const PODS_FRESH_FOR: Duration = Duration::seconds(5);
 const OPERATOR_SUCCEEDED: &str = "The operator's last attempt succeeded as it was being fenced.";
 
 impl Draft<'_> {
@@ -29,7 +33,7 @@ impl Draft<'_> {
             (true, None) => self.confirm_job_is_gone(),
             (false, _) => self.drain_calls(declared),
         };
-        self.needs_live_view = !matches!(action, Some(Action::ReadAgentLog { .. }));
+        self.needs_live_view = !matches!(action, Some(Action::ReadAgentLog { .. } | Action::ReadJobPods { .. }));
         action
     }
 
@@ -51,13 +55,26 @@ impl Draft<'_> {
         let due_since = self.run.status.due_since.unwrap_or(drain.began_at);
         if job.state == JobState::Unfinished && !job.suspended {
             let stalled_after = self.policy().map_or(DEFAULT_STALLED_AFTER, |policy| policy.spec.stalled_after);
-            return self.has_passed(stalled_after, due_since).then_some(Action::SuspendJob { job: key, uid });
+            return self.has_passed(stalled_after, due_since).then(|| self.stop(job))?;
         }
         if job.live_pods == 0 && self.stage_has_lasted(CACHE_LAG) {
             let drain = self.run.status.drain.as_mut()?;
+            drain.cut_short |= job.suspended && drain.idle_job_uid.as_ref() != Some(&uid);
             (drain.job_uid, drain.doomed_job_uid) = (None, Some(uid));
         }
         None
+    }
+
+    /// Suspending a Job deletes its pods, and with them the only sign of whether the action was under way.
+    fn stop(&mut self, job: &Job) -> Option<Action> {
+        let (key, uid) = (job.key.clone(), job.uid.clone());
+        let pods = self.planner.tracker.job_pods.get(&self.run.key);
+        let Some(pods) = pods.filter(|pods| pods.job_uid == uid && !PODS_FRESH_FOR.has_passed(pods.read_at, self.now))
+        else {
+            return Some(Action::ReadJobPods { job: key, uid });
+        };
+        self.run.status.drain.as_mut()?.idle_job_uid = pods.are_idle.then(|| uid.clone());
+        Some(Action::SuspendJob { job: key, uid })
     }
 
     fn confirm_job_is_gone(&mut self) -> Option<Action> {
@@ -66,9 +83,13 @@ impl Draft<'_> {
             self.enter(Stage::Draining);
         } else if drain.job_uid.take().is_some() {
             // The operator deletes a Job that has succeeded, and people delete one that has failed.
+            drain.cut_short = false;
             self.doubt("The operator's Job went away before kbheal saw how it ended.");
         } else if self.stage_has_lasted(CACHE_LAG) {
-            self.enter(Stage::Attempting);
+            match std::mem::take(&mut self.run.status.drain.as_mut()?.cut_short) {
+                true => self.doubt("The operator's Job had stalled, and was stopped after its pod had started."),
+                false => self.enter(Stage::Attempting),
+            }
         }
         None
     }
@@ -88,6 +109,9 @@ impl Draft<'_> {
         let logs = self.planner.tracker.logs.get(&self.run.key);
         let mut findings = Vec::new();
         for instance in &group.instances {
+            if has_lost_its_log(instance, &drain, longest_call) {
+                findings.push((instance.name, OperatorsCalls::Unknown));
+            }
             let was_callable = drain.pods.get(instance.name);
             let pod = instance
                 .pod
@@ -114,7 +138,7 @@ impl Draft<'_> {
         match pods_with(OperatorsCalls::Unknown).next() {
             _ if self.is_complete(declared) => self.conclude(Phase::Done, "OperatorSucceeded", OPERATOR_SUCCEEDED),
             Some(pod) => self.doubt(&format!(
-                "The operator's last call to {pod} timed out, or that pod's kb-agent log cannot be read."
+                "The operator's last call to {pod} timed out, or that pod's kb-agent has restarted or its log cannot be read."
             )),
             None => self.enter(Stage::Attempting),
         }
@@ -128,4 +152,13 @@ impl Draft<'_> {
             self.give_up_as_unknown(evidence);
         }
     }
+}
+
+/// Whether kb-agent has stopped since the operator's last call could have begun. A call that was cut off is in no log.
+fn has_lost_its_log(instance: &Instance, drain: &Drain, longest_call: Duration) -> bool {
+    instance.pod.and_then(|pod| pod.agent).is_some_and(|agent| {
+        // The count needs no trust in the node's clock, and the time also shows a stop just before the fence.
+        agent.restarts > drain.agent_restarts.get(instance.name).copied().unwrap_or(0)
+            || agent.stopped_at.is_some_and(|stopped_at| !longest_call.has_passed(stopped_at, drain.began_at))
+    })
 }

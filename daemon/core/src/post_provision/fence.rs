@@ -26,6 +26,10 @@ impl Draft<'_> {
                 drain.pods = callable
                     .filter_map(|instance| Some((instance.name.to_owned(), instance.pod?.uid.clone())))
                     .collect();
+                drain.agent_restarts = (group.instances.iter())
+                    .filter_map(|instance| Some((instance.name.to_owned(), instance.pod?.agent?.restarts)))
+                    .filter(|(_, restarts)| *restarts > 0)
+                    .collect();
             }
         }
         None

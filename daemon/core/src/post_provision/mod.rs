@@ -30,7 +30,11 @@ pub(crate) use sequel::sequel_of;
 pub use status::{Attempt, Outcome, Phase, Sequel, Stage, Status};
 pub use step::{Action, Call, JobOrder, Step};
 
-use crate::{Planner, model::Key, time::Time};
+use crate::{
+    Planner,
+    model::{Key, Object},
+    time::Time,
+};
 
 /// What the planner remembers about runs between passes. Losing it can make an outcome unknown, and nothing worse.
 #[derive(Debug, Default)]
@@ -42,9 +46,19 @@ pub(crate) struct Tracker {
     calls: BTreeMap<Key, (Time, Option<Answer>)>,
     /// What sidecars' logs say of the operator's calls, by run and pod.
     logs: BTreeMap<Key, BTreeMap<String, OperatorsCalls>>,
+    /// The last look at the pods of the operator's Job, by run.
+    job_pods: BTreeMap<Key, JobPods>,
     /// Why the API server will not let the operator's Job be stopped, by run.
     refusals: BTreeMap<Key, String>,
     deferred: BTreeMap<Key, Time>,
+}
+
+#[derive(Debug)]
+struct JobPods {
+    job_uid: String,
+    read_at: Time,
+    /// Each has failed or has never started.
+    are_idle: bool,
 }
 
 impl Tracker {
@@ -78,6 +92,11 @@ impl Planner {
     /// Keeps only how the calls ended, never the log. `None` if it could not be read in full.
     pub fn agent_log_read(&mut self, run: &Key, pod: &str, log: Option<&str>) {
         self.tracker.logs.entry(run.clone()).or_default().insert(pod.to_owned(), OperatorsCalls::read(log));
+    }
+
+    pub fn job_pods_read(&mut self, run: &Key, job_uid: String, pods: &[Object], read_at: Time) {
+        let is_idle = |pod: &Object| matches!(pod, Object::Pod(pod) if pod.never_started || pod.phase == "Failed");
+        self.tracker.job_pods.insert(run.clone(), JobPods { job_uid, read_at, are_idle: pods.iter().all(is_idle) });
     }
 
     /// Leaves a step's subject out for a while.

@@ -2,6 +2,8 @@
 //!
 //! The doc comments here become the descriptions in the CustomResourceDefinition.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -85,7 +87,7 @@ pub struct Condition {
 }
 
 /// What is needed to tell that the operator's own attempt is over, and how it ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Drain {
     pub began_at: Time,
@@ -95,11 +97,20 @@ pub struct Drain {
     /// The pods that the operator could call, by name and UID.
     #[serde(default)]
     pub pods: Labels,
+    /// How often each pod's kb-agent had restarted before the fence, if at all.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub agent_restarts: BTreeMap<String, u32>,
     /// The operator's Job, from when it is seen until kbheal is about to delete it.
     #[serde(default, rename = "jobUID", skip_serializing_if = "Option::is_none")]
     pub job_uid: Option<String>,
     #[serde(default, rename = "doomedJobUID", skip_serializing_if = "Option::is_none")]
     pub doomed_job_uid: Option<String>,
+    /// The operator's Job, if none of its pods could be running the action when kbheal went to stop it.
+    #[serde(default, rename = "idleJobUID", skip_serializing_if = "Option::is_none")]
+    pub idle_job_uid: Option<String>,
+    /// A Job of the operator's was stopped while the action may have been under way.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cut_short: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -154,6 +165,6 @@ pub struct Sequel {
 
 impl Drain {
     pub(super) fn new(began_at: Time) -> Self {
-        Self { began_at, component_status: String::new(), pods: Labels::new(), job_uid: None, doomed_job_uid: None }
+        Self { began_at, ..Self::default() }
     }
 }

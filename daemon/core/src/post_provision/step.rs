@@ -41,6 +41,11 @@ pub enum Action {
         pod: Key,
         reaching_back: Duration,
     },
+    /// Answer with [`Planner::job_pods_read`](crate::Planner::job_pods_read).
+    ReadJobPods {
+        job: Key,
+        uid: String,
+    },
     CreateJob(JobOrder),
     SuspendJob {
         job: Key,

@@ -47,6 +47,7 @@ impl Planner {
         let run = |key: &Key| self.snapshot.find::<PostProvisionRun>(key);
         let is_draining = |key: &Key| run(key).is_some_and(|run| run.status.stage == Stage::Draining);
         self.tracker.logs.retain(|key, _| is_draining(key));
+        self.tracker.job_pods.retain(|key, _| is_draining(key));
         self.tracker.refusals.retain(|key, _| is_draining(key));
         // An attempt whose write went unanswered may still appear, so an answer goes only once its attempt has ended.
         self.tracker.calls.retain(|key, (started_at, answer)| {

@@ -135,6 +135,9 @@ pub(super) fn pod(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Pod {
         Some(&status.message),
     ];
 
+    let agent = containers().find(|container| container.name == AGENT);
+    let node = spec.node_name.clone().filter(|name| !name.is_empty());
+
     // Backup and restore jobs carry the cluster's labels too.
     let is_instance = metadata
         .owner_references
@@ -159,9 +162,14 @@ pub(super) fn pod(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Pod {
             .map(|text| shortened(text, 1024))
             .unwrap_or_default(),
         crashes,
+        never_started: node.is_none()
+            || (!status.container_statuses.is_empty()
+                && status.container_statuses.iter().all(ContainerStatus::awaits_first_start)),
         agent: spec.agent_port().map(|port| Agent {
             port,
-            running: containers().any(|one| one.name == AGENT && one.state.running.is_some()),
+            running: agent.is_some_and(|agent| agent.state.running.is_some()),
+            restarts: agent.map_or(0, |agent| u32::try_from(agent.restart_count).unwrap_or(u32::MAX)),
+            stopped_at: agent.and_then(ContainerStatus::last_exit).and_then(|exit| exit.finished_at),
         }),
         ip: status.pod_ip,
         host_ip: status.host_ip,
@@ -173,7 +181,7 @@ pub(super) fn pod(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Pod {
             anti_affinity: spec.affinity.pod_anti_affinity.required,
             tolerations: spec.tolerations,
         },
-        node: spec.node_name.filter(|name| !name.is_empty()),
+        node,
         claims: spec
             .volumes
             .into_iter()
@@ -208,6 +216,10 @@ impl ContainerStatus {
         self.state.terminated.as_ref().or(self.last_state.terminated.as_ref())
     }
 
+    fn awaits_first_start(&self) -> bool {
+        self.state.waiting.is_some() && self.restart_count == 0 && self.last_exit().is_none()
+    }
+
     /// A crash loop goes through running and terminated between its back-offs, and has to count as unbroken.
     fn crash(&self, unready_since: Option<Time>) -> Option<Crash> {
         let backs_off = self.state.waiting.as_ref().is_some_and(|waiting| waiting.reason == "CrashLoopBackOff");
@@ -219,5 +231,46 @@ impl ContainerStatus {
             run: self.restart_count.saturating_sub(is_running.into()),
             previous: self.state.terminated.is_none(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn decoded(node: &str, containers: Value) -> Pod {
+        let agent = json!({"name": AGENT, "ports": [{"name": "http", "containerPort": 3501}]});
+        let wire = json!({"metadata": {"name": "p"}, "spec": {"nodeName": node, "containers": [agent]},
+                          "status": {"containerStatuses": containers}});
+        pod(serde_json::from_value(wire).unwrap())
+    }
+
+    #[test]
+    fn only_a_pod_that_is_known_to_wait_has_never_started() {
+        let waiting = json!({"state": {"waiting": {"reason": "ImagePullBackOff"}}});
+        for (node, containers, never_started) in [
+            ("", json!([]), true),
+            ("a", json!([waiting]), true),
+            ("a", json!([]), false),
+            ("a", json!([waiting, {"state": {"running": {}}}]), false),
+            ("a", json!([{"state": {"terminated": {}}}]), false),
+            ("a", json!([{"state": {"waiting": {}}, "lastState": {"terminated": {}}}]), false),
+        ] {
+            assert_eq!(decoded(node, containers.clone()).never_started, never_started, "{node:?} {containers}");
+        }
+    }
+
+    #[test]
+    fn the_agents_last_stop_is_read_whether_or_not_it_runs_again() {
+        let time = "2027-01-15T08:00:00Z";
+        let exit = json!({"terminated": {"finishedAt": time}});
+        for (state, last_state, running) in [(json!({"running": {}}), &exit, true), (exit.clone(), &json!({}), false)] {
+            let containers = json!([{"name": "database", "restartCount": 9},
+                                    {"name": AGENT, "restartCount": 2, "state": state, "lastState": last_state}]);
+            let expected = Agent { port: 3501, running, restarts: 2, stopped_at: time.parse().ok() };
+            assert_eq!(decoded("a", containers).agent, Some(expected));
+        }
     }
 }

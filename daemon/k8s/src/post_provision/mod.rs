@@ -4,13 +4,13 @@ mod job;
 pub mod sidecar;
 
 use kbheal_core::{
-    model::{DONE_ANNOTATION, Key, Kind},
+    model::{DONE_ANNOTATION, Key, Kind, Object},
     post_provision::JobOrder,
     time::Duration,
 };
 use serde_json::json;
 
-use crate::{Api, Result, catalog::with_query, writes::Writer};
+use crate::{Api, Result, api::Selection, catalog::with_query, writes::Writer};
 
 const LARGEST_AGENT_LOG: u64 = 4 << 20;
 
@@ -42,4 +42,10 @@ pub async fn agent_log(api: &Api, pod: &Key, reaching_back: Duration) -> Option<
     let log =
         log.inspect_err(|error| tracing::warn!(%pod, cause = error.to_string(), "cannot read kb-agent's log")).ok()?;
     ((log.len() as u64) < LARGEST_AGENT_LOG).then(|| String::from_utf8_lossy(&log).into_owned())
+}
+
+/// No watch has them, as they carry none of KubeBlocks' labels.
+pub async fn job_pods(api: &Api, job: &Key, uid: &str) -> Result<Vec<Object>> {
+    let labels = format!("controller-uid={uid}");
+    Ok(api.list(Kind::Pod, Selection { namespace: &job.namespace, labels: &labels, fields: "" }).await?.objects)
 }

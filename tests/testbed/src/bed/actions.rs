@@ -8,6 +8,7 @@ use chrono::DateTime;
 use serde_json::json;
 
 use super::Bed;
+use crate::api::object::now;
 use crate::kubeblocks::action::{PASSWORD, SCRIPT, SCRIPTS, SECRET};
 use crate::{ActionRun, ActionSpec, Conduct, Kind, Object, OrFail, locked};
 
@@ -52,12 +53,16 @@ impl Bed {
         notes.lines().map(|line| parse(line).with_context(|| format!("a garbled note: {line}")).or_fail()).collect()
     }
 
-    /// Kills the instance's kb-agent, with its connections and scripts. The kubelet starts another.
+    /// Kills the instance's kb-agent, with its connections and scripts. The kubelet starts another, with an empty log.
     pub async fn restart_agent(&self, instance: &str) {
         let pod = self.get(Kind::Pod, instance).await;
         let mut machines = locked(&self.sim().machines);
-        let agent = machines.sandboxes.get_mut(pod.uid()).and_then(|sandbox| sandbox.agent.take());
-        agent.with_context(|| format!("{instance} has no kb-agent")).or_fail();
+        let sandbox = machines.sandboxes.get_mut(pod.uid()).filter(|sandbox| sandbox.agent.is_some());
+        let sandbox = sandbox.with_context(|| format!("{instance} has no kb-agent")).or_fail();
+        sandbox.agent = None;
+        sandbox.agent_stops.push(now());
+        machines.launcher.set_log_aside(&pod);
+        self.sim().cache.changed.notify_one();
     }
 
     fn notes(&self) -> PathBuf {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::net::TcpStream;
 
 use super::{container, sidecar::Sidecar};
@@ -66,7 +66,24 @@ pub(super) async fn ensure(sim: &Simulation, pod: &Value, address: &str) -> Resu
     Ok(())
 }
 
+pub(super) fn report_restarts(sim: &Simulation, pod: &Value, status: &mut Value) {
+    let machines = locked(&sim.machines);
+    let stops = machines.sandboxes.get(pod.uid()).map_or(&[][..], |sandbox| &sandbox.agent_stops);
+    let mut containers = status["containerStatuses"].as_array_mut().into_iter().flatten();
+    if let (Some(last), Some(agent)) = (stops.last(), containers.find(|it| it["name"] == CONTAINER)) {
+        agent["restartCount"] = stops.len().into();
+        agent["lastState"] = json!({"terminated": {"exitCode": 137, "reason": "Error", "finishedAt": last}});
+    }
+}
+
 impl Launcher {
+    /// A container that is started again has a new log.
+    pub fn set_log_aside(&self, pod: &Value) {
+        let log = self.log_file(pod);
+        // There is none if nothing has been logged.
+        let _ = std::fs::rename(&log, log.with_extension("previous"));
+    }
+
     fn log_file(&self, pod: &Value) -> PathBuf {
         self.dir.join(format!("kbagent-{}-{}.log", pod.name(), pod.uid()))
     }

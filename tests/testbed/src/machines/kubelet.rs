@@ -32,6 +32,7 @@ pub async fn sync(sim: &Simulation, pod: &Shared) -> Result<()> {
         }
         _ => job_status(pod, pretended_exit_code(sim, pod)),
     };
+    agent::report_restarts(sim, pod, &mut status);
     status["podIP"] = json!(address);
     status["podIPs"] = json!([{"ip": address}]);
     status["hostIP"] = json!("127.0.0.1");
@@ -58,6 +59,7 @@ fn start(sim: &Simulation, pod: &Value) -> Option<(String, Option<Damage>)> {
             volumes,
             crash_log: None,
             agent: None,
+            agent_stops: vec![],
             job: None,
         };
         machines.sandboxes.insert(pod.uid().into(), sandbox);

@@ -77,6 +77,8 @@ pub(crate) struct Sandbox {
     pub volumes: Vec<String>,
     pub crash_log: Option<String>,
     pub agent: Option<agent::Agent>,
+    /// When each earlier kb-agent was killed.
+    pub agent_stops: Vec<String>,
     /// The command of a postProvision Job.
     pub job: Option<Process>,
 }

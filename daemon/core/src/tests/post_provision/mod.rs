@@ -1,6 +1,7 @@
 //! postProvision, where an end-to-end test would be slow or could not choose its moment.
 
 mod drain;
+mod kills;
 mod replies;
 mod terms;
 mod tracking;
@@ -10,9 +11,10 @@ use serde_json::{Value, json};
 use super::world::{Blueprint, DB0, DB1, DB2, World, key, parse, span};
 use crate::{
     Planner,
+    incident::{self, Incident},
     model::*,
     planner::Options,
-    post_provision::{Action, Answer, Outcome, Phase, PostProvisionRun, Stage, Wish},
+    post_provision::{Action, Answer, Outcome, Phase, PostProvisionRun, Sequel, Stage, Wish},
     snapshot::Snapshot,
     time::Time,
 };
@@ -30,6 +32,8 @@ struct Bench {
     writes: Vec<&'static str>,
     /// What each sidecar's log says. `None` if it cannot be read.
     log: Option<String>,
+    /// The pods of the operator's Job.
+    job_pods: Vec<Pod>,
     refuses_jobs: bool,
 }
 
@@ -51,12 +55,13 @@ impl Bench {
             started: vec![],
             writes: vec![],
             log: Some(String::new()),
+            job_pods: vec![],
             refuses_jobs: false,
         };
         bench.declare(Some(Declaration { has_command: true, has_image: true, ..action }));
         bench.edit(SET, |set: &mut InstanceSet| set.all_ready = true);
         for (name, host) in [DB0, DB1, DB2].into_iter().zip(1..) {
-            let agent = Some(Agent { port: 3501, running: true });
+            let agent = Some(Agent { port: 3501, running: true, ..Agent::default() });
             bench.edit(name, |pod: &mut Pod| (pod.ip, pod.agent) = (format!("127.0.0.{host}"), agent));
         }
         bench
@@ -87,6 +92,30 @@ impl Bench {
         let job =
             Job { key: key(OPERATORS_JOB), uid: uid.into(), set: Some(SET.into()), state, live_pods, ..Job::default() };
         self.planner.snapshot.apply(job);
+    }
+
+    /// The first run is done, and a rebuild has just healed whose policy asks for the action of `component`.
+    fn heal(&mut self, component: &str) {
+        self.edit(SET, |component: &mut Component| component.post_provision_mark = Some("done".into()));
+        self.pass("1s");
+        let cluster_uid = self.planner.snapshot.find::<Cluster>(&key("db")).unwrap().uid.clone();
+        let (cluster, instance) = ("db".into(), DB1.into());
+        let spec = incident::Spec { cluster, cluster_uid, component: "mysql".into(), instance, ..Default::default() };
+        let sequel = json!({"component": component, "policy": "p", "opsRequest": "request", "phase": "Waiting"});
+        let status = json!({"phase": "Healed", "closedAt": self.now, "postProvision": sequel});
+        let status = serde_json::from_value(status).unwrap();
+        self.planner.snapshot.apply(Incident { key: key("incident"), spec, status, ..Incident::default() });
+    }
+
+    fn sequel(&self) -> Option<&Sequel> {
+        self.planner.snapshot.find::<Incident>(&key("incident"))?.status.post_provision.as_ref()
+    }
+
+    /// A new process has the objects, and nothing else.
+    fn restart(&mut self) {
+        let mut snapshot = std::mem::replace(&mut self.planner.snapshot, Snapshot::new(KubeBlocks::V1_0));
+        snapshot.touch_every_set();
+        self.planner = Planner::new(snapshot, self.planner.policies().clone(), Options::default());
     }
 
     /// The newest.
@@ -136,6 +165,11 @@ impl Bench {
                 self.planner.call_began(subject, call.started_at);
             }
             Action::ReadAgentLog { pod, .. } => self.planner.agent_log_read(subject, &pod.name, self.log.as_deref()),
+            Action::ReadJobPods { uid, .. } => {
+                let pods: Vec<Object> = self.job_pods.iter().cloned().map(Into::into).collect();
+                self.planner.job_pods_read(subject, uid, &pods, self.now);
+            }
+            Action::StoreIncident(incident) => drop(snapshot.apply(*incident)),
             Action::Mark { value, .. } => {
                 self.writes.push("mark");
                 self.edit(SET, |component: &mut Component| component.post_provision_mark = value);
@@ -155,7 +189,7 @@ impl Bench {
                 self.writes.push("delete");
                 snapshot.remove(Kind::Job, &job);
             }
-            Action::Delete { .. } | Action::StoreIncident(_) => panic!("no test here gets to {action:?}"),
+            Action::Delete { .. } => panic!("no test here gets to {action:?}"),
         }
     }
 }

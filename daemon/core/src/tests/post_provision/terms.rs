@@ -120,3 +120,13 @@ fn a_dry_run_fences_nothing_and_does_not_take_anothers_fence_for_a_lost_record()
     bench.pass("5m");
     assert_eq!((bench.verdict(), bench.writes.len(), bench.started.len()), ((Phase::Waiting, "Fenced"), 0, 0));
 }
+
+#[test]
+fn a_target_component_that_does_not_exist_fails_in_the_incident_and_runs_nothing() {
+    let mut bench = Bench::new(KubeBlocks::V1_0, Declaration::default(), json!({"triggers": ["Rebuild"]}));
+    bench.heal("tikv");
+    bench.pass("1m");
+    let sequel = bench.sequel().unwrap();
+    assert_eq!((sequel.phase, sequel.message.as_str()), (Phase::Failed, "The cluster has no component tikv."));
+    assert_eq!(bench.started.len(), 0);
+}
