@@ -1,87 +1,19 @@
 //! A SIGKILL at every single write. The writes are taken as they come, so a new one is covered without a word here.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, Mutex},
-};
+mod rare_writes;
+mod saboteur;
 
 use kbheal_testbed::*;
+use saboteur::{Saboteur, Writes};
 use serde_json::Value;
 
 use crate::support::*;
-
-type Writes = BTreeSet<String>;
-
-/// What a write does, without names and times. Leases and Events are no part of a rebuild.
-fn purpose(request: &ProxiedRequest) -> Option<String> {
-    let parts: Vec<&str> = request.path.split('/').collect();
-    let is_named = request.method != "POST" && request.query.is_empty();
-    let resource = parts[parts.len() - 1 - usize::from(is_named)];
-    let body: Value = serde_json::from_str(&request.body).unwrap_or_default();
-    let detail = match resource {
-        "leases" | "events" | "selfsubjectaccessreviews" => return None,
-        "incidents" if is_named => {
-            let status = &body[1]["value"];
-            let last = |list| status.items(list).last().cloned().unwrap_or_default();
-            let attempt = last("/attempts");
-            format!(
-                "{} stage={} swapped={} last={} new={}",
-                status.text("/phase"),
-                attempt.text("/stage"),
-                attempt["swapped"] == true,
-                last("/records").text("/event"),
-                status.items("/newVolumes").len()
-            )
-        }
-        "persistentvolumes" => format!("{} {}", body.text("/spec/persistentVolumeReclaimPolicy"), parts[4]),
-        _ => String::new(),
-    };
-    Some(format!("{} {resource} {detail}", request.method).trim_end().to_owned())
-}
 
 /// Counts the writes of each kind. Left out are notes of passing states, which a daemon may never get to see.
 fn tally(writes: &Writes) -> Vec<&str> {
     let passing = ["incidents Held", "incidents Waiting", "Requested swapped=true", "stage=Verifying"];
     let lasting = writes.iter().filter(|write| !passing.iter().any(|state| write.contains(state)));
     lasting.map(|write| write.split(" pvc-").next().unwrap_or(write)).collect()
-}
-
-/// Stalls the first try of each write, and kills the daemon there. With no fault it only takes notes.
-struct Saboteur {
-    fault: Option<Fault>,
-    rule: Rule,
-    writes: Arc<Mutex<Writes>>,
-    kills: usize,
-}
-
-impl Saboteur {
-    fn new(proxy: &Proxy, fault: Option<Fault>) -> Self {
-        let writes = Arc::<Mutex<Writes>>::default();
-        let seen = writes.clone();
-        let is_first_try = move |request: &ProxiedRequest| {
-            purpose(request).is_some_and(|write| seen.lock().expect("no panic").insert(write)) && fault.is_some()
-        };
-        let rule = proxy.inject(Match::write("").when(is_first_try), fault.unwrap_or(Fault::StallBefore));
-        Self { fault, rule, writes, kills: 0 }
-    }
-
-    async fn until(&mut self, daemon: &mut Replica, what: &str, mut is_done: impl AsyncFnMut() -> bool) {
-        eventually(&format!("{what} despite {:?}", self.fault), secs(240), async || {
-            let is_done = is_done().await;
-            if self.rule.hits() > self.kills {
-                self.kills += 1;
-                daemon.restart().await;
-                return false;
-            }
-            is_done && (self.fault.is_none() || self.rule.hits() == self.writes.lock().expect("no panic").len())
-        })
-        .await;
-    }
-
-    fn finish(self) -> Writes {
-        self.rule.lift();
-        self.writes.lock().expect("no panic").clone()
-    }
 }
 
 #[tokio::test]
