@@ -3,11 +3,13 @@
 //! Stories that do not disturb each other share a bed, each with a cluster of its own.
 
 mod crashes;
+mod drain;
 mod fleet;
 mod job;
 mod mishaps;
 mod provision;
 mod rebuild;
+mod rebuild_crashes;
 mod stage;
 mod takeover;
 mod track;

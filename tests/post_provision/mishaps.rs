@@ -15,15 +15,11 @@ pub async fn stories(stage: &Stage) {
     );
 }
 
-async fn wait_for_start(stage: &Stage, name: &str) -> ActionRun {
-    eventually(&format!("the action of {name} starts"), secs(180), async || stage.action_runs(name).pop()).await
-}
-
 /// The connection drops on 1.x, and the Job is deleted on 0.9.
 async fn a_lost_answer(stage: &Stage, name: &str, verdict: (&str, &str), attempts: &[&str]) {
     stage.set_conduct(name, Conduct::Hang);
     stage.provision(name, "patient", 1).await;
-    let started = wait_for_start(stage, name).await;
+    let started = stage.wait_for_start(name).await;
     if stage.has_jobs() {
         let run = stage.wait_for_run(name, "has a Job", |run| run["status"]["attempts"][0]["jobSeen"] == true).await;
         stage.delete(Kind::Job, run.text("/status/attempts/0/job")).await;
@@ -79,7 +75,7 @@ async fn two_daemons_and_a_dry_run_start_each_action_once() {
     stage.expect_end("first-calm", ("Done", "Succeeded"), &["Succeeded"]).await;
     stage.expect_end("first-retried", ("Failed", "AttemptsExhausted"), &["Failed", "Failed"]).await;
     stage.provision("first-hung", "patient", 1).await;
-    wait_for_start(stage, "first-hung").await;
+    stage.wait_for_start("first-hung").await;
     leader.kill().await;
     stage.set_conduct("first-retried", Conduct::Succeed);
     stage.ask("retry", "first-retried").await;

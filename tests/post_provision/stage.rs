@@ -42,6 +42,11 @@ pub fn cluster(name: &str, action: &str, replicas: u32) -> ClusterSpec {
     ClusterSpec::new(name).replicas(replicas).component_patch(json!({"componentDef": ActionSpec::new(action).name()}))
 }
 
+/// As [`HEAL`], for clusters that have no backup.
+pub fn heal_from_peers() -> String {
+    HEAL.replace("[LatestFullBackup]", "[LatestFullBackup, Replica]")
+}
+
 pub fn outcomes(run: &Value) -> Vec<&str> {
     run.items("/status/attempts").iter().map(|attempt| attempt.text("/outcome")).collect()
 }
@@ -144,6 +149,10 @@ impl Stage {
             runs.iter().find(|run| test(run)).cloned().ok_or_else(seen)
         })
         .await
+    }
+
+    pub async fn wait_for_start(&self, cluster: &str) -> ActionRun {
+        eventually(&format!("the action of {cluster} starts"), PATIENCE, async || self.action_runs(cluster).pop()).await
     }
 
     /// Waits until the run is over after this many attempts, and fails at once if it ends otherwise.

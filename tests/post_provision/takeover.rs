@@ -3,7 +3,7 @@
 use kbheal_testbed::*;
 use serde_json::json;
 
-use crate::{stage::*, track};
+use crate::{drain, stage::*, track};
 
 #[tokio::test]
 async fn the_operators_run_is_tracked_and_taken_over_on_1_x() {
@@ -22,10 +22,13 @@ fn taking_over(stage: &Stage, name: &str) -> String {
 async fn stories(version: Version) {
     let stage = &Stage::new(version).await;
     let [watched, odd] = track::policies();
-    let policies = [HEAL, &watched, &odd, &taking_over(stage, "mended"), &taking_over(stage, "released")];
+    let [cut, unplaced] = drain::policies();
+    let [mended, released] = ["mended", "released"].map(|name| taking_over(stage, name));
+    let policies = [HEAL, &watched, &odd, &cut, &unplaced, &mended, &released];
     let daemon = stage.kbheal().run(&policies).await;
     tokio::join!(
         track::stories(stage),
+        drain::stories(stage),
         a_success(stage),
         a_release(stage),
         a_terminal_failure_frees_a_held_rebuild(stage, &policies),

@@ -21,6 +21,7 @@ pub struct ClusterSpec {
     scheduling: Value,
     anti_affinity: bool,
     overrides: Value,
+    companions: Vec<ClusterSpec>,
 }
 
 impl ClusterSpec {
@@ -40,6 +41,7 @@ impl ClusterSpec {
             scheduling: json!({}),
             anti_affinity: true,
             overrides: json!({}),
+            companions: vec![],
         }
     }
 
@@ -105,15 +107,22 @@ impl ClusterSpec {
         Self { overrides: merged(self.overrides, patch), ..self }
     }
 
+    /// Adds the unsharded component of another spec for the same cluster.
+    pub fn beside(mut self, companion: Self) -> Self {
+        self.companions.push(companion);
+        self
+    }
+
     pub(crate) fn manifest(&self, version: Version) -> Value {
         let mut spec = json!({"terminationPolicy": "Delete"});
-        match self.shards {
-            None => spec["componentSpecs"] = json!([self.component_spec(keys::COMPONENT)]),
-            Some(shards) => {
-                let template = self.component_spec(keys::SHARDING);
-                spec[version.shardings_field()] =
-                    json!([{"name": self.component, "shards": shards, "template": template}]);
-            }
+        let unsharded = self.shards.is_none().then_some(self).into_iter().chain(&self.companions);
+        let components: Vec<Value> = unsharded.map(|one| one.component_spec(keys::COMPONENT)).collect();
+        if !components.is_empty() {
+            spec["componentSpecs"] = components.into();
+        }
+        if let Some(shards) = self.shards {
+            let template = self.component_spec(keys::SHARDING);
+            spec[version.shardings_field()] = json!([{"name": self.component, "shards": shards, "template": template}]);
         }
         json!({"metadata": {"name": self.name, "namespace": self.namespace, "labels": self.labels}, "spec": spec})
     }
