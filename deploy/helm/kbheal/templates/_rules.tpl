@@ -1,0 +1,98 @@
+{{- /* What kbheal needs across the cluster, whichever namespaces it looks after. */}}
+{{- define "kbheal.clusterRules" -}}
+- apiGroups: [""]
+  resources: [nodes, persistentvolumes]
+  verbs: [get, list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses, csistoragecapacities]
+  verbs: [get, list, watch]
+- apiGroups: [apps.kubeblocks.io]
+  resources: [componentdefinitions]
+  verbs: [get, list, watch]
+- apiGroups: [dataprotection.kubeblocks.io]
+  resources: [backuprepos, actionsets]
+  verbs: [get, list, watch]
+{{- /* Everyone's rebuilds count against the budget. KubeBlocks 0.9 has them in the second group. */}}
+- apiGroups: [operations.kubeblocks.io, apps.kubeblocks.io]
+  resources: [opsrequests]
+  verbs: [get, list, watch]
+{{- if .Values.namespaces }}
+{{- /* Everyone's pods take up room on a node. */}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+{{- end }}
+{{- if .Values.rights.rebuild }}
+- apiGroups: [""]
+  resources: [persistentvolumes]
+  verbs: [patch]
+{{- end }}
+{{- end }}
+
+{{- /* What it needs in each namespace that it looks after. */}}
+{{- define "kbheal.namespaceRules" -}}
+- apiGroups: [""]
+  resources: [pods, persistentvolumeclaims]
+  verbs: [get, list, watch]
+- apiGroups: [apps.kubeblocks.io]
+  resources: [clusters, components]
+  verbs: [get, list, watch]
+- apiGroups: [workloads.kubeblocks.io]
+  resources: [instancesets]
+  verbs: [get, list, watch]
+- apiGroups: [dataprotection.kubeblocks.io]
+  resources: [backups, backuppolicies]
+  verbs: [get, list, watch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch]
+- apiGroups: [kbheal.io]
+  resources: [incidents, postprovisionruns]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- if .Values.rights.rebuild }}
+- apiGroups: [operations.kubeblocks.io, apps.kubeblocks.io]
+  resources: [opsrequests]
+  verbs: [create, patch, delete]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [delete]
+- apiGroups: [dataprotection.kubeblocks.io]
+  resources: [restores]
+  verbs: [deletecollection]
+{{- end }}
+{{- if .Values.rights.newBackup }}
+- apiGroups: [dataprotection.kubeblocks.io]
+  resources: [backups]
+  verbs: [create]
+{{- end }}
+{{- if .Values.rights.logs }}
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+{{- end }}
+{{- if .Values.rights.postProvision }}
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get]
+{{- end }}
+{{- if .Values.rights.fence }}
+- apiGroups: [apps.kubeblocks.io]
+  resources: [components]
+  verbs: [patch]
+{{- end }}
+{{- end }}
+
+{{- define "kbheal.leaseRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, create, update]
+{{- end }}
+
+{{- define "kbheal.jobRules" -}}
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [create, patch, delete]
+{{- end }}

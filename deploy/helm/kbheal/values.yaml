@@ -1,0 +1,120 @@
+# Treat every policy as Observe: keep Incidents and say what would be done, but touch no database.
+observeOnly: true
+
+# What kbheal may do beyond watching and keeping its records.
+rights:
+  # Request a rebuild, keep the old volume, and clear up after an abort.
+  rebuild: false
+  # Take a backup, for the source NewBackup.
+  newBackup: false
+  # Read pods' logs, for logMatches and for fencing on KubeBlocks 1.x.
+  logs: false
+  # Read the ConfigMaps with an action's variables, to call postProvision on KubeBlocks 1.x.
+  postProvision: false
+  # Annotate Components, for the postProvision triggers OperatorFailure and Provision.
+  fence: false
+  # The namespaces in which postProvision may run as a Job, on KubeBlocks 0.9.
+  # A Job can read every Secret of its namespace.
+  jobsIn: []
+
+# The namespaces to look after. Empty means all.
+namespaces: []
+
+# Policies come from `stock` and `files` together, or from `existingConfigMap`, or from `git`.
+policies:
+  # Files of the repository's policies/. data-corruption is left out because it needs rights.logs.
+  stock:
+    - last-copy
+    - limits
+    - node-gone
+    - node-replaced
+    - node-unreachable
+    - post-provision-after-rebuild
+    - volume-lost
+  # File name to text. A file with a stock policy's name, such as node-gone.yaml, replaces it.
+  files: {}
+  # A ConfigMap of policy files in the release's namespace.
+  existingConfigMap: ""
+  git:
+    repo: ""
+    ref: HEAD
+    # The folder of policies in the repository.
+    path: policies
+    period: 30s
+    # A Secret with the keys `username` and `password`.
+    httpsSecret: ""
+    # A Secret with the keys `ssh-privatekey` and `known_hosts`.
+    sshSecret: ""
+    image: registry.k8s.io/git-sync/git-sync:v4.4.0
+    resources:
+      requests: {cpu: 10m, memory: 32Mi}
+      limits: {memory: 256Mi}
+
+image:
+  # Build it from the repository's Dockerfile.
+  repository: kbheal
+  # The chart's appVersion if empty.
+  tag: ""
+  # Takes the tag's place.
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The CRDs stay when the release goes, and the Incidents with them. Only one release of a cluster can own them.
+crds:
+  install: true
+
+# Each needs a node of its own.
+replicas: 2
+# How long a replica stays on a node that is unready or unreachable. Kubernetes' own 300 is as long as a policy waits.
+nodeLossTolerationSeconds: 20
+# Choose one above the databases', so that a replica finds room when a node has just been lost.
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+podLabels: {}
+podAnnotations: {}
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+  limits: {memory: 512Mi}
+
+incidentRetention: 90d
+logLevel: info
+logFormat: text
+# More variables for the daemon, such as HTTPS_PROXY.
+env: {}
+
+# Records always go to stdout. This also keeps them in a file, which lasts as long as the pod.
+auditLog:
+  enabled: false
+  maxSize: 100Mi
+  keep: 10
+
+webhook:
+  # The Secret that holds the URL. No notifications are sent if empty.
+  secret: ""
+  key: url
+  # json or slack
+  format: json
+
+statusPage:
+  # The page has no login. Unless this is set, only `kubectl port-forward` reaches it.
+  exposed: false
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  rules:
+    enabled: false
+    # Where your copy of docs/alerts.md is served.
+    runbookUrl: docs/alerts.md
+    # Alerts to leave out, by name.
+    disabled: []
+    labels: {}
+  # A ConfigMap for Grafana's sidecar. One serves every release.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}

@@ -1,0 +1,271 @@
+# promtool test rules alerts.test.yaml. Samples are a minute apart, and a and b are the two replicas.
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: an unverified rebuild alerts at once, and an observed one after a minute
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_incidents{job="kbheal", instance="a", phase="Unverified"}', values: 0 0 1 0}
+      - {series: 'kbheal_incidents{job="kbheal", instance="b", phase="Unverified"}', values: 0 0 1 0}
+      - {series: 'kbheal_incidents{job="kbheal", instance="a", phase="WouldRebuild"}', values: 2 2 0 0}
+      - {series: 'kbheal_incidents{job="kbheal", instance="b", phase="WouldRebuild"}', values: 2 2 0 0}
+    alert_rule_test:
+      - {alertname: KbhealRebuildUnverified, eval_time: 1m, exp_alerts: []}
+      - alertname: KbhealRebuildUnverified
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: critical}
+            exp_annotations:
+              summary: A rebuild cannot be vouched for. Check its data.
+              runbook_url: docs/alerts.md#kbhealrebuildunverified
+      - {alertname: KbhealRebuildUnverified, eval_time: 3m, exp_alerts: []}
+      - {alertname: KbhealWouldRebuild, eval_time: 0m, exp_alerts: []}
+      - alertname: KbhealWouldRebuild
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: "Instances that need a rebuild, but are only observed: 2."
+              runbook_url: docs/alerts.md#kbhealwouldrebuild
+      - {alertname: KbhealWouldRebuild, eval_time: 2m, exp_alerts: []}
+
+  - name: a failed rebuild alerts for half an hour, even if the leader that counted it is gone
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_rebuilds_total{job="kbheal", instance="a", outcome="failed"}', values: 0x4 1 1 stale}
+      - {series: 'kbheal_rebuilds_total{job="kbheal", instance="b", outcome="failed"}', values: 0x40}
+      - {series: 'kbheal_rebuilds_total{job="kbheal", instance="b", outcome="healed"}', values: 0+1x40}
+    alert_rule_test:
+      - {alertname: KbhealRebuildFailed, eval_time: 4m, exp_alerts: []}
+      - alertname: KbhealRebuildFailed
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: A rebuild has failed in the last 30 minutes.
+              runbook_url: docs/alerts.md#kbhealrebuildfailed
+      - {alertname: KbhealRebuildFailed, eval_time: 40m, exp_alerts: []}
+
+  - name: approvals are counted once, and other holds are not approvals
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_holds{job="kbheal", instance="a", reason="AwaitingApproval"}', values: 0 0 3 3 0}
+      - {series: 'kbheal_holds{job="kbheal", instance="b", reason="AwaitingApproval"}', values: 0 0 3 3 0}
+      - {series: 'kbheal_holds{job="kbheal", instance="a", reason="Budget"}', values: 1x4}
+    alert_rule_test:
+      - {alertname: KbhealAwaitingApproval, eval_time: 2m, exp_alerts: []}
+      - alertname: KbhealAwaitingApproval
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: "Rebuilds that wait for approval: 3."
+              runbook_url: docs/alerts.md#kbhealawaitingapproval
+      - {alertname: KbhealAwaitingApproval, eval_time: 4m, exp_alerts: []}
+
+  - name: an overdue hold names its reason
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_holds_overdue{job="kbheal", instance="a", reason="NoUsableBackup"}', values: 0 2}
+      - {series: 'kbheal_holds_overdue{job="kbheal", instance="b", reason="NoUsableBackup"}', values: 0 2}
+      - {series: 'kbheal_holds_overdue{job="kbheal", instance="a", reason="Budget"}', values: 0 0}
+    alert_rule_test:
+      - {alertname: KbhealHeldTooLong, eval_time: 0m, exp_alerts: []}
+      - alertname: KbhealHeldTooLong
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: critical, reason: NoUsableBackup}
+            exp_annotations:
+              summary: "Rebuilds held by NoUsableBackup for over 30 minutes: 2."
+              runbook_url: docs/alerts.md#kbhealheldtoolong
+
+  - name: an unmatched instance alerts only once it is overdue
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_unmatched_instances{job="kbheal", instance="a"}', values: 1 1}
+      - {series: 'kbheal_unmatched_instances_overdue{job="kbheal", instance="a"}', values: 0 1}
+      - {series: 'kbheal_unmatched_instances_overdue{job="kbheal", instance="b"}', values: 0 1}
+    alert_rule_test:
+      - {alertname: KbhealInstanceUnmatched, eval_time: 0m, exp_alerts: []}
+      - alertname: KbhealInstanceUnmatched
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: "Instances unhealthy for over 15 minutes that no policy matches: 1."
+              runbook_url: docs/alerts.md#kbhealinstanceunmatched
+
+  - name: instances that stay unhealable alert, and a rolling update does not
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_unhealable_instances{job="kbheal", instance="a", reason="NoUsableBackup"}', values: 3x60}
+      - {series: 'kbheal_unhealable_instances{job="kbheal", instance="b", reason="NoUsableBackup"}', values: 3x60}
+      - {series: 'kbheal_unhealable_instances{job="kbheal", instance="a", reason="ClusterBusy"}', values: 0x40 3x20}
+    alert_rule_test:
+      - {alertname: KbhealInstanceUnhealable, eval_time: 59m, exp_alerts: []}
+      - alertname: KbhealInstanceUnhealable
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: info, reason: NoUsableBackup}
+            exp_annotations:
+              summary: "Instances that NoUsableBackup would keep from being healed if their node died: 3."
+              runbook_url: docs/alerts.md#kbhealinstanceunhealable
+
+  - name: each bad end of postProvision alerts by its name
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_post_provision_runs{job="kbheal", instance="a", phase="Failed"}', values: 1x5}
+      - {series: 'kbheal_post_provision_runs{job="kbheal", instance="b", phase="Failed"}', values: 1x5}
+      - {series: 'kbheal_post_provision_runs{job="kbheal", instance="a", phase="Stalled"}', values: 2x5}
+      - {series: 'kbheal_post_provision_runs{job="kbheal", instance="a", phase="Unknown"}', values: 3x5}
+      - {series: 'kbheal_post_provision_runs{job="kbheal", instance="a", phase="Done"}', values: 9x5}
+    alert_rule_test:
+      - {alertname: KbhealPostProvisionStuck, eval_time: 4m, exp_alerts: []}
+      - alertname: KbhealPostProvisionStuck
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning, phase: Failed}
+            exp_annotations:
+              summary: "postProvision actions that are Failed: 1."
+              runbook_url: docs/alerts.md#kbhealpostprovisionstuck
+          - exp_labels: {job: kbheal, severity: warning, phase: Stalled}
+            exp_annotations:
+              summary: "postProvision actions that are Stalled: 2."
+              runbook_url: docs/alerts.md#kbhealpostprovisionstuck
+          - exp_labels: {job: kbheal, severity: warning, phase: Unknown}
+            exp_annotations:
+              summary: "postProvision actions that are Unknown: 3."
+              runbook_url: docs/alerts.md#kbhealpostprovisionstuck
+
+  - name: it is down when its last replica is, whatever another release does
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_leader{job="kbheal", instance="a"}', values: 1 stale}
+      - {series: 'kbheal_leader{job="kbheal", instance="b"}', values: 0 1x8 stale}
+      - {series: 'kbheal_leader{job="other", instance="c"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: KbhealDown, eval_time: 9m, exp_alerts: []}
+      - {alertname: KbhealDown, eval_time: 14m, exp_alerts: []}
+      - alertname: KbhealDown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: critical}
+            exp_annotations:
+              summary: No replica of kbheal answers, so nothing is healed.
+              runbook_url: docs/alerts.md#kbhealdown
+      - {alertname: KbhealNoLeader, eval_time: 15m, exp_alerts: []}
+
+  - name: a take-over is quiet, and a lasting lack of a leader is not
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_leader{job="kbheal", instance="a"}', values: 1 0x9}
+      - {series: 'kbheal_leader{job="kbheal", instance="b"}', values: 0 0 1 1 1 0x5}
+    alert_rule_test:
+      - {alertname: KbhealNoLeader, eval_time: 1m, exp_alerts: []}
+      - {alertname: KbhealNoLeader, eval_time: 4m, exp_alerts: []}
+      - alertname: KbhealNoLeader
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: critical}
+            exp_annotations:
+              summary: No replica of kbheal leads, so nothing is healed.
+              runbook_url: docs/alerts.md#kbhealnoleader
+
+  - name: a standby that stays away alerts
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_leader{job="kbheal", instance="a"}', values: 1x80}
+      - {series: 'kbheal_leader{job="kbheal", instance="b"}', values: 0x39 stale}
+    alert_rule_test:
+      - {alertname: KbhealNoStandby, eval_time: 39m, exp_alerts: []}
+      - {alertname: KbhealNoStandby, eval_time: 69m, exp_alerts: []}
+      - alertname: KbhealNoStandby
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: Only one replica of kbheal answers.
+              runbook_url: docs/alerts.md#kbhealnostandby
+
+  - name: stale watches alert once for each replica, and a short gap does not
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_watch_stale{job="kbheal", instance="a", kind="Pod"}', values: 1x5}
+      - {series: 'kbheal_watch_stale{job="kbheal", instance="a", kind="Node"}', values: 1x5}
+      - {series: 'kbheal_watch_stale{job="kbheal", instance="b", kind="Pod"}', values: 0 0 0 0 1 1}
+    alert_rule_test:
+      - {alertname: KbhealWatchStale, eval_time: 4m, exp_alerts: []}
+      - alertname: KbhealWatchStale
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning, instance: a}
+            exp_annotations:
+              summary: Replica a has lost its view of the cluster.
+              runbook_url: docs/alerts.md#kbhealwatchstale
+
+  - name: refused policies alert until they are mended
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_policies_rejected{job="kbheal", instance="a"}', values: 0 1 1 1 0}
+      - {series: 'kbheal_policies_rejected{job="kbheal", instance="b"}', values: 0 1 1 1 0}
+    alert_rule_test:
+      - {alertname: KbhealPolicyRejected, eval_time: 2m, exp_alerts: []}
+      - alertname: KbhealPolicyRejected
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: The policy files are refused. The last good set is in force, but a restart would fail.
+              runbook_url: docs/alerts.md#kbhealpolicyrejected
+      - {alertname: KbhealPolicyRejected, eval_time: 4m, exp_alerts: []}
+
+  - name: an audit log alerts while it fails, and for a while after a failure between two scrapes
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_audit_log_failing{job="kbheal", instance="a"}', values: 0 0 1x30}
+      - {series: 'kbheal_audit_log_failing{job="kbheal", instance="b"}', values: 0x32}
+      - {series: 'kbheal_audit_failures_total{job="kbheal", instance="b"}', values: 0 0 1x30}
+    alert_rule_test:
+      - {alertname: KbhealAuditLogFailing, eval_time: 1m, exp_alerts: []}
+      - alertname: KbhealAuditLogFailing
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning, instance: a}
+            exp_annotations:
+              summary: Replica a has failed to write its audit log.
+              runbook_url: docs/alerts.md#kbhealauditlogfailing
+          - exp_labels: {job: kbheal, severity: warning, instance: b}
+            exp_annotations:
+              summary: Replica b has failed to write its audit log.
+              runbook_url: docs/alerts.md#kbhealauditlogfailing
+      - alertname: KbhealAuditLogFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning, instance: a}
+            exp_annotations:
+              summary: Replica a has failed to write its audit log.
+              runbook_url: docs/alerts.md#kbhealauditlogfailing
+
+  - name: failed and dropped notifications alert, and sent ones do not
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_notifications_total{job="kbheal", instance="a", result="sent"}', values: 0+1x60}
+      - {series: 'kbheal_notifications_total{job="kbheal", instance="a", result="failed"}', values: 0x4 1x55}
+      - {series: 'kbheal_notifications_total{job="kbheal", instance="b", result="dropped"}', values: 0x49 1x10}
+    alert_rule_test:
+      - {alertname: KbhealWebhookFailing, eval_time: 4m, exp_alerts: []}
+      - alertname: KbhealWebhookFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: A notification was lost in the last 30 minutes.
+              runbook_url: docs/alerts.md#kbhealwebhookfailing
+      - {alertname: KbhealWebhookFailing, eval_time: 45m, exp_alerts: []}
+      - alertname: KbhealWebhookFailing
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: A notification was lost in the last 30 minutes.
+              runbook_url: docs/alerts.md#kbhealwebhookfailing
