@@ -1,0 +1,334 @@
+# Rendered from the chart by deploy/kustomize/render. Do not edit.
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: kbheal
+  namespace: "kbheal"
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kbheal
+      app.kubernetes.io/instance: "kbheal"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: kbheal
+  namespace: "kbheal"
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: kbheal-policies
+  namespace: "kbheal"
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+data:
+  last-copy.yaml: |
+    # The only replica has lost its disk. A restore brings the database back without the writes since the backup,
+    # so a person decides. A logical dump qualifies here too.
+    apiVersion: kbheal.io/v1alpha1
+    kind: HealingPolicy
+    metadata:
+      name: last-copy
+    spec:
+      mode: Approve
+      priority: 10
+      when: node.gone && volume.local && component.replicas == 1
+      for: 5m
+      rebuild:
+        from: [LatestFullBackup]
+        allowDataLoss: true
+  limits.yaml: |
+    # The defaults, spelled out. Leave maxConcurrent at 1 on KubeBlocks 0.9 and 1.0: there, rebuilds that run at the
+    # same time can end up with each other's volumes.
+    apiVersion: kbheal.io/v1alpha1
+    kind: HealingLimits
+    metadata:
+      name: fleet
+    spec:
+      maxConcurrent: 1
+      maxPerHour: 10
+      maxNodesDown: 20%
+      outageCooldown: 10m
+  node-gone.yaml: |
+    # The node has been deleted, or is down and tainted out-of-service, and the instance's data was on its disks.
+    apiVersion: kbheal.io/v1alpha1
+    kind: HealingPolicy
+    metadata:
+      name: node-gone
+    spec:
+      mode: Enforce
+      when: node.gone && volume.local
+      for: 5m
+      rebuild:
+        from: [LatestFullBackup]
+  node-replaced.yaml: |
+    # Another machine has taken the node's name, and the instance has not come up on it: the disk is blank.
+    apiVersion: kbheal.io/v1alpha1
+    kind: HealingPolicy
+    metadata:
+      name: node-replaced
+    spec:
+      mode: Enforce
+      when: node.replaced && node.ready && volume.local && !pod.ready
+      for: 10m
+      rebuild:
+        from: [LatestFullBackup]
+  node-unreachable.yaml: |
+    # The node has stopped answering and nobody has deleted it: the usual end of a bare-metal machine.
+    # It may only be cut off, with the database still running. Make sure that it is off before you approve.
+    apiVersion: kbheal.io/v1alpha1
+    kind: HealingPolicy
+    metadata:
+      name: node-unreachable
+    spec:
+      mode: Approve
+      when: node.exists && !node.ready && !node.gone && volume.local
+      for: 15m
+      rebuild:
+        from: [LatestFullBackup]
+        force: true
+  post-provision-after-rebuild.yaml: |
+    # KubeBlocks never runs postProvision a second time. When no replica survived, whatever the action had set up may
+    # have gone with the disk, so run it again.
+    #
+    # Left out, because a second run of their scripts fails or does harm: Redis and Redis Cluster (wrong primary, or a
+    # scale-out), Nebula and TiDB (they log in with the password that the first run replaced), InfluxDB (no checks).
+    apiVersion: kbheal.io/v1alpha1
+    kind: PostProvisionPolicy
+    metadata:
+      name: post-provision-after-rebuild
+    spec:
+      mode: Enforce
+      triggers: [Rebuild]
+      when: >-
+        !rebuild.peerSurvived &&
+        !["redis", "nebula", "tidb", "influxdb"].exists(engine,
+          component.definition.startsWith(engine) || component.serviceKind.lowerAscii().startsWith(engine))
+  volume-lost.yaml: |
+    # The PersistentVolume object is gone. KubeBlocks cannot rebuild without it, so this holds with
+    # VolumeObjectMissing and gives you a placeholder to create; node-gone then takes over.
+    apiVersion: kbheal.io/v1alpha1
+    kind: HealingPolicy
+    metadata:
+      name: volume-lost
+    spec:
+      mode: Approve
+      when: volume.lost && !pod.ready
+      for: 5m
+      rebuild:
+        from: [LatestFullBackup]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: kbheal
+    app.kubernetes.io/name: kbheal
+  name: kbheal
+rules:
+  - apiGroups: [""]
+    resources: [nodes, persistentvolumes]
+    verbs: [get, list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csistoragecapacities]
+    verbs: [get, list, watch]
+  - apiGroups: [apps.kubeblocks.io]
+    resources: [componentdefinitions]
+    verbs: [get, list, watch]
+  - apiGroups: [dataprotection.kubeblocks.io]
+    resources: [backuprepos, actionsets]
+    verbs: [get, list, watch]
+  - apiGroups: [operations.kubeblocks.io, apps.kubeblocks.io]
+    resources: [opsrequests]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods, persistentvolumeclaims]
+    verbs: [get, list, watch]
+  - apiGroups: [apps.kubeblocks.io]
+    resources: [clusters, components]
+    verbs: [get, list, watch]
+  - apiGroups: [workloads.kubeblocks.io]
+    resources: [instancesets]
+    verbs: [get, list, watch]
+  - apiGroups: [dataprotection.kubeblocks.io]
+    resources: [backups, backuppolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch]
+  - apiGroups: [kbheal.io]
+    resources: [incidents, postprovisionruns]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: kbheal
+    app.kubernetes.io/name: kbheal
+  name: kbheal
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "kbheal"}
+subjects:
+  - {kind: ServiceAccount, name: kbheal, namespace: "kbheal"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: kbheal
+    app.kubernetes.io/name: kbheal
+  name: kbheal-lease
+  namespace: kbheal
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: kbheal
+    app.kubernetes.io/name: kbheal
+  name: kbheal-lease
+  namespace: kbheal
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "kbheal-lease"}
+subjects:
+  - {kind: ServiceAccount, name: kbheal, namespace: "kbheal"}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: kbheal
+  namespace: "kbheal"
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+spec:
+  selector:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: kbheal
+  namespace: "kbheal"
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kbheal
+      app.kubernetes.io/instance: "kbheal"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: kbheal
+        app.kubernetes.io/name: kbheal
+      annotations:
+        kubectl.kubernetes.io/default-container: kbheal
+    spec:
+      serviceAccountName: kbheal
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: kbheal
+                  app.kubernetes.io/instance: "kbheal"
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: kbheal
+                    app.kubernetes.io/instance: "kbheal"
+      tolerations:
+        - key: node.kubernetes.io/not-ready
+          operator: Exists
+          effect: NoExecute
+          tolerationSeconds: 20
+        - key: node.kubernetes.io/unreachable
+          operator: Exists
+          effect: NoExecute
+          tolerationSeconds: 20
+      containers:
+        - name: kbheal
+          image: "kbheal:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - run
+            - --observe-only
+            - --policies=/etc/kbheal/policies
+            - --listen=0.0.0.0:8080
+            - --status-listen=127.0.0.1:8081
+            - --lease-namespace=$(POD_NAMESPACE)
+            - --lease-name=kbheal
+            - --identity=$(POD_NAME)
+            - --incident-retention=90d
+            - --output=text
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: "RUST_LOG"
+              value: "info"
+          ports:
+            - {name: metrics, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: policies, mountPath: /etc/kbheal/policies, readOnly: true}
+      volumes:
+        - name: policies
+          configMap:
+            name: "kbheal-policies"
