@@ -49,8 +49,10 @@ pub use kubeblocks::engine::{ENGINE, LOGICAL, PHYSICAL};
 pub use kubeblocks::{Version, cluster_spec::ClusterSpec, rebuild::Rebuild};
 pub use machines::{JobKind, JobOutcome, node::NodeSpec, storage::Storage};
 pub use plane::access::{AuditedRequest, service_account};
+pub use plane::port::Port;
 pub use proxy::{Fault, Match, ProxiedRequest, Proxy, Rule};
 pub use rustix::process::Signal;
+pub use tools::program::Program;
 pub use wait::{Observation, eventually, secs, stays};
 
 /// A failing test must not hide its cause behind a poisoned lock.

@@ -7,6 +7,7 @@ use crate::Version;
 pub enum Kind {
     ConfigMap,
     CustomResourceDefinition,
+    Deployment,
     Event,
     Job,
     Lease,
@@ -15,6 +16,7 @@ pub enum Kind {
     PersistentVolume,
     PersistentVolumeClaim,
     Pod,
+    PodDisruptionBudget,
     Secret,
     StorageClass,
     ActionSet,
@@ -36,6 +38,8 @@ impl Kind {
         use Kind::*;
         match (self, version) {
             (CustomResourceDefinition, _) => "apiextensions.k8s.io/v1",
+            (Deployment, _) => "apps/v1",
+            (PodDisruptionBudget, _) => "policy/v1",
             (Job, _) => "batch/v1",
             (Lease, _) => "coordination.k8s.io/v1",
             (StorageClass, _) => "storage.k8s.io/v1",

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Bed;
 use crate::kubeblocks::{crds, engine, real};
 use crate::machines::{Machines, agent::Launcher, logs};
-use crate::plane::Plane;
+use crate::plane::{Extent, Plane};
 use crate::simulation::Simulation;
 use crate::{Kind, NodeSpec, Object, OrFail, Storage, Version};
 
@@ -15,7 +15,7 @@ use crate::{Kind, NodeSpec, Object, OrFail, Storage, Version};
 pub struct BedBuilder {
     version: Option<Version>,
     machines: Option<Vec<NodeSpec>>,
-    bare: bool,
+    extent: Extent,
     without_crds: bool,
 }
 
@@ -36,7 +36,12 @@ impl BedBuilder {
 
     /// Only etcd, the API server and the KubeBlocks CRDs: nothing touches what a test creates.
     pub fn bare(self) -> Self {
-        Self { bare: true, ..self }
+        Self { extent: Extent::Bare, ..self }
+    }
+
+    /// Also runs Deployments and disruption budgets, and enforces namespaces' Pod Security labels.
+    pub fn with_deployments(self) -> Self {
+        Self { extent: Extent::Deployments, ..self }
     }
 
     /// Bare, and with no trace of KubeBlocks.
@@ -47,8 +52,8 @@ impl BedBuilder {
     pub async fn start(self) -> Bed {
         let builder = if self.machines.is_none() { self.nodes(5) } else { self };
         let version = builder.version.map_or_else(Version::from_env, Ok).or_fail();
-        let programs = if builder.bare { None } else { real::programs(version).or_fail() };
-        let plane = Plane::new(version, builder.bare).await.or_fail();
+        let programs = if builder.extent == Extent::Bare { None } else { real::programs(version).or_fail() };
+        let plane = Plane::new(version, builder.extent).await.or_fail();
         let api = plane.api("testbed").or_fail();
         let mut bed = Bed { api, simulation: None, real_operator: programs.is_some(), daemons: 0.into(), plane };
         builder.bring_up(&mut bed, programs.as_deref()).await.or_fail();
@@ -63,7 +68,7 @@ impl BedBuilder {
         if !self.without_crds {
             crds::install(api, programs.is_some()).await?;
         }
-        if self.bare {
+        if self.extent == Extent::Bare {
             return Ok(());
         }
         plane.start_controllers()?;

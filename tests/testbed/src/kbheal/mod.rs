@@ -5,12 +5,27 @@ mod replica;
 use std::{
     fs,
     path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
 };
 
 pub use replica::{Replica, ReplicaCommand};
 use serde_json::Value;
 
-use crate::{Bed, Kind, Object, eventually, secs, service_account};
+use crate::{Bed, Kind, Object, Program, eventually, secs, service_account};
+
+/// The chart's ServiceAccount with every right but that to run Jobs, which is granted by namespace.
+static CHART_RBAC: LazyLock<String> = LazyLock::new(|| {
+    let rights = ["rebuild", "newBackup", "logs", "postProvision", "fence"];
+    let rendered = Command::new(Program::Helm.path())
+        .args(["template", "kbheal", "--namespace", "kbheal", "--show-only", "templates/rbac.yaml"])
+        .args(rights.map(|right| format!("--set=rights.{right}=true")))
+        .arg(repository_file("deploy/helm/kbheal"))
+        .output()
+        .expect("helm runs");
+    assert!(rendered.status.success(), "the chart does not render: {}", String::from_utf8_lossy(&rendered.stderr));
+    String::from_utf8_lossy(&rendered.stdout).into()
+});
 
 pub struct Kbheal<'a> {
     bed: &'a Bed,
@@ -53,11 +68,12 @@ impl<'a> Kbheal<'a> {
         Self { bed, binary: binary.into() }
     }
 
-    /// Applies the output of `kbheal crds`, and `deploy/rbac.yaml`.
+    /// Applies the output of `kbheal crds`, and the chart's RBAC.
     pub async fn install(bed: &'a Bed, binary: impl Into<PathBuf>) -> Self {
         let kbheal = Self::uninstalled(bed, binary);
         bed.apply_yaml(&kbheal.command(&["crds"]).await.stdout).await;
-        bed.apply_yaml(&fs::read_to_string(repository_file("deploy/rbac.yaml")).expect("the RBAC manifest")).await;
+        bed.apply_yaml("{apiVersion: v1, kind: Namespace, metadata: {name: kbheal}}").await;
+        bed.apply_yaml(&CHART_RBAC).await;
         let api = bed.api_as(&Self::user());
         for kind in [Kind::Incident, Kind::PostProvisionRun] {
             eventually(&format!("kbheal may list {kind:?}s"), secs(60), async || api.list(kind).await).await;

@@ -1,6 +1,6 @@
 //! How each program of the control plane is run: on loopback, and with as little to do as possible.
 
-use super::Plane;
+use super::{Extent, Plane};
 
 const CONTROLLERS: [&str; 11] = [
     "clusterrole-aggregation-controller",
@@ -15,10 +15,11 @@ const CONTROLLERS: [&str; 11] = [
     "serviceaccount-controller",
     "taint-eviction-controller",
 ];
+const DEPLOYMENT_CONTROLLERS: &str = "deployment-controller,replicaset-controller,disruption-controller";
 
 const UNUSED_APIS: &str = "autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false,\
                            flowcontrol.apiserver.k8s.io/v1=false,node.k8s.io/v1=false";
-const UNUSED_ADMISSION: &str = "ServiceAccount,RuntimeClass,ResourceQuota,LimitRanger,PodSecurity";
+const UNUSED_ADMISSION: &str = "ServiceAccount,RuntimeClass,ResourceQuota,LimitRanger";
 /// With no controller to undo them, these would leave taints and finalizers for ever.
 const ADMISSION_NEEDING_CONTROLLERS: &str = "TaintNodesByCondition,StorageObjectInUseProtection";
 
@@ -40,7 +41,11 @@ impl Plane {
 
     pub(super) fn apiserver_flags(&self) -> Vec<String> {
         let (etcd, port) = (self.etcd_port.url("http"), self.port.number);
-        let more = if self.bare { format!(",{ADMISSION_NEEDING_CONTROLLERS}") } else { String::new() };
+        let more = match self.extent {
+            Extent::Bare => format!(",PodSecurity,{ADMISSION_NEEDING_CONTROLLERS}"),
+            Extent::Databases => ",PodSecurity".to_owned(),
+            Extent::Deployments => String::new(),
+        };
         words(&format!(
             "--etcd-servers={etcd} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port}
              --endpoint-reconciler-type=none --service-cluster-ip-range=127.2.0.0/20
@@ -59,7 +64,8 @@ impl Plane {
     /// Simulated machines send no heartbeats, and the grace period never ends: a starved test machine cannot make
     /// a node flap. Powering one off writes the verdict that the controller would reach.
     pub(super) fn controller_manager_flags(&self) -> Vec<String> {
-        let controllers = CONTROLLERS.join(",");
+        let more = (self.extent == Extent::Deployments).then_some(DEPLOYMENT_CONTROLLERS);
+        let controllers = CONTROLLERS.into_iter().chain(more).collect::<Vec<_>>().join(",");
         words(&format!(
             "--kubeconfig=user-testbed.kubeconfig --leader-elect=false --secure-port=0 --controllers={controllers}
              --node-monitor-grace-period=1000h --node-monitor-period=500ms --node-eviction-rate=100

@@ -23,6 +23,18 @@ use crate::{Kind, Version, locked};
 
 const START_TIMEOUT: Duration = Duration::from_secs(180);
 
+/// How much of Kubernetes runs. Each step costs start-up time.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Extent {
+    /// etcd and the API server.
+    Bare,
+    /// And the scheduler, and the controllers that databases need.
+    #[default]
+    Databases,
+    /// And Deployments, disruption budgets and Pod Security admission.
+    Deployments,
+}
+
 pub(crate) struct Plane {
     processes: Mutex<BTreeMap<String, Process>>,
     /// The simulation has a thread of its own, so that a test may block.
@@ -34,14 +46,14 @@ pub(crate) struct Plane {
     etcd_peer_port: Port,
     secret: String,
     tools: Tools,
-    bare: bool,
+    extent: Extent,
     version: Version,
     /// Last, so that it is removed after the processes have ended.
     workdir: Workdir,
 }
 
 impl Plane {
-    pub async fn new(version: Version, bare: bool) -> Result<Self> {
+    pub async fn new(version: Version, extent: Extent) -> Result<Self> {
         let tools = tokio::task::spawn_blocking(Tools::find).await??;
         let (authority, workdir) = (Authority::new()?, Workdir::new()?);
         let (port, etcd_port, etcd_peer_port) = (Port::reserve()?, Port::reserve()?, Port::reserve()?);
@@ -57,7 +69,7 @@ impl Plane {
             etcd_peer_port,
             secret,
             tools,
-            bare,
+            extent,
             version,
             workdir,
         };

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 /// Below the range from which the kernel hands out ports, so only another bed could take it, and the lock stops that.
-pub(crate) struct Port {
+pub struct Port {
     pub number: u16,
     _lock: File,
 }

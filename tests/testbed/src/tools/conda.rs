@@ -1,4 +1,4 @@
-//! Installs the control plane from conda-forge.
+//! Installs programs from conda-forge.
 
 use std::path::Path;
 use std::process::Command;
@@ -7,13 +7,15 @@ use anyhow::Result;
 
 use crate::process::run_to_end;
 
-pub const INSTALLERS: [&str; 3] = ["micromamba", "mamba", "conda"];
+pub fn installer() -> Option<&'static str> {
+    ["micromamba", "mamba", "conda"].into_iter().find(|name| super::on_path(name))
+}
 
-pub fn install(installer: &str, prefix: &Path) -> Result<()> {
+pub fn install(installer: &str, prefix: &Path, packages: &[&str]) -> Result<()> {
     run_to_end(
         Command::new(installer)
             .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
             .arg(prefix)
-            .args(["kubernetes-server=1.34", "etcd"]),
+            .args(packages),
     )
 }

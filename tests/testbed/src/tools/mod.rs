@@ -1,6 +1,8 @@
-//! Finds the control plane's programs, installing them into a cache if the machine has none.
+//! Finds the programs that tests run, installing them into a cache if the machine has none.
 
 mod conda;
+mod debian;
+pub(crate) mod program;
 mod releases;
 
 use std::env;
@@ -64,10 +66,10 @@ fn on_path(program: &str) -> bool {
 
 fn install(prefix: &Path) -> Result<()> {
     eprintln!("installing etcd and Kubernetes into {}", prefix.display());
-    let Some(installer) = conda::INSTALLERS.into_iter().find(|name| on_path(name)) else {
+    let Some(installer) = conda::installer() else {
         return releases::install(prefix);
     };
-    conda::install(installer, prefix)
+    conda::install(installer, prefix, &["kubernetes-server=1.34", "etcd"])
         .or_else(|first| releases::install(prefix).with_context(|| format!("{first:#}; the releases failed too")))
 }
 

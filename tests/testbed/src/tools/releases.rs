@@ -1,4 +1,4 @@
-//! Installs the control plane from the projects' own releases, checked against their published SHA-256 sums.
+//! Installs programs from their projects' own releases, checked against their published SHA-256 sums.
 
 use std::env::consts::{ARCH, OS};
 use std::fs;
@@ -14,28 +14,61 @@ use crate::process::run_to_end;
 const KUBERNETES: &str = "https://dl.k8s.io/release/v1.34.3";
 const ETCD: &str = "https://github.com/etcd-io/etcd/releases/download";
 const ETCD_VERSION: &str = "v3.6.5";
+const HELM: &str = "https://get.helm.sh/helm-v4.2.0";
+const PROMETHEUS: &str = "https://github.com/prometheus/prometheus/releases/download";
+const PROMETHEUS_VERSION: &str = "3.5.0";
 
 pub fn install(prefix: &Path) -> Result<()> {
-    let arch = match (OS, ARCH) {
-        ("linux", "x86_64") => "amd64",
-        ("linux", "aarch64") => "arm64",
-        _ => bail!("Kubernetes releases no servers for {OS} on {ARCH}"),
-    };
-    install_from(KUBERNETES, ETCD, arch, &prefix.join("bin"))
+    install_from(KUBERNETES, ETCD, arch()?, &prefix.join("bin"))
+}
+
+pub fn install_kubectl(bin: &Path) -> Result<()> {
+    install_kubernetes_program(KUBERNETES, arch()?, "kubectl", bin)
+}
+
+pub fn install_helm(bin: &Path) -> Result<()> {
+    let platform = format!("linux-{}", arch()?);
+    let url = format!("{HELM}-{platform}.tar.gz");
+    unpack(&url, &format!("{url}.sha256sum"), &[format!("{platform}/helm")], bin)
+}
+
+pub fn install_prometheus(bin: &Path) -> Result<()> {
+    let name = format!("prometheus-{PROMETHEUS_VERSION}.linux-{}", arch()?);
+    let release = format!("{PROMETHEUS}/v{PROMETHEUS_VERSION}");
+    let members = ["prometheus", "promtool"].map(|program| format!("{name}/{program}"));
+    unpack(&format!("{release}/{name}.tar.gz"), &format!("{release}/sha256sums.txt"), &members, bin)
+}
+
+fn arch() -> Result<&'static str> {
+    match (OS, ARCH) {
+        ("linux", "x86_64") => Ok("amd64"),
+        ("linux", "aarch64") => Ok("arm64"),
+        _ => bail!("the testbed knows no release for {OS} on {ARCH}"),
+    }
 }
 
 fn install_from(kubernetes: &str, etcd: &str, arch: &str, bin: &Path) -> Result<()> {
-    fs::create_dir_all(bin)?;
     for program in super::PROGRAMS.into_iter().filter(|name| name.starts_with("kube-")) {
-        let url = format!("{kubernetes}/bin/linux/{arch}/{program}");
-        download_checked(&url, &format!("{url}.sha256"), &bin.join(program))?;
-        fs::set_permissions(bin.join(program), fs::Permissions::from_mode(0o755))?;
+        install_kubernetes_program(kubernetes, arch, program, bin)?;
     }
-    let name = format!("etcd-{ETCD_VERSION}-linux-{arch}");
-    let (release, archive) = (format!("{etcd}/{ETCD_VERSION}"), bin.join("etcd.tar.gz"));
-    download_checked(&format!("{release}/{name}.tar.gz"), &format!("{release}/SHA256SUMS"), &archive)?;
-    let member = format!("{name}/etcd");
-    run_to_end(Command::new("tar").current_dir(bin).args(["-xzf", "etcd.tar.gz", "--strip-components=1", &member]))?;
+    let (name, release) = (format!("etcd-{ETCD_VERSION}-linux-{arch}"), format!("{etcd}/{ETCD_VERSION}"));
+    unpack(&format!("{release}/{name}.tar.gz"), &format!("{release}/SHA256SUMS"), &[format!("{name}/etcd")], bin)
+}
+
+fn install_kubernetes_program(kubernetes: &str, arch: &str, program: &str, bin: &Path) -> Result<()> {
+    fs::create_dir_all(bin)?;
+    let url = format!("{kubernetes}/bin/linux/{arch}/{program}");
+    download_checked(&url, &format!("{url}.sha256"), &bin.join(program))?;
+    Ok(fs::set_permissions(bin.join(program), fs::Permissions::from_mode(0o755))?)
+}
+
+fn unpack(url: &str, sums_url: &str, members: &[String], bin: &Path) -> Result<()> {
+    fs::create_dir_all(bin)?;
+    let archive = bin.join("release.tar.gz");
+    download_checked(url, sums_url, &archive)?;
+    run_to_end(
+        Command::new("tar").current_dir(bin).args(["-xzf", "release.tar.gz", "--strip-components=1"]).args(members),
+    )?;
     Ok(fs::remove_file(archive)?)
 }
 
@@ -50,7 +83,7 @@ fn download_checked(url: &str, sums_url: &str, to: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Kubernetes publishes a bare sum for each file, etcd one `sum  name` line for each.
+/// Kubernetes publishes a bare sum for each file, the others one `sum  name` line for each.
 fn sum_for<'a>(sums: &'a str, file: &str) -> Option<&'a str> {
     sums.lines().find_map(|line| {
         let mut words = line.split_whitespace();
