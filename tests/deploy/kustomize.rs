@@ -1,0 +1,73 @@
+//! The kustomize base, through the real kubectl.
+
+use std::{fs, process::Command};
+
+use kbheal_testbed::*;
+use serde_json::json;
+
+use crate::{container::Container, placement::*, support::*};
+
+const DEPLOYMENT: &str = "kbheal/kbheal";
+
+#[test]
+fn the_base_is_what_the_chart_renders() {
+    let fresh = tempfile::tempdir().unwrap();
+    succeed(
+        Command::new(repository_file("deploy/kustomize/render")).arg(fresh.path()).env("HELM", Program::Helm.path()),
+    );
+    for file in ["rendered.yaml", "enforce/rendered.yaml"] {
+        let texts = [fs::read_to_string(fresh.path().join(file)).unwrap(), read(&format!("deploy/kustomize/{file}"))];
+        let [wanted, found] = texts.map(|text| {
+            let mut objects = documents(&text);
+            objects.sort_by_key(|object| (object.text("/kind").to_owned(), object.key()));
+            objects
+        });
+        assert!(!wanted.is_empty() && wanted == found, "{file} is out of date: run deploy/kustomize/render");
+    }
+}
+
+#[tokio::test]
+async fn the_base_observes_an_overlay_enforces_and_deleting_them_leaves_the_crds() {
+    let bed = &Bed::builder().with_deployments().nodes(1).start().await;
+    let kubectl = |verb, flag, path| succeed(client(bed, Program::Kubectl).args([verb, flag]).arg(path));
+    kubectl("apply", "-f", repository_file("deploy/crds.yaml"));
+    kubectl("apply", "-k", repository_file("deploy/kustomize"));
+    assert_restricted(bed, "kbheal").await;
+
+    eventually("the second replica refuses to share the only node", secs(60), async || {
+        let pods = pods_of(bed, DEPLOYMENT).await;
+        pods.iter()
+            .filter_map(|pod| pod.condition("PodScheduled"))
+            .any(|it| it.text("/message").contains("anti-affinity"))
+    })
+    .await;
+    bed.boot("node-1").await;
+    let [pod, _] = two_replicas_apart(bed, DEPLOYMENT).await;
+    assert!(strings(&pod["spec"]["containers"][0]["args"]).any(|argument| argument == "--observe-only"));
+    Container::start(bed, &pod).await.assert_nothing_was_forbidden(bed);
+
+    // kustomize takes only relative paths.
+    let overlay = bed.dir().join("overlay");
+    fs::create_dir(&overlay).unwrap();
+    std::os::unix::fs::symlink(repository_file("deploy/kustomize"), bed.dir().join("base")).unwrap();
+    fs::write(overlay.join("mine.yaml"), stock_policy("node-gone")).unwrap();
+    let kustomization = json!({
+        "resources": ["../base"], "components": ["../base/enforce"],
+        "images": [{"name": "kbheal", "newName": "elsewhere/kbheal"}],
+        "configMapGenerator": [{"name": "kbheal-policies", "namespace": "kbheal", "behavior": "merge",
+                                "files": ["node-gone.yaml=mine.yaml"]}],
+    });
+    fs::write(overlay.join("kustomization.yaml"), kustomization.to_string()).unwrap();
+    kubectl("apply", "-k", overlay.clone());
+    let [pod, _] = two_replicas_apart(bed, DEPLOYMENT).await;
+    assert!(pod.text("/spec/containers/0/image").starts_with("elsewhere/kbheal:"));
+    assert!(strings(&pod["spec"]["containers"][0]["args"]).all(|argument| argument != "--observe-only"));
+    let policies = bed.get(Kind::ConfigMap, &pod.sibling(pod.text("/spec/volumes/0/configMap/name"))).await;
+    assert_eq!(policies["data"]["node-gone.yaml"], stock_policy("node-gone"));
+    // It would not start without the rights that its policies need.
+    Container::start(bed, &pod).await.assert_nothing_was_forbidden(bed);
+
+    succeed(client(bed, Program::Kubectl).args(["delete", "--wait=false", "-k"]).arg(overlay));
+    assert_eq!(bed.find(Kind::Deployment, DEPLOYMENT).await, None);
+    assert!(!bed.get(Kind::CustomResourceDefinition, "incidents.kbheal.io").await.is_terminating());
+}
