@@ -1,6 +1,10 @@
 //! The real helm, on the chart.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use kbheal_testbed::*;
 use serde_json::Value;
@@ -44,6 +48,13 @@ impl Release<'_> {
         with_values(self.helm(verb).arg(chart), &values).unwrap_or_else(|complaint| panic!("helm {verb}: {complaint}"))
     }
 
+    /// Installs over objects that were applied by hand.
+    pub fn take_over(&self) {
+        let version = succeed(Command::new(Program::Helm.path()).args(["version", "--short"]));
+        let force = (!version.starts_with("v3.")).then_some("--force-conflicts");
+        succeed(self.helm("install").arg(chart()).arg("--take-ownership").args(force));
+    }
+
     pub fn uninstall(&self) {
         succeed(&mut self.helm("uninstall"));
     }
@@ -56,7 +67,7 @@ impl Release<'_> {
 }
 
 /// Packages the chart into the folder, and unpacks it there.
-pub fn package(folder: &std::path::Path) -> PathBuf {
+pub fn package(folder: &Path) -> PathBuf {
     succeed(Command::new(Program::Helm.path()).arg("package").arg(chart()).arg("--destination").arg(folder));
     let archive = format!("kbheal-{}.tgz", env!("CARGO_PKG_VERSION"));
     succeed(Command::new("tar").current_dir(folder).args(["-xzf", &archive]));

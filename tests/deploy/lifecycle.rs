@@ -11,6 +11,16 @@ const DEPLOYMENT: &str = "kbheal/kbheal";
 const INCIDENT: &str = "shop-db-1.1";
 const CRD: &str = "incidents.kbheal.io";
 
+/// What the API server says of the release's ServiceAccount.
+fn may(bed: &Bed, verb: &str) -> bool {
+    let mut can_i = client(bed, Program::Kubectl);
+    match attempt(can_i.args(["auth", "can-i", "-A", "--as", &Kbheal::user()]).args(verb.split(' '))) {
+        Ok(_) => true,
+        Err(answer) if answer.starts_with("no") => false,
+        Err(complaint) => panic!("{complaint}"),
+    }
+}
+
 #[tokio::test]
 async fn a_release_observes_then_heals_and_its_incidents_outlive_it() {
     let bed = &Bed::builder().with_deployments().start().await;
@@ -32,9 +42,7 @@ async fn a_release_observes_then_heals_and_its_incidents_outlive_it() {
     observer.assert_nothing_was_forbidden(bed);
     assert!(observer.daemon.terminate().await.success());
     for verb in ["create opsrequests", "patch persistentvolumes", "delete persistentvolumeclaims"] {
-        let mut can_i = client(bed, Program::Kubectl);
-        let answer = attempt(can_i.args(["auth", "can-i", "-A", "--as", &observer.user]).args(verb.split(' ')));
-        assert!(answer.as_ref().is_err_and(|answer| answer.starts_with("no")), "{verb}: {answer:?}");
+        assert!(!may(bed, verb), "{verb}");
     }
 
     // A later chart, whose CRD has changed, is allowed to act.
@@ -70,4 +78,21 @@ async fn a_release_observes_then_heals_and_its_incidents_outlive_it() {
     assert_eq!(bed.get(Kind::CustomResourceDefinition, CRD).await["spec"]["names"]["singular"], "incident");
     let kept = bed.get(Kind::Incident, INCIDENT).await;
     assert_eq!((kept.uid(), kept.phase()), (incident.uid(), "Healed"));
+}
+
+#[tokio::test]
+async fn a_release_takes_over_from_the_plain_manifests() {
+    let bed = &Bed::builder().without_crds().start().await;
+    for manifest in ["deploy/crds.yaml", "deploy/rbac.yaml"] {
+        succeed(client(bed, Program::Kubectl).args(["apply", "-f"]).arg(repository_file(manifest)));
+    }
+    let crd = bed.get(Kind::CustomResourceDefinition, CRD).await;
+    assert!(may(bed, "patch persistentvolumes"));
+
+    let release = Release { bed, name: "kbheal", namespace: "kbheal" };
+    release.take_over();
+    assert!(may(bed, "list nodes") && !may(bed, "patch persistentvolumes"));
+    release.uninstall();
+    let kept = bed.get(Kind::CustomResourceDefinition, CRD).await;
+    assert!(kept.uid() == crd.uid() && !kept.is_terminating());
 }

@@ -3,7 +3,7 @@
 use kbheal_testbed::*;
 use serde_json::Value;
 
-use crate::{KBHEAL, alerts::rules, prometheus::*, support::*};
+use crate::{KBHEAL, alerts::*, prometheus::*, support::*};
 
 /// As Grafana would send it.
 fn interpolated(query: &str) -> String {
@@ -84,8 +84,7 @@ async fn the_dashboard_and_the_alerts_follow_a_healing() {
         let quiet = async || prometheus.query(rule.text("/expr")).await.is_empty();
         eventually(&format!("{} is quiet once all is well", rule["alert"]), secs(60), quiet).await;
     }
-    let health =
-        Vec::from_iter(crate::alerts::rules_in(&prometheus.get("rules").await).iter().map(|it| it["health"].clone()));
+    let health = Vec::from_iter(rules_in(&prometheus.get("rules").await).iter().map(|it| it["health"].clone()));
     assert_eq!(health, vec!["ok"; rules().len()]);
 
     kbheal.set_policies(&["kind: Nonsense"]);
