@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, bail};
-use chrono::Utc;
+use clap::Args;
 use kbheal_core::{
     Planner,
     incident::{Incident, ManualRequest, Phase},
     instance::Group,
     model::InstanceSet,
-    policy::PolicySet,
+    policy::{PolicySet, Source},
+    time::Duration,
 };
 use kbheal_k8s::{
     discovery,
@@ -18,19 +19,58 @@ use kbheal_k8s::{
 };
 use serde_json::json;
 
-use super::plan::{describe, live_planner, live_report};
-use crate::{
-    args::{ClusterArgs, RebuildArgs},
-    output::Format,
-};
+use crate::{args::ClusterArgs, fleet::Fleet, output::Format, wording};
+
+#[derive(Args)]
+pub struct RebuildArgs {
+    /// The instances, by pod name
+    #[arg(required = true, value_name = "INSTANCE")]
+    pub instances: Vec<String>,
+    /// The sources to try, in order: LatestFullBackup, NewBackup, Replica
+    #[arg(long, value_name = "SOURCE", value_delimiter = ',', default_value = "LatestFullBackup", value_parser = source)]
+    pub from: Vec<Source>,
+    /// Restore this backup instead of the latest
+    #[arg(long, value_name = "NAME", conflicts_with = "from")]
+    pub backup: Option<String>,
+    /// A variable for the restore job; repeat it for several
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    pub restore_env: Vec<(String, String)>,
+    /// How long one attempt may take [default: 2h]
+    #[arg(long, value_name = "DURATION", value_parser = positive)]
+    pub timeout: Option<Duration>,
+    /// Permit a forced request, which is sent only when nothing else works
+    #[arg(long)]
+    pub force: bool,
+    /// Permit a restore when no other copy of the data is left
+    #[arg(long)]
+    pub allow_data_loss: bool,
+    /// Show what the guards say, and ask for nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+fn positive(text: &str) -> Result<Duration, String> {
+    Some(text.parse()?)
+        .filter(|length| *length > Duration::seconds(0))
+        .ok_or_else(|| "it must be longer than 0s".to_owned())
+}
+
+fn source(text: &str) -> Result<Source, String> {
+    serde_json::from_value(text.into()).map_err(|error| error.to_string())
+}
+
+fn variable(text: &str) -> Result<(String, String), String> {
+    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
+    pair.map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or_else(|| "write it as NAME=VALUE".to_owned())
+}
 
 pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let api = cluster.connect().await?;
     discovery::require_crds(&api).await?;
-    let mut planner = live_planner(&api, PolicySet::default()).await?;
+    let mut fleet = Fleet::live(api.clone(), PolicySet::default()).await?;
     let request = ManualRequest {
         by: rights::user_name(&api).await?,
-        at: Utc::now(),
+        at: fleet.now,
         from: args.from.clone(),
         backup: args.backup.clone(),
         restore_env: args.restore_env.iter().cloned().collect(),
@@ -42,12 +82,12 @@ pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) 
     // All are checked before any is written, so that one misspelt name changes nothing.
     let mut wanted = Vec::new();
     for name in args.instances.iter().collect::<BTreeSet<_>>() {
-        let mut incident = incident_for(&planner, cluster.namespace_or_default(&api), name)?;
+        let mut incident = incident_for(&fleet.planner, cluster.namespace_or_default(&api), name)?;
         incident.spec.request = Some(request.clone());
-        planner.snapshot.apply(incident.clone());
+        fleet.planner.snapshot.apply(incident.clone());
         wanted.push(incident);
     }
-    let mut decisions = live_report(&api, &mut planner, request.at).await?.decisions;
+    let mut decisions = fleet.report().await?.decisions;
     decisions.retain(|decision| wanted.iter().any(|incident| incident.instance() == decision.instance));
 
     let mut written = Vec::new();
@@ -62,7 +102,7 @@ pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) 
         let asked = written
             .iter()
             .map(|name| format!("Asked for in incident {name}. The daemon decides, with its own limits."));
-        decisions.iter().flat_map(describe).chain(asked).collect()
+        decisions.iter().flat_map(|one| wording::about(&one.instance, wording::decision(one))).chain(asked).collect()
     })
 }
 
