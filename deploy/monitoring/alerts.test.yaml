@@ -95,12 +95,13 @@ tests:
               summary: "Instances unhealthy for over 15 minutes that no policy matches: 1."
               runbook_url: docs/alerts.md#kbhealinstanceunmatched
 
-  - name: instances that stay unhealable alert, and a rolling update does not
+  - name: instances that stay unhealable alert, and a rolling update or mere observing does not
     interval: 1m
     input_series:
       - {series: 'kbheal_unhealable_instances{job="kbheal", instance="a", reason="NoUsableBackup"}', values: 3x60}
       - {series: 'kbheal_unhealable_instances{job="kbheal", instance="b", reason="NoUsableBackup"}', values: 3x60}
       - {series: 'kbheal_unhealable_instances{job="kbheal", instance="a", reason="ClusterBusy"}', values: 0x40 3x20}
+      - {series: 'kbheal_unhealable_instances{job="kbheal", instance="a", reason="ObserveOnly"}', values: 5x60}
     alert_rule_test:
       - {alertname: KbhealInstanceUnhealable, eval_time: 59m, exp_alerts: []}
       - alertname: KbhealInstanceUnhealable

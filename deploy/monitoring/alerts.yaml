@@ -42,7 +42,7 @@ groups:
           summary: "Instances unhealthy for over 15 minutes that no policy matches: {{ $value }}."
           runbook_url: docs/alerts.md#kbhealinstanceunmatched
       - alert: KbhealInstanceUnhealable
-        expr: max by (namespace, job, reason) (kbheal_unhealable_instances{job="kbheal"}) > 0
+        expr: max by (namespace, job, reason) (kbheal_unhealable_instances{job="kbheal", reason!="ObserveOnly"}) > 0
         # Every rolling update and new cluster passes through this state.
         for: 1h
         labels: {severity: info}
