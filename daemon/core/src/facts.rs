@@ -1,15 +1,16 @@
 //! The CEL variables. Every field is always present, and numbers are signed so that arithmetic on them works.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     instance::{Disk, Group, Instance},
-    model::{Labels, Pod, Taint},
+    model::{Labels, Name, Pod, Taint},
     text::shortened,
 };
 
 /// What `when` sees.
-#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Facts {
     pub node: NodeFacts,
@@ -19,64 +20,64 @@ pub struct Facts {
     pub cluster: ClusterFacts,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct NodeFacts {
-    pub name: String,
+    pub name: Name,
     pub exists: bool,
     pub ready: bool,
     pub gone: bool,
     pub replaced: bool,
-    pub zone: String,
+    pub zone: Name,
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub conditions: Labels,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct VolumeFacts {
     pub local: bool,
     pub lost: bool,
-    pub storage_class: String,
+    pub storage_class: Name,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodFacts {
-    pub name: String,
+    pub name: Name,
     pub exists: bool,
-    pub phase: String,
+    pub phase: Name,
     pub ready: bool,
     pub terminating: bool,
     pub unschedulable: bool,
     pub crash_looping: bool,
     pub restarts: i64,
     pub exit_code: i64,
-    pub waiting_reason: String,
-    pub message: String,
-    pub role: String,
+    pub waiting_reason: Name,
+    pub message: Name,
+    pub role: Name,
     pub labels: Labels,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ComponentFacts {
-    pub name: String,
-    pub definition: String,
-    pub service_kind: String,
-    pub sharding: String,
-    pub phase: String,
+    pub name: Name,
+    pub definition: Name,
+    pub service_kind: Name,
+    pub sharding: Name,
+    pub phase: Name,
     pub replicas: i64,
     pub healthy_replicas: i64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ClusterFacts {
-    pub name: String,
-    pub namespace: String,
-    pub phase: String,
+    pub name: Name,
+    pub namespace: Name,
+    pub phase: Name,
     pub labels: Labels,
     pub annotations: Labels,
 }
@@ -89,9 +90,9 @@ pub struct BackupVariables {
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct BackupFacts {
-    pub name: String,
-    pub method: String,
-    pub repo: String,
+    pub name: Name,
+    pub method: Name,
+    pub repo: Name,
     pub labels: Labels,
 }
 
@@ -107,8 +108,8 @@ pub struct PostProvisionFacts {
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RebuildFacts {
-    pub instance: String,
-    pub source: String,
+    pub instance: Name,
+    pub source: Name,
     pub peer_survived: bool,
 }
 
@@ -118,12 +119,12 @@ impl Facts {
         let telling_disk = instance.disks.iter().find(|disk| disk.local_volume().is_some()).or(instance.disks.first());
         Self {
             node: NodeFacts {
-                name: site.name().unwrap_or_default().to_owned(),
+                name: site.name().unwrap_or_default().into(),
                 exists: node.is_some(),
                 ready: site.is_ready(),
                 gone: site.is_gone(),
                 replaced: node_replaced,
-                zone: site.zone().unwrap_or_default().to_owned(),
+                zone: site.zone().unwrap_or_default().into(),
                 labels: node.map(|node| node.labels.clone()).unwrap_or_default(),
                 taints: node.map(|node| node.taints.clone()).unwrap_or_default(),
                 conditions: node.map(|node| node.conditions.clone()).unwrap_or_default(),
@@ -145,9 +146,8 @@ impl Facts {
     /// Annotations can be hundreds of kilobytes, and an Incident has to fit in etcd.
     pub(crate) fn for_the_record(&self) -> Self {
         let mut facts = self.clone();
-        for value in facts.cluster.annotations.values_mut() {
-            *value = shortened(value, 256);
-        }
+        facts.cluster.annotations =
+            self.cluster.annotations.iter().map(|(key, value)| (key, shortened(value, 256))).collect();
         facts
     }
 }
@@ -166,7 +166,7 @@ impl PodFacts {
             exit_code: pod.exit_code,
             waiting_reason: pod.waiting_reason.clone(),
             message: pod.message.clone(),
-            role: pod.role().unwrap_or_default().to_owned(),
+            role: pod.role().unwrap_or_default().into(),
             labels: pod.labels.clone(),
         }
     }

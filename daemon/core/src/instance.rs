@@ -8,7 +8,7 @@ pub use crate::site::Site;
 use crate::{
     incident::Incident,
     model::{
-        self, Cluster, Component, ComponentDefinition, Declaration, InstanceSet, Key, Node, PersistentVolume,
+        self, Cluster, Component, ComponentDefinition, Declaration, InstanceSet, Key, Name, Node, PersistentVolume,
         PersistentVolumeClaim, Pod,
     },
     snapshot::{Link, Snapshot},
@@ -16,11 +16,11 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct InstanceId {
-    pub namespace: String,
-    pub cluster: String,
-    pub component: String,
+    pub namespace: Name,
+    pub cluster: Name,
+    pub component: Name,
     #[serde(rename = "instance")]
-    pub name: String,
+    pub name: Name,
 }
 
 impl InstanceId {
@@ -41,7 +41,7 @@ pub struct Group<'a> {
     pub cluster: &'a Cluster,
     pub component: &'a Component,
     pub set: &'a InstanceSet,
-    pub service_kind: &'a str,
+    pub service_kind: Name,
     /// The postProvision action, if the definition declares one.
     pub action: Option<&'a Declaration>,
     pub instances: Vec<Instance<'a>>,
@@ -49,7 +49,7 @@ pub struct Group<'a> {
 
 #[derive(Clone, Debug)]
 pub struct Instance<'a> {
-    pub name: &'a str,
+    pub name: &'a Name,
     pub pod: Option<&'a Pod>,
     /// The node that the pod is bound to, if that Node still exists.
     pub pods_node: Option<&'a Node>,
@@ -60,7 +60,7 @@ pub struct Instance<'a> {
 /// One volume template of an instance.
 #[derive(Clone, Debug)]
 pub struct Disk<'a> {
-    pub claim_name: String,
+    pub claim_name: Name,
     pub claim: Option<&'a PersistentVolumeClaim>,
     pub volume: Option<&'a PersistentVolume>,
 }
@@ -69,7 +69,7 @@ impl<'a> Group<'a> {
     pub fn find(snapshot: &'a Snapshot, key: &Key) -> Option<Self> {
         let set: &InstanceSet = snapshot.find(key)?;
         let component: &Component = snapshot.find(key)?;
-        let names: Vec<&String> = match &set.instances {
+        let names: Vec<&Name> = match &set.instances {
             Some(names) => names.iter().collect(),
             None => names_in_use(snapshot, key),
         };
@@ -78,7 +78,7 @@ impl<'a> Group<'a> {
             cluster: snapshot.get(&key.namespace, &set.cluster)?,
             component,
             set,
-            service_kind: definition.map_or("", |definition| &definition.service_kind),
+            service_kind: definition.map(|definition| definition.service_kind.clone()).unwrap_or_default(),
             action: definition.and_then(|definition| definition.post_provision.as_ref()),
             instances: names
                 .into_iter()
@@ -116,7 +116,7 @@ impl<'a> Group<'a> {
 }
 
 /// The set's pods, and the instances that may be without one because a rebuild is at their volumes.
-fn names_in_use<'a>(snapshot: &'a Snapshot, set: &Key) -> Vec<&'a String> {
+fn names_in_use<'a>(snapshot: &'a Snapshot, set: &Key) -> Vec<&'a Name> {
     let pods = snapshot.linked_keys(&Link::PodsOf(set.clone())).map(|pod| &pod.name);
     let incidents = snapshot.linked::<Incident>(Link::IncidentsOf(set.clone()));
     let rebuilding = incidents.filter(|incident| incident.active_attempt().is_some());
@@ -124,12 +124,12 @@ fn names_in_use<'a>(snapshot: &'a Snapshot, set: &Key) -> Vec<&'a String> {
 }
 
 impl<'a> Instance<'a> {
-    fn join(snapshot: &'a Snapshot, set: &InstanceSet, name: &'a str) -> Self {
+    fn join(snapshot: &'a Snapshot, set: &InstanceSet, name: &'a Name) -> Self {
         let namespace = &set.key.namespace;
         let pod = snapshot.get::<Pod>(namespace, name).filter(|pod| pod.set.as_ref() == Some(&set.key.name));
-        let disk = |template: &String| {
+        let disk = |template: &Name| {
             let mounted = pod.and_then(|pod| pod.claims.get(template)).cloned();
-            let claim_name = mounted.unwrap_or_else(|| format!("{template}-{name}"));
+            let claim_name = mounted.unwrap_or_else(|| format!("{template}-{name}").into());
             let claim = snapshot.get::<PersistentVolumeClaim>(namespace, &claim_name);
             Disk { claim_name, claim, volume: claim.and_then(|claim| snapshot.get("", claim.volume.as_ref()?)) }
         };

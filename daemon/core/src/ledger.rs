@@ -64,12 +64,12 @@ impl<'a> From<&'a Incident> for Ledger<'a> {
         let Incident { key, spec, status, .. } = incident;
         let about = About {
             id: incident.id(),
-            incident: Some(key.name.clone()),
+            incident: Some(key.name.to_string()),
             run: None,
-            namespace: key.namespace.clone(),
-            cluster: spec.cluster.clone(),
-            component: spec.component.clone(),
-            instance: Some(spec.instance.clone()),
+            namespace: key.namespace.to_string(),
+            cluster: spec.cluster.to_string(),
+            component: spec.component.to_string(),
+            instance: Some(spec.instance.to_string()),
         };
         Self { about, cluster_uid: &spec.cluster_uid, records: &status.records }
     }
@@ -82,11 +82,11 @@ impl<'a> From<&'a PostProvisionRun> for Ledger<'a> {
         let opened = status.opened_at.map(|time| time.timestamp_millis()).unwrap_or_default();
         let about = About {
             id: digest(&format!("{} {opened}", run.id()), 16),
-            incident: spec.incident.clone(),
-            run: Some(key.name.clone()),
-            namespace: key.namespace.clone(),
-            cluster: spec.cluster.clone(),
-            component: spec.component.clone(),
+            incident: spec.incident.clone().map(String::from),
+            run: Some(key.name.to_string()),
+            namespace: key.namespace.to_string(),
+            cluster: spec.cluster.to_string(),
+            component: spec.component.to_string(),
             instance: None,
         };
         Self { about, cluster_uid: &spec.cluster_uid, records: &status.records }

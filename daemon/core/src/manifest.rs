@@ -6,7 +6,7 @@ use crate::{
     guards::Proposal,
     incident::Incident,
     instance::{Group, Instance},
-    model::KubeBlocks,
+    model::{KubeBlocks, Name},
     policy::Rebuild,
     source::NewBackup,
     text::digest,
@@ -54,7 +54,7 @@ impl Order<'_> {
                 from["sourceBackupTargetName"] = json!(group.set.component);
             }
             if !rebuild.restore_env.is_empty() {
-                let variable = |(name, value): (&String, &String)| match value.as_str() {
+                let variable = |(name, value): (&Name, &Name)| match value.as_str() {
                     "" => json!({"name": name}),
                     _ => json!({"name": name, "value": value}),
                 };

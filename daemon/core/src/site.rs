@@ -32,7 +32,7 @@ impl<'a> Site<'a> {
         if let Some(node) = holder.or(running_on) {
             return Self::On(node);
         }
-        let Some(alias) = pin.map(|pin| pin.machine).or(pods_node) else { return Self::Nowhere };
+        let Some(alias) = pin.map(|pin| pin.machine.as_str()).or(pods_node) else { return Self::Nowhere };
         match snapshot.departed(alias) {
             Some(departed) => Self::Deleted { name: &departed.name, zone: departed.zone.as_deref() },
             None => Self::Deleted { name: pods_node.unwrap_or(alias), zone: None },

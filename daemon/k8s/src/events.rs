@@ -47,7 +47,7 @@ impl Notice {
     }
 
     pub fn warning(cluster: &Cluster, reason: &str, message: String, time: Time) -> Self {
-        let (cluster, cluster_uid) = (cluster.key.clone(), cluster.uid.clone());
+        let (cluster, cluster_uid) = (cluster.key.clone(), cluster.uid.to_string());
         Self { cluster, cluster_uid, reason: reason.to_owned(), is_warning: true, message, time }
     }
 

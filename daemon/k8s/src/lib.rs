@@ -4,7 +4,7 @@ mod api;
 mod catalog;
 pub mod connect;
 pub mod crd;
-mod decode;
+pub mod decode;
 pub mod discovery;
 pub mod dump;
 mod error;

@@ -7,7 +7,7 @@ use kbheal_core::{
     Planner,
     instance::{Group, InstanceId},
     model::{
-        CLUSTER_LABEL, COMPONENT_LABEL, Crash, Key, Kind, KubeBlocks, Object, Pod, Resources, Stored,
+        CLUSTER_LABEL, COMPONENT_LABEL, Crash, Key, Kind, KubeBlocks, Name, Object, Pod, Resources, Stored,
         operators_job_name, set_name,
     },
     planner::{Action, NodeLookup, Step},
@@ -28,7 +28,7 @@ const LOG_LINES: &str = "500";
 const LOG_BYTES: u64 = 256 << 10;
 
 /// What each unfinished pod has requested, by node and pod UID.
-pub type Loads = BTreeMap<String, BTreeMap<String, Resources>>;
+pub type Loads = BTreeMap<Name, BTreeMap<Name, Resources>>;
 
 pub async fn snapshot(api: &Api, kinds: &[Kind]) -> Result<Snapshot> {
     let mut snapshot = Snapshot::new(api.version);
@@ -55,7 +55,7 @@ pub async fn refresh(api: &Api, planner: &mut Planner, id: &InstanceId) -> Resul
     let (set, scope) = (id.set(), planner.scope(id));
     relist(api, &mut planner.snapshot, Kind::OpsRequest).await?;
 
-    let named = |kind, name: Option<&String>| name.map(|name| (kind, set.sibling(name)));
+    let named = |kind, name: Option<&Name>| name.map(|name| (kind, set.sibling(name)));
     let owners = [
         named(Kind::Cluster, Some(&id.cluster)),
         named(Kind::Component, Some(&set.name)),
@@ -100,7 +100,12 @@ pub async fn refresh_component(api: &Api, snapshot: &mut Snapshot, step: &post_p
     let mut rest = Vec::new();
     if api.version == KubeBlocks::V0_9 {
         let own = snapshot.find::<PostProvisionRun>(&step.subject).and_then(|run| run.attempt_in_flight()?.job.clone());
-        rest.extend(own.into_iter().chain([operators_job_name(&set)]).map(|name| (Kind::Job, set.sibling(&name))));
+        rest.extend(
+            own.map(Name::from)
+                .into_iter()
+                .chain([operators_job_name(&set)])
+                .map(|name| (Kind::Job, set.sibling(&name))),
+        );
     } else if let post_provision::Action::StoreAndCall(..) = step.action {
         let nodes = Group::find(snapshot, &set)
             .into_iter()

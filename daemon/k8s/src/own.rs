@@ -4,7 +4,7 @@ use http::Method;
 use kbheal_core::{
     incident::Incident,
     manifest::MANAGED_BY_LABEL,
-    model::{Key, Object, Stored},
+    model::{Key, Name, Object, Stored},
     post_provision::PostProvisionRun,
 };
 use serde_json::{Value, json};
@@ -13,17 +13,17 @@ use crate::{Api, Error, Result, api::Selection, decode, error::Tolerate};
 
 pub trait Own: Stored + Clone {
     /// Its key, its `resourceVersion` once it has been stored, and its `spec` and `status`.
-    fn parts(&self) -> (&Key, Option<&String>, Value);
+    fn parts(&self) -> (&Key, Option<&Name>, Value);
 }
 
 impl Own for Incident {
-    fn parts(&self) -> (&Key, Option<&String>, Value) {
+    fn parts(&self) -> (&Key, Option<&Name>, Value) {
         (&self.key, self.resource_version.as_ref(), json!({"spec": self.spec, "status": self.status}))
     }
 }
 
 impl Own for PostProvisionRun {
-    fn parts(&self) -> (&Key, Option<&String>, Value) {
+    fn parts(&self) -> (&Key, Option<&Name>, Value) {
         (&self.key, self.resource_version.as_ref(), json!({"spec": self.spec, "status": self.status}))
     }
 }

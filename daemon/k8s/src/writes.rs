@@ -2,7 +2,7 @@
 
 use http::Method;
 use kbheal_core::{
-    model::{Key, Kind, KubeBlocks, RETAIN},
+    model::{Key, Kind, KubeBlocks, Name, RETAIN},
     snapshot::Snapshot,
 };
 use serde_json::{Value, json};
@@ -52,12 +52,7 @@ impl Writer<'_> {
     }
 
     /// The Restores go first: the claims are the only sign that there is something to discard.
-    pub async fn discard_restore(
-        &mut self,
-        request: &Key,
-        claims: &[(String, String)],
-        stop_restores: bool,
-    ) -> Result<()> {
+    pub async fn discard_restore(&mut self, request: &Key, claims: &[(Name, Name)], stop_restores: bool) -> Result<()> {
         if stop_restores {
             let prefix = match self.api.version {
                 KubeBlocks::V0_9 => "ops.kubeblocks.io",

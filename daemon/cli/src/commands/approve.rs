@@ -134,5 +134,5 @@ async fn sign(api: &Api, mut incident: Incident, by: &str, overrides: &[Reason])
     own::store(api, &incident, Part::Spec)
         .await?
         .with_context(|| format!("incident {key} changed just now and was not approved. Look at it and try again."))?;
-    Ok(Approved { namespace: key.namespace, incident: key.name, remaining_holds })
+    Ok(Approved { namespace: key.namespace.into(), incident: key.name.into(), remaining_holds })
 }

@@ -185,7 +185,7 @@ impl Checks {
     fn clusters(&mut self, Fleet { mut planner, now, .. }: Fleet, has_policies: bool) {
         planner.observe(now);
         let drill = planner.drill(Detail::Verdict, now);
-        let forecasts = planner.snapshot.all::<Node>().flat_map(|node| drill.lose(&[node]));
+        let forecasts = drill.lose_each(&planner.snapshot.all::<Node>().collect::<Vec<_>>()).into_iter();
         let uncovered: BTreeSet<_> =
             forecasts.filter(|one| one.outcome == Outcome::Uncovered).map(|one| one.instance.set()).collect();
         let (provisions, before) = (planner.provisions(now), self.0.len());

@@ -1,6 +1,6 @@
 //! `kbheal drill`
 
-use std::{collections::BTreeMap, process::ExitCode, thread};
+use std::{collections::BTreeMap, process::ExitCode};
 
 use anyhow::{bail, ensure};
 use clap::Args;
@@ -82,7 +82,7 @@ impl DrillArgs {
         let drill = fleet.planner.drill(detail, fleet.now);
         let nodes: Vec<&Node> = fleet.planner.snapshot.all().collect();
         let mut forecasts = match self.is_in_turn() {
-            true => in_parallel(&nodes, |node| drill.lose(&[node])),
+            true => drill.lose_each(&nodes),
             false => drill.lose(&self.chosen(&nodes)?),
         };
         forecasts.retain(|forecast| cluster.includes(&forecast.instance.namespace));
@@ -130,18 +130,6 @@ impl DrillArgs {
         );
         lines
     }
-}
-
-fn in_parallel(nodes: &[&Node], lose: impl Fn(&Node) -> Vec<Forecast> + Sync) -> Vec<Forecast> {
-    let share = nodes.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(1);
-    thread::scope(|scope| {
-        let work = |nodes: &[&Node]| nodes.iter().flat_map(|node| lose(node)).collect::<Vec<_>>();
-        let workers: Vec<_> = nodes.chunks(share).map(|nodes| scope.spawn(move || work(nodes))).collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    })
 }
 
 fn results(forecasts: &[Forecast]) -> Results {

@@ -102,7 +102,8 @@ impl Journal {
 
     pub fn mirror_all(&mut self, snapshot: &Snapshot) {
         let mut ledgers: Vec<Ledger> = ledgers(snapshot).collect();
-        ledgers.sort_by_key(|ledger| ledger.records.first().map(|record| record.time));
+        ledgers
+            .sort_by_cached_key(|ledger| (ledger.records.first().map(|record| record.time), ledger.about.id.clone()));
         ledgers.into_iter().for_each(|ledger| self.mirror(ledger));
     }
 
@@ -163,5 +164,5 @@ impl Journal {
 }
 
 fn ledgers(snapshot: &Snapshot) -> impl Iterator<Item = Ledger<'_>> {
-    snapshot.all::<Incident>().map(Ledger::from).chain(snapshot.all::<PostProvisionRun>().map(Ledger::from))
+    snapshot.unordered::<Incident>().map(Ledger::from).chain(snapshot.unordered::<PostProvisionRun>().map(Ledger::from))
 }

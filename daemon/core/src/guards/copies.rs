@@ -17,8 +17,12 @@ pub(super) fn no_healthy_peer(case: &Case) -> Option<Hold> {
     if case.group.has_healthy_peer(case.instance) {
         return None;
     }
-    let may_return: Vec<&str> =
-        case.group.peers_of(case.instance).filter(|peer| !peer.has_lost_all_data()).map(|peer| peer.name).collect();
+    let may_return: Vec<&str> = case
+        .group
+        .peers_of(case.instance)
+        .filter(|peer| !peer.has_lost_all_data())
+        .map(|peer| peer.name.as_str())
+        .collect();
     let message = match (may_return.is_empty(), case.remedy.rebuild.allow_data_loss) {
         (true, true) => return None,
         (true, false) => "No other copy of the data is left, so a restore loses every write since the backup. \

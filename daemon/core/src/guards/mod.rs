@@ -17,6 +17,7 @@ use crate::{
     hold::{Hold, Reason},
     incident::{Attempt, Incident},
     instance::{Group, Instance},
+    model::Name,
     placement::{self, Load, Target},
     policy::{Limits, Remedy, Source},
     snapshot::{Link, Snapshot},
@@ -29,7 +30,7 @@ pub(crate) struct Case<'a> {
     pub snapshot: &'a Snapshot,
     pub limits: &'a Limits,
     pub fleet: &'a Fleet,
-    pub loads: &'a BTreeMap<String, Load>,
+    pub loads: &'a BTreeMap<Name, Load>,
     /// Nodes that a drill imagines gone, though the snapshot has them.
     pub lost_nodes: &'a BTreeSet<&'a str>,
     pub group: &'a Group<'a>,
@@ -47,7 +48,7 @@ pub(crate) struct Case<'a> {
 pub(crate) struct Decision {
     pub outcome: Result<Proposal, Vec<Hold>>,
     /// A node whose load has to be read before the outcome is final.
-    pub unread_node: Option<String>,
+    pub unread_node: Option<Name>,
     /// The existing backup that would be restored, held or not.
     pub backup: Option<String>,
 }
@@ -154,7 +155,7 @@ impl<'a> Case<'a> {
     pub fn instance_attempts(&self) -> impl Iterator<Item = &'a Attempt> + use<'a> {
         let name = self.instance.name;
         self.history()
-            .filter(move |incident| incident.spec.instance == name)
+            .filter(move |incident| incident.spec.instance == *name)
             .flat_map(|incident| &incident.status.attempts)
     }
 

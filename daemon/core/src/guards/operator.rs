@@ -6,7 +6,7 @@ use super::Case;
 use crate::{
     hold::{Hold, Reason},
     instance::Disk,
-    model::{HOSTNAME_LABEL, KubeBlocks, OpsRequest, PersistentVolumeClaim},
+    model::{HOSTNAME_LABEL, KubeBlocks, Name, OpsRequest, PersistentVolumeClaim},
     snapshot::Link,
     source::Data,
     time::Duration,
@@ -106,8 +106,7 @@ fn placeholder(claim: &PersistentVolumeClaim, volume: &str) -> serde_json::Value
 pub(super) fn cluster_busy(case: &Case) -> Option<Hold> {
     let (cluster, component, set) = (case.group.cluster, case.group.component, case.group.set);
     // Not Starting: a component that lost a node while it was stopped never leaves that phase by itself.
-    let is_transition =
-        |phase: &&String| matches!(phase.as_str(), "" | "Creating" | "Stopping" | "Stopped" | "Deleting");
+    let is_transition = |phase: &&Name| matches!(phase.as_str(), "" | "Creating" | "Stopping" | "Stopped" | "Deleting");
     let message = if cluster.deleting || component.deleting || set.deleting {
         "The cluster or the component is being deleted.".to_owned()
     } else if component.stopped || set.paused {
@@ -135,5 +134,5 @@ fn other_request<'a>(case: &Case<'a>) -> Option<&'a str> {
     let recorded =
         case.fleet.rebuilds.iter().filter(|(_, of)| **of == cluster.key).map(|(request, _)| request.name.as_str());
     let own = case.attempt.map(|attempt| attempt.ops_request.as_str());
-    unfinished.chain(cluster.queue.iter().map(String::as_str)).chain(recorded).find(|name| Some(*name) != own)
+    unfinished.chain(cluster.queue.iter().map(Name::as_str)).chain(recorded).find(|name| Some(*name) != own)
 }

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     hold::Reason,
-    model::RETAIN,
+    model::{Name, RETAIN},
     policy::Source,
     time::{Duration, Time},
 };
@@ -13,24 +13,24 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub struct Attempt {
     pub number: u32,
-    pub ops_request: String,
+    pub ops_request: Name,
     pub stage: Stage,
     pub started_at: Time,
     /// When the current stage began.
     pub since: Time,
     pub deadline: Time,
-    #[schemars(with = "String")]
+    #[schemars(with = "Name")]
     pub schedule_timeout: Duration,
-    #[schemars(with = "String")]
+    #[schemars(with = "Name")]
     pub keep_old_volume: Duration,
     pub source: Source,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub backup: Option<String>,
+    pub backup: Option<Name>,
     /// The restore has a stage that runs on the started database.
     #[serde(default)]
     pub post_ready: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub target_node: Option<String>,
+    pub target_node: Option<Name>,
     #[serde(default)]
     pub force: bool,
     #[serde(default)]
@@ -38,7 +38,7 @@ pub struct Attempt {
     #[serde(default)]
     pub had_healthy_peer: bool,
     #[serde(default, rename = "podUID")]
-    pub pod_uid: String,
+    pub pod_uid: Name,
     #[serde(default)]
     pub old_volumes: Vec<VolumeRef>,
     /// The operator has begun to replace the instance's claims: there is no way back.
@@ -68,14 +68,14 @@ pub enum Stage {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct VolumeRef {
-    pub claim: String,
+    pub claim: Name,
     #[serde(rename = "claimUID")]
-    pub claim_uid: String,
-    pub volume: String,
+    pub claim_uid: Name,
+    pub volume: Name,
     #[serde(rename = "volumeUID")]
-    pub volume_uid: String,
+    pub volume_uid: Name,
     /// The reclaim policy that the instance's volume had before kbheal touched it.
-    pub reclaim_policy: String,
+    pub reclaim_policy: Name,
 }
 
 impl Attempt {

@@ -17,7 +17,7 @@ pub use record::{Event, Record};
 use crate::{
     hold::{Hold, Reason},
     instance::InstanceId,
-    model::{Key, Labels},
+    model::{Key, Labels, Name},
     policy::{Mode, Source},
     post_provision::Sequel,
     text::digest,
@@ -27,9 +27,9 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Incident {
     pub key: Key,
-    pub uid: String,
+    pub uid: Name,
     /// `None` until it has been stored.
-    pub resource_version: Option<String>,
+    pub resource_version: Option<Name>,
     pub generation: i64,
     pub spec: Spec,
     pub status: Status,
@@ -39,11 +39,11 @@ pub struct Incident {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
-    pub cluster: String,
+    pub cluster: Name,
     #[serde(rename = "clusterUID")]
-    pub cluster_uid: String,
-    pub component: String,
-    pub instance: String,
+    pub cluster_uid: Name,
+    pub component: Name,
+    pub instance: Name,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<ManualRequest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -62,7 +62,7 @@ pub struct ManualRequest {
     #[serde(default)]
     pub restore_env: Labels,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
+    #[schemars(with = "Option<Name>")]
     pub timeout: Option<Duration>,
     #[serde(default)]
     pub force: bool,
@@ -119,8 +119,8 @@ pub struct Status {
     pub policy_hash: String,
     pub mode: Mode,
     /// The node that the instance was on when the trouble began.
-    pub node: String,
-    pub zone: String,
+    pub node: Name,
+    pub zone: Name,
     pub node_replaced: bool,
     /// Many nodes are down, or were until lately. A daemon that starts and finds this begins the cooldown afresh.
     pub during_outage: bool,
@@ -173,7 +173,7 @@ impl Incident {
             key: Key::new(&id.namespace, &format!("{}.{}", id.name, last.saturating_add(1))),
             spec: Spec {
                 cluster: id.cluster.clone(),
-                cluster_uid: cluster_uid.to_owned(),
+                cluster_uid: cluster_uid.into(),
                 component: id.component.clone(),
                 instance: id.name.clone(),
                 ..Spec::default()

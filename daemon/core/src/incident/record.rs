@@ -1,4 +1,4 @@
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Incident;
@@ -57,7 +57,6 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ops_request: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "any_object")]
     pub facts: Option<Box<Facts>>,
     /// The deciding policy as JSON, wherever there are facts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -69,10 +68,6 @@ impl Event {
         let schema = schemars::schema_for!(Self);
         schema.get("enum").and_then(|names| Vec::deserialize(names).ok()).unwrap_or_default()
     }
-}
-
-fn any_object(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
 impl Record {

@@ -1,19 +1,19 @@
-use super::Key;
+use super::{Key, Name};
 use crate::time::Time;
 
 /// On a Component. The operator runs postProvision for as long as it is missing, and never reads its value.
 pub const DONE_ANNOTATION: &str = "kubeblocks.io/post-provision-done";
 
-pub fn operators_job_name(component: &Key) -> String {
-    format!("kb-post-provision-job-{}", component.name)
+pub fn operators_job_name(component: &Key) -> Name {
+    format!("kb-post-provision-job-{}", component.name).into()
 }
 
 /// A ComponentDefinition's postProvision action. Its command and environment stay out of memory until it is run.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Declaration {
-    pub precondition: Option<String>,
-    pub selector: Option<String>,
-    pub matching_key: String,
+    pub precondition: Option<Name>,
+    pub selector: Option<Name>,
+    pub matching_key: Name,
     pub timeout_seconds: i64,
     pub max_retries: u32,
     pub retry_interval_seconds: u32,
@@ -36,8 +36,8 @@ pub struct Agent {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Job {
     pub key: Key,
-    pub uid: String,
-    pub set: Option<String>,
+    pub uid: Name,
+    pub set: Option<Name>,
     pub state: JobState,
     pub suspended: bool,
     pub deleting: bool,

@@ -1,22 +1,22 @@
-use super::{Key, Labels};
+use super::{Key, Labels, Name};
 use crate::time::Time;
 
 /// Whose data a backup or a backup policy covers.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Coverage {
-    pub cluster: String,
-    pub component: String,
-    pub sharding: Option<String>,
+    pub cluster: Name,
+    pub component: Name,
+    pub sharding: Option<Name>,
     /// The shards, for a sharding.
-    pub targets: Vec<String>,
+    pub targets: Vec<Name>,
     /// It takes one copy from each pod, which a rebuild cannot restore.
     pub every_pod: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Method {
-    pub name: String,
-    pub action_set: String,
+    pub name: Name,
+    pub action_set: Name,
     pub snapshots_volumes: bool,
 }
 
@@ -25,12 +25,12 @@ pub struct Backup {
     pub key: Key,
     pub labels: Labels,
     pub coverage: Coverage,
-    pub cluster_uid: String,
-    pub backup_type: String,
-    pub phase: String,
+    pub cluster_uid: Name,
+    pub backup_type: Name,
+    pub phase: Name,
     pub method: Option<Method>,
-    pub repo: Option<String>,
-    pub source_pods: Vec<String>,
+    pub repo: Option<Name>,
+    pub source_pods: Vec<Name>,
     pub taken: Option<Time>,
     pub expires: Option<Time>,
     pub deleting: bool,
@@ -42,7 +42,7 @@ pub struct BackupPolicy {
     pub coverage: Coverage,
     pub available: bool,
     pub is_default: bool,
-    pub repo: Option<String>,
+    pub repo: Option<Name>,
     pub methods: Vec<Method>,
 }
 
@@ -56,7 +56,7 @@ pub struct BackupRepo {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ActionSet {
     pub key: Key,
-    pub backup_type: String,
+    pub backup_type: Name,
     /// It fills a volume before the database starts: a physical backup.
     pub prepares_data: bool,
     /// It has work to do on the running database.

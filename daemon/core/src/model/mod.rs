@@ -2,6 +2,8 @@
 
 mod action;
 mod backup;
+mod labels;
+mod name;
 mod node;
 mod pod;
 mod request;
@@ -9,10 +11,12 @@ mod selector;
 mod storage;
 mod workload;
 
-use std::{collections::BTreeMap, fmt};
+use std::fmt;
 
 pub use action::*;
 pub use backup::*;
+pub use labels::Labels;
+pub use name::Name;
 pub use node::*;
 pub use pod::*;
 pub use request::*;
@@ -22,26 +26,24 @@ pub use workload::*;
 
 use crate::{incident::Incident, post_provision::PostProvisionRun};
 
-pub type Labels = BTreeMap<String, String>;
-
 /// Names an object within its kind. The namespace is empty for cluster-scoped kinds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
-    pub namespace: String,
-    pub name: String,
+    pub namespace: Name,
+    pub name: Name,
 }
 
 impl Key {
-    pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.to_owned(), name: name.to_owned() }
+    pub fn new(namespace: impl Into<Name>, name: impl Into<Name>) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
     }
 
-    pub fn global(name: &str) -> Self {
+    pub fn global(name: impl Into<Name>) -> Self {
         Self::new("", name)
     }
 
     /// Another object in the same namespace.
-    pub fn sibling(&self, name: &str) -> Self {
+    pub fn sibling(&self, name: impl Into<Name>) -> Self {
         Self::new(&self.namespace, name)
     }
 }

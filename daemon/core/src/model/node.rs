@@ -1,8 +1,9 @@
 use std::ops::Add;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Labels};
+use super::{Key, Labels, Name};
 use crate::time::Time;
 
 pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
@@ -23,8 +24,8 @@ pub const MACHINE_LABELS: &[&str] = &[
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub key: Key,
-    pub uid: String,
-    pub machine_id: String,
+    pub uid: Name,
+    pub machine_id: Name,
     pub created: Option<Time>,
     pub labels: Labels,
     /// Type to status. Their timestamps come from other clocks and are left out.
@@ -45,29 +46,29 @@ impl Node {
     }
 
     pub fn zone(&self) -> Option<&str> {
-        self.labels.get(ZONE_LABEL).map(String::as_str)
+        self.labels.get(ZONE_LABEL).map(Name::as_str)
     }
 
     pub fn hostname(&self) -> Option<&str> {
-        self.labels.get(HOSTNAME_LABEL).map(String::as_str)
+        self.labels.get(HOSTNAME_LABEL).map(Name::as_str)
     }
 
     /// Every name by which a volume may refer to this node.
-    pub fn aliases(&self) -> impl Iterator<Item = &str> {
+    pub fn aliases(&self) -> impl Iterator<Item = &Name> {
         aliases(&self.key, &self.labels)
     }
 }
 
-pub(crate) fn aliases<'a>(node: &'a Key, labels: &'a Labels) -> impl Iterator<Item = &'a str> {
-    MACHINE_LABELS.iter().filter_map(|label| labels.get(*label)).chain([&node.name]).map(String::as_str)
+pub(crate) fn aliases<'a>(node: &'a Key, labels: &'a Labels) -> impl Iterator<Item = &'a Name> {
+    MACHINE_LABELS.iter().filter_map(|label| labels.get(label)).chain([&node.name])
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Taint {
-    pub key: String,
-    pub value: String,
-    pub effect: String,
+    pub key: Name,
+    pub value: Name,
+    pub effect: Name,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

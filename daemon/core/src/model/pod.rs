@@ -1,22 +1,23 @@
 use serde::Deserialize;
 
-use super::{Agent, CLUSTER_LABEL, Key, LabelSelector, Labels, NodeTerm, Resources, Taint};
+use super::{Agent, CLUSTER_LABEL, Key, LabelSelector, Labels, Name, NodeTerm, Resources, Taint};
 use crate::time::Time;
 
+const KIN_LABELS: [&str; 2] = [CLUSTER_LABEL, "workloads.kubeblocks.io/instance"];
 pub const ROLE_LABEL: &str = "kubeblocks.io/role";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
     pub key: Key,
-    pub uid: String,
+    pub uid: Name,
     /// The InstanceSet that controls it. A backup or restore pod has none.
-    pub set: Option<String>,
+    pub set: Option<Name>,
     pub labels: Labels,
-    pub node: Option<String>,
-    pub ip: String,
-    pub host_ip: String,
+    pub node: Option<Name>,
+    pub ip: Name,
+    pub host_ip: Name,
     pub agent: Option<Agent>,
-    pub phase: String,
+    pub phase: Name,
     pub ready: bool,
     pub ready_since: Option<Time>,
     pub terminating: bool,
@@ -25,8 +26,8 @@ pub struct Pod {
     pub never_started: bool,
     pub restarts: i64,
     pub exit_code: i64,
-    pub waiting_reason: String,
-    pub message: String,
+    pub waiting_reason: Name,
+    pub message: Name,
     /// The latest crash of each container that is in a crash loop.
     pub crashes: Vec<Crash>,
     /// Volume name to claim name.
@@ -41,22 +42,27 @@ impl Pod {
     }
 
     /// Its node, if it is an instance.
-    pub(crate) fn instance_on(&self) -> Option<&String> {
+    pub(crate) fn instance_on(&self) -> Option<&Name> {
         self.node.as_ref().filter(|_| self.set.is_some())
     }
 
-    pub(crate) fn repels_other_clusters(&self) -> bool {
-        self.needs.anti_affinity.iter().any(|rule| !rule.stays_in_cluster_of(self))
+    /// The names of its cluster and its InstanceSet, as its labels have them.
+    pub(crate) fn kin(&self) -> impl Iterator<Item = Key> {
+        KIN_LABELS.iter().filter_map(|label| Some(self.key.sibling(self.labels.get(label)?)))
+    }
+
+    pub(crate) fn repels_beyond_kin(&self) -> bool {
+        self.needs.anti_affinity.iter().any(|rule| !rule.stays_with_kin_of(self))
     }
 
     pub fn role(&self) -> Option<&str> {
-        self.labels.get(ROLE_LABEL).map(String::as_str)
+        self.labels.get(ROLE_LABEL).map(Name::as_str)
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Crash {
-    pub container: String,
+    pub container: Name,
     /// Which start of the container crashed, counted from zero.
     pub run: i64,
     /// Whether the kubelet now files that run's log as the previous one.
@@ -77,16 +83,18 @@ pub struct Needs {
 #[serde(default, rename_all = "camelCase")]
 pub struct AntiAffinity {
     pub label_selector: Option<LabelSelector>,
-    pub namespaces: Vec<String>,
+    pub namespaces: Vec<Name>,
     pub namespace_selector: Option<LabelSelector>,
-    pub topology_key: String,
+    pub topology_key: Name,
 }
 
 impl AntiAffinity {
-    fn stays_in_cluster_of(&self, owner: &Pod) -> bool {
-        let cluster = self.label_selector.as_ref().and_then(|selector| selector.required(CLUSTER_LABEL));
-        let is_own = cluster.is_some_and(|cluster| owner.labels.get(CLUSTER_LABEL).is_some_and(|own| own == cluster));
-        is_own && self.namespaces.is_empty() && self.namespace_selector.is_none()
+    fn stays_with_kin_of(&self, owner: &Pod) -> bool {
+        let demands_own = |label: &&str| {
+            let wanted = self.label_selector.as_ref().and_then(|selector| selector.required(label));
+            wanted.is_some() && wanted == owner.labels.get(label).map(Name::as_str)
+        };
+        KIN_LABELS.iter().any(demands_own) && self.namespaces.is_empty() && self.namespace_selector.is_none()
     }
 
     /// Namespace labels are not watched, so a namespace selector counts as selecting them all.
@@ -103,10 +111,10 @@ impl AntiAffinity {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Toleration {
-    pub key: String,
-    pub operator: String,
-    pub value: String,
-    pub effect: String,
+    pub key: Name,
+    pub operator: Name,
+    pub value: Name,
+    pub effect: Name,
 }
 
 impl Toleration {

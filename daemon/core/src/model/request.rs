@@ -1,14 +1,14 @@
-use super::Key;
+use super::{Key, Name};
 use crate::time::Time;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct OpsRequest {
     pub key: Key,
-    pub uid: String,
-    pub cluster: String,
+    pub uid: Name,
+    pub cluster: Name,
     pub is_rebuild: bool,
-    pub instances: Vec<String>,
-    pub phase: String,
+    pub instances: Vec<Name>,
+    pub phase: Name,
     /// The operator's own account of a failure.
     pub failure: String,
     pub timeout_seconds: i64,

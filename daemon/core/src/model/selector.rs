@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, Node};
+use super::{Labels, Name, Node};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Operator {
@@ -17,18 +17,18 @@ pub enum Operator {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Requirement {
-    pub key: String,
+    pub key: Name,
     pub operator: Operator,
     #[serde(default)]
-    pub values: Vec<String>,
+    pub values: Vec<Name>,
 }
 
 impl Requirement {
     pub fn is(key: &str, value: &str) -> Self {
-        Self { key: key.to_owned(), operator: Operator::In, values: vec![value.to_owned()] }
+        Self { key: key.into(), operator: Operator::In, values: vec![value.into()] }
     }
 
-    fn accepts(&self, value: Option<&String>) -> bool {
+    fn accepts(&self, value: Option<&Name>) -> bool {
         let numbers = || Some((value?.parse::<i64>().ok()?, self.values.first()?.parse::<i64>().ok()?));
         match self.operator {
             Operator::In => value.is_some_and(|value| self.values.contains(value)),
@@ -41,7 +41,7 @@ impl Requirement {
     }
 
     /// The one value that this requirement allows, if it allows only one.
-    pub fn only_value(&self) -> Option<&str> {
+    pub fn only_value(&self) -> Option<&Name> {
         match (self.operator, self.values.as_slice()) {
             (Operator::In, [value]) => Some(value),
             _ => None,
@@ -61,7 +61,7 @@ impl LabelSelector {
     pub(crate) fn required(&self, label: &str) -> Option<&str> {
         let by_expression =
             || self.match_expressions.iter().filter(|rule| rule.key == label).find_map(Requirement::only_value);
-        self.match_labels.get(label).map(|value| value.as_str()).or_else(by_expression)
+        self.match_labels.get(label).or_else(by_expression).map(Name::as_str)
     }
 
     pub fn matches(&self, labels: &Labels) -> bool {

@@ -1,4 +1,4 @@
-use super::{Key, LabelSelector, MACHINE_LABELS, NodeTerm, Requirement};
+use super::{Key, LabelSelector, MACHINE_LABELS, Name, NodeTerm, Requirement};
 use crate::time::Time;
 
 pub const RETAIN: &str = "Retain";
@@ -6,24 +6,24 @@ pub const RETAIN: &str = "Retain";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PersistentVolume {
     pub key: Key,
-    pub uid: String,
+    pub uid: Name,
     pub affinity: Vec<NodeTerm>,
-    pub storage_class: String,
+    pub storage_class: Name,
     pub bytes: u64,
-    pub reclaim_policy: String,
+    pub reclaim_policy: Name,
     pub claim: Option<Key>,
     /// When it was created or last changed phase, by the control plane's clock.
     pub bound_at: Option<Time>,
     /// The OpsRequest that filled it.
-    pub rebuilt_by: Option<String>,
+    pub rebuilt_by: Option<Name>,
     /// Set while kbheal has it on `Retain`.
     pub kept: Option<Kept>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Kept {
-    pub incident: String,
-    pub original_policy: String,
+    pub incident: Name,
+    pub original_policy: Name,
 }
 
 /// The one machine that a local volume lives on.
@@ -31,7 +31,7 @@ pub struct Kept {
 pub struct Pin<'a> {
     /// `None` when the volume requires a Node's name instead of a label.
     pub label: Option<&'a str>,
-    pub machine: &'a str,
+    pub machine: &'a Name,
 }
 
 impl PersistentVolume {
@@ -56,16 +56,16 @@ fn pin_of(term: &NodeTerm) -> Option<Pin<'_>> {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PersistentVolumeClaim {
     pub key: Key,
-    pub uid: String,
+    pub uid: Name,
     /// The InstanceSet of the component whose labels it carries.
-    pub set: Option<String>,
-    pub volume: Option<String>,
-    pub phase: String,
-    pub storage_class: String,
+    pub set: Option<Name>,
+    pub volume: Option<Name>,
+    pub phase: Name,
+    pub storage_class: Name,
     pub bytes: u64,
     pub deleting: bool,
     /// On a rebuild's temporary claims, and on the instance's own claims after the swap.
-    pub rebuilt_by: Option<String>,
+    pub rebuilt_by: Option<Name>,
 }
 
 impl PersistentVolumeClaim {
@@ -88,7 +88,7 @@ pub struct StorageClass {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CSIStorageCapacity {
     pub key: Key,
-    pub storage_class: String,
+    pub storage_class: Name,
     pub nodes: Option<LabelSelector>,
     pub largest_volume: u64,
 }

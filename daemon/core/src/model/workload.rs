@@ -1,25 +1,25 @@
-use super::{Declaration, Key, Labels};
+use super::{Declaration, Key, Labels, Name};
 
 pub const CLUSTER_LABEL: &str = "app.kubernetes.io/instance";
 pub const COMPONENT_LABEL: &str = "apps.kubeblocks.io/component-name";
 
 /// KubeBlocks gives a Component and its InstanceSet this one name.
-pub fn set_name(cluster: &str, component: &str) -> String {
-    format!("{cluster}-{component}")
+pub fn set_name(cluster: &str, component: &str) -> Name {
+    [cluster, component].join("-").into()
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cluster {
     pub key: Key,
-    pub uid: String,
-    pub phase: String,
+    pub uid: Name,
+    pub phase: Name,
     pub labels: Labels,
     pub annotations: Labels,
     pub deleting: bool,
     pub restoring: bool,
     pub paused: bool,
     /// The OpsRequests that the operator is running or has queued.
-    pub queue: Vec<String>,
+    pub queue: Vec<Name>,
     /// The phase of each sharding's own postProvision action.
     pub sharding_actions: Labels,
 }
@@ -27,17 +27,17 @@ pub struct Cluster {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Component {
     pub key: Key,
-    pub definition: String,
-    pub sharding: Option<String>,
-    pub phase: String,
+    pub definition: Name,
+    pub sharding: Option<Name>,
+    pub phase: Name,
     pub stopped: bool,
     pub deleting: bool,
-    pub uid: String,
+    pub uid: Name,
     pub resource_version: String,
     pub observed_generation: i64,
     pub restore_done: bool,
-    pub scaling_in: Option<String>,
-    pub post_provision_mark: Option<String>,
+    pub scaling_in: Option<Name>,
+    pub post_provision_mark: Option<Name>,
     /// Only KubeBlocks 1.1 says so.
     pub post_provision_failed: bool,
 }
@@ -52,20 +52,20 @@ impl Component {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ComponentDefinition {
     pub key: Key,
-    pub service_kind: String,
+    pub service_kind: Name,
     pub post_provision: Option<Declaration>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct InstanceSet {
     pub key: Key,
-    pub cluster: String,
-    pub component: String,
+    pub cluster: Name,
+    pub component: Name,
     /// The desired instances, or `None` where the operator publishes them compressed.
-    pub instances: Option<Vec<String>>,
-    pub offline: Vec<String>,
-    pub primary_role: Option<String>,
-    pub volume_templates: Vec<String>,
+    pub instances: Option<Vec<Name>>,
+    pub offline: Vec<Name>,
+    pub primary_role: Option<Name>,
+    pub volume_templates: Vec<Name>,
     /// Whether the user, not an earlier rebuild, put a host name in the pods' node selector.
     pub selects_hostname: bool,
     pub paused: bool,

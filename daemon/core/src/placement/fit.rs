@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     guards::Case,
-    model::{CLUSTER_LABEL, CSIStorageCapacity, HOSTNAME_LABEL, Node, PersistentVolume, Pod, StorageClass, admits},
+    model::{CSIStorageCapacity, HOSTNAME_LABEL, Name, Node, PersistentVolume, Pod, StorageClass, admits},
     snapshot::Link,
 };
 
@@ -76,7 +76,7 @@ impl<'a> Fit<'a> {
         require(!node.paused, Misfit::Paused)?;
         require(self.tolerates(node), Misfit::Tainted)?;
         require(self.selects(node), Misfit::NotSelected)?;
-        let is_forbidden = |(key, value): (&String, &String)| self.forbidden.contains(&(key.as_str(), value.as_str()));
+        let is_forbidden = |(key, value): (&Name, &Name)| self.forbidden.contains(&(key.as_str(), value.as_str()));
         require(!node.labels.iter().any(is_forbidden), Misfit::AntiAffinity)?;
         require(self.sizes.iter().all(|(class, sizes)| self.has_storage(node, class, sizes)), Misfit::NoStorage)?;
         require(self.has_room(node), Misfit::NoRoom)?;
@@ -90,7 +90,7 @@ impl<'a> Fit<'a> {
 
     fn selects(&self, node: &Node) -> bool {
         // An earlier rebuild leaves its target in the pod's selector, for that pod only.
-        let applies = |key: &String| key != HOSTNAME_LABEL || self.case.group.set.selects_hostname;
+        let applies = |key: &Name| key != HOSTNAME_LABEL || self.case.group.set.selects_hostname;
         let needs = &self.pod.needs;
         needs.node_selector.iter().all(|(key, value)| !applies(key) || node.labels.get(key) == Some(value))
             && admits(&needs.node_affinity, node)
@@ -109,7 +109,7 @@ impl<'a> Fit<'a> {
             return free.len() >= sizes.len() && sizes.iter().zip(free).all(|(wanted, free)| *wanted <= free);
         }
         let total = sizes.iter().fold(0, |sum: u64, size| sum.saturating_add(*size));
-        let mut published = snapshot.linked::<CSIStorageCapacity>(Link::CapacitiesOf(class_name.to_owned())).peekable();
+        let mut published = snapshot.linked::<CSIStorageCapacity>(Link::CapacitiesOf(class_name.into())).peekable();
         let has_space = |capacity: &CSIStorageCapacity| {
             capacity.largest_volume >= total && capacity.nodes.as_ref().is_some_and(|nodes| nodes.matches(&node.labels))
         };
@@ -127,11 +127,12 @@ impl<'a> Fit<'a> {
 /// Most rules concern only their own cluster, which spares a look at every pod of the fleet.
 fn possibly_repelled<'a>(case: &Case<'a>, pod: &Pod) -> Vec<&'a Pod> {
     let snapshot = case.snapshot;
-    match pod.labels.get(CLUSTER_LABEL).filter(|_| !pod.repels_other_clusters()) {
-        Some(cluster) => snapshot
-            .linked(Link::PodsOfCluster(pod.key.sibling(cluster)))
-            .chain(snapshot.linked(Link::WidelyRepellingPods))
-            .collect(),
-        None => snapshot.all().collect(),
+    if pod.repels_beyond_kin() {
+        return snapshot.unordered().collect();
     }
+    pod.kin()
+        .map(Link::PodsLabelled)
+        .chain([Link::WidelyRepellingPods])
+        .flat_map(|link| snapshot.linked(link))
+        .collect()
 }

@@ -12,7 +12,7 @@ use fit::{Fit, Misfit};
 use crate::{
     guards::Case,
     incident::Stage,
-    model::{Node, Pod, Resources},
+    model::{Name, Node, Pod, Resources},
     time::{Duration, Time},
 };
 
@@ -21,7 +21,7 @@ const READING_LIFETIME: Duration = Duration::minutes(2);
 /// What the pods on a node have requested, read when needed: watching every pod would cost too much.
 #[derive(Clone, Debug)]
 pub(crate) struct Load {
-    pub requests: BTreeMap<String, Resources>,
+    pub requests: BTreeMap<Name, Resources>,
     pub read_at: Time,
 }
 
@@ -33,15 +33,15 @@ impl Load {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Target {
-    pub node: String,
+    pub node: Name,
     /// The operator compares `targetNodeName` with the host name label, not with the Node's name.
-    pub hostname: String,
+    pub hostname: Name,
 }
 
 pub(crate) struct Placement {
     pub target: Result<Target, String>,
     /// A node whose load should be read before this answer is acted on.
-    pub unread: Option<String>,
+    pub unread: Option<Name>,
 }
 
 pub(crate) fn choose(case: &Case, pod: &Pod) -> Placement {
@@ -53,7 +53,7 @@ pub(crate) fn choose(case: &Case, pod: &Pod) -> Placement {
     let needs_reading = |node: &Node| !case.loads.get(&node.key.name).is_some_and(|load| load.is_fresh(case.now));
 
     let take = |(node, hostname): (&Node, &str)| Placement {
-        target: Ok(Target { node: node.key.name.clone(), hostname: hostname.to_owned() }),
+        target: Ok(Target { node: node.key.name.clone(), hostname: hostname.into() }),
         unread: needs_reading(node).then(|| node.key.name.clone()),
     };
 
@@ -72,7 +72,7 @@ pub(crate) fn choose(case: &Case, pod: &Pod) -> Placement {
     let mut fitting = Vec::new();
     let candidates: Vec<&Node> = match recorded {
         Some(name) => case.snapshot.get("", name).into_iter().collect(),
-        None => case.snapshot.all().collect(),
+        None => case.snapshot.unordered().collect(),
     };
     for node in candidates {
         match fit.check(node) {
@@ -80,14 +80,14 @@ pub(crate) fn choose(case: &Case, pod: &Pod) -> Placement {
             Err(misfit) => {
                 *misfits.entry(misfit).or_default() += 1;
                 if misfit == Misfit::NoRoom && needs_reading(node) {
-                    full_long_ago = Some(node.key.name.clone());
+                    full_long_ago = full_long_ago.max(Some(node.key.name.clone()));
                 }
             }
         }
     }
     match fitting
         .into_iter()
-        .min_by_key(|(node, _)| (drawbacks(case, node), case.snapshot.instances_on(&node.key.name)))
+        .min_by_key(|(node, _)| (drawbacks(case, node), case.snapshot.instances_on(&node.key.name), &node.key.name))
     {
         Some(found) => take(found),
         None => {

@@ -5,7 +5,7 @@ use crate::{
     guards,
     hold::Reason,
     incident::Attempt,
-    model::{Kind, OpsRequest, PersistentVolumeClaim, Pod},
+    model::{Kind, Name, OpsRequest, PersistentVolumeClaim, Pod},
     policy::Mode,
     snapshot::Link,
     time::timestamp,
@@ -55,7 +55,7 @@ impl Draft<'_> {
         if self.now >= attempt.deadline {
             return Some(format!("The request was not done by its deadline, {}.", timestamp(attempt.deadline)));
         }
-        let is_deleted = |name: &&String| snapshot.object(Kind::Backup, &request.key.sibling(name)).is_none();
+        let is_deleted = |name: &&Name| snapshot.object(Kind::Backup, &request.key.sibling(*name)).is_none();
         if let Some(backup) = attempt.backup.as_ref().filter(is_deleted) {
             return Some(format!("Backup {backup} has been deleted, and the operator would wait for it for ever."));
         }

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     facts::NodeFacts,
+    model::Name,
     policy::Limits,
     time::{Time, timestamp},
 };
 
 #[derive(Clone, Debug)]
 pub(super) struct Host {
-    name: String,
-    zone: String,
+    name: Name,
+    zone: Name,
     down: bool,
 }
 
@@ -24,7 +25,7 @@ impl Host {
 #[derive(Debug, Default)]
 pub(super) struct Census {
     /// Each with the number of its instances.
-    hosts: BTreeMap<String, (Host, usize)>,
+    hosts: BTreeMap<Name, (Host, usize)>,
     counts: Counts,
     state: State,
 }
@@ -32,7 +33,7 @@ pub(super) struct Census {
 #[derive(Clone, Debug, Default)]
 struct Counts {
     fleet: Count,
-    zones: BTreeMap<String, Count>,
+    zones: BTreeMap<Name, Count>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -7,7 +7,7 @@ use regex::Regex;
 use super::{Action, survey::Finding};
 use crate::{
     hold::{Hold, Reason},
-    model::{Crash, Pod},
+    model::{Crash, Name, Pod},
     policy::{Policy, PolicySet},
     time::{Duration, Time},
 };
@@ -16,7 +16,7 @@ const RETRY_AFTER: Duration = Duration::minutes(1);
 
 /// The latest reading for each container.
 #[derive(Debug, Default)]
-pub(super) struct Logs(BTreeMap<String, Reading>);
+pub(super) struct Logs(BTreeMap<Name, Reading>);
 
 #[derive(Debug)]
 struct Reading {

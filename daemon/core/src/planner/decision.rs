@@ -94,7 +94,7 @@ impl ChosenBackup {
 /// The Backup to take first, if any, and the OpsRequest.
 fn orders(case: &Case, proposal: &Proposal) -> (Option<Value>, Value) {
     let name =
-        case.attempt.map_or_else(|| manifest::request_name(case.incident), |attempt| attempt.ops_request.clone());
+        case.attempt.map_or_else(|| manifest::request_name(case.incident), |attempt| attempt.ops_request.to_string());
     let Case { group, instance, incident, remedy, .. } = case;
     let order = Order { name: &name, incident: &incident.key.name, group, instance, rebuild: &remedy.rebuild };
     let backup = if let Data::New(new) = &proposal.data { Some(order.backup(new)) } else { None };

@@ -110,8 +110,8 @@ impl<'a> Draft<'a> {
 
     pub fn record_attempt(&mut self, event: Event, attempt: &Attempt, message: impl AsRef<str>) {
         self.record(event, message, |record| {
-            record.ops_request = Some(attempt.ops_request.clone());
-            record.backup.clone_from(&attempt.backup);
+            record.ops_request = Some(attempt.ops_request.to_string());
+            record.backup = attempt.backup.clone().map(String::from);
         });
     }
 

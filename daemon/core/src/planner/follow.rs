@@ -149,7 +149,8 @@ impl<'a> Draft<'a> {
         if let Data::New(new) = &proposal.data {
             return Ok(Some(Action::CreateBackup(self.order(subject, &grounds, &name).backup(new))));
         }
-        *attempt = Attempt { started_at: attempt.started_at, ..self.prepare(subject, &grounds, &proposal, name) };
+        *attempt =
+            Attempt { started_at: attempt.started_at, ..self.prepare(subject, &grounds, &proposal, name.into()) };
         self.announce(attempt, &proposal);
         Ok(None)
     }

@@ -1,13 +1,13 @@
 //! Notices another machine under the name of the one that held a local volume.
 
-use crate::{instance::Instance, model::Node, time::Time};
+use crate::{instance::Instance, model::Name, model::Node, time::Time};
 
 /// The machine on which an instance's volume was last known to work.
 #[derive(Debug)]
 pub(super) struct Home {
-    volume_uid: String,
+    volume_uid: Name,
     /// Node UID and machine ID. `None` when the machine was already another at first sight.
-    identity: Option<(String, String)>,
+    identity: Option<(Name, Name)>,
     ready_since: Option<Time>,
 }
 

@@ -8,7 +8,6 @@ mod draft;
 mod drill;
 pub mod explain;
 mod follow;
-pub mod interim;
 mod machine;
 mod pass;
 mod report;
@@ -39,7 +38,7 @@ pub use crate::source::{Judged, Review};
 use crate::{
     incident::Incident,
     instance::InstanceId,
-    model::{Crash, Key, Resources},
+    model::{Crash, Key, Name, Resources},
     placement::Load,
     policy::{Mode, PolicySet, Remedy},
     post_provision::Tracker,
@@ -72,12 +71,12 @@ pub struct Planner {
     policies: PolicySet,
     reloads: u64,
     options: Options,
-    memories: BTreeMap<Key, BTreeMap<InstanceId, Memory>>,
+    memories: BTreeMap<Key, Vec<(InstanceId, Memory)>>,
     /// Instances that are unhealthy or that a policy matches.
     findings: BTreeMap<InstanceId, Finding>,
     pub(crate) tracker: Tracker,
     census: Census,
-    loads: BTreeMap<String, Load>,
+    loads: BTreeMap<Name, Load>,
     /// InstanceSets whose incidents may have left something to clean up, now or at the given time.
     untidy: BTreeSet<Key>,
     untidy_later: BTreeSet<(Time, Key)>,
@@ -165,8 +164,8 @@ impl Planner {
     }
 
     /// `requests` has every unfinished pod on the node, by UID.
-    pub fn load_read(&mut self, node: &str, requests: BTreeMap<String, Resources>, now: Time) {
-        self.loads.insert(node.to_owned(), Load { requests, read_at: now });
+    pub fn load_read(&mut self, node: &str, requests: BTreeMap<Name, Resources>, now: Time) {
+        self.loads.insert(node.into(), Load { requests, read_at: now });
     }
 
     pub fn warned(&mut self, instance: &InstanceId) {

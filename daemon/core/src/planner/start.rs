@@ -11,7 +11,7 @@ use crate::{
     hold::{self, Hold, Reason},
     incident::{Attempt, Event, Phase, Stage, VolumeRef},
     manifest::{self, Order},
-    model::{PersistentVolume, RETAIN},
+    model::{Name, PersistentVolume, RETAIN},
     policy::Mode,
     source::Data,
 };
@@ -72,7 +72,7 @@ impl<'a> Draft<'a> {
             schedule_timeout: rebuild.schedule_timeout,
             keep_old_volume: rebuild.keep_old_volume,
             source: proposal.source,
-            backup: proposal.data.backup_name(&request).map(str::to_owned),
+            backup: proposal.data.backup_name(&request).map(Name::from),
             post_ready: matches!(proposal.data, Data::Backup { post_ready: true, .. }),
             target_node: proposal.target.as_ref().map(|target| target.node.clone()),
             force: proposal.force,
@@ -84,7 +84,7 @@ impl<'a> Draft<'a> {
             succeeded: false,
             backup_failed: false,
             message: String::new(),
-            ops_request: request,
+            ops_request: request.into(),
         }
     }
 
@@ -154,7 +154,7 @@ impl<'a> Draft<'a> {
     /// The next write for a recorded attempt: the old volumes are kept first, and the request comes last.
     pub fn send(&self, subject: Subject, attempt: &Attempt) -> Result<Action, Interruption> {
         let (grounds, proposal) = self.reconsider(subject, attempt)?;
-        let fresh = self.prepare(subject, &grounds, &proposal, attempt.ops_request.clone());
+        let fresh = self.prepare(subject, &grounds, &proposal, attempt.ops_request.to_string());
         let essentials = |of: &Attempt| (of.old_volumes.clone(), of.pod_uid.clone(), of.force, of.target_node.clone());
         if essentials(&fresh) != essentials(attempt) {
             return Err(Interruption::Withdraw("The instance's pod, volumes or node have changed.".to_owned()));

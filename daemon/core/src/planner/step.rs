@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     incident::Incident,
     instance::InstanceId,
-    model::{Crash, Key},
+    model::{Crash, Key, Name},
 };
 
 /// The next thing to do about one instance. Any step may be repeated, or lost, without harm.
@@ -24,47 +24,47 @@ pub enum Action {
     Store(Box<Incident>),
     DeleteIncident {
         incident: Key,
-        uid: String,
+        uid: Name,
     },
     /// Answer with [`Planner::log_read`](super::Planner::log_read).
     ReadLog {
         pod: Key,
-        pod_uid: String,
+        pod_uid: Name,
         crash: Crash,
     },
     /// Answer with [`Planner::load_read`](super::Planner::load_read).
     ReadLoad {
-        node: String,
+        node: Name,
     },
     /// Set the volume to `Retain`, noting on it the incident and the policy it had.
     KeepVolume {
-        volume: String,
-        uid: String,
-        incident: String,
-        original_policy: String,
+        volume: Name,
+        uid: Name,
+        incident: Name,
+        original_policy: Name,
     },
     /// Give the volume this reclaim policy and remove the notes.
     ReturnVolume {
-        volume: String,
-        uid: String,
-        policy: String,
+        volume: Name,
+        uid: Name,
+        policy: Name,
     },
     CreateBackup(Value),
     CreateRequest(Value),
     /// Set `timeoutSeconds` to 1, the only thing that stops a running rebuild.
     ExpireRequest {
         request: Key,
-        uid: String,
+        uid: Name,
     },
     DeleteRequest {
         request: Key,
-        uid: String,
+        uid: Name,
         strip_finalizers: bool,
     },
     /// Delete a request's temporary claims, given by name and UID, and its Restores if they are still at work.
     DiscardRestore {
         request: Key,
-        claims: Vec<(String, String)>,
+        claims: Vec<(Name, Name)>,
         stop_restores: bool,
     },
     /// Tell people, then call [`Planner::warned`](super::Planner::warned).

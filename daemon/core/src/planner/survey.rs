@@ -59,14 +59,14 @@ impl Planner {
     }
 
     fn survey(&mut self, set: &Key, now: Time) {
-        let mut before = self.memories.remove(set).unwrap_or_default();
+        let mut before = BTreeMap::from_iter(self.memories.remove(set).unwrap_or_default());
         let mut earlier_findings = BTreeMap::new();
         for (id, memory) in &before {
             self.census.remove(memory.host.as_ref());
             earlier_findings.extend(self.findings.remove_entry(id));
         }
         let Some(group) = Group::find(&self.snapshot, set) else { return };
-        let mut memories = BTreeMap::new();
+        let mut memories = Vec::with_capacity(group.instances.len());
         for instance in &group.instances {
             let id = group.id_of(instance);
             let status = self.open_incident(&id).map(|incident| &incident.status);
@@ -92,7 +92,7 @@ impl Planner {
                 earlier => Finding::of(&self.policies, instance, facts, earlier, now),
             };
             self.findings.extend(finding.map(|finding| (id.clone(), finding)));
-            memories.insert(id, Memory { home, host, evaluated: Some(hasher.finish()) });
+            memories.push((id, Memory { home, host, evaluated: Some(hasher.finish()) }));
         }
         self.memories.insert(set.clone(), memories);
     }

@@ -3,7 +3,7 @@
 use super::{Action, Planner, Step};
 use crate::{
     incident::{Attempt, Event, Incident, Phase, Record, VolumeRef},
-    model::{OpsRequest, PersistentVolume, PersistentVolumeClaim, RETAIN},
+    model::{Name, OpsRequest, PersistentVolume, PersistentVolumeClaim, RETAIN},
     snapshot::Link,
     time::{Duration, Time},
 };
@@ -82,7 +82,7 @@ impl Planner {
             let since = stray.created.unwrap_or(attempt.since).max(attempt.since);
             return Some(stop(stray, since, now).map_or(Chore::At(STOP_WITHIN.after(since)), Chore::Now));
         }
-        let claims: Vec<(String, String)> = self
+        let claims: Vec<(Name, Name)> = self
             .snapshot
             .linked::<PersistentVolumeClaim>(Link::TemporaryClaimsOf(key.clone()))
             .filter(|claim| !claim.deleting)

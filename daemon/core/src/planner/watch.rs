@@ -88,8 +88,8 @@ impl<'a> Draft<'a> {
         let (status, remedy) = (&mut self.incident.status, &grounds.remedy);
         if status.detected_at.is_none() {
             status.detected_at = Some(self.now);
-            status.node = subject.instance.site.name().unwrap_or_default().to_owned();
-            status.zone = subject.instance.site.zone().unwrap_or_default().to_owned();
+            status.node = subject.instance.site.name().unwrap_or_default().into();
+            status.zone = subject.instance.site.zone().unwrap_or_default().into();
         }
         status.node_replaced = self.finding.is_some_and(|finding| finding.facts.node.replaced);
         status.unmatched_since = None;

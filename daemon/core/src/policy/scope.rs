@@ -19,7 +19,7 @@ pub(super) struct Scope {
 impl Scope {
     pub fn covers(&self, cluster: &ClusterFacts, component: &ComponentFacts) -> bool {
         let is_definition = |pattern: &String| WildMatch::new(pattern).matches(&component.definition);
-        (self.namespaces.is_empty() || self.namespaces.contains(&cluster.namespace))
+        (self.namespaces.is_empty() || self.namespaces.iter().any(|listed| *listed == cluster.namespace))
             && self.cluster_selector.0.matches(&cluster.labels)
             && (self.component_defs.is_empty() || self.component_defs.iter().any(is_definition))
     }

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use crate::{
     instance::{Group, Instance},
-    model::{Declaration, KubeBlocks, Pod},
+    model::{Declaration, KubeBlocks, Name, Pod},
     time::Duration,
 };
 
@@ -31,7 +31,7 @@ impl<'a> Declared<'a> {
     pub fn impediment(self) -> Option<String> {
         let Declaration { precondition, selector, matching_key, .. } = self.action;
         let known =
-            |value: &Option<String>, names: [&str; 4]| value.as_deref().is_none_or(|value| names.contains(&value));
+            |value: &Option<Name>, names: [&str; 4]| value.as_deref().is_none_or(|value| names.contains(&value));
         if !known(precondition, ["Immediately", "RuntimeReady", "ComponentReady", "ClusterReady"]) {
             Some(format!("its preCondition {:?} is not one of KubeBlocks' four", precondition.as_deref()?))
         } else if !known(selector, ["Any", "All", "Role", "Ordinal"]) {

@@ -1,11 +1,9 @@
 //! A run being brought up to date. If it changes, it is stored and any action waits for the next pass.
 
-use super::{
-    Action, Outcome, Phase, PostProvisionRun, Stage, declaration::Declared, run::FENCE_PREFIX, status::Condition,
-};
+use super::{Action, Outcome, Phase, PostProvisionRun, Stage, declaration::Declared, run::FENCE_PREFIX};
 use crate::{
     Planner,
-    incident::{Event, Record, append_record},
+    incident::{Condition, Event, Record, append_record},
     instance::Group,
     model::{Component, Job, operators_job_name},
     policy::Mode,

@@ -129,7 +129,7 @@ impl Draft<'_> {
 
         // A stop or a scale-in takes a pod away together with its log.
         let departed = drain.pods.keys().filter(|name| group.instance(name).is_none());
-        findings.extend(departed.map(|name| (name.as_str(), OperatorsCalls::Unknown)));
+        findings.extend(departed.map(|name| (name, OperatorsCalls::Unknown)));
 
         let pods_with = |wanted| findings.iter().filter(move |(_, calls)| *calls == wanted).map(|(pod, _)| *pod);
         for pod in pods_with(OperatorsCalls::Succeeded) {

@@ -39,7 +39,8 @@ impl Draft<'_> {
     pub fn settle(&mut self, group: &Group) -> Option<Action> {
         let failed = format!("{FENCE_PREFIX}failed:{}", self.run.key.name);
         let is_done = self.run.status.phase == Phase::Done;
-        if Mark::of(group) != Mark::Fence || (!is_done && group.component.post_provision_mark.as_ref() == Some(&failed))
+        if Mark::of(group) != Mark::Fence
+            || (!is_done && group.component.post_provision_mark.as_deref() == Some(&failed))
         {
             self.enter(Stage::Finished);
             return None;

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     incident::Event,
-    model::{Job, JobState},
+    model::{Job, JobState, Name},
 };
 
 impl<'a> Draft<'a> {
@@ -52,7 +52,7 @@ impl<'a> Draft<'a> {
                 .pods_node
                 .filter(|_| declared.is_pinned())
                 .and_then(|node| node.hostname())
-                .map(str::to_owned),
+                .map(Name::from),
             deadline: declared.timeout(),
             lists: lists::of(&self.planner.snapshot, declared.group),
         }))

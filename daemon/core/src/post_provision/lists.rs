@@ -13,7 +13,7 @@ pub(super) fn of(snapshot: &Snapshot, group: &Group) -> Vec<(String, String)> {
 
     let mut lists = pod_lists("KB_CLUSTER_COMPONENT_POD", &pods_of(group.set));
     if let Some(flag) = group.component.scaling_in.clone().filter(|_| is_old) {
-        lists.push(("KB_CLUSTER_COMPONENT_IS_SCALING_IN".to_owned(), flag));
+        lists.push(("KB_CLUSTER_COMPONENT_IS_SCALING_IN".to_owned(), flag.into()));
     }
     for (infix, deleting) in [("", None), ("_DELETING", Some(true)), ("_UNDELETED", Some(false))] {
         let is_listed = |set: &&&InstanceSet| {

@@ -32,7 +32,7 @@ pub use step::{Action, Call, JobOrder, Step};
 
 use crate::{
     Planner,
-    model::{Key, Object},
+    model::{Key, Name, Object},
     time::Time,
 };
 
@@ -45,7 +45,7 @@ pub(crate) struct Tracker {
     /// This process's own attempts, by run: when each was started, and its answer once there is one.
     calls: BTreeMap<Key, (Time, Option<Answer>)>,
     /// What sidecars' logs say of the operator's calls, by run and pod.
-    logs: BTreeMap<Key, BTreeMap<String, OperatorsCalls>>,
+    logs: BTreeMap<Key, BTreeMap<Name, OperatorsCalls>>,
     /// The last look at the pods of the operator's Job, by run.
     job_pods: BTreeMap<Key, JobPods>,
     /// Why the API server will not let the operator's Job be stopped, by run.
@@ -55,7 +55,7 @@ pub(crate) struct Tracker {
 
 #[derive(Debug)]
 struct JobPods {
-    job_uid: String,
+    job_uid: Name,
     read_at: Time,
     /// Each has failed or has never started.
     are_idle: bool,
@@ -91,10 +91,10 @@ impl Planner {
 
     /// Keeps only how the calls ended, never the log. `None` if it could not be read in full.
     pub fn agent_log_read(&mut self, run: &Key, pod: &str, log: Option<&str>) {
-        self.tracker.logs.entry(run.clone()).or_default().insert(pod.to_owned(), OperatorsCalls::read(log));
+        self.tracker.logs.entry(run.clone()).or_default().insert(pod.into(), OperatorsCalls::read(log));
     }
 
-    pub fn job_pods_read(&mut self, run: &Key, job_uid: String, pods: &[Object], read_at: Time) {
+    pub fn job_pods_read(&mut self, run: &Key, job_uid: Name, pods: &[Object], read_at: Time) {
         let is_idle = |pod: &Object| matches!(pod, Object::Pod(pod) if pod.never_started || pod.phase == "Failed");
         self.tracker.job_pods.insert(run.clone(), JobPods { job_uid, read_at, are_idle: pods.iter().all(is_idle) });
     }

@@ -25,11 +25,11 @@ pub struct Standing {
 impl From<&PostProvisionRun> for Standing {
     fn from(run: &PostProvisionRun) -> Self {
         Self {
-            namespace: run.key.namespace.clone(),
-            cluster: run.spec.cluster.clone(),
-            component: run.spec.component.clone(),
-            run: run.key.name.clone(),
-            occasion: run.spec.occasion.clone(),
+            namespace: run.key.namespace.to_string(),
+            cluster: run.spec.cluster.to_string(),
+            component: run.spec.component.to_string(),
+            run: run.key.name.to_string(),
+            occasion: run.spec.occasion.to_string(),
             phase: run.status.phase,
             reason: run.status.reason.clone(),
             message: run.status.message.clone(),

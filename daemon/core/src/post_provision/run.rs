@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Attempt, Outcome, Phase, Stage, Status};
 use crate::{
     instance::Group,
-    model::{Key, set_name},
+    model::{Key, Name, set_name},
     text::digest,
     time::Time,
 };
@@ -20,9 +20,9 @@ pub(super) const FENCE_PREFIX: &str = "kbheal:";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PostProvisionRun {
     pub key: Key,
-    pub uid: String,
+    pub uid: Name,
     /// `None` until it has been stored.
-    pub resource_version: Option<String>,
+    pub resource_version: Option<Name>,
     pub generation: i64,
     pub spec: Spec,
     pub status: Status,
@@ -32,18 +32,18 @@ pub struct PostProvisionRun {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
-    pub cluster: String,
+    pub cluster: Name,
     #[serde(rename = "clusterUID")]
-    pub cluster_uid: String,
+    pub cluster_uid: Name,
     /// The component, or the sharding for a sharding's own action.
-    pub component: String,
+    pub component: Name,
     #[serde(default, rename = "componentUID")]
-    pub component_uid: String,
+    pub component_uid: Name,
     /// `initial`, `sharding`, or the OpsRequest of a rebuild.
-    pub occasion: String,
+    pub occasion: Name,
     /// The incident of that rebuild.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub incident: Option<String>,
+    pub incident: Option<Name>,
     /// Written by `kbheal post-provision retry`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry: Option<Wish>,
@@ -72,9 +72,9 @@ impl PostProvisionRun {
         let spec = Spec {
             cluster: group.set.cluster.clone(),
             cluster_uid: group.cluster.uid.clone(),
-            component: component.to_owned(),
-            component_uid: component_uid.to_owned(),
-            occasion: occasion.to_owned(),
+            component: component.into(),
+            component_uid: component_uid.into(),
+            occasion: occasion.into(),
             ..Spec::default()
         };
         let mut run = Self { spec, ..Self::default() };

@@ -6,7 +6,7 @@ use crate::{
     facts::{PostProvisionFacts, RebuildFacts},
     incident::{Attempt, Incident},
     instance::Group,
-    model::set_name,
+    model::{Name, set_name},
     policy::{PolicySet, Trigger},
     time::Time,
 };
@@ -15,14 +15,14 @@ use crate::{
 pub(crate) fn sequel_of(policies: &PolicySet, group: &Group, incident: &Incident, attempt: &Attempt) -> Option<Sequel> {
     let rebuild = RebuildFacts {
         instance: incident.spec.instance.clone(),
-        source: format!("{:?}", attempt.source),
+        source: format!("{:?}", attempt.source).into(),
         peer_survived: attempt.had_healthy_peer,
     };
     let facts = PostProvisionFacts { rebuild, ..PostProvisionFacts::gather(group) };
     let (policy, policy_error) = policies.post_provision_for(&[Trigger::Rebuild], &facts)?;
     let own = || group.action.map(|_| group.set.component.clone());
     Some(Sequel {
-        component: policy.spec.target_component.clone().or_else(own)?,
+        component: policy.spec.target_component.as_ref().map(Name::from).or_else(own)?,
         policy: policy.name.clone(),
         ops_request: attempt.ops_request.clone(),
         policy_error,
@@ -37,7 +37,7 @@ impl Planner {
     pub(super) fn follow_sequel(&self, incident: &Incident, now: Time) -> Option<Action> {
         let sequel = incident.status.post_provision.as_ref()?;
         let is_open = matches!(sequel.phase, Phase::Waiting | Phase::Running);
-        let shown = |run: Option<&String>, phase, message: &str| Sequel {
+        let shown = |run: Option<&Name>, phase, message: &str| Sequel {
             run: run.cloned(),
             phase,
             message: message.to_owned(),

@@ -7,7 +7,13 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{incident::Record, model::Labels, policy::Trigger, time::Time};
+use crate::{
+    incident::{Condition, Record},
+    model::Labels,
+    model::Name,
+    policy::Trigger,
+    time::Time,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Phase {
@@ -66,24 +72,14 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<Drain>,
     /// The pods that must all succeed, fixed once one has.
-    pub targets: Vec<String>,
+    pub targets: Vec<Name>,
     /// The pods on which the action has succeeded, whoever ran it.
-    pub succeeded_on: Vec<String>,
+    pub succeeded_on: Vec<Name>,
     /// The attempts before this index belong to earlier rounds.
     pub round_start: usize,
     pub attempts: Vec<Attempt>,
     /// The audit records, oldest first.
     pub records: Vec<Record>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Condition {
-    pub r#type: String,
-    pub status: String,
-    pub reason: String,
-    pub message: String,
-    pub last_transition_time: Time,
 }
 
 /// What is needed to tell that the operator's own attempt is over, and how it ended.
@@ -99,15 +95,15 @@ pub struct Drain {
     pub pods: Labels,
     /// How often each pod's kb-agent had restarted before the fence, if at all.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub agent_restarts: BTreeMap<String, u32>,
+    pub agent_restarts: BTreeMap<Name, u32>,
     /// The operator's Job, from when it is seen until kbheal is about to delete it.
     #[serde(default, rename = "jobUID", skip_serializing_if = "Option::is_none")]
-    pub job_uid: Option<String>,
+    pub job_uid: Option<Name>,
     #[serde(default, rename = "doomedJobUID", skip_serializing_if = "Option::is_none")]
-    pub doomed_job_uid: Option<String>,
+    pub doomed_job_uid: Option<Name>,
     /// The operator's Job, if none of its pods could be running the action when kbheal went to stop it.
     #[serde(default, rename = "idleJobUID", skip_serializing_if = "Option::is_none")]
-    pub idle_job_uid: Option<String>,
+    pub idle_job_uid: Option<Name>,
     /// A Job of the operator's was stopped while the action may have been under way.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cut_short: bool,
@@ -117,9 +113,9 @@ pub struct Drain {
 #[serde(rename_all = "camelCase")]
 pub struct Attempt {
     /// The pod that is called, or whose environment the Job copies.
-    pub pod: String,
+    pub pod: Name,
     #[serde(rename = "podUID")]
-    pub pod_uid: String,
+    pub pod_uid: Name,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<String>,
     #[serde(default)]
@@ -149,15 +145,15 @@ pub enum Outcome {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Sequel {
-    pub component: String,
+    pub component: Name,
     pub policy: String,
-    pub ops_request: String,
+    pub ops_request: Name,
     /// Why the policy's `when` failed, if it did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy_error: Option<String>,
     /// The PostProvisionRun, once it exists.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub run: Option<String>,
+    pub run: Option<Name>,
     pub phase: Phase,
     #[serde(default)]
     pub message: String,

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use super::PostProvisionRun;
 use crate::{
     incident::Incident,
-    model::{Key, Labels},
+    model::{Key, Labels, Name},
     time::{Duration, Time},
 };
 
@@ -13,8 +13,8 @@ use crate::{
 pub struct Step {
     /// The run that the step is for. For an incident's step, the incident.
     pub subject: Key,
-    pub cluster: String,
-    pub component: String,
+    pub cluster: Name,
+    pub component: Name,
     pub action: Action,
     /// Read the component's objects live, plan again, and take the subject's step from that plan instead.
     pub needs_live_view: bool,
@@ -25,7 +25,7 @@ pub enum Action {
     Store(Box<PostProvisionRun>),
     StoreIncident(Box<Incident>),
     Delete {
-        uid: String,
+        uid: Name,
     },
     /// Set or remove the Component's mark, provided that the Component is still exactly as it was read.
     Mark {
@@ -44,16 +44,16 @@ pub enum Action {
     /// Answer with [`Planner::job_pods_read`](crate::Planner::job_pods_read).
     ReadJobPods {
         job: Key,
-        uid: String,
+        uid: Name,
     },
     CreateJob(JobOrder),
     SuspendJob {
         job: Key,
-        uid: String,
+        uid: Name,
     },
     DeleteJob {
         job: Key,
-        uid: String,
+        uid: Name,
     },
 }
 
@@ -73,10 +73,10 @@ pub struct Call {
 pub struct JobOrder {
     pub job: Key,
     pub component: Key,
-    pub definition: String,
-    pub template_pod: String,
+    pub definition: Name,
+    pub template_pod: Name,
     /// The host name of the node that the Job has to run on.
-    pub pinned_to: Option<String>,
+    pub pinned_to: Option<Name>,
     pub deadline: Duration,
     pub lists: Vec<(String, String)>,
 }

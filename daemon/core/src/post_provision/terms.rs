@@ -3,6 +3,7 @@
 use super::{Attempt, Outcome, Phase, declaration::Declared, draft::Draft};
 use crate::{
     instance::Instance,
+    model::Name,
     policy::{Mode, PostProvisionPolicy},
     time::Duration,
 };
@@ -44,11 +45,11 @@ impl<'a> Draft<'a> {
     pub fn note_success(&mut self, declared: Declared, pod: &str) {
         let status = &mut self.run.status;
         if status.succeeded_on.is_empty() && declared.has_many_targets() {
-            let selected: Vec<String> = declared.selected().iter().map(|instance| instance.name.to_owned()).collect();
+            let selected: Vec<Name> = declared.selected().iter().map(|instance| instance.name.to_owned()).collect();
             status.targets = if selected.iter().any(|name| name == pod) { selected } else { Vec::new() };
         }
         if !status.succeeded_on.iter().any(|name| name == pod) {
-            status.succeeded_on.push(pod.to_owned());
+            status.succeeded_on.push(pod.into());
         }
     }
 
@@ -64,7 +65,7 @@ impl<'a> Draft<'a> {
     pub fn is_complete(&self, declared: Declared) -> bool {
         let status = &self.run.status;
         // A stopped component has no instances, and that does not mean its targets are gone for good.
-        let is_excused = |name: &String| declared.pause().is_none() && declared.group.instance(name).is_none();
+        let is_excused = |name: &Name| declared.pause().is_none() && declared.group.instance(name).is_none();
         !status.succeeded_on.is_empty()
             && status.targets.iter().all(|name| status.succeeded_on.contains(name) || is_excused(name))
     }

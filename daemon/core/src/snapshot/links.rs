@@ -2,19 +2,22 @@
 
 use super::Snapshot;
 use crate::incident::Incident;
-use crate::model::{self, CLUSTER_LABEL, COMPONENT_LABEL, Key, Kind, Object, PersistentVolumeClaim, Pod, Unreadable};
+use crate::model::{
+    self, CLUSTER_LABEL, COMPONENT_LABEL, Key, Kind, Name, Object, PersistentVolumeClaim, Pod, Unreadable,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Link {
-    NodesCalled(String),
-    VolumesPinnedTo(String),
+    NodesCalled(Name),
+    VolumesPinnedTo(Name),
     UnclaimedVolumes,
-    CapacitiesOf(String),
-    ClaimsOfVolume(String),
+    CapacitiesOf(Name),
+    ClaimsOfVolume(Name),
     TemporaryClaimsOf(Key),
-    PodsOn(String),
+    PodsOn(Name),
     PodsOf(Key),
-    PodsOfCluster(Key),
+    /// By one of [`Pod::kin`].
+    PodsLabelled(Key),
     /// Their anti-affinity reaches beyond their own cluster.
     WidelyRepellingPods,
     UnschedulableHelperPods,
@@ -46,9 +49,11 @@ pub(super) fn of(object: &Object) -> Vec<Link> {
             pod.set.as_ref().map(|set| Link::PodsOf(key.sibling(set))),
             pod.instance_on().map(|node| Link::PodsOn(node.clone())),
             (pod.set.is_none() && pod.unschedulable).then_some(Link::UnschedulableHelperPods),
-            pod.labels.get(CLUSTER_LABEL).map(|cluster| Link::PodsOfCluster(key.sibling(cluster))),
-            pod.repels_other_clusters().then_some(Link::WidelyRepellingPods),
-        ],
+            pod.repels_beyond_kin().then_some(Link::WidelyRepellingPods),
+        ]
+        .into_iter()
+        .chain(pod.kin().map(|kin| Some(Link::PodsLabelled(kin))))
+        .collect(),
         Object::InstanceSet(set) => vec![Some(Link::SetsOf(key.sibling(&set.cluster)))],
         Object::Backup(backup) => vec![Some(Link::BackupsOf(key.sibling(&backup.coverage.cluster)))],
         Object::BackupPolicy(policy) => vec![Some(Link::BackupPoliciesOf(key.sibling(&policy.coverage.cluster)))],
@@ -92,14 +97,14 @@ pub(super) fn concerned_sets(snapshot: &Snapshot, object: &Object) -> Vec<Key> {
     }
 }
 
-pub(super) fn sets_on_node<'a>(snapshot: &Snapshot, node: &Key, aliases: impl Iterator<Item = &'a str>) -> Vec<Key> {
+pub(super) fn sets_on_node<'a>(snapshot: &Snapshot, node: &Key, aliases: impl Iterator<Item = &'a Name>) -> Vec<Key> {
     let by_volume = aliases
         .flat_map(|alias| snapshot.linked_keys(&Link::VolumesPinnedTo(alias.to_owned())))
         .flat_map(|volume| sets_using_volume(snapshot, &volume.name));
     by_volume.chain(snapshot.linked(Link::PodsOn(node.name.clone())).filter_map(set_of_pod)).collect()
 }
 
-fn sets_using_volume<'a>(snapshot: &'a Snapshot, volume: &str) -> impl Iterator<Item = Key> + use<'a> {
+fn sets_using_volume<'a>(snapshot: &'a Snapshot, volume: &Name) -> impl Iterator<Item = Key> + use<'a> {
     snapshot.linked(Link::ClaimsOfVolume(volume.to_owned())).filter_map(set_of_claim)
 }
 

@@ -1,24 +1,27 @@
 //! What kbheal knows of the cluster, indexed so that a change names the components it concerns.
 
 mod links;
+mod table;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use foldhash::fast::FixedState;
+use table::Table;
+
 pub(crate) use links::Link;
 
-use crate::model::{Key, Kind, KubeBlocks, Node, Object, Stored, Unreadable};
+use crate::model::{Key, Kind, KubeBlocks, Name, Node, Object, Stored, Unreadable};
 
-type Namespaces = BTreeMap<String, BTreeMap<String, Object>>;
-
-type Rank = (String, usize, String);
+type Rank = (Name, usize, Name);
 
 #[derive(Debug, Default)]
 pub struct Snapshot {
     pub version: KubeBlocks,
-    objects: BTreeMap<Kind, Namespaces>,
-    links: HashMap<Link, BTreeSet<Key>>,
+    objects: [Table; Kind::ALL.len()],
+    /// Each list is sorted. Most have one key, or three.
+    links: HashMap<Link, Vec<Key>, FixedState>,
     /// Deleted nodes that still hold volumes, by alias. Nothing else remembers their name and zone.
-    departed: BTreeMap<String, Departed>,
+    departed: BTreeMap<Name, Departed>,
     /// Every node by zone, number of instances and name: the order in which nodes are offered to a rebuild.
     ranking: BTreeSet<Rank>,
     stale: BTreeMap<Kind, String>,
@@ -27,8 +30,8 @@ pub struct Snapshot {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Departed {
-    pub name: String,
-    pub zone: Option<String>,
+    pub name: Name,
+    pub zone: Option<Name>,
 }
 
 impl Snapshot {
@@ -47,13 +50,16 @@ impl Snapshot {
         }
         let key = object.key().clone();
         let node = ranked_node(&object).cloned();
-        self.unrank(node.as_deref());
+        self.unrank(node.as_ref());
         for link in links::of(&object) {
-            self.links.entry(link).or_default().insert(key.clone());
+            let keys = self.links.entry(link).or_insert_with(|| Vec::with_capacity(1));
+            if let Err(at) = keys.binary_search(&key) {
+                keys.insert(at, key.clone());
+            }
         }
         self.touch(&object);
-        self.objects.entry(object.kind()).or_default().entry(key.namespace).or_default().insert(key.name, object);
-        self.rank(node.as_deref());
+        self.objects[object.kind() as usize].insert(object);
+        self.rank(node.as_ref());
         true
     }
 
@@ -99,19 +105,26 @@ impl Snapshot {
     }
 
     pub fn get<T: Stored>(&self, namespace: &str, name: &str) -> Option<&T> {
-        T::from_object(self.objects.get(&T::KIND)?.get(namespace)?.get(name)?)
+        T::from_object(self.objects[T::KIND as usize].get(namespace, name)?)
     }
 
     pub fn find<T: Stored>(&self, key: &Key) -> Option<&T> {
         self.get(&key.namespace, &key.name)
     }
 
+    /// In the order of their keys.
     pub fn all<'a, T: Stored + 'a>(&'a self) -> impl Iterator<Item = &'a T> {
+        let mut objects: Vec<&Object> = self.objects_of(T::KIND).collect();
+        objects.sort_unstable_by_key(|object| object.key());
+        objects.into_iter().filter_map(T::from_object)
+    }
+
+    pub fn unordered<'a, T: Stored + 'a>(&'a self) -> impl Iterator<Item = &'a T> {
         self.objects_of(T::KIND).filter_map(T::from_object)
     }
 
     pub fn object(&self, kind: Kind, key: &Key) -> Option<&Object> {
-        self.objects.get(&kind)?.get(&key.namespace)?.get(&key.name)
+        self.objects[kind as usize].get(&key.namespace, &key.name)
     }
 
     pub fn unreadable(&self) -> impl Iterator<Item = &Unreadable> {
@@ -129,7 +142,7 @@ impl Snapshot {
     }
 
     pub(crate) fn linked_keys<'a>(&'a self, link: &Link) -> impl ExactSizeIterator<Item = &'a Key> + use<'a> {
-        self.links.get(link).map(BTreeSet::iter).unwrap_or_default()
+        self.links.get(link).map(|keys| keys.iter()).unwrap_or_default()
     }
 
     pub(crate) fn departed(&self, alias: &str) -> Option<&Departed> {
@@ -140,7 +153,7 @@ impl Snapshot {
         links::sets_on_node(self, &node.key, node.aliases())
     }
 
-    pub(crate) fn instances_on(&self, node: &str) -> usize {
+    pub(crate) fn instances_on(&self, node: &Name) -> usize {
         self.linked_keys(&Link::PodsOn(node.into())).len()
     }
 
@@ -161,7 +174,7 @@ impl Snapshot {
     }
 
     fn objects_of(&self, kind: Kind) -> impl Iterator<Item = &Object> {
-        self.objects.get(&kind).into_iter().flat_map(BTreeMap::values).flat_map(BTreeMap::values)
+        self.objects[kind as usize].iter()
     }
 
     fn touch(&mut self, object: &Object) {
@@ -174,44 +187,43 @@ impl Snapshot {
 
     fn take(&mut self, kind: Kind, key: &Key) -> Option<Object> {
         let node = self.object(kind, key).and_then(ranked_node).cloned();
-        self.unrank(node.as_deref());
-        let namespaces = self.objects.get_mut(&kind)?;
-        let neighbours = namespaces.get_mut(&key.namespace)?;
-        let object = neighbours.remove(&key.name)?;
-        if neighbours.is_empty() {
-            namespaces.remove(&key.namespace);
-        }
+        self.unrank(node.as_ref());
+        let object = self.objects[kind as usize].remove(&key.namespace, &key.name)?;
         self.touch(&object);
         for link in links::of(&object) {
-            if self.links.get_mut(&link).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+            let Some(keys) = self.links.get_mut(&link) else { continue };
+            if let Ok(at) = keys.binary_search(key) {
+                keys.remove(at);
+            }
+            if keys.is_empty() {
                 self.links.remove(&link);
             }
         }
-        self.rank(node.as_deref());
+        self.rank(node.as_ref());
         Some(object)
     }
 
-    fn rank_of(&self, node: Option<&str>) -> Option<Rank> {
+    fn rank_of(&self, node: Option<&Name>) -> Option<Rank> {
         let node: &Node = self.get("", node?)?;
         Some((node.zone().unwrap_or_default().into(), self.instances_on(&node.key.name), node.key.name.clone()))
     }
 
-    fn unrank(&mut self, node: Option<&str>) {
+    fn unrank(&mut self, node: Option<&Name>) {
         self.rank_of(node).map(|rank| self.ranking.remove(&rank));
     }
 
-    fn rank(&mut self, node: Option<&str>) {
+    fn rank(&mut self, node: Option<&Name>) {
         self.ranking.extend(self.rank_of(node));
     }
 
     fn remember(&mut self, node: &Node) {
-        let departed = Departed { name: node.key.name.clone(), zone: node.zone().map(str::to_owned) };
+        let departed = Departed { name: node.key.name.clone(), zone: node.zone().map(Name::from) };
         self.departed.extend(node.aliases().map(|alias| (alias.to_owned(), departed.clone())));
     }
 }
 
 /// The node whose rank this object bears on.
-fn ranked_node(object: &Object) -> Option<&String> {
+fn ranked_node(object: &Object) -> Option<&Name> {
     match object {
         Object::Node(node) => Some(&node.key.name),
         Object::Pod(pod) => pod.instance_on(),

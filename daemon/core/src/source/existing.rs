@@ -81,5 +81,5 @@ pub(super) fn vet(case: &Case, backup: &Backup) -> Result<Data, String> {
         labels: backup.labels.clone(),
     };
     let actions = method::vet(case, method, &backup.coverage, facts)?;
-    Ok(Data::Backup { name: backup.key.name.clone(), post_ready: actions.has_post_ready })
+    Ok(Data::Backup { name: backup.key.name.to_string(), post_ready: actions.has_post_ready })
 }

@@ -20,7 +20,10 @@ pub(super) fn plan(case: &Case) -> Result<Data, String> {
         for method in &policy.methods {
             match vet(case, policy, method) {
                 Ok(()) => {
-                    return Ok(Data::New(NewBackup { policy: policy.key.name.clone(), method: method.name.clone() }));
+                    return Ok(Data::New(NewBackup {
+                        policy: policy.key.name.to_string(),
+                        method: method.name.to_string(),
+                    }));
                 }
                 Err(why) => reasons.push(format!("{}: {why}", method.name)),
             }

@@ -8,7 +8,7 @@ mod review;
 pub(crate) use review::review;
 pub use review::{Judged, Review};
 
-use crate::{guards::Case, incident::Stage, model::Backup, policy::Source};
+use crate::{guards::Case, incident::Stage, model::Backup, model::Name, policy::Source};
 
 const MOST_REASONS: usize = 10;
 
@@ -47,7 +47,7 @@ impl Data {
 /// The first of the policy's sources that is available, or why none is. An attempt under way keeps its own.
 pub(crate) fn choose(case: &Case) -> Result<(Source, Data), String> {
     if let Some(attempt) = case.attempt {
-        let is_taken = |name: &&String| {
+        let is_taken = |name: &&Name| {
             let backup = case.snapshot.get::<Backup>(&case.incident.key.namespace, name);
             attempt.stage != Stage::BackingUp || backup.is_some_and(|backup| backup.phase == "Completed")
         };

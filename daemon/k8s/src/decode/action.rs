@@ -1,4 +1,4 @@
-use kbheal_core::model::{Declaration, Job, JobState};
+use kbheal_core::model::{Declaration, Job, JobState, Name};
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{Skipped, Wire};
@@ -14,10 +14,10 @@ pub(super) struct Action {
     exec: Option<Exec>,
     http: Option<Skipped>,
     grpc: Option<Skipped>,
-    image: String,
-    pre_condition: Option<String>,
-    target_pod_selector: String,
-    matching_key: String,
+    image: Name,
+    pre_condition: Option<Name>,
+    target_pod_selector: Name,
+    matching_key: Name,
     timeout_seconds: i64,
     retry_policy: RetryPolicy,
     non_blocking: bool,
@@ -27,8 +27,8 @@ pub(super) struct Action {
 #[serde(default, rename_all = "camelCase")]
 struct Exec {
     command: Vec<IgnoredAny>,
-    target_pod_selector: String,
-    matching_key: String,
+    target_pod_selector: Name,
+    matching_key: Name,
 }
 
 #[derive(Default, Deserialize)]
@@ -89,9 +89,9 @@ pub(super) struct JobStatus {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Condition {
-    r#type: String,
-    status: String,
-    reason: String,
+    r#type: Name,
+    status: Name,
+    reason: Name,
     message: String,
 }
 
@@ -109,7 +109,12 @@ pub(super) fn job(Wire { metadata, spec, status }: Wire<JobSpec, JobStatus>) -> 
     };
     Job {
         key: metadata.key(),
-        set: metadata.annotations.get(JOB_SET_ANNOTATION).cloned().or_else(|| metadata.instance_set()),
+        set: metadata
+            .annotations
+            .get(JOB_SET_ANNOTATION)
+            .cloned()
+            .or_else(|| metadata.instance_set().map(String::from))
+            .map(Name::from),
         deleting: metadata.is_deleting(),
         uid: metadata.uid,
         state,

@@ -1,5 +1,5 @@
 use kbheal_core::{
-    model::{ActionSet, Backup, BackupPolicy, BackupRepo, CLUSTER_LABEL, COMPONENT_LABEL, Coverage, Method},
+    model::{ActionSet, Backup, BackupPolicy, BackupRepo, CLUSTER_LABEL, COMPONENT_LABEL, Coverage, Method, Name},
     time::Time,
 };
 use serde::Deserialize;
@@ -9,22 +9,22 @@ use super::{Meta, Phase, SHARDING_LABEL, Skipped, Wire};
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Target {
-    name: String,
+    name: Name,
     pod_selector: PodSelector,
-    selected_target_pods: Vec<String>,
+    selected_target_pods: Vec<Name>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct PodSelector {
-    strategy: String,
+    strategy: Name,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct WireMethod {
-    name: String,
-    action_set_name: String,
+    name: Name,
+    action_set_name: Name,
     snapshot_volumes: bool,
 }
 
@@ -47,9 +47,9 @@ fn coverage(metadata: &Meta, targets: &[Target]) -> Coverage {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct BackupStatus {
-    phase: String,
+    phase: Name,
     backup_method: Option<WireMethod>,
-    backup_repo_name: Option<String>,
+    backup_repo_name: Option<Name>,
     target: Option<Target>,
     targets: Vec<Target>,
     time_range: TimeRange,
@@ -84,7 +84,7 @@ pub(super) fn backup(Wire { metadata, mut status, .. }: Wire<Skipped, BackupStat
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct PolicySpec {
     backup_methods: Vec<WireMethod>,
-    backup_repo_name: Option<String>,
+    backup_repo_name: Option<Name>,
     target: Option<Target>,
     targets: Vec<Target>,
 }
@@ -107,7 +107,7 @@ pub(super) fn policy(Wire { metadata, mut spec, status }: Wire<PolicySpec, Phase
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct RepoStatus {
-    phase: String,
+    phase: Name,
     is_default: bool,
 }
 
@@ -118,7 +118,7 @@ pub(super) fn repo(Wire { metadata, status, .. }: Wire<Skipped, RepoStatus>) -> 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct ActionSetSpec {
-    backup_type: String,
+    backup_type: Name,
     restore: RestoreActions,
 }
 

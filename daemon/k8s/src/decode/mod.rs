@@ -9,10 +9,12 @@ mod request;
 mod storage;
 mod workload;
 
+use std::collections::BTreeMap;
+
 pub(crate) use action::JOB_SET_ANNOTATION;
 use kbheal_core::{
     incident::{Incident, Spec, Status},
-    model::{CLUSTER_LABEL, COMPONENT_LABEL, Key, Kind, Labels, Object, Unreadable, set_name},
+    model::{CLUSTER_LABEL, COMPONENT_LABEL, Key, Kind, Labels, Name, Object, Unreadable, set_name},
     post_provision::{self, PostProvisionRun},
     text::shortened,
     time::Time,
@@ -36,11 +38,11 @@ struct Wire<Spec, Status> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Meta {
-    name: String,
+    name: Name,
     #[serde(default)]
-    namespace: String,
+    namespace: Name,
     #[serde(default)]
-    uid: String,
+    uid: Name,
     #[serde(default)]
     resource_version: String,
     #[serde(default)]
@@ -50,7 +52,7 @@ struct Meta {
     #[serde(default)]
     labels: Labels,
     #[serde(default)]
-    annotations: Labels,
+    annotations: BTreeMap<String, String>,
     #[serde(default)]
     owner_references: Vec<Owner>,
 }
@@ -58,20 +60,20 @@ struct Meta {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Owner {
-    kind: String,
+    kind: Name,
     controller: bool,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Named {
-    name: String,
+    name: Name,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Phase {
-    phase: String,
+    phase: Name,
 }
 
 #[derive(Default, Deserialize)]
@@ -96,15 +98,17 @@ pub(crate) struct Decoded {
 }
 
 /// An object that does not decode becomes [`Unreadable`]. Fails only if it has no name or is not whole JSON.
-pub(crate) fn object(kind: Kind, json: &str) -> serde_json::Result<Object> {
+pub fn object(kind: Kind, json: &str) -> serde_json::Result<Object> {
     leading(kind, json).map(|decoded| decoded.object)
 }
 
 /// The object at the start of the text.
 pub(crate) fn leading(kind: Kind, json: &str) -> serde_json::Result<Decoded> {
-    fn by<S: Source, T: Into<Object>>(json: &str, convert: fn(S) -> T) -> serde_json::Result<Decoded> {
+    fn by<S: Source, T: Clone + Into<Object>>(json: &str, convert: fn(S) -> T) -> serde_json::Result<Decoded> {
         let (source, length) = first::<S>(json)?;
-        Ok(Decoded { resource_version: source.resource_version().to_owned(), object: convert(source).into(), length })
+        let resource_version = source.resource_version().to_owned();
+        // A copy's lists have no room to spare, where serde's have room for four items at least.
+        Ok(Decoded { object: convert(source).clone().into(), resource_version, length })
     }
     match kind {
         Kind::Node => by(json, node::node),
@@ -131,19 +135,19 @@ pub(crate) fn leading(kind: Kind, json: &str) -> serde_json::Result<Decoded> {
 
 fn incident(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Incident {
     let (key, Meta { uid, resource_version, generation, .. }) = (metadata.key(), metadata);
-    Incident { key, uid, resource_version: Some(resource_version), generation, spec, status }
+    Incident { key, uid, resource_version: Some(resource_version.into()), generation, spec, status }
 }
 
 fn run(Wire { metadata, spec, status }: Wire<post_provision::Spec, post_provision::Status>) -> PostProvisionRun {
     let (key, Meta { uid, resource_version, generation, .. }) = (metadata.key(), metadata);
-    PostProvisionRun { key, uid, resource_version: Some(resource_version), generation, spec, status }
+    PostProvisionRun { key, uid, resource_version: Some(resource_version.into()), generation, spec, status }
 }
 
 fn unreadable(kind: Kind, json: &str, error: &serde_json::Error) -> serde_json::Result<Decoded> {
     let (object, length) = first::<serde_json::Value>(json)?;
     let metadata = &object["metadata"];
     let text = |field: &str| metadata[field].as_str().unwrap_or_default();
-    let key = Key::new(text("namespace"), &String::deserialize(&metadata["name"])?);
+    let key = Key::new(text("namespace"), Name::deserialize(&metadata["name"])?);
     let labels = metadata["labels"].as_object().into_iter().flatten();
     let labels = labels.filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))).collect();
     // The position is within this one object, which is no place a reader could find.
@@ -159,7 +163,7 @@ impl Meta {
     }
 
     /// KubeBlocks 0.9 writes some labels with an empty value to mean none.
-    fn label(&self, name: &str) -> Option<String> {
+    fn label(&self, name: &str) -> Option<Name> {
         self.labels.get(name).filter(|value| !value.is_empty()).cloned()
     }
 
@@ -171,12 +175,12 @@ impl Meta {
         self.annotations.get("kbheal.io/paused").is_some_and(|value| value != "false")
     }
 
-    fn instance_set(&self) -> Option<String> {
+    fn instance_set(&self) -> Option<Name> {
         Some(set_name(self.labels.get(CLUSTER_LABEL)?, self.labels.get(COMPONENT_LABEL)?))
     }
 
-    fn rebuilt_by(&self) -> Option<String> {
+    fn rebuilt_by(&self) -> Option<Name> {
         let keys = ["operations.kubeblocks.io/rebuild-from", "apps.kubeblocks.io/rebuild-from"];
-        keys.iter().find_map(|key| self.annotations.get(*key)).cloned()
+        keys.iter().find_map(|key| self.annotations.get(*key)).cloned().map(Name::from)
     }
 }

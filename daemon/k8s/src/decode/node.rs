@@ -1,4 +1,4 @@
-use kbheal_core::model::{Node, Taint};
+use kbheal_core::model::{Name, Node, Taint};
 use serde::Deserialize;
 
 use super::{Wire, quantity::Amounts};
@@ -20,14 +20,14 @@ pub(super) struct Status {
 
 #[derive(Deserialize)]
 struct Condition {
-    r#type: String,
-    status: String,
+    r#type: Name,
+    status: Name,
 }
 
 #[derive(Default, Deserialize)]
 struct Info {
     #[serde(default, rename = "machineID")]
-    machine_id: String,
+    machine_id: Name,
 }
 
 pub(super) fn node(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Node {

@@ -1,5 +1,5 @@
 use kbheal_core::{
-    model::{Agent, AntiAffinity, Crash, Labels, Needs, Pod, Resources, Toleration},
+    model::{Agent, AntiAffinity, Crash, Labels, Name, Needs, Pod, Resources, Toleration},
     text::shortened,
     time::Time,
 };
@@ -16,7 +16,7 @@ const AGENT: &str = "kbagent";
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Spec {
-    node_name: Option<String>,
+    node_name: Option<Name>,
     node_selector: Labels,
     affinity: Affinity,
     tolerations: Vec<Toleration>,
@@ -42,29 +42,29 @@ struct Required<T> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Volume {
-    name: String,
+    name: Name,
     persistent_volume_claim: Option<ClaimSource>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct ClaimSource {
-    claim_name: String,
+    claim_name: Name,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Container {
-    name: String,
+    name: Name,
     ports: Vec<Port>,
     resources: Requests,
-    restart_policy: String,
+    restart_policy: Name,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Port {
-    name: String,
+    name: Name,
     container_port: u16,
 }
 
@@ -72,10 +72,10 @@ struct Port {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Status {
     #[serde(rename = "podIP")]
-    pod_ip: String,
+    pod_ip: Name,
     #[serde(rename = "hostIP")]
-    host_ip: String,
-    phase: String,
+    host_ip: Name,
+    phase: Name,
     message: String,
     conditions: Vec<Condition>,
     init_container_statuses: Vec<ContainerStatus>,
@@ -85,9 +85,9 @@ pub(super) struct Status {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Condition {
-    r#type: String,
-    status: String,
-    reason: String,
+    r#type: Name,
+    status: Name,
+    reason: Name,
     message: String,
     last_transition_time: Option<Time>,
 }
@@ -95,7 +95,7 @@ struct Condition {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ContainerStatus {
-    name: String,
+    name: Name,
     ready: bool,
     restart_count: i64,
     state: State,
@@ -112,7 +112,7 @@ struct State {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Detail {
-    reason: String,
+    reason: Name,
     message: String,
     exit_code: i64,
     finished_at: Option<Time>,
@@ -160,7 +160,8 @@ pub(super) fn pod(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Pod {
             .flatten()
             .find(|text| !text.is_empty())
             .map(|text| shortened(text, 1024))
-            .unwrap_or_default(),
+            .unwrap_or_default()
+            .into(),
         crashes,
         never_started: node.is_none()
             || (!status.container_statuses.is_empty()

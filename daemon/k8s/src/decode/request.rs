@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use kbheal_core::{model::OpsRequest, text::shortened};
+use kbheal_core::{model::Name, model::OpsRequest, text::shortened};
 use serde::Deserialize;
 
 use super::{Named, Wire};
@@ -8,10 +8,10 @@ use super::{Named, Wire};
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Spec {
-    r#type: String,
-    cluster_name: Option<String>,
+    r#type: Name,
+    cluster_name: Option<Name>,
     /// The older name, which 0.9 still takes.
-    cluster_ref: Option<String>,
+    cluster_ref: Option<Name>,
     timeout_seconds: i64,
     rebuild_from: Vec<RebuildFrom>,
 }
@@ -25,9 +25,9 @@ struct RebuildFrom {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Status {
-    phase: String,
+    phase: Name,
     conditions: Vec<Remark>,
-    components: BTreeMap<String, Progress>,
+    components: BTreeMap<Name, Progress>,
 }
 
 #[derive(Default, Deserialize)]
@@ -39,7 +39,7 @@ struct Progress {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Remark {
-    status: String,
+    status: Name,
     message: String,
 }
 

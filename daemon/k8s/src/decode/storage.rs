@@ -1,7 +1,7 @@
 use kbheal_core::{
     model::{
-        CSIStorageCapacity, Kept, Key, LabelSelector, NodeTerm, Operator, PersistentVolume, PersistentVolumeClaim,
-        Requirement, StorageClass,
+        CSIStorageCapacity, Kept, Key, LabelSelector, Name, NodeTerm, Operator, PersistentVolume,
+        PersistentVolumeClaim, Requirement, StorageClass,
     },
     time::Time,
 };
@@ -25,9 +25,9 @@ pub(super) struct NodeSelector {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct VolumeSpec {
     node_affinity: VolumeAffinity,
-    storage_class_name: String,
+    storage_class_name: Name,
     capacity: Amounts,
-    persistent_volume_reclaim_policy: String,
+    persistent_volume_reclaim_policy: Name,
     claim_ref: Option<ClaimRef>,
 }
 
@@ -40,8 +40,8 @@ struct VolumeAffinity {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ClaimRef {
-    namespace: String,
-    name: String,
+    namespace: Name,
+    name: Name,
 }
 
 #[derive(Default, Deserialize)]
@@ -51,7 +51,7 @@ pub(super) struct VolumeStatus {
 }
 
 pub(super) fn volume(Wire { metadata, spec, status }: Wire<VolumeSpec, VolumeStatus>) -> PersistentVolume {
-    let note = |key: &str| metadata.annotations.get(key).cloned();
+    let note = |key: &str| metadata.annotations.get(key).map(Name::from);
     let notes = note(KEPT_BY_ANNOTATION).zip(note(ORIGINAL_POLICY_ANNOTATION));
     PersistentVolume {
         key: metadata.key(),
@@ -70,8 +70,8 @@ pub(super) fn volume(Wire { metadata, spec, status }: Wire<VolumeSpec, VolumeSta
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct ClaimSpec {
-    volume_name: Option<String>,
-    storage_class_name: Option<String>,
+    volume_name: Option<Name>,
+    storage_class_name: Option<Name>,
     resources: Requests,
 }
 
@@ -93,7 +93,7 @@ pub(super) fn claim(Wire { metadata, spec, status }: Wire<ClaimSpec, Phase>) -> 
 #[serde(rename_all = "camelCase")]
 pub(super) struct Class {
     metadata: Meta,
-    provisioner: String,
+    provisioner: Name,
     #[serde(default)]
     allowed_topologies: Vec<Topology>,
 }
@@ -106,8 +106,8 @@ struct Topology {
 
 #[derive(Deserialize)]
 struct AllowedValues {
-    key: String,
-    values: Vec<String>,
+    key: Name,
+    values: Vec<Name>,
 }
 
 impl Source for Class {
@@ -133,7 +133,7 @@ pub(super) fn class(class: Class) -> StorageClass {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Capacity {
     metadata: Meta,
-    storage_class_name: String,
+    storage_class_name: Name,
     node_topology: Option<LabelSelector>,
     capacity: Option<Quantity>,
     maximum_volume_size: Option<Quantity>,

@@ -1,14 +1,11 @@
 //! Calls a pod's kb-agent, as the operator does. Nothing here is retried, and nothing that is sent or received is logged.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 
 use http::{Request, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use hyper_util::rt::TokioIo;
-use kbheal_core::{
-    model::Labels,
-    post_provision::{Answer, Call, Outcome},
-};
+use kbheal_core::post_provision::{Answer, Call, Outcome};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::{net::TcpStream, time::timeout};
@@ -18,21 +15,24 @@ use crate::{Api, Result, catalog::CONFIG_MAPS, error::Tolerate};
 const CONNECT_WITHIN: Duration = Duration::from_secs(5);
 const LARGEST_REPLY: usize = 16 << 20;
 
+type Parameters = BTreeMap<String, String>;
+
 /// The sidecar has the variables as they were when it started, so the present ones are sent along.
-pub async fn parameters(api: &Api, call: &Call) -> Result<Labels> {
+pub async fn parameters(api: &Api, call: &Call) -> Result<Parameters> {
     #[derive(Default, Deserialize)]
     struct ConfigMap {
         #[serde(default)]
-        data: Labels,
+        data: Parameters,
     }
     let variables =
         api.fetch::<ConfigMap>(&CONFIG_MAPS.object(&call.variables)).await.tolerate(404)?.unwrap_or_default();
-    let mut parameters = call.lists.clone();
+    let mut parameters: Parameters =
+        call.lists.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
     parameters.extend(variables.data.into_iter().filter(|(name, _)| !name.starts_with("KB_AGENT_")));
     Ok(parameters)
 }
 
-pub async fn call(call: &Call, parameters: &Labels) -> Answer {
+pub async fn call(call: &Call, parameters: &Parameters) -> Answer {
     let Ok(Ok(stream)) = timeout(CONNECT_WITHIN, TcpStream::connect(call.address)).await else {
         let cause =
             format!("kb-agent cannot be reached at {}; a NetworkPolicy may have to let kbheal in", call.address);

@@ -7,6 +7,7 @@ mod faults;
 mod nodes;
 mod objects;
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -15,7 +16,7 @@ pub use self::builder::BedBuilder;
 pub use self::nodes::{PodCleanup, Replacement};
 use crate::plane::Plane;
 use crate::simulation::Simulation;
-use crate::{Api, AuditedRequest, DaemonCommand, OrFail, Proxy, Version};
+use crate::{Api, AuditedRequest, DaemonCommand, OrFail, Program, Proxy, Version};
 
 /// Everything stops when this is dropped. Objects are named by `name`, which is in `default`, or `namespace/name`.
 pub struct Bed {
@@ -76,6 +77,17 @@ impl Bed {
     pub fn daemon(&self, binary: impl AsRef<Path>) -> DaemonCommand {
         let output = self.plane.file(&format!("daemon-{}", self.daemons.fetch_add(1, Ordering::Relaxed)));
         DaemonCommand::new(binary.as_ref(), &self.kubeconfig(), &output)
+    }
+
+    /// Runs kubectl as the administrator, with plugins from the bed's folder, and returns what it printed.
+    pub async fn kubectl(&self, args: &[&str]) -> String {
+        let folders = env::var_os("PATH").unwrap_or_default();
+        let path = env::join_paths(env::split_paths(&folders).chain([self.dir().into()])).expect("a PATH");
+        let command =
+            self.daemon(Program::Kubectl.path()).env("PATH", path).env("KUBECACHEDIR", self.dir().join("kube-cache"));
+        let mut kubectl = command.args(args).start();
+        assert!(kubectl.wait().await.success(), "kubectl {args:?}: {}", kubectl.stderr());
+        kubectl.stdout()
     }
 
     /// A new proxy, whose clients all act as `user`.

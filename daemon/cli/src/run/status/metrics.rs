@@ -16,6 +16,8 @@ use prometheus_client::{
     registry::Registry,
 };
 
+use tokio::runtime::Handle;
+
 use super::{Counters, Overview, Role};
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -72,6 +74,7 @@ impl Gauges {
         self.plain("policies_rejected", "1 while the policy files on disk are refused", overview.rejection.is_some());
         let is_stale = |kind| usize::from(stale.contains(&kind));
         self.labelled("watch_stale", "1 while the watch is out of contact", each("kind", Kind::ALL, is_stale));
+        self.plain("tasks", "Asynchronous tasks that are alive", Handle::current().metrics().num_alive_tasks());
         self.plain("audit_log_failing", "1 while the audit file cannot be written", overview.audit_error.is_some());
     }
 

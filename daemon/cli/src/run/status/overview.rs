@@ -76,8 +76,8 @@ impl Overview {
         open.sort_by_key(|one| {
             (one.phase != Phase::Unverified, one.phase != Phase::Rebuilding, !one.is_overdue, one.since)
         });
-        let incidents = snapshot.all::<Incident>().map(|one| (&one.key, &one.status.records[..]));
-        let runs = snapshot.all::<PostProvisionRun>().map(|one| (&one.key, &one.status.records[..]));
+        let incidents = snapshot.unordered::<Incident>().map(|one| (&one.key, &one.status.records[..]));
+        let runs = snapshot.unordered::<PostProvisionRun>().map(|one| (&one.key, &one.status.records[..]));
         Self {
             at,
             role,
@@ -88,8 +88,8 @@ impl Overview {
             rejection: journal.rejection().map(str::to_owned),
             audit_error: journal.file_error().map(str::to_owned),
             stale: snapshot.stale().keys().copied().collect(),
-            phases: snapshot.all::<Incident>().map(|one| one.status.phase).collect(),
-            run_phases: snapshot.all::<PostProvisionRun>().map(|one| one.status.phase).collect(),
+            phases: snapshot.unordered::<Incident>().map(|one| one.status.phase).collect(),
+            run_phases: snapshot.unordered::<PostProvisionRun>().map(|one| one.status.phase).collect(),
             open,
             history: latest_records(incidents.chain(runs).collect()),
             outlook,
@@ -104,7 +104,7 @@ fn latest_records(mut ledgers: Vec<(&Key, &[Record])>) -> Vec<(Key, Moment)> {
     }
     let mut records: Vec<_> =
         ledgers.iter().flat_map(|(key, records)| records.iter().map(move |one| (*key, one))).collect();
-    records.sort_by_key(|(_, record)| Reverse((record.time, record.seq)));
+    records.sort_by_key(|(key, record)| Reverse((record.time, *key, record.seq)));
     records.into_iter().take(HISTORY).map(|(key, record)| (key.clone(), Moment::of(record))).collect()
 }
 
@@ -125,7 +125,7 @@ impl OpenIncident {
             instance: incident.instance(),
             phase: status.phase,
             policy: status.policy.clone(),
-            node: status.node.clone(),
+            node: status.node.to_string(),
             since: status.detected_at,
             holds: status.holds.clone(),
             is_overdue: !status.holds.is_empty() && status.alert_at.is_none(),

@@ -59,7 +59,13 @@ impl<'a> Aftermath<'a> {
                 Instance { pod: Some(pod), pods_node: None, site, ..was.clone() }
             }
         });
-        Group { cluster: &self.cluster, component: &self.component, instances: instances.collect(), ..*self.before }
+        Group {
+            cluster: &self.cluster,
+            component: &self.component,
+            instances: instances.collect(),
+            service_kind: self.before.service_kind.clone(),
+            ..*self.before
+        }
     }
 }
 
@@ -67,7 +73,17 @@ impl<'a> Aftermath<'a> {
 fn pending(old: Option<&Pod>) -> Pod {
     let Pod { key, set, mut labels, claims, needs, .. } = old.cloned().unwrap_or_default();
     labels.remove(ROLE_LABEL);
-    Pod { key, set, labels, claims, needs, phase: "Pending".into(), unschedulable: true, ..Pod::default() }
+    Pod {
+        key,
+        set,
+        labels,
+        claims,
+        needs,
+        phase: "Pending".into(),
+        unschedulable: true,
+        never_started: true,
+        ..Pod::default()
+    }
 }
 
 fn promoted(pod: &Pod, role: &str) -> Change {

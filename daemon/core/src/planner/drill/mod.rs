@@ -2,7 +2,7 @@
 
 mod aftermath;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, panic, thread};
 
 use aftermath::Aftermath;
 use serde::{Serialize, Serializer};
@@ -103,6 +103,19 @@ impl Planner {
 }
 
 impl Drill<'_> {
+    /// Loses each of these nodes by itself, on every core.
+    pub fn lose_each(&self, nodes: &[&Node]) -> Vec<Forecast> {
+        let share = nodes.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(1);
+        let work = |nodes: &[&Node]| nodes.iter().flat_map(|node| self.lose(&[node])).collect::<Vec<_>>();
+        thread::scope(|scope| {
+            let workers: Vec<_> = nodes.chunks(share).map(|nodes| scope.spawn(move || work(nodes))).collect();
+            workers
+                .into_iter()
+                .flat_map(|worker| worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+                .collect()
+        })
+    }
+
     /// Loses all of these nodes at once.
     pub fn lose(&self, nodes: &[&Node]) -> Vec<Forecast> {
         let Planner { snapshot, census, policies, .. } = self.planner;
@@ -136,7 +149,8 @@ impl Drill<'_> {
             instance.disks.iter().all(|disk| disk.volume.is_some_and(|volume| admits(&volume.affinity, node)))
         };
         let is_left = |node: &&Node| node.is_ready() && !lost.contains(node.key.name.as_str());
-        instance.local_volume().is_none() && self.planner.snapshot.all::<Node>().filter(is_left).any(reaches_disks)
+        instance.local_volume().is_none()
+            && self.planner.snapshot.unordered::<Node>().filter(is_left).any(reaches_disks)
     }
 
     fn decide(&self, group: &Group, instance: &Instance, fleet: &Fleet, lost: &BTreeSet<&str>) -> Option<Decision> {

@@ -62,7 +62,7 @@ impl Bench {
         bench.edit(SET, |set: &mut InstanceSet| set.all_ready = true);
         for (name, host) in [DB0, DB1, DB2].into_iter().zip(1..) {
             let agent = Some(Agent { port: 3501, running: true, ..Agent::default() });
-            bench.edit(name, |pod: &mut Pod| (pod.ip, pod.agent) = (format!("127.0.0.{host}"), agent));
+            bench.edit(name, |pod: &mut Pod| (pod.ip, pod.agent) = (format!("127.0.0.{host}").into(), agent));
         }
         bench
     }
@@ -160,7 +160,7 @@ impl Bench {
         match action {
             Action::Store(run) => drop(snapshot.apply(PostProvisionRun { resource_version: Some("1".into()), ..*run })),
             Action::StoreAndCall(run, call) => {
-                self.started.push(run.attempt_in_flight().unwrap().pod.clone());
+                self.started.push(run.attempt_in_flight().unwrap().pod.to_string());
                 snapshot.apply(*run);
                 self.planner.call_began(subject, call.started_at);
             }
@@ -172,13 +172,13 @@ impl Bench {
             Action::StoreIncident(incident) => drop(snapshot.apply(*incident)),
             Action::Mark { value, .. } => {
                 self.writes.push("mark");
-                self.edit(SET, |component: &mut Component| component.post_provision_mark = value);
+                self.edit(SET, |component: &mut Component| component.post_provision_mark = value.map(Name::from));
             }
             Action::CreateJob(_) | Action::SuspendJob { .. } | Action::DeleteJob { .. } if self.refuses_jobs => {
                 self.planner.job_refused(subject, "no rights".into());
             }
             Action::CreateJob(order) => {
-                self.started.push(order.template_pod);
+                self.started.push(order.template_pod.into());
                 snapshot.apply(Job { key: order.job, set: Some(SET.into()), ..Job::default() });
             }
             Action::SuspendJob { job, .. } => {

@@ -12,8 +12,8 @@ fn each_precondition_waits_for_its_own_sign() {
             }
         }),
         ("RuntimeReady", |bench, on| bench.edit(SET, |set: &mut InstanceSet| set.all_ready = on)),
-        ("ComponentReady", |bench, on| bench.edit(SET, |it: &mut Component| it.phase = phase(on))),
-        ("ClusterReady", |bench, on| bench.edit("db", |it: &mut Cluster| it.phase = phase(on))),
+        ("ComponentReady", |bench, on| bench.edit(SET, |it: &mut Component| it.phase = phase(on).into())),
+        ("ClusterReady", |bench, on| bench.edit("db", |it: &mut Cluster| it.phase = phase(on).into())),
     ];
     fn phase(on: bool) -> String {
         if on { "Running" } else { "Creating" }.into()

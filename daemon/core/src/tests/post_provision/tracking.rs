@@ -63,7 +63,7 @@ fn a_shardings_own_action_is_only_tracked() {
 #[test]
 fn a_post_start_spec_is_known_by_its_job_and_its_mark() {
     let mut bench = Bench::on(KubeBlocks::V0_9);
-    bench.edit(SET, |component: &mut Component| component.definition.clear());
+    bench.edit(SET, |component: &mut Component| component.definition = "".into());
     bench.put_operators_job("first", JobState::Failed { exit_code: None });
     bench.pass("1m");
     assert_eq!(bench.verdict(), (Phase::Failed, "OperatorFailed"));

@@ -75,16 +75,16 @@ impl History {
         (self.oracle.rules.terms.mode != Mode::Observe && question.is_triggered()).then(|| question.objections())
     }
 
-    fn healable(&self) -> Vec<String> {
+    fn healable(&self) -> Vec<Name> {
         // A new backup that comes to nothing uses up an attempt, which the oracle has not seen as a request.
         let mut attempts = self.world.api.all::<Incident>().flat_map(|incident| &incident.status.attempts);
-        let is_unsent = |name: &String| self.world.requests.iter().all(|order| order.name != *name);
+        let is_unsent = |name: &Name| self.world.requests.iter().all(|order| order.name != *name);
         if attempts
             .any(|tried| is_unsent(&tried.ops_request) && !Duration::days(1).has_passed(tried.since, self.world.now))
         {
             return Vec::new();
         }
-        let is_healable = |name: &&String| {
+        let is_healable = |name: &&Name| {
             self.world.phase(name) != Some(Phase::Unverified)
                 && self.objections_to_healing(name).is_some_and(|reasons| reasons.is_empty())
         };
@@ -93,14 +93,14 @@ impl History {
 
     /// Does what only a person can: approves, acknowledges, and overrides an outage of nodes that stay lost.
     fn lend_a_hand(&mut self) -> bool {
-        let needs_a_person = |name: &String| {
+        let needs_a_person = |name: &Name| {
             let is_for_a_person = |reason: &Reason| matches!(reason, Reason::AwaitingApproval | Reason::MassOutage);
             self.world.phase(name) == Some(Phase::Unverified)
                 || self
                     .objections_to_healing(name)
                     .is_some_and(|all| !all.is_empty() && all.iter().all(is_for_a_person))
         };
-        let instances: Vec<String> = self.with_open_incidents().into_iter().filter(needs_a_person).collect();
+        let instances: Vec<Name> = self.with_open_incidents().into_iter().filter(needs_a_person).collect();
         instances.iter().for_each(|instance| self.approve(instance, &[Reason::MassOutage]));
         !instances.is_empty()
     }

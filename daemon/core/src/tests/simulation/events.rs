@@ -199,7 +199,7 @@ impl History {
                 "expires soon"
             }
             2 => {
-                world.add_backup(cluster, &name, |backup| backup.cluster_uid.clear());
+                world.add_backup(cluster, &name, |backup| backup.cluster_uid = "".into());
                 "is another cluster's"
             }
             3 => {
@@ -213,7 +213,7 @@ impl History {
             }
             _ => {
                 let own = world.api.all::<Backup>().filter(|backup| backup.coverage.cluster == cluster);
-                let names: Vec<String> = own.map(|backup| backup.key.name.clone()).collect();
+                let names: Vec<Name> = own.map(|backup| backup.key.name.clone()).collect();
                 names.iter().for_each(|name| world.api.delete(Kind::Backup, name));
                 return self.tell(format!("the backups of {cluster} expire"));
             }
@@ -268,7 +268,7 @@ impl History {
         }
     }
 
-    fn any_instance(&mut self) -> String {
+    fn any_instance(&mut self) -> Name {
         self.instances[self.rng.usize(..self.instances.len())].clone()
     }
 }

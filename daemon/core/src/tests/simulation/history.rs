@@ -31,7 +31,7 @@ pub struct History {
     pub world: World,
     pub oracle: Oracle,
     pub clusters: Vec<&'static str>,
-    pub instances: Vec<String>,
+    pub instances: Vec<Name>,
     /// The first one ends the history.
     pub violation: Option<Violation>,
     story: Vec<(Time, String)>,
@@ -176,7 +176,7 @@ impl History {
         Ok(())
     }
 
-    pub fn with_open_incidents(&self) -> Vec<String> {
+    pub fn with_open_incidents(&self) -> Vec<Name> {
         let open = self.world.api.all::<Incident>().filter(|incident| incident.is_open());
         open.map(|incident| incident.spec.instance.clone()).collect()
     }

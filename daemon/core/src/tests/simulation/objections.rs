@@ -93,11 +93,11 @@ impl Question<'_> {
         self.is_pod_stuck() || self.is_unnoticed()
     }
 
-    pub fn healthy_peers(&self) -> impl Iterator<Item = &String> {
+    pub fn healthy_peers(&self) -> impl Iterator<Item = &Name> {
         self.peers().filter(|peer| self.world.is_healthy(peer))
     }
 
-    fn peers(&self) -> impl Iterator<Item = &String> {
+    fn peers(&self) -> impl Iterator<Item = &Name> {
         let of_set = self.world.replicas().filter(|other| other.set == self.replica.set);
         of_set.map(|other| &other.name).filter(|name| **name != self.replica.name)
     }

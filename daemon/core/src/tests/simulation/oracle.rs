@@ -41,9 +41,9 @@ pub struct Oracle {
     pub max_concurrent: usize,
     pub max_per_hour: usize,
     pub max_nodes_down: usize,
-    pub tracks: BTreeMap<String, Track>,
+    pub tracks: BTreeMap<Name, Track>,
     outage_seen: Option<Time>,
-    pub healed: BTreeSet<String>,
+    pub healed: BTreeSet<Name>,
 }
 
 impl Oracle {
@@ -90,7 +90,7 @@ impl Oracle {
 
     pub fn note_approval(&mut self, world: &World, instance: &str, overrides: &[Reason]) {
         let incident @ Incident { key, status, .. } = world.incident(instance).unwrap();
-        let is_sent = |name: &String| world.requests.iter().any(|order| order.name == *name);
+        let is_sent = |name: &Name| world.requests.iter().any(|order| order.name == *name);
         let comes_too_late = incident.active_attempt().is_some_and(|attempt| is_sent(&attempt.ops_request));
         let track = self.tracks.get_mut(instance).unwrap();
         track.approval = (!comes_too_late).then(|| Consent {
@@ -159,7 +159,7 @@ impl Oracle {
             if world.is_healthy(name) {
                 track.last_seen_healthy = Some(world.now);
                 if !is_rebuilding && world.is_bound(replica) {
-                    claim_uid(world, replica).clone_into(&mut track.sound_claim);
+                    track.sound_claim = claim_uid(world, replica).into();
                 }
             }
             if let Some(volume) = foreign_volume(world, replica).filter(|_| !is_rebuilding) {

@@ -2,13 +2,13 @@
 
 use crate::{
     hold::Reason,
-    model::PersistentVolumeClaim,
+    model::{Name, PersistentVolumeClaim},
     tests::world::{Content, Replica, World},
     time::Time,
 };
 
 pub struct Consent {
-    pub incident: String,
+    pub incident: Name,
     pub policy_hash: String,
     pub overrides: Vec<Reason>,
 }
@@ -18,11 +18,11 @@ pub struct Track {
     pub last_rebuilding: Option<Time>,
     pub last_seen_healthy: Option<Time>,
     /// The UID of the claim on which it was last seen healthy with no rebuild under way.
-    pub sound_claim: String,
+    pub sound_claim: Name,
     pub approval: Option<Consent>,
     /// The last volume with another's data that it was seen on, and the last that someone has looked at.
-    pub foreign_volume: Option<String>,
-    pub acknowledged_volume: Option<String>,
+    pub foreign_volume: Option<Name>,
+    pub acknowledged_volume: Option<Name>,
     /// Of its latest request.
     pub had_peer: bool,
     pub ignores_pause: bool,
@@ -36,10 +36,10 @@ impl Track {
 }
 
 pub fn claim_uid<'a>(world: &'a World, replica: &Replica) -> &'a str {
-    world.api.get::<PersistentVolumeClaim>(&replica.claims["data"]).map_or("", |claim| &claim.uid)
+    world.api.get::<PersistentVolumeClaim>(replica.claims.get("data").unwrap()).map_or("", |claim| &claim.uid)
 }
 
-pub fn foreign_volume(world: &World, replica: &Replica) -> Option<String> {
-    let name = &world.volume_of_claim(&replica.claims["data"])?.key.name;
+pub fn foreign_volume(world: &World, replica: &Replica) -> Option<Name> {
+    let name = &world.volume_of_claim(replica.claims.get("data").unwrap())?.key.name;
     (world.disks[name].content == Content::Foreign).then(|| name.clone())
 }

@@ -30,7 +30,7 @@ fn an_unfit_backup_is_passed_over_and_the_hold_says_why() {
         (|backup| method(backup).action_set = "logical".into(), "only a single replica"),
         (|backup| method(backup).action_set = "inert".into(), "cannot restore"),
         (|backup| method(backup).snapshots_volumes = true, "volume snapshots"),
-        (|backup| method(backup).action_set.clear(), "would stay empty"),
+        (|backup| method(backup).action_set = "".into(), "would stay empty"),
         (|backup| backup.coverage.every_pod = true, "strategy All"),
         (|backup| backup.repo = Some("gone".into()), "BackupRepo gone is not Ready"),
         (|backup| backup.repo = Some("failed".into()), "BackupRepo failed is not Ready"),

@@ -115,7 +115,7 @@ fn a_volume_that_two_machines_can_reach_is_not_local() {
 #[test]
 fn a_node_that_has_lost_a_label_has_not_lost_its_disk() {
     let mut world = World::new();
-    world.api.edit("n2", |node: &mut Node| node.labels.clear());
+    world.api.edit("n2", |node: &mut Node| node.labels = Labels::new());
     world.api.delete(Kind::Pod, DB1);
     world.pass("10m");
     assert!(!world.is_healthy(DB1));

@@ -63,7 +63,7 @@ const A0: &str = "a-mysql-0";
 const B0: &str = "b-mysql-0";
 
 fn volume_name(world: &World, instance: &str) -> String {
-    world.volume_of(instance).unwrap().key.name.clone()
+    world.volume_of(instance).unwrap().key.name.to_string()
 }
 
 fn count(world: &World, instance: &str, event: Event) -> usize {

@@ -100,7 +100,7 @@ fn the_placeholder_for_a_missing_volume_lets_the_rebuild_go_on() {
     lose_n2(&mut world);
     let message = &world.incident(DB1).unwrap().status.holds[0].message;
     let placeholder: Value = serde_json::from_str(&message[message.find('{').unwrap()..]).unwrap();
-    assert_eq!(placeholder["metadata"]["name"], lost.key.name);
+    assert_eq!(placeholder["metadata"]["name"], lost.key.name.as_str());
 
     let terms = placeholder["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"].clone();
     let affinity = serde_json::from_value(terms).unwrap();

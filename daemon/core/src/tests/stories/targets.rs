@@ -13,7 +13,7 @@ fn small_world(needs: impl FnOnce(&mut Needs)) -> World {
 }
 
 fn target(world: &mut World) -> String {
-    start_rebuild(world).target.unwrap()
+    start_rebuild(world).target.unwrap().into()
 }
 
 fn local_class(is_static: bool, allowed_topologies: Vec<NodeTerm>) -> StorageClass {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, rc::Rc};
 
-use crate::model::{Kind, Object, Stored};
+use crate::model::{Kind, Name, Object, Stored};
 
 pub struct Change {
     pub object: Rc<Object>,
@@ -20,9 +20,9 @@ impl Api {
         Self { by_kind: vec![BTreeMap::new(); Kind::ALL.len()], changes: Vec::new(), last_uid: 0 }
     }
 
-    pub fn new_uid(&mut self) -> String {
+    pub fn new_uid(&mut self) -> Name {
         self.last_uid += 1;
-        format!("{:08x}", self.last_uid)
+        format!("{:08x}", self.last_uid).into()
     }
 
     pub fn object(&self, kind: Kind, name: &str) -> Option<&Object> {
@@ -43,7 +43,7 @@ impl Api {
 
     pub fn put(&mut self, object: impl Into<Object>) {
         let object = Rc::new(object.into());
-        self.by_kind[object.kind() as usize].insert(object.key().name.clone(), object.clone());
+        self.by_kind[object.kind() as usize].insert(object.key().name.to_string(), object.clone());
         self.changes.push(Change { object, deleted: false });
     }
 

@@ -31,9 +31,9 @@ impl Blueprint {
 
 #[derive(Clone)]
 pub struct Replica {
-    pub name: String,
-    pub cluster: String,
-    pub set: String,
+    pub name: Name,
+    pub cluster: Name,
+    pub set: Name,
     /// Volume name to claim name.
     pub claims: Labels,
     pub needs: Needs,
@@ -82,7 +82,7 @@ impl World {
 
     pub fn label_nodes(&mut self, nodes: &[&str], label: &str, value: &str) {
         for name in nodes {
-            self.api.edit(name, |node: &mut Node| node.labels.extend(labels(&[(label, value)])));
+            self.api.edit(name, |node: &mut Node| node.labels.extend([(label, value)]));
         }
     }
 
@@ -91,7 +91,7 @@ impl World {
         let Blueprint { cluster, component, sharding, nodes, volumes, needs } = blueprint;
         let set = set_name(cluster, component);
         let replica = |ordinal| {
-            let name = format!("{set}-{ordinal}");
+            let name = Name::from(format!("{set}-{ordinal}"));
             let claims = volumes.iter().map(|volume| (volume.to_string(), format!("{volume}-{name}"))).collect();
             Replica { name, cluster: cluster.into(), set: set.clone(), claims, needs: needs.clone() }
         };
@@ -109,7 +109,7 @@ impl World {
             component: component.into(),
             instances: Some(replicas.iter().map(|replica| replica.name.clone()).collect()),
             primary_role: Some("primary".into()),
-            volume_templates: volumes.iter().map(ToString::to_string).collect(),
+            volume_templates: volumes.iter().map(|volume| Name::from(*volume)).collect(),
             ..InstanceSet::default()
         });
         for (replica, node) in replicas.iter().zip(nodes) {
@@ -163,10 +163,10 @@ impl World {
         self.api.put(backup);
     }
 
-    pub(super) fn provision(&mut self, claim: &str, node: &str, content: Content) -> String {
+    pub(super) fn provision(&mut self, claim: &str, node: &str, content: Content) -> Name {
         let uid = self.api.new_uid();
         let name = format!("pv-{uid}");
-        self.disks.insert(name.clone(), Disk { machine: node.into(), content });
+        self.disks.insert(name.as_str().into(), Disk { machine: node.into(), content });
         self.api.put(PersistentVolume {
             key: Key::global(&name),
             uid,
@@ -178,10 +178,10 @@ impl World {
             bound_at: Some(self.now),
             ..PersistentVolume::default()
         });
-        name
+        name.into()
     }
 
-    pub(super) fn create_claim(&mut self, of: &Replica, name: &str, volume: Option<String>, rebuilt_by: Option<&str>) {
+    pub(super) fn create_claim(&mut self, of: &Replica, name: &str, volume: Option<Name>, rebuilt_by: Option<&str>) {
         let uid = self.api.new_uid();
         self.api.put(PersistentVolumeClaim {
             key: key(name),

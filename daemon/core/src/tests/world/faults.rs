@@ -20,7 +20,7 @@ impl World {
     }
 
     pub fn taint(&mut self, name: &str, key: &str, effect: &str) {
-        let taint = Taint { key: key.into(), value: String::new(), effect: effect.into() };
+        let taint = Taint { key: key.into(), value: Name::default(), effect: effect.into() };
         self.api.edit(name, |node: &mut Node| node.taints.push(taint));
     }
 
@@ -60,7 +60,7 @@ impl World {
     }
 
     pub fn set_role(&mut self, instance: &str, role: &str) {
-        self.api.edit(instance, |pod: &mut Pod| pod.labels.extend(labels(&[(ROLE_LABEL, role)])));
+        self.api.edit(instance, |pod: &mut Pod| pod.labels.extend([(ROLE_LABEL, role)]));
     }
 
     pub fn pause(&mut self, cluster: &str, paused: bool) {

@@ -63,7 +63,7 @@ impl World {
     }
 
     pub fn contents<'a>(&'a self, replica: &'a Replica) -> impl Iterator<Item = Content> {
-        let content = |claim: &String| Some(self.disks[&self.volume_of_claim(claim)?.key.name].content);
+        let content = |claim: &Name| Some(self.disks[&self.volume_of_claim(claim)?.key.name].content);
         replica.claims.values().map(move |claim| content(claim).unwrap_or(Content::Blank))
     }
 

@@ -26,7 +26,7 @@ pub use people::{limits, parse, policy};
 use serde_json::json;
 
 use crate::{
-    model::{HOSTNAME_LABEL, Key, KubeBlocks, Node, NodeTerm},
+    model::{HOSTNAME_LABEL, Key, KubeBlocks, Name, Node, NodeTerm},
     policy::PolicySet,
     time::{Duration, Time},
 };
@@ -51,7 +51,7 @@ pub enum Content {
 }
 
 pub struct Disk {
-    pub machine: String,
+    pub machine: Name,
     pub content: Content,
 }
 
@@ -66,7 +66,7 @@ pub struct Troubles {
     pub failing_backups: bool,
     pub unreadable_logs: bool,
     /// Instances that crash for a reason that no rebuild cures.
-    pub misconfigured: Vec<String>,
+    pub misconfigured: Vec<Name>,
 }
 
 pub struct World {
@@ -74,7 +74,7 @@ pub struct World {
     pub api: Api,
     pub daemon: Daemon,
     /// By the name of the PersistentVolume.
-    pub disks: BTreeMap<String, Disk>,
+    pub disks: BTreeMap<Name, Disk>,
     pub troubles: Troubles,
     /// How the next rebuilds go. When it is empty they succeed.
     pub fates: VecDeque<Fate>,
@@ -86,7 +86,7 @@ pub struct World {
     components: Vec<Rc<[Replica]>>,
     runs: Vec<Run>,
     /// Since when each pod, by UID, has been without a Ready node.
-    stranded_since: BTreeMap<String, Time>,
+    stranded_since: BTreeMap<Name, Time>,
 }
 
 pub fn key(name: &str) -> Key {

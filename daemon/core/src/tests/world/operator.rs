@@ -29,10 +29,10 @@ pub enum Fate {
 /// What an OpsRequest asks for.
 #[derive(Clone, Debug)]
 pub struct Order {
-    pub name: String,
-    pub instance: String,
-    pub backup: Option<String>,
-    pub target: Option<String>,
+    pub name: Name,
+    pub instance: Name,
+    pub backup: Option<Name>,
+    pub target: Option<Name>,
     pub force: bool,
     pub at: Time,
     pub manifest: Value,
@@ -53,8 +53,8 @@ pub(super) struct Run {
     fate: Fate,
     progress: Progress,
     /// The instance's claim, the temporary claim, and the volume restored into.
-    restored: Vec<(String, String, Option<String>)>,
-    inherited_policy: String,
+    restored: Vec<(Name, Name, Option<Name>)>,
+    inherited_policy: Name,
 }
 
 impl World {
@@ -62,10 +62,10 @@ impl World {
         let (spec, text) = (&manifest["spec"], |value: &Value| value.as_str().map(str::to_owned));
         let from = &spec["rebuildFrom"][0];
         let order = Order {
-            name: text(&manifest["metadata"]["name"]).unwrap(),
-            instance: text(&from["instances"][0]["name"]).unwrap(),
-            backup: text(&from["backupName"]),
-            target: text(&from["instances"][0]["targetNodeName"]),
+            name: text(&manifest["metadata"]["name"]).unwrap().into(),
+            instance: text(&from["instances"][0]["name"]).unwrap().into(),
+            backup: text(&from["backupName"]).map(Name::from),
+            target: text(&from["instances"][0]["targetNodeName"]).map(Name::from),
             force: spec["force"] == true,
             at: self.now,
             manifest: Value::Null,
@@ -83,7 +83,7 @@ impl World {
         });
         self.requests.push(Order { manifest, ..order.clone() });
         let (fate, progress) = (self.fates.pop_front().unwrap_or(Fate::Succeeds), Progress::Queued);
-        self.runs.push(Run { order, replica, fate, progress, restored: Vec::new(), inherited_policy: String::new() });
+        self.runs.push(Run { order, replica, fate, progress, restored: Vec::new(), inherited_policy: Name::default() });
     }
 
     /// The rebuilds that can still be stopped with the old volume intact.
@@ -150,7 +150,7 @@ impl World {
             let temporary = format!("rebuild-{}-{claim}", self.api.get::<OpsRequest>(&order.name).unwrap().uid);
             let volume = node.as_ref().map(|node| self.provision(&temporary, node, content));
             self.create_claim(replica, &temporary, volume.clone(), Some(&order.name));
-            run.restored.push((claim.clone(), temporary, volume));
+            run.restored.push((claim.clone(), temporary.into(), volume));
         }
         self.api.edit(&order.name, |request: &mut OpsRequest| request.phase = "Running".into());
         run.progress = Progress::Restoring;
@@ -159,13 +159,14 @@ impl World {
 
     fn carry_on(&mut self, run: &mut Run) -> Option<(&'static str, &'static str)> {
         let is_placed = run.restored.iter().all(|(_, _, volume)| volume.is_some());
-        let mut claims = run.replica.claims.values();
+        let has_claims =
+            run.replica.claims.values().any(|claim| self.api.get::<PersistentVolumeClaim>(claim).is_some());
         match (run.progress, run.fate) {
             (Progress::Restoring, _) if !is_placed || !RESTORE_TAKES.has_passed(run.order.at, self.now) => {}
             (Progress::Restoring, Fate::RestoreFails) => return Some(("Failed", "the Restore \"r\" is Failed")),
             (Progress::Restoring, _) => self.detach(run),
             (Progress::Detached, _) => self.release(run),
-            (Progress::Released, _) if claims.any(|claim| self.api.get::<PersistentVolumeClaim>(claim).is_some()) => {}
+            (Progress::Released, _) if has_claims => {}
             (Progress::Released, Fate::LosesTheClaim) => return Some(("Failed", "the claim already exists")),
             (Progress::Released, _) => self.bind(run),
             (_, Fate::RestoresGarbage) => return Some(("Succeed", "")),

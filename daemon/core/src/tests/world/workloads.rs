@@ -52,7 +52,7 @@ impl World {
             return self.api.delete(Kind::Pod, name);
         }
         let Some(pod) = self.api.get::<Pod>(name) else {
-            let is_claimed = |name: &String| self.api.get::<PersistentVolumeClaim>(name).is_some_and(|c| !c.deleting);
+            let is_claimed = |name: &Name| self.api.get::<PersistentVolumeClaim>(name).is_some_and(|c| !c.deleting);
             if !self.troubles.no_new_pods && replica.claims.values().all(is_claimed) {
                 self.create_pod(replica, None);
             }

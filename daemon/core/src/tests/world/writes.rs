@@ -6,7 +6,7 @@ use super::{Mishap, World};
 use crate::{incident::Incident, instance::InstanceId, model::*, planner::Action};
 
 /// The objects that a write has answered with, or `None` after a conflict.
-type Reply = Option<Vec<(Kind, String)>>;
+type Reply = Option<Vec<(Kind, Name)>>;
 
 impl World {
     /// Returns whether the daemon knows that it worked.
@@ -56,7 +56,7 @@ impl World {
     }
 
     pub fn write(&mut self, action: Action) -> Reply {
-        let name_in = |manifest: &Value| manifest["metadata"]["name"].as_str().unwrap().to_owned();
+        let name_in = |manifest: &Value| Name::from(manifest["metadata"]["name"].as_str().unwrap());
         let written = match action {
             Action::Store(incident) => (Kind::Incident, self.store(*incident)?),
             Action::DeleteIncident { incident, .. } => {
@@ -102,7 +102,7 @@ impl World {
         Some(vec![written])
     }
 
-    pub(super) fn store(&mut self, mut incident: Incident) -> Option<String> {
+    pub(super) fn store(&mut self, mut incident: Incident) -> Option<Name> {
         let name = incident.key.name.clone();
         let stored_version = self.api.get::<Incident>(&name).and_then(|stored| stored.resource_version.as_ref());
         if stored_version != incident.resource_version.as_ref() {
@@ -116,7 +116,7 @@ impl World {
         Some(name)
     }
 
-    fn set_reclaim_policy(&mut self, name: String, uid: &str, policy: String, kept: Option<Kept>) -> (Kind, String) {
+    fn set_reclaim_policy(&mut self, name: Name, uid: &str, policy: Name, kept: Option<Kept>) -> (Kind, Name) {
         self.api.edit(&name, |volume: &mut PersistentVolume| {
             if volume.uid == uid {
                 (volume.reclaim_policy, volume.kept) = (policy, kept);

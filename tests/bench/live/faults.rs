@@ -1,0 +1,159 @@
+//! Nodes are deleted, one at a time and then 300 at once.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::api::core::v1::Node;
+use kbheal_testbed::*;
+use kube::api::{DynamicObject, WatchEvent, WatchParams};
+use serde_json::{Value, json};
+use tokio::{sync::mpsc, time::sleep};
+
+use super::{baselines::resource, calls_beside_watches, load::create_group};
+use crate::{
+    fleet::Fleet,
+    meter::{median, percentile},
+    policies::policy,
+};
+
+const ROUNDS: usize = 100;
+const LOST_AT_ONCE: usize = 300;
+
+pub fn policies() -> String {
+    let labelled = |value, wait| {
+        format!(
+            "priority: 50, match: {{clusterSelector: {{matchLabels: {{bench: {value}}}}}}}, when: node.gone, for: {wait}"
+        )
+    };
+    let limits =
+        "{apiVersion: kbheal.io/v1alpha1, kind: HealingLimits, metadata: {name: fleet}, spec: {maxPerHour: 1000}}";
+    [policy("at-once", &labelled("single", "0s")), policy("soon", &labelled("mass", "30s")), limits.to_owned()]
+        .join("---\n")
+}
+
+/// Does the operator's part beforehand, so that only kbheal is timed.
+async fn prepare(bed: &Bed, cluster: usize, label: Option<&str>) {
+    let key = format!("{}/shop{cluster}", Fleet::namespace_of(cluster));
+    let phase = json!({"phase": if label.is_some() { "Updating" } else { "Running" }});
+    bed.patch(Kind::Cluster, &key, json!({"metadata": {"labels": {"bench": label}}})).await;
+    bed.patch_status(Kind::Cluster, &key, phase.clone()).await;
+    bed.patch_status(Kind::Component, &format!("{key}-mysql"), phase).await;
+}
+
+/// Sends the moment at which each new OpsRequest is seen.
+async fn watch_requests(client: &kube::Client) -> anyhow::Result<mpsc::UnboundedReceiver<(Instant, DynamicObject)>> {
+    let api = kube::Api::<DynamicObject>::all_with(client.clone(), &resource(Kind::OpsRequest));
+    let (events, (seen, receiver)) = (api.watch(&WatchParams::default(), "0").await?, mpsc::unbounded_channel());
+    tokio::spawn(events.for_each(move |event| {
+        if let Ok(WatchEvent::Added(request)) = event {
+            let _ = seen.send((Instant::now(), request));
+        }
+        async {}
+    }));
+    Ok(receiver)
+}
+
+/// Creates this request whenever a node called `bare` is deleted.
+async fn start_bare_loop(client: &kube::Client, request: Value) -> anyhow::Result<()> {
+    let nodes = kube::Api::<Node>::all(client.clone());
+    let mut events = Box::pin(nodes.watch(&WatchParams::default().fields("metadata.name=bare"), "0").await?);
+    let requests = kube::Api::<DynamicObject>::namespaced_with(client.clone(), "default", &resource(Kind::OpsRequest));
+    let request: DynamicObject = serde_json::from_value(request)?;
+    tokio::spawn(async move {
+        while let Some(event) = events.try_next().await? {
+            if let WatchEvent::Deleted(_) = event {
+                requests.create(&Default::default(), &request).await?;
+            }
+        }
+        anyhow::Ok(())
+    });
+    Ok(())
+}
+
+pub async fn one_at_a_time(bed: &Bed, fleet: &Fleet, client: &kube::Client) -> anyhow::Result<()> {
+    let mut requests = watch_requests(client).await?;
+    let rebuild = json!([{"componentName": "mysql", "inPlace": true, "instances": [{"name": "bare-mysql-1"}]}]);
+    let spec = json!({"type": "RebuildInstance", "clusterName": "bare", "rebuildFrom": rebuild});
+    let kind = resource(Kind::OpsRequest);
+    start_bare_loop(
+        client,
+        json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": "bare"}, "spec": spec}),
+    )
+    .await?;
+    let mut lose = async |node: &str| {
+        sleep(Duration::from_millis(400)).await;
+        let began = Instant::now();
+        bed.api().delete(Kind::Node, node, json!({})).await?;
+        let (seen, request) = tokio::time::timeout(secs(30), requests.recv()).await?.context("the watch ended")?;
+        anyhow::Ok((seen - began, serde_json::to_value(request)?.key()))
+    };
+
+    let (mut bare, mut ours, mut calls) = (Vec::new(), Vec::new(), Vec::new());
+    for cluster in 0..ROUNDS {
+        bed.create(Kind::Node, json!({"metadata": {"name": "bare"}})).await;
+        let (delay, request) = lose("bare").await?;
+        bare.push(delay);
+        bed.delete(Kind::OpsRequest, &request).await;
+
+        let node = fleet.node_of(cluster, 1);
+        prepare(bed, cluster, Some("single")).await;
+        // The API server's log is long, so it is read for only a few rounds.
+        let before = (cluster % 20 == 10).then(|| calls_beside_watches(bed).len());
+        let (delay, request) = lose(&format!("node-{node}")).await?;
+        ours.push(delay);
+        if let Some(before) = before {
+            sleep(Duration::from_millis(200)).await;
+            let made = calls_beside_watches(bed).split_off(before);
+            calls.extend(
+                made.iter().position(|call| call.verb == "create" && call.resource == "opsrequests").map(|at| at + 1),
+            );
+        }
+        prepare(bed, cluster, None).await;
+        create_group(bed.api(), vec![fleet.node(node)]).await?;
+        bed.delete(Kind::OpsRequest, &request).await;
+        for incident in bed.list(Kind::Incident).await {
+            bed.api().delete(Kind::Incident, &incident.key(), json!({})).await?;
+        }
+    }
+    let figures = |delays: &[Duration]| format!("median {:.1?}, p99 {:.1?}", median(delays), percentile(delays, 99));
+    let ratio = median(&ours).div_duration_f64(median(&bare));
+    println!("fault to OpsRequest: {}; the bare loop: {}; {ratio:.1} times", figures(&ours), figures(&bare));
+    println!("requests up to the OpsRequest: {calls:?}");
+    Ok(())
+}
+
+pub async fn many_at_once(bed: &Bed, fleet: &Fleet, daemon: &Replica) -> anyhow::Result<()> {
+    let lost: Vec<usize> = (0..LOST_AT_ONCE).map(|nth| fleet.nodes - 1 - 3 * nth).collect();
+    let struck = |cluster: &usize| (0..3).filter(|replica| lost.contains(&fleet.node_of(*cluster, *replica))).count();
+    let instances: usize = (0..fleet.clusters).map(|cluster| struck(&cluster)).sum();
+    let clusters = (0..fleet.clusters).filter(|cluster| struck(cluster) > 0);
+    stream::iter(clusters).for_each_concurrent(4, |cluster| prepare(bed, cluster, Some("mass"))).await;
+    let lease = async || bed.get(Kind::Lease, "kbheal/kbheal").await["spec"]["acquireTime"].take();
+    let (acquired, before, began) = (lease().await, calls_beside_watches(bed).len(), Instant::now());
+    stream::iter(&lost)
+        .for_each_concurrent(16, async |node| bed.delete(Kind::Node, &format!("node-{node}")).await)
+        .await;
+
+    let (mut slowest, mut unready) = (Duration::ZERO, 0);
+    let all_held = format!("kbheal_holds{{reason=\"MassOutage\"}} {instances}\n");
+    while !daemon.probe("/metrics").await.is_some_and(|(_, text)| text.contains(&all_held)) {
+        ensure!(began.elapsed() < secs(600), "the breaker does not hold them all");
+        let asked = Instant::now();
+        unready += usize::from(!daemon.is_ready().await);
+        slowest = slowest.max(asked.elapsed());
+        sleep(Duration::from_millis(250)).await;
+    }
+    let elapsed = began.elapsed();
+    let writes: Vec<_> =
+        calls_beside_watches(bed).split_off(before).into_iter().filter(AuditedRequest::is_write).collect();
+    let rebuilds = writes.iter().filter(|write| write.resource == "opsrequests").count();
+    let is_kept = lease().await == acquired && !daemon.stderr().contains("no longer the leader");
+    println!(
+        "{LOST_AT_ONCE} nodes lost: all {instances} instances held after {elapsed:.0?}, {rebuilds} rebuilds; {} writes, \
+         {:.1} a second; Lease kept: {is_kept}; /readyz failed {unready} times and took at most {slowest:.0?}",
+        writes.len(),
+        writes.len() as f64 / elapsed.as_secs_f64(),
+    );
+    Ok(())
+}

@@ -1,0 +1,40 @@
+//! `cargo bench -- PART...` measures and prints; it checks only that what it measured did happen.
+//!
+//! The parts are `replay`, `file`, `audit`, `live` and `soak`. With none, all but the soak run.
+
+mod audit;
+mod file;
+mod fleet;
+mod live;
+mod meter;
+mod policies;
+mod replay;
+mod soak;
+
+use anyhow::bail;
+
+const KBHEAL: &str = env!("CARGO_BIN_EXE_kbheal");
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let given: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let given: Vec<&str> = given.iter().map(String::as_str).collect();
+    // Memory is measured in a process that does nothing else.
+    match given[..] {
+        ["replay-at", instances] => return replay::at(instances.parse()?),
+        ["reflectors"] => return live::reflect().await,
+        _ => {}
+    }
+    for part in if given.is_empty() { &["replay", "file", "audit", "live"][..] } else { &given } {
+        println!("== {part}");
+        match *part {
+            "replay" => replay::compare()?,
+            "file" => file::measure()?,
+            "audit" => audit::measure()?,
+            "live" => live::measure().await?,
+            "soak" => soak::measure().await?,
+            other => bail!("there is no part {other}"),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! Losses, healings and reloads without a pause, while the daemon's use of resources is sampled.
+
+use std::{env, fs, time::Instant};
+
+use anyhow::Context;
+use kbheal_testbed::*;
+
+use crate::{KBHEAL, meter};
+
+const CLUSTERS: [&str; 3] = ["a", "b", "c"];
+
+fn policies(turn: usize) -> String {
+    let head = "apiVersion: kbheal.io/v1alpha1\nkind: Healing";
+    format!(
+        "{head}Policy\nmetadata: {{name: gone}}\nspec: {{mode: Enforce, when: node.gone, for: 0s, \
+         retry: {{maxAttempts: 10000, backoff: 0s}}, rebuild: {{from: [LatestFullBackup], keepOldVolume: 0s}}}}
+---\n{head}Limits\nmetadata: {{name: fleet}}\nspec: {{maxPerHour: 10000}}
+---\n{head}Policy\nmetadata: {{name: other-{turn}}}\nspec: {{when: pod.exitCode == {turn} && volume.lost, rebuild: {{from: [Replica]}}}}"
+    )
+}
+
+/// `KBHEAL_SOAK_MINUTES` sets the length.
+pub async fn measure() -> anyhow::Result<()> {
+    let length = secs(60 * env::var("KBHEAL_SOAK_MINUTES").map_or(Ok(30), |minutes| minutes.parse())?);
+    let bed = Bed::start().await;
+    let kbheal = Kbheal::install(&bed, KBHEAL).await;
+    for name in CLUSTERS {
+        bed.create_cluster(ClusterSpec::new(name)).await;
+        bed.backup(name, &format!("{name}-nightly"), PHYSICAL).await;
+    }
+    kbheal.set_policies(&[&policies(0)]);
+    let daemon = kbheal.replica("soak").args(&["--audit-log-max-size", "64Ki", "--audit-log-keep", "3"]).start().await;
+    let (began, mut samples) = (Instant::now(), 0);
+    println!("minute  losses  healed  reloads  resident MiB  files  threads  tasks");
+    for loss in 1.. {
+        bed.delete_node(&bed.node_of(&format!("{}-db-{}", CLUSTERS[loss % 3], loss / 3 % 3)).await).await;
+        bed.boot(NodeSpec::new(&format!("spare-{loss}"))).await;
+        kbheal.set_policies(&[&policies(loss)]);
+        let is_over = async |incidents: &[serde_json::Value]| {
+            let pods = bed.list(Kind::Pod).await;
+            let is_retained =
+                |volume: &serde_json::Value| volume.text("/spec/persistentVolumeReclaimPolicy") == "Retain";
+            !incidents.is_empty()
+                && incidents.iter().all(|incident| incident.phase() == "Healed")
+                && pods
+                    .iter()
+                    .filter(|pod| pod.name().contains("-db-") && pod.phase() != "Succeeded")
+                    .all(Object::is_ready)
+                && !bed.list(Kind::PersistentVolume).await.iter().any(is_retained)
+        };
+        eventually("all is healed", secs(600), async || is_over(&bed.list(Kind::Incident).await).await).await;
+        // In place of their expiry, which takes days.
+        for kind in [Kind::Incident, Kind::OpsRequest] {
+            for object in bed.list(kind).await {
+                bed.delete(kind, object.name()).await;
+            }
+        }
+
+        if began.elapsed() >= length / 10 * samples {
+            samples += 1;
+            let (_, metrics) = daemon.probe("/metrics").await.context("no metrics")?;
+            let metric = |name: &str| metrics.lines().find_map(|line| line.strip_prefix(name)).unwrap_or("?").trim();
+            let (pid, minute) = (daemon.pid(), began.elapsed().as_secs() / 60);
+            println!(
+                "{minute:>6}  {loss:>6}  {:>6}  {:>7}  {:>12.1}  {:>5}  {:>7}  {:>5}",
+                metric("kbheal_rebuilds_total{outcome=\"healed\"}"),
+                metric("kbheal_policy_reloads_total{result=\"loaded\"}"),
+                meter::resident_mib(pid),
+                fs::read_dir(format!("/proc/{pid}/fd"))?.count(),
+                meter::status(pid, "Threads").unwrap_or_default(),
+                metric("kbheal_tasks "),
+            );
+            if began.elapsed() >= length {
+                break;
+            }
+        }
+    }
+    Ok(())
+}
