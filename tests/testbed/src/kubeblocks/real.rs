@@ -15,6 +15,11 @@ use crate::{Kind, Version};
 
 const NAMESPACE: &str = "kb-system";
 
+/// Without a pod's token file, 1.1 calls kb-agent by port-forward, which the simulated kubelets do not serve. The file is
+/// a dummy that only this process sees.
+const AS_IN_A_POD: &str = "mount -t tmpfs tmpfs /var/run && mkdir -p /var/run/secrets/kubernetes.io/serviceaccount \
+                           && echo unused > /var/run/secrets/kubernetes.io/serviceaccount/token && exec \"$0\" \"$@\"";
+
 /// The programs are of the version that `KUBEBLOCKS_VERSION` names; a bed of another gets the stand-in.
 pub fn programs(version: Version) -> Result<Option<PathBuf>> {
     let Some(folder) = env_path("KUBEBLOCKS_BIN") else { return Ok(None) };
@@ -47,7 +52,11 @@ pub async fn start(plane: &Plane, api: &Api, programs: &Path) -> Result<()> {
     api.apply(&backup_policy_template(api.version)).await?;
 
     for (program, flags) in [("manager", &["--extensions=false"][..]), ("dataprotection", &[])] {
-        let mut command = Process::command(programs.join(program));
+        let needs_disguise = program == "manager" && api.version == Version::V1_1;
+        let mut command = Process::command(if needs_disguise { "unshare".into() } else { programs.join(program) });
+        if needs_disguise {
+            command.args(["--map-root-user", "--mount", "sh", "-c", AS_IN_A_POD]).arg(programs.join(program));
+        }
         command.args(["--metrics-bind-address=0", "--health-probe-bind-address=127.0.0.1:0"]).args(flags);
         command.env_clear().env("KUBECONFIG", plane.kubeconfig("testbed")?).env("HOME", plane.dir()).envs([
             ("PATH", "/usr/bin:/bin"),
