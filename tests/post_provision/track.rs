@@ -35,7 +35,9 @@ async fn expect_shown(stage: &Stage, cluster: &str, phase: &str) -> Value {
 
 async fn from_waiting_to_done(stage: &Stage) {
     stage.set_conduct("slow", Conduct::Hang);
-    stage.submit_gated("slow", "plain", 1).await;
+    // 1.1 reports a call that times out as a failure, so this one gets time to be looked at.
+    stage.define_action(stage.action("slow").timeout(60)).await;
+    stage.submit_gated("slow", "slow", 1).await;
     expect_shown(stage, "slow", "Waiting").await;
     stage.open_gate("slow").await;
     expect_shown(stage, "slow", "Running").await;
