@@ -4,6 +4,7 @@ mod conversion;
 mod plan;
 mod post_provision;
 mod real_snapshots;
+mod released;
 mod validate;
 
 use std::{

@@ -1,0 +1,28 @@
+//! What earlier releases did with policy files, and so every later one must.
+
+use serde_json::json;
+
+use crate::kbheal;
+
+/// Timers and approvals hang on a policy's hash.
+#[test]
+fn the_hashes_of_the_stock_policies_never_change() {
+    let paths = ["policies", "examples/gold-tier.yaml", "examples/post-provision-takeover.yaml"];
+    let report = kbheal(&[&["validate", "-o", "json"][..], &paths].concat()).json();
+    let policies = report["policies"].as_array().unwrap();
+    assert_eq!(
+        json!(policies.iter().map(|policy| [&policy["name"], &policy["hash"]]).collect::<Vec<_>>()),
+        json!([
+            ["last-copy", "a7568bacfa7b7e9b"],
+            ["gold-tier", "cfeb9783df006efb"],
+            ["node-unreachable", "3020271b2c294b3b"],
+            ["volume-lost", "5452130c18bfd8b7"],
+            ["mysql-corruption", "09aa338064823927"],
+            ["node-gone", "01cc1364735abcab"],
+            ["node-replaced", "808b68f77fb655c2"],
+            ["postgresql-corruption", "fc28ce91bcab9fe0"],
+            ["mongodb-shards", "13737de9db662753"],
+            ["post-provision-after-rebuild", "24b5f2f6ec348dba"],
+        ])
+    );
+}
