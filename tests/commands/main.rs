@@ -1,11 +1,17 @@
 //! The commands that need no cluster, through the real binary.
 
 mod conversion;
+mod editors;
+mod expressions;
+mod manual;
 mod plan;
+mod policy_files;
+mod policy_tests;
 mod post_provision;
 mod real_snapshots;
 mod released;
 mod validate;
+mod warnings;
 
 use std::{
     fs,

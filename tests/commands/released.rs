@@ -2,7 +2,10 @@
 
 use serde_json::json;
 
-use crate::kbheal;
+use crate::{
+    kbheal, policy,
+    validate::{findings, refusal_to_load},
+};
 
 /// Timers and approvals hang on a policy's hash.
 #[test]
@@ -25,4 +28,27 @@ fn the_hashes_of_the_stock_policies_never_change() {
             ["post-provision-after-rebuild", "24b5f2f6ec348dba"],
         ])
     );
+}
+
+#[test]
+fn an_expression_that_may_be_at_work_fails_validation_and_still_loads() {
+    for when in [
+        "node.gone || pod.restarts > '3'",
+        "node.gone && pod.message.matches('(')",
+        "pod.restarts != '3'",
+        "node.taints.exists(taint, taint.kye == 'a')",
+        "duration('1h 30m') > duration('1m')",
+        "node.labels.all(a, pod.labels.all(b, a.matches(b)))",
+    ] {
+        let text = policy("p", &format!("when: {when}"));
+        assert_eq!((findings(&text, "problems").len(), refusal_to_load(&text)), (1, None), "{when}");
+    }
+}
+
+#[test]
+fn an_expression_that_can_only_fail_does_not_load() {
+    for when in ["pod.restarts > '3'", "pod.message.matches('(')", "duration('7d') > duration('1h')", "node.labels.a"] {
+        let refusal = refusal_to_load(&policy("p", &format!("when: {when}")));
+        assert!(refusal.is_some_and(|message| message.contains("in `when`")), "{when}");
+    }
 }

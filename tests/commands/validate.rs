@@ -1,6 +1,6 @@
 use std::{os::unix::fs::symlink, process::Command};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{Folder, kbheal, policy, read};
 
@@ -15,68 +15,51 @@ pub fn assert_rejected(content: &[u8], expected: &str) {
     let outcome = kbheal(&["validate", folder.path()]);
     let message = outcome.stderr.replace(folder.path(), "");
     assert!(message.starts_with(&format!("error: {expected}")), "expected {expected:?}, got {message:?}");
-    assert_eq!((outcome.code, message.lines().count(), outcome.stdout.as_str()), (Some(1), 1, ""));
+    assert!(message.ends_with("Found 1 error and 0 warnings.\n"), "{message}");
+    assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(1), ""));
+}
+
+/// The `problems` or the `warnings` of a file, each as `line:column: message`.
+pub fn findings(text: &str, sort: &str) -> Vec<String> {
+    let outcome = kbheal(&["validate", Folder::with(&[("p.yaml", text.as_bytes())]).path(), "-o", "json"]);
+    let report: Value = serde_json::from_str(&outcome.stdout).expect("a JSON report");
+    let describe =
+        |one: &Value| format!("{}:{}: {}", one["line"], one["column"], one["message"].as_str().unwrap_or_default());
+    report[sort].as_array().expect("a list").iter().map(describe).collect()
+}
+
+/// What `plan` says on stderr if it refuses the file, which it loads as `run` does.
+pub fn refusal_to_load(text: &str) -> Option<String> {
+    let folder = Folder::with(&[("p.yaml", text.as_bytes())]);
+    let outcome = kbheal(&["plan", "--policies", folder.path(), "--from", "examples/node-deleted.yaml"]);
+    (outcome.code != Some(0)).then_some(outcome.stderr)
 }
 
 #[test]
-fn the_stock_and_example_policies_are_valid() {
-    assert_eq!(kbheal(&["validate", "policies", "examples/gold-tier.yaml", "-o", "json"]).json()["valid"], true);
-}
-
-#[test]
-fn a_broken_expression_is_reported_with_its_line_and_cause() {
-    let loops = "[1].all(a, [1].all(b, [1].all(c, a == b)))";
-    let cases = [
-        ("node.gnoe", "there is no `node.gnoe`: did you mean `node.gone`?"),
-        ("false && nod.gone", "there is no `nod`: did you mean `node`?"),
-        ("backup.name == 'x'", "there is no `backup`: choose from cluster, component, node, pod, volume"),
-        ("false && node.name.startswith('a')", "there is no function `startswith`"),
-        ("pod.restarts", "the result is of type int, not true or false"),
-        ("1 +", "not valid CEL at character 4 of line 1"),
-        ("é > 1", "not valid CEL at character 1 of line 1"),
-        ("' '", "the expression is empty"),
-        (&format!("{}true{}", "(".repeat(1500), ")".repeat(1500)), "the expression is nested more than 40 levels"),
-        (&format!("{}1 > 1", "1 + ".repeat(60)), "the expression is nested more than 40 levels"),
-        (&"true && ".repeat(600), "the expression is longer than 4096 bytes"),
-        (&format!("\"{loops}\""), "loops are nested more than 2 deep"),
-    ];
-    for (when, cause) in cases {
-        assert_rejected(policy("p", &format!("when: {when}")).as_bytes(), &format!("/p.yaml:6:9: in `when`: {cause}"));
-    }
-}
-
-#[test]
-fn the_library_functions_pass_the_check_for_unknown_ones() {
-    let when = "size(node.name) > int('1') && node.name.lowerAscii().matches('a') && has(node.labels.a) \
-                && node.labels[?'a'].orValue('').split('-').exists(x, x.startsWith('a')) && optional.of(1).hasValue()";
-    assert_eq!(names_in(&Folder::with(&[("p.yaml", policy("p", &format!("when: {when}")).as_bytes())])), ["p"]);
-}
-
-#[test]
-fn a_negation_that_yaml_would_swallow_is_refused() {
-    for (when, place) in
-        [("!node.ready && volume.local", "6:24"), ("! node.ready", "6:11"), ("! &a node.ready", "6:14")]
-    {
-        let folder = Folder::with(&[("p.yaml", policy("p", &format!("when: {when}")).as_bytes())]);
-        let message = kbheal(&["validate", folder.path()]).stderr;
-        assert!(message.contains(place) && message.contains("put the expression in quotes"), "{message}");
-    }
+fn the_stock_and_example_policies_are_valid_without_a_warning() {
+    let examples = ["examples/gold-tier.yaml", "examples/post-provision-takeover.yaml"];
+    let outcome = kbheal(&["validate", "--deny-warnings", "policies", examples[0], examples[1]]);
+    assert_eq!((outcome.code, outcome.stderr.as_str()), (Some(0), ""));
 }
 
 #[test]
 fn a_broken_field_is_reported_with_its_line_and_cause() {
     for (field, expected) in [
         ("for: 300", "7:8: \"300\" is not a duration"),
-        ("for:", "7:6: this key has no value"),
-        ("dryRun: true", "7:3: unknown field `dryRun`, expected one of `mode`"),
-        ("mode: enforce", "7:9: unknown value `enforce`, expected one of `Observe`, `Approve`, `Enforce`"),
+        ("for:", "7:3: this key has no value"),
+        ("dryRun: true", "7:3: unknown field `dryRun`: choose from for, logMatches, match, mode"),
+        ("log_matches: x", "7:3: unknown field `log_matches`: did you mean `logMatches`?"),
+        ("force: true", "7:3: unknown field `force`: it belongs under `spec.rebuild`"),
+        ("mode: enforce", "7:9: unknown value `enforce`: did you mean `Enforce`?"),
         ("when: 'true'", "7:3: duplicate mapping key `when`"),
         ("priority: high", "7:13: expected a whole number"),
         ("retry: {maxAttempts: 0}", "7:11: expected a number above 0"),
         ("logMatches: '('", "7:15: logMatches is not a regular expression: unclosed group"),
         ("logMatches: 'corrupt|'", "7:15: logMatches matches an empty log"),
-        ("logMatches:", "7:13: this key has no value"),
-        ("match:", "7:8: expected `key: value` pairs"),
+        ("logMatches:", "7:3: this key has no value"),
+        ("match:", "7:3: this key has no value"),
+        ("match: prod", "7:10: expected `key: value` pairs"),
+        ("match: {clusterSelector: {matchExpressions: [{key: a, operator: In}]}}", "7:67: In on \"a\" needs values"),
         ("match: {namespaces: []}", "7:23: this list is empty"),
         ("match: {namespaces: prod}", "7:23: expected a list"),
         ("windows: [{cron: '0 2 30 2 *', duration: 1h}]", "7:20: \"0 2 30 2 *\" names a day that never comes"),
@@ -104,40 +87,43 @@ fn a_set_must_have_policies_with_distinct_names_and_one_limits() {
 }
 
 #[test]
-fn bytes_that_are_no_policy_are_refused() {
-    assert_rejected(b"# ok\n# caf\xe9\n", "/p.yaml: line 2 is not UTF-8 text");
-    assert_rejected(&vec![b'#'; (1 << 20) + 1], "/p.yaml: a policy file may be 1 MiB at most");
-    assert_rejected("[".repeat(100_000).as_bytes(), "/p.yaml:1:");
-    assert!(kbheal(&["validate", "no/such/folder"]).stderr.starts_with("error: no/such/folder: cannot be read"));
+fn every_error_of_every_document_is_reported_in_one_pass() {
+    let first = policy("a", "when: node.gnoe || pod.redy\nfor: 5\nretry: {maxAtempts: 2, backoff: soon}");
+    let text = format!("{first}---\nkind: [\n---\n{}", policy("a", "mode: Enforced"));
+    let places: Vec<String> =
+        findings(&text, "problems").iter().map(|one| one.split(": ").next().unwrap().into()).collect();
+    assert_eq!(places, ["6:14", "6:26", "7:8", "8:11", "8:35", "10:7", "14:18", "15:1", "17:9"]);
 }
 
 #[test]
-fn every_broken_document_is_reported_in_one_pass() {
-    let text = format!("{}---\n{}", policy("a", "when: node.gnoe"), policy("b", "when: pod.redy"));
-    let outcome = kbheal(&["validate", Folder::with(&[("p.yaml", text.as_bytes())]).path(), "-o", "json"]);
-    let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+fn a_terminal_gets_the_source_line_and_nothing_that_could_steer_it() {
+    let folder =
+        Folder::with(&[("p.yaml", policy("p", "when: \"'é\\e[2J' == node.nmae\" # \u{202e}\u{85}").as_bytes())]);
+    let stderr = kbheal(&["validate", folder.path()]).stderr;
+    let lines: Vec<&str> = stderr.lines().collect();
+    let column = |line: &str, of: &str| line[..line.find(of).expect(&stderr)].chars().count();
+    assert!(lines[2].starts_with("6 |   when: \"'é"), "{stderr}");
+    assert_eq!(column(lines[2], "nmae"), column(lines[3], "^^^^"));
+    assert!(!stderr.contains(['\u{1b}', '\u{202e}', '\u{85}']), "{stderr:?}");
+}
+
+#[test]
+fn github_gets_annotations_that_no_name_or_value_can_break_out_of() {
+    let text =
+        format!("{}---\n{}", policy("p", "when: node.gone\nmode: \"50%\\n::stop\""), policy("q", "when: 'false'"));
+    let folder = Folder::with(&[("a,b:c.yaml", text.as_bytes())]);
+    let outcome = kbheal(&["validate", folder.path(), "-o", "github"]);
     assert_eq!(outcome.code, Some(1));
     assert_eq!(
-        json!([report["valid"], report["problems"][0]["line"], report["problems"][1]["line"]]),
-        json!([false, 6, 13])
+        outcome.stdout.replace(folder.path(), "").lines().collect::<Vec<_>>(),
+        [
+            "::error file=/a%2Cb%3Ac.yaml,line=7,col=9,endColumn=21,title=kbheal validate::\
+             unknown value `50%25%0A::stop`: choose from Observe, Approve, Enforce",
+            "::warning file=/a%2Cb%3Ac.yaml,line=14,col=3,endColumn=6,title=kbheal validate::\
+             this policy can never match: `when` is false for every instance",
+        ]
     );
-}
-
-#[test]
-fn how_a_file_was_saved_does_not_change_its_policies() {
-    let clean = read("policies/data-corruption.yaml");
-    let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let report = |bytes: &[u8]| kbheal(&["validate", Folder::with(&[("p.yaml", bytes)]).path(), "-o", "json"]).json();
-    for saved in [
-        format!("\u{feff}{clean}").into_bytes(),
-        clean.replace('\n', "\r\n").into_bytes(),
-        clean.replace('\n', "\r").into_bytes(),
-        format!("%YAML 1.2\n---\n{clean}...\n---\n# spare\n---\n").into_bytes(),
-        clean.replace("metadata:", "metadata: # who\n  labels: {team: no}").into_bytes(),
-        utf16,
-    ] {
-        assert_eq!(report(&saved), report(clean.as_bytes()));
-    }
+    assert_eq!(kbheal(&["validate", "policies", "-o", "junit"]).code, Some(2));
 }
 
 #[test]

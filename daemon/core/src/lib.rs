@@ -14,6 +14,7 @@ pub mod model;
 mod placement;
 pub mod planner;
 pub mod policy;
+pub mod policy_test;
 pub mod post_provision;
 mod site;
 pub mod snapshot;

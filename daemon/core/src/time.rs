@@ -5,6 +5,8 @@ use std::{fmt, str::FromStr};
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
+use crate::policy::fixed_schema;
+
 pub type Time = DateTime<Utc>;
 
 pub fn timestamp(time: Time) -> String {
@@ -15,6 +17,8 @@ pub fn timestamp(time: Time) -> String {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Duration(u32);
+
+fixed_schema!(Duration, {"type": "string", "pattern": "^([0-9][0-9.]* *[a-z]+ *)+$", "x-check": "duration"});
 
 impl Duration {
     const LONGEST: Self = Self::days(3650);

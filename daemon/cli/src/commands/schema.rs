@@ -2,13 +2,30 @@
 
 use std::process::ExitCode;
 
-use clap::Args;
+use clap::{
+    Args,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use kbheal_core::policy::{Kind, json_schema};
 
+use super::validate::require_format;
 use crate::output::Format;
 
 #[derive(Args)]
-pub struct SchemaArgs {}
+pub struct SchemaArgs {
+    /// Only this kind of document [default: one schema for all kinds]
+    #[arg(ignore_case = true, value_parser = kinds())]
+    pub kind: Option<Kind>,
+}
 
-pub fn schema(_: &SchemaArgs, _: Format) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+fn kinds() -> impl TypedValueParser<Value = Kind> {
+    PossibleValuesParser::new(Kind::ALL.map(Kind::name)).try_map(|name| {
+        Kind::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(&name)).ok_or("no such kind")
+    })
+}
+
+pub fn schema(args: &SchemaArgs, format: Format) -> anyhow::Result<ExitCode> {
+    require_format(format, "schema", &[Format::Text, Format::Json]);
+    Format::Json.print(&json_schema(args.kind), Vec::new)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -2,12 +2,17 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::Args;
+use clap::{Args, CommandFactory, ValueEnum, error::ErrorKind};
+use kbheal_core::policy::Review;
 use serde_json::json;
 
 use crate::{
+    args::Cli,
     output::{Format, count},
-    policies::{self, Rejected},
+    policies::{
+        Reading,
+        diagnostics::{self, Severity},
+    },
 };
 
 #[derive(Args)]
@@ -15,22 +20,59 @@ pub struct ValidateArgs {
     /// Policy files, or directories to search for them
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    /// Fail on warnings too
+    #[arg(long)]
+    pub deny_warnings: bool,
 }
 
 pub fn validate(args: &ValidateArgs, format: Format) -> anyhow::Result<ExitCode> {
-    let set = match policies::load(&args.paths) {
-        Ok(set) => set,
-        Err(Rejected(problems)) if format == Format::Json => {
-            format.print(&json!({"valid": false, "policies": [], "problems": problems}), Vec::new)?;
-            return Ok(ExitCode::FAILURE);
+    require_format(format, "validate", &[Format::Text, Format::Json, Format::Github]);
+    let Review { set, tests, errors } = Reading::of(&args.paths).review();
+    let is_valid = errors.is_empty() && (set.warnings.is_empty() || !args.deny_warnings);
+    let problems = [(Severity::Error, &errors), (Severity::Warning, &set.warnings)];
+    let policies: Vec<_> = set.summary().filter(|_| errors.is_empty()).collect();
+    let mut lines = Vec::new();
+    match format {
+        Format::Json => {}
+        Format::Github => lines.extend(problems.iter().flat_map(|(severity, problems)| {
+            problems.iter().map(|problem| diagnostics::annotation(*severity, problem, "kbheal validate"))
+        })),
+        _ => {
+            problems
+                .iter()
+                .for_each(|(severity, problems)| eprint!("{}", diagnostics::for_terminal(*severity, problems)));
+            lines.extend(policies.iter().filter(|_| is_valid).map(|(name, mode, _)| format!("{name} ({mode:?})")));
         }
-        Err(rejected) => return Err(rejected.into()),
-    };
-    let policies: Vec<_> =
-        set.summary().map(|(name, mode, hash)| json!({"name": name, "mode": mode, "hash": hash})).collect();
-    format.print(&json!({"valid": true, "revision": set.revision, "policies": policies, "problems": []}), || {
-        let verdict = format!("{} valid.", count(policies.len(), "policy is", "policies are"));
-        set.summary().map(|(name, mode, _)| format!("{name} ({mode:?})")).chain([verdict]).collect()
-    })?;
-    Ok(ExitCode::SUCCESS)
+    }
+    if is_valid {
+        lines.extend(
+            (!tests.is_empty()).then(|| format!("{} well-formed.", count(tests.len(), "test is", "tests are"))),
+        );
+        lines.push(format!("{} valid.", count(policies.len(), "policy is", "policies are")));
+    } else if format != Format::Json {
+        let warnings = count(set.warnings.len(), "warning", "warnings");
+        let because = if errors.is_empty() { ", which --deny-warnings does not allow" } else { "" };
+        eprintln!("Found {} and {warnings}{because}.", count(errors.len(), "error", "errors"));
+    }
+    let report = json!({
+        "valid": is_valid,
+        "revision": set.revision,
+        "policies": policies.iter().map(|(name, mode, hash)| json!({"name": name, "mode": mode, "hash": hash})).collect::<Vec<_>>(),
+        "tests": tests.iter().map(|test| &test.name).collect::<Vec<_>>(),
+        "problems": errors,
+        "warnings": set.warnings,
+    });
+    format.print(&report, || lines)?;
+    Ok(if is_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Ends the process with a usage error unless the command can print this format.
+pub(super) fn require_format(format: Format, command: &str, supported: &[Format]) {
+    if !supported.contains(&format) {
+        let names: Vec<String> =
+            supported.iter().filter_map(Format::to_possible_value).map(|value| value.get_name().to_owned()).collect();
+        Cli::command()
+            .error(ErrorKind::InvalidValue, format!("for `{command}`, --output is one of {}", names.join(", ")))
+            .exit();
+    }
 }

@@ -1,5 +1,6 @@
 //! Finds and reads policy files.
 
+pub mod diagnostics;
 pub mod reload;
 mod revision;
 
@@ -11,7 +12,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kbheal_core::policy::{PolicySet, Problem, SourceFile};
+use diagnostics::Severity;
+use kbheal_core::policy::{PolicySet, Problem, Review, SourceFile};
 use walkdir::WalkDir;
 
 use crate::input;
@@ -30,7 +32,7 @@ impl fmt::Display for Rejected {
 impl Rejected {
     /// For a terminal, with a line break at its end.
     pub fn report(&self) -> String {
-        self.0.iter().map(|problem| format!("error: {problem}\n")).collect()
+        diagnostics::for_terminal(Severity::Error, &self.0)
     }
 }
 
@@ -77,13 +79,24 @@ impl Reading {
     pub fn parse(&self) -> Result<PolicySet, Rejected> {
         match PolicySet::load(&self.origin, &self.files) {
             Ok(set) if self.problems.is_empty() => Ok(PolicySet { revision: self.revision.clone(), ..set }),
-            Err(problems) if self.problems.is_empty() => Err(Rejected(problems)),
-            // With a file unread, "no policy found" would only mislead.
-            parsed => {
-                let in_files = parsed.err().into_iter().flatten().filter(|problem| problem.line.is_some());
-                Err(Rejected(self.problems.iter().cloned().chain(in_files).collect()))
-            }
+            parsed => Err(Rejected(self.with_unread_files(parsed.err().unwrap_or_default()))),
         }
+    }
+
+    /// Stricter than [`Self::parse`], and with the tests.
+    pub fn review(&self) -> Review {
+        let Review { set, tests, errors } = Review::of(&self.origin, &self.files);
+        Review {
+            set: PolicySet { revision: self.revision.clone(), ..set },
+            tests,
+            errors: self.with_unread_files(errors),
+        }
+    }
+
+    /// With a file unread, "no policy found" would only mislead.
+    fn with_unread_files(&self, errors: Vec<Problem>) -> Vec<Problem> {
+        let telling = errors.into_iter().filter(|problem| self.problems.is_empty() || problem.line.is_some());
+        self.problems.iter().cloned().chain(telling).collect()
     }
 
     fn add(&mut self, path: &Path) {

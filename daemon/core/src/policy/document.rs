@@ -1,141 +1,215 @@
 //! One YAML document of a policy file.
 
-use serde::{
-    Deserialize,
-    de::{DeserializeOwned, IgnoredAny},
-};
-use serde_saphyr::{Location, Spanned, UserMessageFormatter};
+use std::rc::Rc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use serde_saphyr::UserMessageFormatter;
 
 use super::{
-    Expression, Limits, Policy, PostProvisionPolicy, fields::NO_VALUE, healing::Spec, post_provision::PostProvisionSpec,
+    Expression, Limits, Policy, PostProvisionPolicy, Variables,
+    fields::Name,
+    healing::Spec,
+    post_provision::PostProvisionSpec,
+    problem::{Fault, Page},
+    schema, shape,
+    suggest::nearest,
+    yaml::{self, Node, QUOTE_THE_NEGATION},
 };
-use crate::model::Labels;
+use crate::{model::Labels, policy_test::TestSpec};
 
-const QUOTE_THE_NEGATION: &str = "YAML reads a leading `!` as a tag and drops it: put the expression in quotes";
+pub(super) const WHEN: &[&str] = &["spec", "when"];
+const WHERE: &[&str] = &["spec", "rebuild", "backup", "where"];
 
-pub(super) enum Content {
-    Policy(Box<Policy>),
-    PostProvision(Box<PostProvisionPolicy>),
-    Limits(Limits),
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Kind {
+    HealingPolicy,
+    HealingLimits,
+    PostProvisionPolicy,
+    PolicyTest,
 }
 
-pub(super) struct Fault {
-    pub location: Option<Location>,
-    pub message: String,
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::HealingPolicy, Self::HealingLimits, Self::PostProvisionPolicy, Self::PolicyTest];
+
+    pub fn name(self) -> &'static str {
+        ["HealingPolicy", "HealingLimits", "PostProvisionPolicy", "PolicyTest"][self as usize]
+    }
 }
 
-#[derive(Deserialize)]
-#[serde(
-    deny_unknown_fields,
-    rename_all = "camelCase",
-    expecting = "a document with apiVersion, kind, metadata and spec"
-)]
-struct Document<S> {
-    #[expect(dead_code, reason = "checked by being read")]
+/// One document of a kbheal policy file.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[expect(dead_code, reason = "the version and the kind are checked by being read")]
+pub(super) struct Document<S> {
+    /// The version of this format.
     api_version: ApiVersion,
+    /// What the document is.
     kind: Kind,
+    /// The name, and notes for other tools.
     metadata: Metadata,
     spec: S,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 enum ApiVersion {
     #[serde(rename = "kbheal.io/v1alpha1")]
     V1Alpha1,
 }
 
-#[derive(Deserialize)]
-enum Kind {
-    HealingPolicy,
-    HealingLimits,
-    PostProvisionPolicy,
-}
-
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[expect(dead_code, reason = "tools such as kustomize add labels and annotations, which mean nothing here")]
 struct Metadata {
-    name: Spanned<String>,
+    /// Unique among the policies, or among the tests.
+    name: Name,
+    /// Ignored by kbheal.
+    #[schemars(extend("x-check" = "may-be-null"))]
     labels: Option<Labels>,
+    /// Ignored by kbheal.
+    #[schemars(extend("x-check" = "may-be-null"))]
     annotations: Option<Labels>,
 }
 
-/// Returns the content with the place of its name, or nothing for an empty document.
-pub(super) fn parse(text: &str) -> Result<Option<(Content, Location)>, Fault> {
-    // The spec's type depends on `kind`, and serde's tagged enums lose positions, so the document is read twice.
-    let Some(Document::<IgnoredAny> { kind, metadata: Metadata { name, .. }, .. }) = read(text)? else {
-        return Ok(None);
-    };
-    if !is_object_name(&name.value) {
-        let rule = "use up to 63 lower-case letters, digits, `-` and `.`";
-        return Err(Fault {
-            location: Some(name.referenced),
-            message: format!("{:?} is not a name: {rule}", name.value),
-        });
+pub(super) enum Content {
+    Policy(Box<Policy>),
+    PostProvision(Box<PostProvisionPolicy>),
+    Limits(Limits),
+    Test(String, Box<TestSpec>),
+}
+
+/// A document that is well-formed YAML.
+pub(super) struct Parsed<'a> {
+    pub page: Page<'a>,
+    pub tree: Rc<Node>,
+}
+
+/// For a document that is not even YAML. One that also names another kind may be a policy that has lost its `---`,
+/// which must not vanish in silence.
+pub(super) fn looks_like_test(text: &str) -> bool {
+    let names = |kind: Kind| text.lines().any(|line| !line.trim_start().starts_with('#') && line.contains(kind.name()));
+    Kind::ALL.into_iter().all(|kind| names(kind) == (kind == Kind::PolicyTest))
+}
+
+/// The document as one line of JSON that reads back as the same policy.
+pub(super) fn to_json(kind: Kind, name: &str, spec: &impl Serialize) -> String {
+    /// What is not set is left out: written down, it would be an error.
+    fn prune(value: &mut Value) {
+        if let Value::Object(fields) = value {
+            fields.retain(|_, field| !field.is_null() && field.as_array().is_none_or(|items| !items.is_empty()));
+            fields.values_mut().for_each(prune);
+        }
     }
-    let content = match kind {
-        Kind::HealingLimits => read::<Limits>(text)?.map(|document| Content::Limits(document.spec)),
-        Kind::PostProvisionPolicy => match read::<PostProvisionSpec>(text)? {
-            None => None,
-            Some(Document { spec, .. }) => {
-                spec.when.iter().try_for_each(|when| check(when, "when", text))?;
-                Some(Content::PostProvision(Box::new(PostProvisionPolicy::new(name.value, spec))))
+    let mut document =
+        json!({"apiVersion": ApiVersion::V1Alpha1, "kind": kind, "metadata": {"name": name}, "spec": spec});
+    prune(&mut document);
+    // JSON allows these as they are, and YAML does not.
+    let escaped = |letter: char| match letter {
+        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+            format!("\\u{:04x}", u32::from(letter))
+        }
+        _ => letter.to_string(),
+    };
+    document.to_string().chars().map(escaped).collect()
+}
+
+impl Parsed<'_> {
+    pub fn kind(&self) -> Option<Kind> {
+        let written = self.tree.at(&["kind"])?.text()?;
+        Kind::ALL.into_iter().find(|kind| kind.name() == written)
+    }
+
+    /// With two `kind`s, it is two documents that have lost the `---` between them.
+    pub fn is_only_a_test(&self) -> bool {
+        let mut kinds = self.tree.entries().iter().filter(|(key, _)| key.text() == Some("kind"));
+        self.kind() == Some(Kind::PolicyTest) && kinds.all(|(_, kind)| kind.text() == Some(Kind::PolicyTest.name()))
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.tree.at(&["metadata", "name"]).filter(|name| !name.is_null())?.text()
+    }
+
+    /// The content, if it can be read at all. There may be faults even so.
+    pub fn read(&self, faults: &mut Vec<Fault>) -> Option<Content> {
+        let meant = || {
+            let name = nearest(self.tree.at(&["kind"])?.text()?, &Kind::ALL.map(Kind::name))?;
+            Kind::ALL.into_iter().find(|kind| kind.name() == name)
+        };
+        let Some(kind) = self.kind().or_else(meant) else {
+            let mut envelope = schema::of(Kind::HealingPolicy).clone();
+            envelope["properties"]["kind"]["enum"] = json!(Kind::ALL);
+            envelope["properties"]["spec"] = json!(true);
+            faults.extend(shape::faults(&self.tree, &envelope));
+            return None;
+        };
+        match kind {
+            Kind::HealingLimits => self.spec(kind, faults).map(|(_, limits)| Content::Limits(limits)),
+            Kind::PolicyTest => self.spec(kind, faults).map(|(name, spec)| Content::Test(name, Box::new(spec))),
+            Kind::PostProvisionPolicy => {
+                let read = self.spec::<PostProvisionSpec>(kind, faults);
+                let spec = read.as_ref().map(|(_, spec)| spec);
+                let labels = spec.map(|spec| spec.scope.required_labels()).unwrap_or_default();
+                self.check(WHEN, spec.and_then(|spec| spec.when.as_ref()), &labels, faults);
+                read.map(|(name, spec)| Content::PostProvision(Box::new(PostProvisionPolicy::new(name, spec))))
             }
-        },
-        Kind::HealingPolicy => match read::<Spec>(text)? {
-            None => None,
-            Some(Document { spec, .. }) => {
-                check(&spec.when, "when", text)?;
-                if let Some(condition) = &spec.rebuild.backup.condition {
-                    check(condition, "where", text)?;
-                }
-                Some(Content::Policy(Box::new(Policy::new(name.value, spec))))
+            Kind::HealingPolicy => {
+                let read = self.spec::<Spec>(kind, faults);
+                let spec = read.as_ref().map(|(_, spec)| spec);
+                let labels = spec.map(|spec| spec.scope.required_labels()).unwrap_or_default();
+                self.check(WHEN, spec.map(|spec| &spec.when), &labels, faults);
+                self.check(WHERE, spec.and_then(|spec| spec.rebuild.backup.condition.as_ref()), &[], faults);
+                read.map(|(name, spec)| Content::Policy(Box::new(Policy::new(name, spec))))
             }
-        },
-    };
-    Ok(content.map(|content| (content, name.referenced)))
-}
-
-fn read<S: DeserializeOwned>(text: &str) -> Result<Option<Document<S>>, Fault> {
-    let options = serde_saphyr::options! {
-        strict_booleans: true,
-        reject_unsupported_tags: true,
-        with_snippet: false,
-        budget: serde_saphyr::budget! { max_nodes: 20_000 },
-    };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-        let rendered = error.render_with_formatter(&UserMessageFormatter);
-        let message = reworded(rendered.rsplit_once(" at line ").map_or(&rendered, |(cause, _)| cause));
-        Fault { location: error.location(), message }
-    })
-}
-
-/// The parser speaks of its own events and of Rust's types.
-fn reworded(cause: &str) -> String {
-    match cause {
-        "expected mapping start" => "expected `key: value` pairs here".to_owned(),
-        "expected sequence start" => "expected a list here, like [a, b]".to_owned(),
-        "null is not allowed here" => NO_VALUE.to_owned(),
-        "invalid i32" | "invalid u32" => "expected a whole number here, without quotes".to_owned(),
-        _ if cause.ends_with("expected a nonzero u32") => "expected a number above 0".to_owned(),
-        _ if cause.starts_with("unknown variant `~`") => NO_VALUE.to_owned(),
-        _ if cause.starts_with("unsupported tag") => format!("{cause}; {QUOTE_THE_NEGATION}"),
-        _ => cause.replacen("unknown variant", "unknown value", 1),
+        }
     }
-}
 
-fn check<V>(expression: &Expression<V>, field: &str, text: &str) -> Result<(), Fault> {
-    // A lone `!` is a legal tag, so `! node.gone` would silently mean its opposite.
-    let start = expression.location.span().byte_offset().and_then(|offset| usize::try_from(offset).ok());
-    let before = start.and_then(|start| text.get(..start)).unwrap_or_default();
-    let lost_negation = before.split_whitespace().rev().find(|word| !word.starts_with('&')) == Some("!");
-    match lost_negation.then_some(QUOTE_THE_NEGATION).or(expression.fault()) {
-        Some(cause) => Err(Fault { location: Some(expression.location), message: format!("in `{field}`: {cause}") }),
-        None => Ok(()),
+    fn spec<S: DeserializeOwned>(&self, kind: Kind, faults: &mut Vec<Fault>) -> Option<(String, S)> {
+        let options = serde_saphyr::options! {
+            strict_booleans: true,
+            reject_unsupported_tags: true,
+            with_snippet: false,
+            budget: serde_saphyr::budget! { max_nodes: yaml::MOST_NODES },
+        };
+        let error = match serde_saphyr::from_str_with_options::<Document<S>>(self.page.text, options) {
+            Ok(document) => return Some((document.metadata.name.0, document.spec)),
+            Err(error) => error,
+        };
+        let found = shape::faults(&self.tree, schema::of(kind));
+        if found.is_empty() {
+            let rendered = error.render_with_formatter(&UserMessageFormatter);
+            let offset = error.location().and_then(|location| location.span().byte_offset());
+            let at = offset.and_then(|offset| usize::try_from(offset).ok()).unwrap_or_default();
+            faults.push(Fault::fatal(at..at, rendered.rsplit_once(" at line ").map_or(&*rendered, |(cause, _)| cause)));
+        }
+        faults.extend(found);
+        None
     }
-}
 
-fn is_object_name(name: &str) -> bool {
-    (1..=63).contains(&name.len())
-        && name.bytes().all(|letter| matches!(letter, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+    /// `read` is missing if the document is broken elsewhere. `labels` are those that every matching Cluster has.
+    fn check<V: Variables>(
+        &self,
+        path: &[&str],
+        read: Option<&Expression<V>>,
+        labels: &[&str],
+        faults: &mut Vec<Fault>,
+    ) {
+        let (Some(node), Some(field)) = (self.tree.at(path), path.last()) else { return };
+        let expression = match (&node.tag, read, node.text()) {
+            // A lone `!` is a legal tag, so `! node.gone` would silently mean its opposite.
+            (Some((tag, span)), ..) if tag == "!" => {
+                return faults.push(Fault::fatal(span.clone(), format!("in `{field}`: {QUOTE_THE_NEGATION}")));
+            }
+            (_, Some(read), _) => read,
+            (None, None, Some(text)) if !node.is_null() => &Expression::compile(text.to_owned()),
+            _ => return,
+        };
+        faults.extend(expression.faults(labels).map(|fault| {
+            Fault::new(
+                fault.gravity,
+                node.locate(self.page.text, &fault.span),
+                format!("in `{field}`: {}", fault.message),
+            )
+        }));
+    }
 }

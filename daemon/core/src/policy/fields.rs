@@ -6,48 +6,54 @@
 use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
+use super::{
+    fixed_schema,
+    limits::Share,
+    window::{Schedule, Zone},
+};
 use crate::{
     model::{LabelSelector, Operator},
-    time::Duration,
+    time::{Duration, Time},
 };
 
 pub(super) const NO_VALUE: &str = "this key has no value: give it one, or leave the key out";
+pub(super) const EMPTY_LIST: &str = "this list is empty: it needs at least one item";
 
-pub(super) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
+pub(crate) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
     match Option::deserialize(input)? {
         None => Err(D::Error::custom(NO_VALUE)),
         value => Ok(value),
     }
 }
 
-pub(super) fn non_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Vec<T>, D::Error> {
+pub(crate) fn non_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Vec<T>, D::Error> {
     let items = Vec::deserialize(input)?;
     if items.is_empty() {
-        return Err(D::Error::custom("this list is empty: it needs at least one item"));
+        return Err(D::Error::custom(EMPTY_LIST));
     }
     Ok(items)
 }
 
-pub(super) fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
-    match Duration::deserialize(input)? {
-        zero if zero.as_seconds() == 0 => Err(D::Error::custom("this duration must be longer than 0s")),
-        duration => Ok(duration),
-    }
+pub(crate) fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    above_zero(Duration::deserialize(input)?).map_err(D::Error::custom)
+}
+
+fn above_zero(duration: Duration) -> Result<Duration, String> {
+    (duration.as_seconds() > 0).then_some(duration).ok_or_else(|| "this duration must be longer than 0s".to_owned())
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub(super) struct LogPattern(pub Regex);
 
+fixed_schema!(LogPattern, {"type": "string", "minLength": 1, "x-check": "log-pattern"});
+
 impl TryFrom<String> for LogPattern {
     type Error = String;
 
     fn try_from(pattern: String) -> Result<Self, String> {
-        let regex = Regex::new(&pattern).map_err(|error| {
-            let cause = error.to_string();
-            let last_line = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            format!("logMatches is not a regular expression: {last_line}")
-        })?;
+        let regex = Regex::new(&pattern)
+            .map_err(|error| format!("logMatches is not a regular expression: {}", regex_fault(&error)))?;
         if regex.is_match("") {
             return Err("logMatches matches an empty log, so it would confirm every crash".to_owned());
         }
@@ -61,23 +67,100 @@ impl From<LogPattern> for String {
     }
 }
 
+/// The name of a policy or a test.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Name(pub String);
+
+fixed_schema!(Name, {"type": "string", "pattern": "^[a-z0-9.-]{1,63}$", "x-check": "name"});
+
+impl TryFrom<String> for Name {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let is_allowed = |letter| matches!(letter, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.');
+        match (1..=63).contains(&name.len()) && name.bytes().all(is_allowed) {
+            true => Ok(Self(name)),
+            false => Err(format!("{name:?} is not a name: use up to 63 lower-case letters, digits, `-` and `.`")),
+        }
+    }
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "LabelSelector")]
 pub(super) struct ClusterSelector(pub LabelSelector);
+
+fixed_schema!(ClusterSelector, {
+    "type": "object",
+    "additionalProperties": false,
+    "properties": {
+        "matchLabels": {
+            "description": "Labels that the Cluster must have.",
+            "type": "object",
+            "additionalProperties": {"type": "string"},
+        },
+        "matchExpressions": {
+            "description": "Requirements that the Cluster's labels must all meet.",
+            "type": "array",
+            "items": {
+                "type": "object",
+                "additionalProperties": false,
+                "required": ["key", "operator"],
+                "x-check": "requirement",
+                "properties": {
+                    "key": {"description": "The label.", "type": "string"},
+                    "operator": {
+                        "description": "In and NotIn need values; the others take none.",
+                        "enum": ["In", "NotIn", "Exists", "DoesNotExist"],
+                    },
+                    "values": {"description": "For In and NotIn.", "type": "array", "items": {"type": "string"}},
+                },
+            },
+        },
+    },
+});
 
 impl TryFrom<LabelSelector> for ClusterSelector {
     type Error = String;
 
     fn try_from(selector: LabelSelector) -> Result<Self, String> {
-        for rule in &selector.match_expressions {
-            let fault = match (rule.operator, rule.values.is_empty()) {
-                (Operator::In | Operator::NotIn, true) => "needs values",
-                (Operator::Exists | Operator::DoesNotExist, false) => "takes no values",
-                (Operator::Gt | Operator::Lt, _) => "is not an operator for labels",
-                _ => continue,
-            };
-            return Err(format!("{:?} on {:?} {fault}", rule.operator, rule.key));
+        let mut rules = selector.match_expressions.iter();
+        match rules.find_map(|rule| requirement_fault(&rule.key, rule.operator, !rule.values.is_empty())) {
+            Some(fault) => Err(fault),
+            None => Ok(Self(selector)),
         }
-        Ok(Self(selector))
     }
+}
+
+pub(super) fn requirement_fault(key: &str, operator: Operator, has_values: bool) -> Option<String> {
+    let fault = match (operator, has_values) {
+        (Operator::In | Operator::NotIn, false) => "needs values",
+        (Operator::Exists | Operator::DoesNotExist, true) => "takes no values",
+        (Operator::Gt | Operator::Lt, _) => "is not an operator for labels",
+        _ => return None,
+    };
+    Some(format!("{operator:?} on {key:?} {fault}"))
+}
+
+/// Applies the rule that a schema's `x-check` names.
+pub(super) fn check(rule: &str, text: &str) -> Result<(), String> {
+    let owned = || text.to_owned();
+    match rule {
+        "duration" => text.parse::<Duration>().map(drop),
+        "positive-duration" => text.parse().and_then(above_zero).map(drop),
+        "name" => Name::try_from(owned()).map(drop),
+        "log-pattern" => LogPattern::try_from(owned()).map(drop),
+        "share" => Share::try_from(owned()).map(drop),
+        "cron" => Schedule::try_from(owned()).map(drop),
+        "time-zone" => Zone::try_from(owned()).map(drop),
+        "time" => {
+            text.parse::<Time>().map(drop).map_err(|_| format!("{text:?} is not a time like 2026-03-02T22:00:00Z"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The last line of the library's message, which first repeats the pattern and draws a caret under it.
+pub(super) fn regex_fault(error: &regex::Error) -> String {
+    error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Expression, Window,
+    document::{self, Kind},
     fields::{LogPattern, non_empty, positive, present},
     scope::Scope,
 };
@@ -23,11 +24,12 @@ use crate::{
 #[derive(Debug)]
 pub struct Policy {
     pub priority: i32,
-    scope: Scope,
+    pub(super) scope: Scope,
     pub when: Expression<Facts>,
     pub sustained_for: Duration,
     pub log_pattern: Option<Regex>,
     pub remedy: Remedy,
+    document: String,
 }
 
 /// The part of a policy that a rebuild by hand has too.
@@ -57,53 +59,75 @@ pub enum Source {
     Replica,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// When to rebuild an instance, and how.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct Spec {
+    /// Observe records what it would do, Approve waits for `kbheal approve`, and Enforce acts.
     #[serde(default)]
     mode: Mode,
+    /// The highest matching policy decides; on a tie the mildest mode, then the name.
     #[serde(default)]
     priority: i32,
     #[serde(default, rename = "match")]
-    scope: Scope,
+    pub scope: Scope,
+    /// A CEL condition on `node`, `volume`, `pod`, `component` and `cluster`.
     pub when: Expression<Facts>,
+    /// How long the policy must match without a break.
     #[serde(default = "five_minutes", rename = "for")]
     sustained_for: Duration,
+    /// A regular expression that a crashed container's log must match as well.
     #[serde(default, deserialize_with = "present")]
     log_matches: Option<LogPattern>,
     pub rebuild: Rebuild,
     #[serde(default)]
     retry: Retry,
+    /// A rebuild is requested only inside one of these.
     #[serde(default, deserialize_with = "non_empty")]
+    #[schemars(length(min = 1))]
     windows: Vec<Window>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// How to rebuild.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Rebuild {
+    /// Where the data comes from, tried in order.
+    #[schemars(length(min = 1))]
     #[serde(deserialize_with = "non_empty")]
     pub from: Vec<Source>,
     #[serde(default)]
     pub backup: BackupFilter,
+    /// Variables for the restore job. They end up in the OpsRequest, so no secrets.
     #[serde(default)]
     pub restore_env: Labels,
+    /// For the request, and separately for a new backup.
+    #[schemars(extend("x-check" = "positive-duration"))]
     #[serde(default = "two_hours", deserialize_with = "positive")]
     pub timeout: Duration,
+    /// For the restore to get a node and a volume.
+    #[schemars(extend("x-check" = "positive-duration"))]
     #[serde(default = "five_minutes", deserialize_with = "positive")]
     pub schedule_timeout: Duration,
+    /// Permits `spec.force`, which is sent only when nothing else works.
     #[serde(default)]
     pub force: bool,
+    /// Permits a restore when no other copy of the data is left.
     #[serde(default)]
     pub allow_data_loss: bool,
+    /// How long after Healed the old volume stays on Retain.
     #[serde(default = "three_days")]
     pub keep_old_volume: Duration,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// Which backups may be used.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct BackupFilter {
+    /// The oldest backup to use. Peers must still have their logs since then.
     #[serde(deserialize_with = "present")]
     pub max_age: Option<Duration>,
+    /// A CEL condition on `backup`.
     #[serde(rename = "where", deserialize_with = "present")]
     pub condition: Option<Expression<BackupVariables>>,
     /// Only a rebuild by hand names its backup.
@@ -111,10 +135,13 @@ pub struct BackupFilter {
     pub name: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// What happens after a failed attempt.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Retry {
+    /// Per instance in 24 hours, across incidents and restarts.
     pub max_attempts: NonZeroU32,
+    /// Between one attempt's end and the next.
     pub backoff: Duration,
 }
 
@@ -128,6 +155,7 @@ impl Policy {
     pub(super) fn new(name: String, spec: Spec) -> Self {
         let hash = digest(&serde_json::json!([name, spec]).to_string(), 16);
         Self {
+            document: document::to_json(Kind::HealingPolicy, &name, &spec),
             priority: spec.priority,
             scope: spec.scope,
             when: spec.when,
@@ -147,6 +175,16 @@ impl Policy {
     /// Whether `match` holds.
     pub fn covers(&self, facts: &Facts) -> bool {
         self.scope.covers(&facts.cluster, &facts.component)
+    }
+
+    /// Each part of `match` that is set, in words with the instance's own value, and whether it holds.
+    pub fn match_terms(&self, facts: &Facts) -> Vec<(String, bool)> {
+        self.scope.terms(&facts.cluster, &facts.component)
+    }
+
+    /// One line of JSON, with the defaults spelled out, that loads as a policy with the same hash.
+    pub fn document(&self) -> &str {
+        &self.document
     }
 }
 

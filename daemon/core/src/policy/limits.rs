@@ -2,16 +2,23 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::fixed_schema;
 use crate::time::Duration;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Limits for the whole fleet. A set of policies has at most one of these.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Limits {
+    /// Rebuilds under way, anyone's. Keep it at 1 on KubeBlocks 0.9 and 1.0.
     pub max_concurrent: u32,
+    /// Rebuilds that kbheal starts in an hour.
     pub max_per_hour: u32,
+    /// With more of the nodes that hold instances down, nothing is rebuilt. A number, or a share like 20%.
     pub max_nodes_down: Share,
+    /// How long the hold lasts after an outage has ended.
     pub outage_cooldown: Duration,
 }
 
@@ -32,6 +39,8 @@ pub enum Share {
     Count(usize),
     Percent(usize),
 }
+
+fixed_schema!(Share, {"type": ["string", "integer"], "pattern": "^[0-9]+ ?%?$", "minimum": 1, "x-check": "share"});
 
 impl Share {
     /// Rounded down, and at least one: the loss of a single node is never an outage.

@@ -1,18 +1,20 @@
 //! Turns the text of policy files into a set, whole or not at all.
 
-use std::{cmp::Reverse, collections::BTreeMap, fmt, sync::Arc, thread};
-
-use serde::Serialize;
-use serde_saphyr::Location;
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc, thread};
 
 use super::{
     PolicySet,
-    document::{self, Content},
+    document::{self, Content, Kind, Parsed},
+    lint,
+    problem::{Fault, Gravity, Page, Problem},
+    yaml,
 };
-use crate::text::{digest, printable};
+use crate::{policy_test::PolicyTest, text::digest};
 
 /// The CEL parser recurses deeply before it reaches its own depth limit.
 const PARSER_STACK: usize = 256 << 20;
+const MOST_POLICIES: usize = 1_000;
+const MOST_PROBLEMS: usize = 500;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SourceFile {
@@ -20,127 +22,173 @@ pub struct SourceFile {
     pub text: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Problem {
-    pub file: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub line: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub column: Option<u64>,
-    pub message: String,
+/// All that can be said about policy files, for `validate` and `test`. It is stricter than [`PolicySet::load`].
+#[derive(Debug, Default)]
+pub struct Review {
+    /// With the warnings. Incomplete if there are errors.
+    pub set: PolicySet,
+    pub tests: Vec<PolicyTest>,
+    pub errors: Vec<Problem>,
 }
 
-impl Problem {
-    pub fn in_file(file: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { file: file.into(), line: None, column: None, message: message.into() }
-    }
-
-    fn at(file: &str, lines_before: u64, location: Option<Location>, message: String) -> Self {
-        Self {
-            line: Some(lines_before + location.map_or(1, |location| location.line())),
-            column: location.map(|location| location.column()),
-            ..Self::in_file(file, message)
-        }
-    }
-
-    fn place(&self) -> String {
-        [self.line, self.column].into_iter().flatten().fold(self.file.clone(), |place, at| format!("{place}:{at}"))
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&printable(&format!("{}: {}", self.place(), self.message)))
-    }
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Run,
+    Review,
 }
 
 impl PolicySet {
-    /// `origin` names where the files were looked for, for faults of the set as a whole.
+    /// `origin` names where the files were looked for, for faults of the set as a whole. Tests are passed over.
     pub fn load(origin: &str, files: &[SourceFile]) -> Result<Self, Vec<Problem>> {
-        let failed =
-            |cause: String| vec![Problem::in_file(origin, format!("the policies could not be parsed: {cause}"))];
-        thread::scope(|scope| {
-            let parser =
-                thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || assemble(origin, files));
-            parser
-                .map_err(|error| failed(error.to_string()))?
-                .join()
-                .map_err(|_| failed("the parser gave up".into()))?
-        })
+        let Review { set, errors, .. } = on_large_stack(origin, files, Purpose::Run);
+        if errors.is_empty() { Ok(set) } else { Err(errors) }
     }
 }
 
-fn assemble(origin: &str, files: &[SourceFile]) -> Result<PolicySet, Vec<Problem>> {
-    let mut set = PolicySet::default();
-    let mut problems = Vec::new();
-    let mut first_places: BTreeMap<String, String> = BTreeMap::new();
-    for file in files {
-        let text = file.text.replace("\r\n", "\n").replace('\r', "\n");
-        for (lines_before, text) in documents(&text) {
-            let problem = |location, message| Problem::at(&file.path, lines_before, location, message);
-            let (content, location) = match document::parse(text) {
-                Ok(Some(parsed)) => parsed,
-                Ok(None) => continue,
-                Err(fault) => {
-                    problems.push(problem(fault.location, fault.message));
-                    continue;
-                }
-            };
-            let unique = match content {
-                Content::Limits(limits) => {
-                    set.limits = limits;
-                    "a HealingLimits".to_owned()
-                }
-                Content::PostProvision(policy) => {
-                    let unique = format!("a policy named {}", policy.name);
-                    set.post_provision.push(Arc::from(policy));
-                    unique
-                }
-                Content::Policy(policy) => {
-                    let unique = format!("a policy named {}", policy.remedy.name);
-                    set.policies.push(Arc::from(policy));
-                    unique
-                }
-            };
-            let here = problem(Some(location), String::new());
-            match first_places.get(&unique) {
-                Some(first) => {
-                    problems.push(Problem { message: format!("there is already {unique}, at {first}"), ..here })
-                }
-                None => drop(first_places.insert(unique, here.place())),
+impl Review {
+    pub fn of(origin: &str, files: &[SourceFile]) -> Self {
+        on_large_stack(origin, files, Purpose::Review)
+    }
+}
+
+fn on_large_stack(origin: &str, files: &[SourceFile], purpose: Purpose) -> Review {
+    let outcome = thread::scope(|scope| {
+        let load = || Loader { origin, purpose, review: Review::default() }.load(files);
+        let parser = thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, load);
+        parser.map_err(|error| error.to_string())?.join().map_err(|_| "the parser gave up".to_owned())
+    });
+    outcome.unwrap_or_else(|cause| Review {
+        errors: vec![Problem::in_file(origin, format!("the policies could not be parsed: {cause}"))],
+        ..Review::default()
+    })
+}
+
+struct Loader<'a> {
+    origin: &'a str,
+    purpose: Purpose,
+    review: Review,
+}
+
+impl Loader<'_> {
+    fn load(mut self, files: &[SourceFile]) -> Review {
+        let texts: Vec<String> = files.iter().map(|file| file.text.replace("\r\n", "\n").replace('\r', "\n")).collect();
+        let pages = files.iter().zip(&texts).flat_map(|(file, text)| yaml::documents(&file.path, text));
+        let documents: Vec<Parsed> = pages.filter_map(|page| self.parse(page)).collect();
+        let is_policy = |one: &&Parsed| matches!(one.kind(), Some(Kind::HealingPolicy | Kind::PostProvisionPolicy));
+        let policies: Vec<&Parsed> = documents.iter().filter(is_policy).collect();
+        if let Some(first_too_many) = policies.get(MOST_POLICIES) {
+            let message = format!("a set may have {MOST_POLICIES} policies at most, and this has {}", policies.len());
+            self.note(
+                first_too_many.page,
+                Fault::new(Gravity::Mistake, first_too_many.tree.value_span(&["kind"]), message),
+            );
+            if self.purpose == Purpose::Review {
+                return self.review;
+            }
+        }
+        let by_name: BTreeMap<&str, &Parsed> = policies.iter().filter_map(|one| Some((one.name()?, *one))).collect();
+        // A document that is not YAML may be the very policy that a test names.
+        let names: Option<Vec<&str>> = self.review.errors.is_empty().then(|| by_name.keys().copied().collect());
+        let mut first_places = BTreeMap::new();
+        for document in &documents {
+            if self.review.errors.len() < MOST_PROBLEMS {
+                self.take_in(document, names.as_deref());
+                self.require_unique(document, &mut first_places);
+            }
+        }
+        self.settle_order();
+        for (name, finding) in lint::findings(&self.review.set) {
+            let Some(document) = by_name.get(name.as_str()) else { continue };
+            let path: Vec<&str> = finding.path.iter().map(String::as_str).collect();
+            self.note(document.page, Fault::new(Gravity::Warning, document.tree.key_span(&path), finding.message));
+        }
+        self.finish(files)
+    }
+
+    fn parse<'p>(&mut self, page: Page<'p>) -> Option<Parsed<'p>> {
+        let skips_tests = self.purpose == Purpose::Run;
+        match yaml::parse(page.text) {
+            Ok(tree) => tree
+                .filter(|tree| !tree.is_null())
+                .map(|tree| Parsed { page, tree })
+                .filter(|parsed| !(skips_tests && parsed.is_only_a_test())),
+            Err(_) if skips_tests && document::looks_like_test(page.text) => None,
+            Err(fault) => {
+                self.note(page, fault);
+                None
             }
         }
     }
-    if problems.is_empty() && set.summary().next().is_none() {
-        problems.push(Problem::in_file(origin, "no policy found; policy files end in .yaml, .yml or .json"));
-    }
-    if !problems.is_empty() {
-        return Err(problems);
-    }
-    set.policies.sort_by_key(|policy| (Reverse(policy.priority), policy.remedy.mode, policy.remedy.name.clone()));
-    set.post_provision.sort_by_key(|policy| (Reverse(policy.spec.priority), policy.spec.mode, policy.name.clone()));
-    let hashes: Vec<&str> = set.summary().map(|(_, _, hash)| hash).collect();
-    set.hash = digest(&serde_json::json!([hashes, set.limits]).to_string(), 16);
-    Ok(set)
-}
 
-/// Splits at `---`, which starts a document wherever it stands at the start of a line. Apart, each document can
-/// have its own type and report its own error. Each comes with the number of lines before it.
-fn documents(text: &str) -> Vec<(u64, &str)> {
-    let text = text.trim_start_matches('\u{feff}');
-    let mut found = Vec::new();
-    let (mut start, mut lines_before, mut offset) = (0, 0, 0);
-    let mut after_directive = false;
-    for (number, line) in (0..).zip(text.split_inclusive('\n')) {
-        let is_marker =
-            line.strip_prefix("---").is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace));
-        if is_marker && !after_directive {
-            found.push((lines_before, &text[start..offset]));
-            (start, lines_before) = (offset, number);
+    fn take_in(&mut self, document: &Parsed, policy_names: Option<&[&str]>) {
+        let mut faults = Vec::new();
+        let Review { set, tests, .. } = &mut self.review;
+        match document.read(&mut faults) {
+            Some(Content::Limits(limits)) => set.limits = limits,
+            Some(Content::Policy(policy)) => set.policies.push(Arc::from(policy)),
+            Some(Content::PostProvision(policy)) => set.post_provision.push(Arc::from(policy)),
+            Some(Content::Test(name, spec)) => {
+                let Parsed { page, tree } = document;
+                for flaw in spec.flaws(policy_names) {
+                    let path: Vec<&str> = flaw.path.iter().map(String::as_str).collect();
+                    let span = if flaw.is_in_key { tree.key_span(&path) } else { tree.value_span(&path) };
+                    faults.push(Fault::fatal(span, flaw.message));
+                }
+                tests.push(PolicyTest::new(name, *spec, |path| page.problem(&tree.key_span(path), "")));
+            }
+            None => {}
         }
-        after_directive = line.starts_with('%');
-        offset += line.len();
+        faults.into_iter().for_each(|fault| self.note(document.page, fault));
     }
-    found.push((lines_before, &text[start..]));
-    found
+
+    fn require_unique(&mut self, document: &Parsed, first_places: &mut BTreeMap<String, String>) {
+        let unique = match (document.kind(), document.name()) {
+            (Some(Kind::HealingLimits), _) => "a HealingLimits".to_owned(),
+            (Some(Kind::PolicyTest), Some(name)) => format!("a test named {name}"),
+            (Some(_), Some(name)) => format!("a policy named {name}"),
+            _ => return,
+        };
+        let span = document.tree.value_span(&["metadata", "name"]);
+        match first_places.get(&unique) {
+            Some(first) => {
+                self.note(document.page, Fault::fatal(span, format!("there is already {unique}, at {first}")))
+            }
+            None => drop(first_places.insert(unique, document.page.problem(&span, "").place())),
+        }
+    }
+
+    fn note(&mut self, page: Page, fault: Fault) {
+        let problems = match (fault.gravity, self.purpose) {
+            (Gravity::Fatal, _) | (Gravity::Mistake, Purpose::Review) => &mut self.review.errors,
+            _ => &mut self.review.set.warnings,
+        };
+        if problems.len() < MOST_PROBLEMS {
+            problems.push(page.problem(&fault.span, fault.message));
+        }
+    }
+
+    fn settle_order(&mut self) {
+        let set = &mut self.review.set;
+        set.policies.sort_by_key(|policy| (Reverse(policy.priority), policy.remedy.mode, policy.remedy.name.clone()));
+        set.post_provision.sort_by_key(|policy| (Reverse(policy.spec.priority), policy.spec.mode, policy.name.clone()));
+        let hashes: Vec<&str> = set.summary().map(|(_, _, hash)| hash).collect();
+        set.hash = digest(&serde_json::json!([hashes, set.limits]).to_string(), 16);
+    }
+
+    fn finish(mut self, files: &[SourceFile]) -> Review {
+        let Review { set, errors, .. } = &mut self.review;
+        if errors.is_empty() && set.summary().next().is_none() {
+            errors.push(Problem::in_file(self.origin, "no policy found; policy files end in .yaml, .yml or .json"));
+        }
+        let ranks: BTreeMap<&str, usize> = files.iter().map(|file| file.path.as_str()).zip(0..).collect();
+        for problems in [errors, &mut set.warnings] {
+            let is_cut_short = problems.len() >= MOST_PROBLEMS;
+            problems.sort_by_key(|problem| (ranks.get(problem.file.as_str()).copied(), problem.line, problem.column));
+            // An alias repeats its anchor's faults.
+            problems.dedup();
+            let more = || Problem::in_file(self.origin, format!("only the first {MOST_PROBLEMS} problems are listed"));
+            problems.extend(is_cut_short.then(more));
+        }
+        self.review
+    }
 }

@@ -5,19 +5,32 @@ mod expression;
 mod fields;
 mod healing;
 mod limits;
+mod lint;
 mod load;
-mod names;
 mod post_provision;
+mod problem;
+mod schema;
 mod scope;
+mod shape;
+mod suggest;
+#[cfg(test)]
+mod tests;
 mod window;
+mod yaml;
 
 use std::sync::Arc;
 
-pub use expression::{Bindings, Expression};
+pub use document::Kind;
+pub use expression::{Bindings, Clause, Expression, Variables};
+pub(crate) use fields::{non_empty, positive, present};
 pub use healing::{BackupFilter, Mode, Policy, Rebuild, Remedy, Retry, Source};
 pub use limits::Limits;
-pub use load::{Problem, SourceFile};
+pub use load::{Review, SourceFile};
 pub use post_provision::{DEFAULT_STALLED_AFTER, PostProvisionPolicy, Trigger};
+pub use problem::{Excerpt, Problem};
+pub(crate) use schema::fixed_schema;
+pub use schema::json_schema;
+pub(crate) use suggest::advice;
 pub use window::Window;
 
 #[derive(Clone, Debug, Default)]
@@ -31,6 +44,8 @@ pub struct PolicySet {
     pub hash: String,
     /// The git commit that the files came from, where known.
     pub revision: Option<String>,
+    /// What did not keep the set from loading, some of which `validate` counts as errors.
+    pub warnings: Vec<Problem>,
 }
 
 impl PolicySet {

@@ -21,24 +21,33 @@ pub struct PostProvisionPolicy {
     pub spec: PostProvisionSpec,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// When kbheal runs a component's postProvision action.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct PostProvisionSpec {
+    /// Observe records what it would do, Approve waits for `kbheal post-provision retry`, and Enforce acts.
     #[serde(default)]
     pub mode: Mode,
+    /// The highest matching policy decides; on a tie the mildest mode, then the name.
     #[serde(default)]
     pub priority: i32,
     #[serde(default, rename = "match")]
-    scope: Scope,
+    pub(super) scope: Scope,
+    /// The occasions: after a rebuild, when the operator's run fails or stalls, or the first time.
+    #[schemars(length(min = 1))]
     #[serde(deserialize_with = "non_empty")]
     pub triggers: Vec<Trigger>,
+    /// A CEL condition on `component`, `cluster` and `rebuild`.
     #[serde(default, deserialize_with = "present")]
     pub when: Option<Expression<PostProvisionFacts>>,
     /// After a rebuild, run this component's action instead of the rebuilt one's.
     #[serde(default, deserialize_with = "present")]
     pub target_component: Option<String>,
+    /// How long the operator may take.
+    #[schemars(extend("x-check" = "positive-duration"))]
     #[serde(default = "ten_minutes", deserialize_with = "positive")]
     pub stalled_after: Duration,
+    /// Whether an attempt with an unknown outcome may be repeated.
     #[serde(default)]
     pub repeatable: bool,
     #[serde(default)]
@@ -46,11 +55,13 @@ pub struct PostProvisionSpec {
 }
 
 /// What is not set here comes from the action's own `retryPolicy`.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct PostProvisionRetry {
+    /// For one occasion.
     #[serde(deserialize_with = "present")]
     pub max_attempts: Option<NonZeroU32>,
+    /// Between one attempt's end and the next.
     #[serde(deserialize_with = "present")]
     pub backoff: Option<Duration>,
 }
@@ -83,8 +94,9 @@ impl PolicySet {
             policy.spec.triggers.iter().any(|trigger| triggers.contains(trigger))
                 && policy.spec.scope.covers(&facts.cluster, &facts.component)
         });
+        let bindings = Bindings::new(facts);
         candidates.find_map(|policy| {
-            let answer = policy.spec.when.as_ref().map_or(Ok(true), |when| when.evaluate(&Bindings::new(facts)));
+            let answer = policy.spec.when.as_ref().map_or(Ok(true), |when| when.evaluate(&bindings));
             (answer != Ok(false)).then(|| (&**policy, answer.err()))
         })
     }

@@ -1,21 +1,27 @@
 //! Maintenance windows: a crontab line in a time zone, and a length.
 
-use chrono_tz::Tz;
+use chrono_tz::{TZ_VARIANTS, Tz};
 use croner::{
     Cron,
     parser::{CronParser, FixedTimeRule, Seconds, Year},
 };
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::fields::positive;
+use super::{fields::positive, fixed_schema, suggest::nearest};
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A maintenance window.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Window {
+    /// When it opens: minute, hour, day, month and weekday, as in a crontab.
     cron: Schedule,
+    /// How long it stays open.
+    #[schemars(extend("x-check" = "positive-duration"))]
     #[serde(deserialize_with = "positive")]
     duration: Duration,
+    /// An IANA name, like Europe/Berlin.
     #[serde(default)]
     time_zone: Zone,
 }
@@ -33,7 +39,9 @@ impl Window {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-struct Schedule(Cron);
+pub(super) struct Schedule(Cron);
+
+fixed_schema!(Schedule, {"type": "string", "x-check": "cron"});
 
 impl TryFrom<String> for Schedule {
     type Error = String;
@@ -62,13 +70,23 @@ impl From<Schedule> for String {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-struct Zone(Tz);
+pub(super) struct Zone(Tz);
+
+fixed_schema!(Zone, {"type": "string", "x-check": "time-zone"});
 
 impl TryFrom<String> for Zone {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        name.parse().map(Self).map_err(|_| format!("{name:?} is not an IANA time zone, like Europe/Berlin or UTC"))
+        name.parse().map(Self).map_err(|_| {
+            // A short name is an abbreviation, and the nearest abbreviation is another zone altogether.
+            let places: Vec<&str> =
+                TZ_VARIANTS.iter().map(|zone| zone.name()).filter(|zone| zone.contains('/')).collect();
+            match nearest(&name, &places) {
+                Some(meant) => format!("{name:?} is not an IANA time zone: did you mean `{meant}`?"),
+                None => format!("{name:?} is not an IANA time zone, like Europe/Berlin or UTC"),
+            }
+        })
     }
 }
 
