@@ -66,7 +66,7 @@ fn junit_is_well_formed_whatever_the_test_says() {
         let (mut reader, mut names) = (Reader::from_str(xml), Vec::new());
         loop {
             match reader.read_event().unwrap() {
-                Event::Start(tag) | Event::Empty(tag) => names.push(String::from_utf8_lossy(tag.name().0).into_owned()),
+                Event::Start(tag) | Event::Empty(tag) => names.push(tag.name().0.to_owned()),
                 Event::Eof => return names.join(" "),
                 _ => {}
             }

@@ -41,7 +41,7 @@ fn a_policy_that_another_always_overrules() {
     for (higher, expected) in [
         (
             "priority: 1\nwhen: node.gone",
-            Some("3:18: this policy never decides: q matches whenever it does, and has a higher"),
+            Some("3:12: this policy never decides: q matches whenever it does, and has a higher"),
         ),
         ("when: pod.restarts >= 2 || volume.lost", Some("has the same priority and a milder mode")),
         ("when: node.gone\nmatch: {namespaces: [a, b], componentDefs: ['mysql*']}", Some("never decides")),

@@ -130,6 +130,7 @@ impl Rule<'_> {
     fn shadows(&self, lower: &Self, solver: &mut Solver) -> bool {
         let (Some(when), Some(lower_when)) = (&self.when, &lower.when) else { return false };
         solver.has_allowance()
+            && self.name != lower.name
             && (self.log_pattern.is_none() || self.log_pattern == lower.log_pattern)
             && lower.triggers.iter().all(|trigger| self.triggers.contains(trigger))
             && self.scope.has_names_of(lower.scope)

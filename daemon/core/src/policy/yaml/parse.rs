@@ -95,11 +95,12 @@ impl<'a> Builder<'a> {
         let line_start = self.text[..at].rfind('\n').map_or(0, |end| end + 1);
         let line = self.text[line_start..].lines().next().unwrap_or_default();
         let one = |offset: usize| -> Range<usize> { line_start + offset..line_start + offset + 1 };
-        let indentation = &line[..line.len() - line.trim_start().len()];
         let value = line.split_once(": ").map_or("", |(_, value)| value.trim_start());
         let is_expression = ["when:", "where:"].iter().any(|key| line.trim_start().starts_with(key));
         let cause = error.info();
-        if let Some(tab) = indentation.find('\t') {
+        // A value that may go on in the next line gets the blame for that line's tab.
+        let reach = if cause.contains("a tab") { usize::MAX } else { 1 };
+        if let Some(tab) = indenting_tab(&self.text[line_start..], reach) {
             Fault::fatal(one(tab), "this line is indented with a tab, and YAML allows only spaces")
         } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) {
             Fault::fatal(one(0), "this is a marker of an unresolved merge conflict")
@@ -117,6 +118,16 @@ impl<'a> Builder<'a> {
             Fault::fatal(at..at + 1, format!("not valid YAML: {cause}"))
         }
     }
+}
+
+/// The offset of the first tab that indents one of the first `lines` lines.
+fn indenting_tab(text: &str, lines: usize) -> Option<usize> {
+    let mut end = 0;
+    text.split_inclusive('\n').take(lines).find_map(|line| {
+        end += line.len();
+        let rest = line.trim_start_matches(' ');
+        rest.starts_with('\t').then(|| end - rest.len())
+    })
 }
 
 /// Pairs keys with values. What `<<` brings in yields to the map's own keys, and to earlier sources.
