@@ -484,8 +484,122 @@ spec:
                       - PostProvisionReleased
                       type: string
                     facts:
+                      description: What `when` sees.
+                      nullable: true
+                      properties:
+                        cluster:
+                          properties:
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                            phase:
+                              type: string
+                          type: object
+                        component:
+                          properties:
+                            definition:
+                              type: string
+                            healthyReplicas:
+                              format: int64
+                              type: integer
+                            name:
+                              type: string
+                            phase:
+                              type: string
+                            replicas:
+                              format: int64
+                              type: integer
+                            serviceKind:
+                              type: string
+                            sharding:
+                              type: string
+                          type: object
+                        node:
+                          properties:
+                            conditions:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            exists:
+                              type: boolean
+                            gone:
+                              type: boolean
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            ready:
+                              type: boolean
+                            replaced:
+                              type: boolean
+                            taints:
+                              items:
+                                properties:
+                                  effect:
+                                    type: string
+                                  key:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                              type: array
+                            zone:
+                              type: string
+                          type: object
+                        pod:
+                          properties:
+                            crashLooping:
+                              type: boolean
+                            exists:
+                              type: boolean
+                            exitCode:
+                              format: int64
+                              type: integer
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            message:
+                              type: string
+                            name:
+                              type: string
+                            phase:
+                              type: string
+                            ready:
+                              type: boolean
+                            restarts:
+                              format: int64
+                              type: integer
+                            role:
+                              type: string
+                            terminating:
+                              type: boolean
+                            unschedulable:
+                              type: boolean
+                            waitingReason:
+                              type: string
+                          type: object
+                        volume:
+                          properties:
+                            local:
+                              type: boolean
+                            lost:
+                              type: boolean
+                            storageClass:
+                              type: string
+                          type: object
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     holds:
                       items:
                         properties:
@@ -752,6 +866,13 @@ spec:
                   ended.
                 nullable: true
                 properties:
+                  agentRestarts:
+                    additionalProperties:
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    description: How often each pod's kb-agent had restarted before the fence, if at all.
+                    type: object
                   beganAt:
                     format: date-time
                     type: string
@@ -760,7 +881,16 @@ spec:
                       The Component's phase and observed generation behind the fence. A change shows
                       that the operator has seen it.
                     type: string
+                  cutShort:
+                    description: A Job of the operator's was stopped while the action may have been under way.
+                    type: boolean
                   doomedJobUID:
+                    nullable: true
+                    type: string
+                  idleJobUID:
+                    description: >-
+                      The operator's Job, if none of its pods could be running the action when kbheal
+                      went to stop it.
                     nullable: true
                     type: string
                   jobUID:
@@ -840,8 +970,122 @@ spec:
                       - PostProvisionReleased
                       type: string
                     facts:
+                      description: What `when` sees.
+                      nullable: true
+                      properties:
+                        cluster:
+                          properties:
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                            phase:
+                              type: string
+                          type: object
+                        component:
+                          properties:
+                            definition:
+                              type: string
+                            healthyReplicas:
+                              format: int64
+                              type: integer
+                            name:
+                              type: string
+                            phase:
+                              type: string
+                            replicas:
+                              format: int64
+                              type: integer
+                            serviceKind:
+                              type: string
+                            sharding:
+                              type: string
+                          type: object
+                        node:
+                          properties:
+                            conditions:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            exists:
+                              type: boolean
+                            gone:
+                              type: boolean
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            ready:
+                              type: boolean
+                            replaced:
+                              type: boolean
+                            taints:
+                              items:
+                                properties:
+                                  effect:
+                                    type: string
+                                  key:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                              type: array
+                            zone:
+                              type: string
+                          type: object
+                        pod:
+                          properties:
+                            crashLooping:
+                              type: boolean
+                            exists:
+                              type: boolean
+                            exitCode:
+                              format: int64
+                              type: integer
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            message:
+                              type: string
+                            name:
+                              type: string
+                            phase:
+                              type: string
+                            ready:
+                              type: boolean
+                            restarts:
+                              format: int64
+                              type: integer
+                            role:
+                              type: string
+                            terminating:
+                              type: boolean
+                            unschedulable:
+                              type: boolean
+                            waitingReason:
+                              type: string
+                          type: object
+                        volume:
+                          properties:
+                            local:
+                              type: boolean
+                            lost:
+                              type: boolean
+                            storageClass:
+                              type: string
+                          type: object
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     holds:
                       items:
                         properties:

@@ -14,7 +14,7 @@ const STOCK: [&str; 2] = ["--policies", "policies"];
 
 #[test]
 fn the_readme_shows_what_drill_prints_for_the_example() {
-    let command = "drill --policies policies --from examples/healthy.yaml";
+    let command = "drill --policies policies --from examples/healthy.yaml --now 2026-03-02T22:00:00Z";
     let outcome = kbheal(&command.split(' ').collect::<Vec<_>>());
     assert_eq!(outcome.code, Some(0));
     assert!(read("README.md").contains(&format!("{command}\n{}```", outcome.stdout)), "{}", outcome.stdout);

@@ -3,13 +3,20 @@
 mod audit;
 mod conversion;
 mod drill;
+mod editors;
 mod explain;
+mod expressions;
 mod healthy;
+mod manual;
 mod plan;
+mod policy_files;
+mod policy_tests;
 mod post_provision;
 mod real_snapshots;
+mod released;
 mod snapshot;
 mod validate;
+mod warnings;
 
 use std::{
     fs,

@@ -59,7 +59,7 @@ fn a_role_that_moves_is_followed_after_a_failure_and_not_after_a_success() {
     let promote = |bench: &mut Bench, primary: &str| {
         for name in [DB0, DB1, DB2] {
             let role = if name == primary { "primary" } else { "secondary" };
-            bench.edit(name, |pod: &mut Pod| drop(pod.labels.insert(ROLE_LABEL.into(), role.into())));
+            bench.edit(name, |pod: &mut Pod| pod.labels.insert(ROLE_LABEL.into(), role.into()));
         }
     };
     let mut bench = Bench::new(KubeBlocks::V1_0, selecting("Role", "primary"), json!({}));
