@@ -52,6 +52,8 @@ fn a_habit_that_breaks_yaml_is_named() {
             "2:7: unknown value `healingpolicy`: did you mean `HealingPolicy`?",
         ),
         (clean.replace("HealingPolicy", "ConfigMap"), "2:7: unknown value `ConfigMap`: choose from HealingPolicy,"),
+        ("kind:\u{a0}HealingPolicy\n".to_owned(), "1:1: a no-break space follows a colon"),
+        (format!("```yaml\n{clean}"), "1:1: this is a Markdown code fence"),
         ("- a\n".to_owned(), "1:1: expected a document with apiVersion, kind, metadata and spec"),
     ] {
         assert_rejected(text.as_bytes(), &format!("/p.yaml:{expected}"));

@@ -9,7 +9,7 @@ use super::{
     problem::Fault,
     schema::CHECK,
     suggest::{advice, nearest},
-    yaml::{Body, Node, QUOTE_THE_NEGATION},
+    yaml::{Body, NO_BREAK_SPACE, Node, QUOTE_THE_NEGATION},
 };
 use crate::text::shortened;
 
@@ -17,6 +17,7 @@ pub(super) fn faults(document: &Node, schema: &Value) -> Vec<Fault> {
     let mut walk = Walk { root: schema, faults: Vec::new() };
     match document.body {
         Body::Map(_) => walk.value(document, document, schema),
+        _ if is_run_together(document) => walk.fault(&document.span, NO_BREAK_SPACE),
         _ => walk.fault(&document.span, "expected a document with apiVersion, kind, metadata and spec"),
     }
     walk.faults
@@ -41,6 +42,7 @@ impl Walk<'_> {
             _ if schema == &Value::Bool(true) || (node.is_null() && rule == "may-be-null") => {}
             _ if node.is_null() => self.fault(&key.span, NO_VALUE),
             (Some("object"), Body::Map(_)) => self.map(key, node, schema),
+            (Some("object"), _) if is_run_together(node) => self.fault(&node.span, NO_BREAK_SPACE),
             (Some("object"), _) => self.fault(&node.span, "expected `key: value` pairs here"),
             (Some("array"), Body::List(items)) if items.is_empty() && schema["minItems"] == 1 => {
                 self.fault(&(node.span.start..node.span.start + 2), EMPTY_LIST);
@@ -128,6 +130,11 @@ impl Walk<'_> {
             self.fault(&node.value_span(&["operator"]), message);
         }
     }
+}
+
+/// Text that was copied from a web page can look like `key: value` and be one word to YAML.
+fn is_run_together(node: &Node) -> bool {
+    node.plain().is_some_and(|text| text.contains(":\u{a0}"))
 }
 
 fn requirement_fault(rule: &Node) -> Option<String> {

@@ -51,7 +51,7 @@ fn two_instances() -> [Facts; 2] {
     [gone, crashing]
 }
 
-/// `KBHEAL_FUZZ=200000` runs that many cases of each fuzzer, and `KBHEAL_FUZZ_FROM` starts at another seed.
+/// `KBHEAL_FUZZ=20000` runs that many cases of each fuzzer, and `KBHEAL_FUZZ_FROM` starts at another seed.
 fn seeds(usual: u64) -> std::ops::Range<u64> {
     let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a number"));
     let first = setting("KBHEAL_FUZZ_FROM").unwrap_or(0);

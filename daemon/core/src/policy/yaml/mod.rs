@@ -8,7 +8,7 @@ mod split;
 
 use std::{ops::Range, rc::Rc};
 
-pub(super) use parse::{MOST_NODES, QUOTE_THE_NEGATION, parse};
+pub(super) use parse::{MOST_NODES, NO_BREAK_SPACE, QUOTE_THE_NEGATION, parse};
 use serde_saphyr::granit_parser::ScalarStyle;
 pub(super) use split::documents;
 

@@ -13,6 +13,7 @@ use crate::policy::problem::Fault;
 
 pub const MOST_NODES: usize = 20_000;
 pub const QUOTE_THE_NEGATION: &str = "YAML reads a leading `!` as a tag and drops it: put the expression in quotes";
+pub const NO_BREAK_SPACE: &str = "a no-break space follows a colon here, and YAML needs a plain one";
 const DEEPEST: usize = 64;
 
 /// The first document of `text`, if it has one that is not empty.
@@ -104,6 +105,10 @@ impl<'a> Builder<'a> {
             Fault::fatal(one(tab), "this line is indented with a tab, and YAML allows only spaces")
         } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) {
             Fault::fatal(one(0), "this is a marker of an unresolved merge conflict")
+        } else if let Some(colon) = line.find(":\u{a0}") {
+            Fault::fatal(one(colon + 1), NO_BREAK_SPACE)
+        } else if line.starts_with("```") {
+            Fault::fatal(one(0), "this is a Markdown code fence: remove the line")
         } else if value.starts_with('!') {
             Fault::fatal(one(line.len() - value.len()), QUOTE_THE_NEGATION)
         } else if is_expression {
