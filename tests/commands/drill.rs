@@ -113,6 +113,22 @@ fn the_gate_fails_for_whatever_would_not_come_back() {
 }
 
 #[test]
+fn the_example_repository_passes_its_own_gate() {
+    let policies = "examples/policy-repo/policies";
+    let drill =
+        ["drill", "--policies", policies, "--from", "examples/policy-repo/snapshot.yaml", "--fail-on-unhealable"];
+    let outcome = kbheal(&drill);
+    assert!(outcome.code == Some(0) && outcome.stdout.contains("healed"), "{outcome:?}");
+}
+
+#[test]
+fn a_policy_that_loads_with_a_warning_says_so() {
+    let folder = Folder::with(&[("p.yaml", policy("p", "when: node.gone && cluster.labels.team == 'a'").as_bytes())]);
+    let outcome = Fleet::healthy().run(&["plan", "--policies", folder.path()]);
+    assert!(outcome.code == Some(0) && outcome.stderr.starts_with("warning: "), "{outcome:?}");
+}
+
+#[test]
 fn a_gate_that_looks_at_nothing_fails() {
     for (args, cause) in [
         (["--node", "node-9"], "there is no node node-9"),

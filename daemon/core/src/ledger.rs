@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::{
-    incident::{Incident, Record},
+    incident::{Incident, Record, last_seq},
     model::Object,
     post_provision::PostProvisionRun,
     text::digest,
@@ -43,7 +43,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn last_seq(&self) -> u32 {
-        self.records.last().and_then(|record| record.seq).unwrap_or(0)
+        last_seq(self.records)
     }
 
     pub fn records_after(&self, seq: u32) -> impl Iterator<Item = &'a Record> + use<'a> {

@@ -25,6 +25,8 @@ pub(crate) struct Selection<'a> {
     pub namespace: &'a str,
     pub labels: &'a str,
     pub fields: &'a str,
+    /// The API server may answer from its cache, which can be a moment behind.
+    pub cached: bool,
 }
 
 impl Api {

@@ -75,6 +75,7 @@ impl Api {
                 ("fieldSelector", selection.fields),
                 ("limit", PAGE_SIZE),
                 ("continue", &next),
+                ("resourceVersion", if selection.cached && next.is_empty() { "0" } else { "" }),
             ];
             let path = with_query(&self.resource(kind).collection(selection.namespace), &query);
             within(PAGE_DEADLINE, self.read_page(&path, &mut page)).await?;

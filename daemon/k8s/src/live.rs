@@ -41,7 +41,8 @@ pub async fn snapshot(api: &Api, kinds: &[Kind]) -> Result<Snapshot> {
 pub async fn relist(api: &Api, snapshot: &mut Snapshot, kind: Kind) -> Result<()> {
     let labels = label_selector(kind);
     for feed in api.feeds(kind) {
-        let listing = api.list(kind, Selection { namespace: &feed.namespace, labels: &labels, fields: "" }).await?;
+        let listing =
+            api.list(kind, Selection { namespace: &feed.namespace, labels: &labels, ..Selection::default() }).await?;
         snapshot.replace(kind, listing.objects, |known| feed.includes(known));
     }
     Ok(())
@@ -125,7 +126,8 @@ async fn relist_component(
     component: &str,
 ) -> Result<()> {
     let labels = format!("{},{CLUSTER_LABEL}={cluster},{COMPONENT_LABEL}={component}", label_selector(kind));
-    let listing = api.list(kind, Selection { namespace: &set.namespace, labels: &labels, fields: "" }).await?;
+    let listing =
+        api.list(kind, Selection { namespace: &set.namespace, labels: &labels, ..Selection::default() }).await?;
     snapshot.replace(kind, listing.objects, |known| {
         let known_set = match known {
             Object::Pod(pod) => pod.set.as_ref(),
@@ -174,7 +176,9 @@ pub async fn loads(api: &Api, node: Option<&str>) -> Result<Loads> {
         Pod::from_object(&decoded.object).into_iter().for_each(|pod| count_load(&mut loads, pod));
         Ok(decoded.length)
     };
-    api.list_each(Kind::Pod, Selection { fields: &fields, ..Selection::default() }, take).await?;
+    // Only the cache has pods by node; etcd would have to read out every pod there is. Room is a forecast anyway.
+    api.list_each(Kind::Pod, Selection { fields: &fields, cached: node.is_some(), ..Selection::default() }, take)
+        .await?;
     Ok(loads)
 }
 

@@ -50,7 +50,7 @@ pub async fn watch(api: Api, feed: Feed, updates: Sender<Update>) {
 async fn list_and_follow(api: &Api, feed: &Feed, updates: &Sender<Update>) -> Result<()> {
     let (kind, namespace) = (feed.kind, feed.namespace.as_str());
     let labels = label_selector(kind);
-    let listing = api.list(kind, Selection { namespace, labels: &labels, fields: "" }).await?;
+    let listing = api.list(kind, Selection { namespace, labels: &labels, ..Selection::default() }).await?;
     let mut version = listing.resource_version;
     let mut listed = Some(Update::Listed(feed.clone(), listing.objects));
     loop {

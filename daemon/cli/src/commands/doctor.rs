@@ -18,7 +18,7 @@ use crate::{
     args::ClusterArgs,
     fleet::Fleet,
     output::{Format, count},
-    policies,
+    policies::Reading,
     run::LeaseArgs,
 };
 
@@ -98,7 +98,7 @@ impl Checks {
             return None;
         }
         let fix = "Correct the file; `kbheal validate` shows the line.";
-        match policies::load(&args.policies) {
+        match Reading::of(&args.policies).parse() {
             Ok(set) => {
                 let acting = set.summary().filter(|(_, mode, _)| *mode != Mode::Observe && !args.observe_only).count();
                 self.add(

@@ -47,8 +47,9 @@ pub struct Reading {
     revision: Option<String>,
 }
 
+/// Prints any warnings.
 pub fn load(paths: &[PathBuf]) -> Result<PolicySet, Rejected> {
-    Reading::of(paths).parse()
+    Reading::of(paths).parse().inspect(|set| eprint!("{}", diagnostics::for_terminal(Severity::Warning, &set.warnings)))
 }
 
 impl Reading {

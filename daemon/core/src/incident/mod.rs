@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 pub use attempt::{Attempt, Stage, VolumeRef};
 pub use condition::Condition;
-pub(crate) use record::append_record;
 pub use record::{Event, Record};
+pub(crate) use record::{append_record, last_seq};
 
 use crate::{
     hold::{Hold, Reason},

@@ -91,7 +91,7 @@ impl Record {
 
 impl Incident {
     pub fn last_seq(&self) -> u32 {
-        self.status.records.last().and_then(|record| record.seq).unwrap_or(0)
+        last_seq(&self.status.records)
     }
 
     pub(crate) fn record(&mut self, record: Record) {
@@ -100,9 +100,13 @@ impl Incident {
     }
 }
 
+pub(crate) fn last_seq(records: &[Record]) -> u32 {
+    records.last().and_then(|last| last.seq).unwrap_or(0)
+}
+
 /// Numbers the record and names the deciding policy in it, if there is one.
 pub(crate) fn append_record(records: &mut Vec<Record>, record: Record, policy: &str, policy_hash: &str) {
-    let seq = Some(records.last().and_then(|last| last.seq).unwrap_or(0).saturating_add(1));
+    let seq = Some(last_seq(records).saturating_add(1));
     if records.len() >= MOST_RECORDS {
         // The newer half is spared, so that a log file that is behind can still catch up.
         let is_a_wait = |record: &Record| matches!(record.event, Event::Held | Event::PostProvisionWaiting);

@@ -52,8 +52,7 @@ fn a_shardings_own_action_is_only_tracked() {
     bench.declare(None);
     bench.edit(SET, |component: &mut Component| component.sharding = Some("shard".into()));
     for (reported, phase) in [("Pending", Phase::Waiting), ("Failed", Phase::Failed), ("Succeeded", Phase::Done)] {
-        bench
-            .edit("db", |cluster: &mut Cluster| drop(cluster.sharding_actions.insert("shard".into(), reported.into())));
+        bench.edit("db", |cluster: &mut Cluster| cluster.sharding_actions.insert("shard".into(), reported.into()));
         bench.pass("1m");
         assert_eq!((bench.run().spec.component.as_str(), bench.verdict().0), ("shard", phase));
     }
@@ -70,7 +69,7 @@ fn a_post_start_spec_is_known_by_its_job_and_its_mark() {
     assert!(bench.run().status.message.ends_with("postStartSpec."));
 
     let mark = "kubeblocks.io/db-mysql-poststart-done";
-    bench.edit("db", |cluster: &mut Cluster| drop(cluster.annotations.insert(mark.into(), "true".into())));
+    bench.edit("db", |cluster: &mut Cluster| cluster.annotations.insert(mark.into(), "true".into()));
     bench.settle();
     assert_eq!((bench.verdict().0, bench.writes.len()), (Phase::Done, 0));
 }
