@@ -38,7 +38,7 @@ pub fn measure() -> anyhow::Result<()> {
         let path = folder.path().join("audit.jsonl");
         let mut log = AuditLog::rotating(Some(path.clone()), Rotation { size: 100 << 20, keep: None }, io::sink());
         for number in 1..=records / STORY.len() {
-            incident.key = Key::new("prod", &format!("db-0.{number}"));
+            incident.key = Key::new("prod", format!("db-0.{number}"));
             log.mirror(&incident);
             if number % 1000 == 0 {
                 log.sync()?;

@@ -26,7 +26,7 @@ fn incident(day: usize) -> Incident {
     let (cluster, event) = if day % 2 == 1 { ("a", Event::RebuildRequested) } else { ("b", Event::Detected) };
     let time = format!("2026-03-{day:02}T12:00:00Z").parse().expect("a time");
     let facts = json!({"node": {"gone": true}, "cluster": {"name": cluster}});
-    let mut incident = Incident { key: Key::new("prod", &format!("{cluster}-db-0.{day}")), ..Incident::default() };
+    let mut incident = Incident { key: Key::new("prod", format!("{cluster}-db-0.{day}")), ..Incident::default() };
     (incident.spec.cluster, incident.spec.instance) = (cluster.into(), format!("{cluster}-db-0").into());
     incident.status.records.push(Record {
         seq: Some(1),

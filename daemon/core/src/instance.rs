@@ -25,7 +25,7 @@ pub struct InstanceId {
 
 impl InstanceId {
     pub fn set(&self) -> Key {
-        Key::new(&self.namespace, &model::set_name(&self.cluster, &self.component))
+        Key::new(&self.namespace, model::set_name(&self.cluster, &self.component))
     }
 }
 

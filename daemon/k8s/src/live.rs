@@ -89,7 +89,7 @@ pub async fn refresh(api: &Api, planner: &mut Planner, id: &InstanceId) -> Resul
 
 /// Brings everything that a decision about a component's postProvision action reads up to date.
 pub async fn refresh_component(api: &Api, snapshot: &mut Snapshot, step: &post_provision::Step) -> Result<()> {
-    let set = step.subject.sibling(&set_name(&step.cluster, &step.component));
+    let set = step.subject.sibling(set_name(&step.cluster, &step.component));
     let owners = vec![
         (Kind::Cluster, set.sibling(&step.cluster)),
         (Kind::Component, set.clone()),

@@ -170,7 +170,7 @@ impl Incident {
     pub fn open<'a>(id: &InstanceId, cluster_uid: &str, earlier: impl Iterator<Item = &'a Self>) -> Self {
         let last = earlier.filter_map(|incident| Self::number_in(&incident.key.name, &id.name)).max().unwrap_or(0);
         Self {
-            key: Key::new(&id.namespace, &format!("{}.{}", id.name, last.saturating_add(1))),
+            key: Key::new(&id.namespace, format!("{}.{}", id.name, last.saturating_add(1))),
             spec: Spec {
                 cluster: id.cluster.clone(),
                 cluster_uid: cluster_uid.into(),

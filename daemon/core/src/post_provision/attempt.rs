@@ -167,7 +167,7 @@ impl<'a> Draft<'a> {
             started_at: self.now,
             address: sidecar_address(target)?,
             deadline: declared.answer_deadline(),
-            variables: component.sibling(&format!("{}-env", component.name)),
+            variables: component.sibling(format!("{}-env", component.name)),
             lists: lists::of(&self.planner.snapshot, declared.group).into_iter().collect(),
         };
         Some(Action::StoreAndCall(Box::new(self.run.clone()), call))

@@ -90,7 +90,7 @@ impl PostProvisionRun {
 
     /// The key of its Component.
     pub fn set(&self) -> Key {
-        self.key.sibling(&set_name(&self.spec.cluster, &self.spec.component))
+        self.key.sibling(set_name(&self.spec.cluster, &self.spec.component))
     }
 
     pub fn is_initial(&self) -> bool {

@@ -51,7 +51,7 @@ impl Planner {
             },
             None if !is_open => return None,
             None => {
-                let set = incident.key.sibling(&set_name(&incident.spec.cluster, &sequel.component));
+                let set = incident.key.sibling(set_name(&incident.spec.cluster, &sequel.component));
                 match Group::find(&self.snapshot, &set).filter(|group| group.cluster.uid == incident.spec.cluster_uid) {
                     None => shown(None, Phase::Failed, &format!("The cluster has no component {}.", sequel.component)),
                     Some(group) => {

@@ -39,7 +39,7 @@ impl Planner {
 
     /// The step that now stands in place of an earlier one.
     pub fn replan_post_provision(&mut self, earlier: &Step, now: Time) -> Option<Step> {
-        let set = earlier.subject.sibling(&set_name(&earlier.cluster, &earlier.component));
+        let set = earlier.subject.sibling(set_name(&earlier.cluster, &earlier.component));
         self.visit(&set, now).into_iter().find(|step| step.subject == earlier.subject)
     }
 
@@ -121,7 +121,7 @@ impl Planner {
         }
         // A sharding has no Component of its own, so its first shard speaks for it.
         if let Some(sharding) =
-            group.component.sharding.as_ref().filter(|name| group.cluster.sharding_actions.contains_key(*name))
+            group.component.sharding.as_ref().filter(|name| group.cluster.sharding_actions.contains_key(name))
         {
             let mut sets = self.snapshot.linked::<InstanceSet>(Link::SetsOf(group.cluster.key.clone()));
             let is_shard = |other: &&InstanceSet| {

@@ -121,5 +121,5 @@ fn set_of_pod(pod: &Pod) -> Option<Key> {
 }
 
 fn set_by_labels(object: &Unreadable) -> Option<Key> {
-    Some(object.key.sibling(&model::set_name(object.labels.get(CLUSTER_LABEL)?, object.labels.get(COMPONENT_LABEL)?)))
+    Some(object.key.sibling(model::set_name(object.labels.get(CLUSTER_LABEL)?, object.labels.get(COMPONENT_LABEL)?)))
 }

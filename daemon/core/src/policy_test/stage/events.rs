@@ -116,7 +116,7 @@ impl Stage<'_> {
         self.edit(&Key::new(&database.namespace, name), |cluster: &mut Cluster| {
             cluster.paused = paused;
             cluster.annotations.remove(PAUSED);
-            cluster.annotations.extend(paused.then(|| (PAUSED, "true")));
+            cluster.annotations.extend(paused.then_some((PAUSED, "true")));
         });
         Ok(())
     }

@@ -16,11 +16,11 @@ fn labels<const N: usize>(pairs: [(&str, &str); N]) -> Labels {
 }
 
 pub(super) fn set_key(database: &Database) -> Key {
-    Key::new(&database.namespace, &database.set())
+    Key::new(&database.namespace, database.set())
 }
 
 pub(super) fn claim_key(instance: &Key) -> Key {
-    instance.sibling(&format!("{VOLUME}-{}", instance.name))
+    instance.sibling(format!("{VOLUME}-{}", instance.name))
 }
 
 fn method(backup: &format::Backup) -> Method {
@@ -129,7 +129,7 @@ impl<'a> Stage<'a> {
             ..Component::default()
         });
         if is_failing && self.world.version() == KubeBlocks::V0_9 {
-            self.add_job(key.sibling(&operators_job_name(&key)), &key, JobState::Failed { exit_code: Some(1) });
+            self.add_job(key.sibling(operators_job_name(&key)), &key, JobState::Failed { exit_code: Some(1) });
         }
         self.put(InstanceSet {
             instances: Some(

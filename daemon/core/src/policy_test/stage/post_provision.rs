@@ -9,7 +9,7 @@ use crate::{
 
 impl Stage<'_> {
     pub(super) fn carry_out_post_provision(&mut self, Step { subject, cluster, component, action, .. }: Step) {
-        let set = subject.sibling(&set_name(&cluster, &component));
+        let set = subject.sibling(set_name(&cluster, &component));
         self.last_change = self.now;
         match action {
             Action::Store(run) => self.store_run(*run),

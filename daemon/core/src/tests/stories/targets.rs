@@ -28,7 +28,7 @@ fn publish_capacity(world: &mut World, node: &str, gibibytes: u64) {
 
 fn add_free_volume(world: &mut World, node: &str, gibibytes: u64) {
     world.api.put(PersistentVolume {
-        key: Key::global(&format!("free-{node}")),
+        key: Key::global(format!("free-{node}")),
         affinity: pinned_by(HOSTNAME_LABEL, node),
         storage_class: "local".into(),
         bytes: gibibytes << 30,
