@@ -24,6 +24,7 @@ use crate::{
     policies,
 };
 
+const RUNS: usize = 3;
 const EVENTS: usize = 3000;
 const INSTANCES_PER_NODE: usize = 6;
 
@@ -41,13 +42,17 @@ pub fn compare() -> anyhow::Result<()> {
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         Ok(serde_json::from_slice::<Figures>(&output.stdout)?)
     };
-    let (small, large) = (measure("3000")?, measure("30000")?);
-    for (kind, (small, large)) in ["pod", "node", "backup"].iter().zip(small.events.iter().zip(large.events)) {
-        let ratio = large.div_duration_f64(*small);
+    // The two sizes take turns, because a shared machine's speed drifts.
+    let runs = (0..RUNS).map(|_| Ok([measure("3000")?, measure("30000")?])).collect::<anyhow::Result<Vec<_>>>()?;
+    let typical = |figure: &dyn Fn(&[Figures; 2]) -> Duration| median(&runs.iter().map(figure).collect::<Vec<_>>());
+    for (nth, kind) in ["pod", "node", "backup"].iter().enumerate() {
+        let [small, large] = [0, 1].map(|size| typical(&|run| run[size].events[nth]));
+        let ratio = large.div_duration_f64(small);
         println!("one {kind} event: {small:.1?} at 3,000 instances, {large:.1?} at 30,000: {ratio:.2} times");
     }
-    println!("memory at 30,000: {:.2} KiB an instance", large.bytes_per_instance / 1024.0);
-    println!("a drill of 5,000 nodes: {:.2?}", large.drill);
+    let most_memory = runs.iter().map(|[_, large]| large.bytes_per_instance).fold(0.0, f64::max);
+    println!("memory at 30,000: {:.2} KiB an instance", most_memory / 1024.0);
+    println!("a drill of 5,000 nodes: {:.2?}", typical(&|[_, large]| large.drill));
     Ok(())
 }
 

@@ -138,6 +138,10 @@ fn a_gate_that_looks_at_nothing_fails() {
         let outcome = Fleet::healthy().run(&[&["drill", "--fail-on-unhealable"], &STOCK[..], &args].concat());
         assert!(outcome.code == Some(1) && outcome.stderr.contains(cause), "{outcome:?}");
     }
+    let mut fleet = Fleet::healthy();
+    fleet.object("InstanceSet", "blog-mysql")["spec"]["replicas"] = json!("one");
+    let outcome = fleet.run(&["drill", "--fail-on-unhealable", "--policies", "policies"]);
+    assert!(outcome.code == Some(1) && outcome.stderr.contains("may have missed instances"), "{outcome:?}");
 }
 
 fn compare(command: &str, fleet: &Fleet, old: &str, new: &str, format: &str) -> String {

@@ -3,7 +3,6 @@
 mod args;
 mod commands;
 mod fleet;
-mod input;
 mod output;
 mod policies;
 mod run;
@@ -21,7 +20,8 @@ use tracing_subscriber::EnvFilter;
 fn main() -> ExitCode {
     let cli = parse_arguments();
     start_logging(cli.output);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    // The loop runs on this thread. One more does for the watches, the Lease and HTTP, and keeps their memory in one pool.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
     match runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(dispatch(cli))) {
         Ok(code) => code,
         Err(error) => {

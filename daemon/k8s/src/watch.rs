@@ -9,7 +9,10 @@ use http::Method;
 use kbheal_core::model::{Key, Kind, Object};
 use kube::api::WatchEvent;
 use serde_json::value::RawValue;
-use tokio::{sync::mpsc::Sender, time::Instant};
+use tokio::{
+    sync::{Semaphore, mpsc::Sender},
+    time::Instant,
+};
 
 use crate::{
     Api, Error, Feed, Result,
@@ -23,6 +26,9 @@ const ROUND: Duration = Duration::from_secs(30);
 const ROUND_OVERRUN: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+
+/// A list is held whole until it is swapped in, and after a restart the API server has enough to do.
+static LISTS: Semaphore = Semaphore::const_new(2);
 
 #[derive(Debug)]
 pub enum Update {
@@ -50,7 +56,9 @@ pub async fn watch(api: Api, feed: Feed, updates: Sender<Update>) {
 async fn list_and_follow(api: &Api, feed: &Feed, updates: &Sender<Update>) -> Result<()> {
     let (kind, namespace) = (feed.kind, feed.namespace.as_str());
     let labels = label_selector(kind);
+    let turn = LISTS.acquire().await;
     let listing = api.list(kind, Selection { namespace, labels: &labels, ..Selection::default() }).await?;
+    drop(turn);
     let mut version = listing.resource_version;
     let mut listed = Some(Update::Listed(feed.clone(), listing.objects));
     loop {

@@ -1,12 +1,18 @@
 //! Nodes are deleted, one at a time and then 300 at once.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, ensure};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Node;
 use kbheal_testbed::*;
-use kube::api::{DynamicObject, WatchEvent, WatchParams};
+use kube::{
+    api::DynamicObject,
+    runtime::{WatchStreamExt, watcher},
+};
 use serde_json::{Value, json};
 use tokio::{sync::mpsc, time::sleep};
 
@@ -42,45 +48,43 @@ async fn prepare(bed: &Bed, cluster: usize, label: Option<&str>) {
 }
 
 /// Sends the moment at which each new OpsRequest is seen.
-async fn watch_requests(client: &kube::Client) -> anyhow::Result<mpsc::UnboundedReceiver<(Instant, DynamicObject)>> {
+fn watch_requests(client: &kube::Client) -> mpsc::UnboundedReceiver<(Instant, DynamicObject)> {
     let api = kube::Api::<DynamicObject>::all_with(client.clone(), &resource(Kind::OpsRequest));
-    let (events, (seen, receiver)) = (api.watch(&WatchParams::default(), "0").await?, mpsc::unbounded_channel());
-    tokio::spawn(events.for_each(move |event| {
-        if let Ok(WatchEvent::Added(request)) = event {
+    let ((seen, receiver), mut known) = (mpsc::unbounded_channel(), HashSet::new());
+    tokio::spawn(watcher(api, watcher::Config::default()).applied_objects().for_each(move |event| {
+        if let Some(request) = event.ok().filter(|request| known.insert(request.metadata.uid.clone())) {
             let _ = seen.send((Instant::now(), request));
         }
         async {}
     }));
-    Ok(receiver)
+    receiver
 }
 
 /// Creates this request whenever a node called `bare` is deleted.
-async fn start_bare_loop(client: &kube::Client, request: Value) -> anyhow::Result<()> {
-    let nodes = kube::Api::<Node>::all(client.clone());
-    let mut events = Box::pin(nodes.watch(&WatchParams::default().fields("metadata.name=bare"), "0").await?);
+fn start_bare_loop(client: &kube::Client, request: DynamicObject) {
+    let only_bare = watcher::Config::default().fields("metadata.name=bare");
+    let mut events = watcher(kube::Api::<Node>::all(client.clone()), only_bare).boxed();
     let requests = kube::Api::<DynamicObject>::namespaced_with(client.clone(), "default", &resource(Kind::OpsRequest));
-    let request: DynamicObject = serde_json::from_value(request)?;
     tokio::spawn(async move {
-        while let Some(event) = events.try_next().await? {
-            if let WatchEvent::Deleted(_) = event {
-                requests.create(&Default::default(), &request).await?;
+        while let Some(event) = events.next().await {
+            if let Ok(watcher::Event::Delete(_)) = event {
+                requests.create(&Default::default(), &request).await.expect("the bare loop's request is valid");
             }
         }
-        anyhow::Ok(())
     });
-    Ok(())
 }
 
 pub async fn one_at_a_time(bed: &Bed, fleet: &Fleet, client: &kube::Client) -> anyhow::Result<()> {
-    let mut requests = watch_requests(client).await?;
+    let mut requests = watch_requests(client);
     let rebuild = json!([{"componentName": "mysql", "inPlace": true, "instances": [{"name": "bare-mysql-1"}]}]);
     let spec = json!({"type": "RebuildInstance", "clusterName": "bare", "rebuildFrom": rebuild});
     let kind = resource(Kind::OpsRequest);
     start_bare_loop(
         client,
-        json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": "bare"}, "spec": spec}),
-    )
-    .await?;
+        serde_json::from_value(
+            json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": "bare"}, "spec": spec}),
+        )?,
+    );
     let mut lose = async |node: &str| {
         sleep(Duration::from_millis(400)).await;
         let began = Instant::now();

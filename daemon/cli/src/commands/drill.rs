@@ -68,7 +68,10 @@ pub async fn drill(args: &DrillArgs, cluster: &ClusterArgs, format: Format) -> a
     if args.fail_on_unhealable && unhealable > 0 {
         bail!("{} would not come back", count(unhealable, "instance", "instances"));
     }
-    // A gate that has looked at nothing must not pass.
+    // Nor may a gate pass on what it has not seen.
+    if let Some(object) = fleet.planner.snapshot.unreadable().next().filter(|_| args.fail_on_unhealable) {
+        bail!("{} {} cannot be decoded, so the drill may have missed instances", object.kind, object.key);
+    }
     ensure!(!args.fail_on_unhealable || !forecasts.is_empty(), "the drill found no instance on those nodes");
     Ok(ExitCode::SUCCESS)
 }

@@ -13,10 +13,11 @@ use std::{
 };
 
 use diagnostics::Severity;
-use kbheal_core::policy::{PolicySet, Problem, Review, SourceFile};
+use kbheal_core::{
+    policy::{PolicySet, Problem, Review, SourceFile},
+    text,
+};
 use walkdir::WalkDir;
-
-use crate::input;
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -123,7 +124,7 @@ fn read_text(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
     match read.map_err(|error| format!("cannot be read: {error}"))? as u64 {
-        0..=LARGEST_FILE => input::decode(&bytes),
+        0..=LARGEST_FILE => text::decode(&bytes),
         _ => Err("a policy file may be 1 MiB at most; split it".to_owned()),
     }
 }

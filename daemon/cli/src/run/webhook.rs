@@ -12,7 +12,11 @@ use anyhow::Context;
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
-use ureq::{Agent, http::Uri};
+use ureq::{
+    Agent,
+    http::Uri,
+    tls::{Certificate, RootCerts, TlsConfig},
+};
 
 use super::{notification::Notification, status::Counters};
 
@@ -63,7 +67,8 @@ impl Webhook {
         let _ = rustls::crypto::ring::default_provider().install_default();
         let settings =
             Agent::config_builder().timeout_global(Some(TRY_DEADLINE)).max_redirects(0).http_status_as_error(false);
-        let agent: Agent = settings.user_agent("kbheal").build().into();
+        let agent: Agent =
+            settings.tls_config(TlsConfig::builder().root_certs(trusted()).build()).user_agent("kbheal").build().into();
         let ((bodies, queue), (done, emptied)) = (sync_channel::<String>(MOST_QUEUED), oneshot::channel());
         let outcomes = counters.clone();
         thread::spawn(move || {
@@ -90,6 +95,14 @@ impl Webhook {
     pub async fn close(self) {
         drop(self.bodies);
         let _ = self.emptied.await;
+    }
+}
+
+/// The system's authorities, which `SSL_CERT_FILE` can replace; on a system with none, the public ones.
+fn trusted() -> RootCerts {
+    match rustls_native_certs::load_native_certs().certs.as_slice() {
+        [] => RootCerts::WebPki,
+        found => found.iter().map(|der| Certificate::from_der(der).to_owned()).into(),
     }
 }
 

@@ -55,11 +55,7 @@ pub(super) fn read(mut input: impl Read, collector: &mut impl Collector) -> Resu
 }
 
 fn yaml_documents(bytes: &[u8]) -> Result<Vec<serde_json::Value>, String> {
-    let (text, encoding, has_errors) = encoding_rs::UTF_8.decode(bytes);
-    if let Some(at) = text.find(['\u{fffd}', '\0']).filter(|_| has_errors || text.contains('\0')) {
-        let line = 1 + text[..at].matches('\n').count();
-        return Err(format!("line {line} is not {} text; save the file as UTF-8", encoding.name()));
-    }
+    let text = kbheal_core::text::decode(bytes)?;
     // The default limits suit hand-written files, and a dump has millions of nodes. Aliases stay limited.
     let budget = serde_saphyr::budget! {
         max_nodes: text.len() + 20_000, max_events: usize::MAX, max_documents: usize::MAX, max_total_scalar_bytes: usize::MAX,
