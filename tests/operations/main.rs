@@ -4,6 +4,7 @@ mod browser;
 mod doctor;
 mod healing;
 mod namespaces;
+mod outlets;
 mod receiver;
 mod reload;
 

@@ -1,6 +1,5 @@
 //! Two daemons that share a fleet.
 
-use axum::http::StatusCode;
 use kbheal_testbed::*;
 
 use crate::{
@@ -40,31 +39,4 @@ async fn each_daemon_keeps_to_its_namespaces_and_a_dead_webhook_delays_nothing()
     assert_eq!(proxy.requests(&Match::any().path("/namespaces/staging/")).len(), 0);
     assert!(silent.wait_for(1).await[0].text("/text").starts_with("kbheal: default/shop-db-1 is being rebuilt"));
     assert!(!healer.stderr().contains(TOKEN));
-}
-
-#[tokio::test]
-async fn a_refusing_webhook_is_counted_and_the_page_is_kept_from_other_sites() {
-    let bed = Bed::start().await;
-    let kbheal = Kbheal::install(&bed, KBHEAL).await;
-    bed.create_cluster(ClusterSpec::new("shop")).await;
-    kbheal.set_policies(&[&stock_policy("node-gone").replace("Enforce", "Approve")]);
-    let gone = Receiver::start(|_| Some(StatusCode::NOT_FOUND)).await;
-    let daemon = kbheal.replica("a").args(&["--webhook-url", &gone.url]).start().await;
-
-    bed.corrupt("shop-db-2", "").await;
-    expect_metrics(&daemon, &["kbheal_unmatched_instances 1"]).await;
-    bed.delete_node(&bed.node_of("shop-db-1").await).await;
-
-    expect_metrics(&daemon, &["kbheal_notifications_total{result=\"failed\"} 1"]).await;
-    assert_eq!(gone.wait_for(1).await.len(), 1, "a refusal is not tried again");
-    assert!(daemon.stderr().contains("HTTP 404") && !daemon.stderr().contains(TOKEN));
-    assert_eq!(daemon.probe("/").await.map(|(code, _)| code), Some(200));
-    assert_eq!(daemon.get("/", "Host: rebound.example\r\n").await.map(|(code, _)| code), Some(403));
-
-    let policies = kbheal.policy_dir().display().to_string();
-    let unfit = kbheal.command(&["run", "--policies", &policies, "--webhook-url", &format!("hooks/{TOKEN}")]).await;
-    assert!(
-        unfit.code == Some(1) && unfit.stderr.contains("webhook's URL") && !unfit.stderr.contains(TOKEN),
-        "{unfit:?}"
-    );
 }

@@ -40,3 +40,12 @@ impl Pacing {
         Some(pause.max(Duration::seconds(error.retry_after_seconds())).after(now))
     }
 }
+
+#[test]
+fn a_failed_step_waits_as_long_as_the_api_server_asks_within_reason() {
+    for (retry_after_seconds, pause) in [(0, 1), (30, 30), (86_400, 60)] {
+        let busy = Err(kbheal_k8s::Error::Status { code: 429, message: String::new(), retry_after_seconds });
+        let until = Pacing::default().after_step(&Key::default(), &busy, Time::UNIX_EPOCH);
+        assert_eq!(until, Some(Duration::seconds(pause).after(Time::UNIX_EPOCH)));
+    }
+}

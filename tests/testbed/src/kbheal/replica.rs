@@ -1,6 +1,7 @@
 //! A running `kbheal run`, and its audit log.
 
 use std::{
+    ffi::OsStr,
     fs,
     ops::{Deref, DerefMut},
     path::PathBuf,
@@ -47,6 +48,10 @@ impl ReplicaCommand {
 
     pub fn args(self, args: &[&str]) -> Self {
         Self { command: self.command.args(args), ..self }
+    }
+
+    pub fn env(self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        Self { command: self.command.env(name, value), ..self }
     }
 
     pub fn audit_log(self, audit_log: PathBuf) -> Self {

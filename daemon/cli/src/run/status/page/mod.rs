@@ -106,7 +106,7 @@ fn figures(overview: &Overview) -> Markup {
     let unhealable = overview.outlook.replicas().filter(|one| one.outcome.is_unhealable()).count();
     let troubles = [
         (overview.tally.unhealthy, "unhealthy"),
-        (overview.open.len(), "open incidents"),
+        (overview.open.len(), if overview.open.len() == 1 { "open incident" } else { "open incidents" }),
         (overview.tally.unmatched.len(), "unhealthy with no policy"),
         (unhealable, "would not come back if their node died"),
     ];

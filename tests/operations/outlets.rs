@@ -1,0 +1,44 @@
+//! What the webhook and the page must not give away.
+
+use kbheal_testbed::*;
+use serde_json::Value;
+
+use crate::{KBHEAL, expect_metrics, receiver::TOKEN};
+
+#[tokio::test]
+async fn a_refusing_webhook_is_counted_and_the_page_is_kept_from_other_sites() {
+    let bed = Bed::start().await;
+    let kbheal = Kbheal::install(&bed, KBHEAL).await;
+    bed.create_cluster(ClusterSpec::new("shop")).await;
+    kbheal.set_policies(&[&stock_policy("node-gone").replace("Enforce", "Approve")]);
+    // The API server is a receiver that speaks HTTPS under a private authority, and refuses strangers.
+    let kubeconfig: Value = serde_json::from_slice(&std::fs::read(bed.kubeconfig()).unwrap()).unwrap();
+    let server = &kubeconfig["clusters"][0]["cluster"];
+    let replica = kbheal.replica("a").env("KBHEAL_WEBHOOK_URL", format!("{}/{TOKEN}\n", server.text("/server")));
+    let daemon = replica
+        .env("SSL_CERT_FILE", server.text("/certificate-authority"))
+        .env("RUST_LOG", "info,ureq=trace")
+        .start()
+        .await;
+
+    bed.corrupt("shop-db-2", "").await;
+    expect_metrics(&daemon, &["kbheal_unmatched_instances 1"]).await;
+    bed.delete_node(&bed.node_of("shop-db-1").await).await;
+
+    expect_metrics(&daemon, &["kbheal_notifications_total{result=\"failed\"} 1"]).await;
+    assert_eq!(
+        bed.requests_by("system:anonymous").iter().filter(|request| request.uri.contains(TOKEN)).count(),
+        1,
+        "a refusal is not tried again"
+    );
+    assert!(daemon.stderr().contains("HTTP 403") && !daemon.stderr().contains(TOKEN));
+    assert_eq!(daemon.probe("/").await.map(|(code, _)| code), Some(200));
+    assert_eq!(daemon.get("/", "Host: rebound.example\r\n").await.map(|(code, _)| code), Some(403));
+
+    let policies = kbheal.policy_dir().display().to_string();
+    let unfit = kbheal.command(&["run", "--policies", &policies, "--webhook-url", &format!("hooks/{TOKEN}")]).await;
+    assert!(
+        unfit.code == Some(1) && unfit.stderr.contains("webhook's URL") && !unfit.stderr.contains(TOKEN),
+        "{unfit:?}"
+    );
+}
