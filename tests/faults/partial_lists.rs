@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-const PAGE_SIZE: usize = 200;
+const PAGE_SIZE: usize = 500;
 
 #[tokio::test]
 async fn nothing_is_decided_until_the_list_of_nodes_is_whole() {

@@ -13,7 +13,7 @@ use kube::{
     api::DynamicObject,
     runtime::{WatchStreamExt, watcher},
 };
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::{sync::mpsc, time::sleep};
 
 use super::{baselines::resource, calls_beside_watches, load::create_group};
