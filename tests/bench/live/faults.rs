@@ -38,11 +38,13 @@ pub fn policies() -> String {
         .join("---\n")
 }
 
-/// Does the operator's part beforehand, so that only kbheal is timed.
-async fn prepare(bed: &Bed, cluster: usize, label: Option<&str>) {
+/// Does the part of the kubelet and the operator beforehand, so that only kbheal is timed. No label undoes it.
+async fn prepare(bed: &Bed, cluster: usize, replica: usize, label: Option<&str>) {
     let key = format!("{}/shop{cluster}", Fleet::namespace_of(cluster));
     let phase = json!({"phase": if label.is_some() { "Updating" } else { "Running" }});
     bed.patch(Kind::Cluster, &key, json!({"metadata": {"labels": {"bench": label}}})).await;
+    let ready = json!({"type": "Ready", "status": if label.is_some() { "False" } else { "True" }});
+    bed.patch_status(Kind::Pod, &format!("{key}-mysql-{replica}"), json!({"conditions": [ready]})).await;
     bed.patch_status(Kind::Cluster, &key, phase.clone()).await;
     bed.patch_status(Kind::Component, &format!("{key}-mysql"), phase).await;
 }
@@ -101,7 +103,7 @@ pub async fn one_at_a_time(bed: &Bed, fleet: &Fleet, client: &kube::Client) -> a
         bed.delete(Kind::OpsRequest, &request).await;
 
         let node = fleet.node_of(cluster, 1);
-        prepare(bed, cluster, Some("single")).await;
+        prepare(bed, cluster, 1, Some("single")).await;
         // The API server's log is long, so it is read for only a few rounds.
         let before = (cluster % 20 == 10).then(|| calls_beside_watches(bed).len());
         let (delay, request) = lose(&format!("node-{node}")).await?;
@@ -113,7 +115,8 @@ pub async fn one_at_a_time(bed: &Bed, fleet: &Fleet, client: &kube::Client) -> a
                 made.iter().position(|call| call.verb == "create" && call.resource == "opsrequests").map(|at| at + 1),
             );
         }
-        prepare(bed, cluster, None).await;
+        prepare(bed, cluster, 1, None).await;
+        sleep(Duration::from_millis(50)).await;
         create_group(bed.api(), vec![fleet.node(node)]).await?;
         bed.delete(Kind::OpsRequest, &request).await;
         for incident in bed.list(Kind::Incident).await {
@@ -128,11 +131,15 @@ pub async fn one_at_a_time(bed: &Bed, fleet: &Fleet, client: &kube::Client) -> a
 }
 
 pub async fn many_at_once(bed: &Bed, fleet: &Fleet, daemon: &Replica) -> anyhow::Result<()> {
-    let lost: Vec<usize> = (0..LOST_AT_ONCE).map(|nth| fleet.nodes - 1 - 3 * nth).collect();
-    let struck = |cluster: &usize| (0..3).filter(|replica| lost.contains(&fleet.node_of(*cluster, *replica))).count();
-    let instances: usize = (0..fleet.clusters).map(|cluster| struck(&cluster)).sum();
-    let clusters = (0..fleet.clusters).filter(|cluster| struck(cluster) > 0);
-    stream::iter(clusters).for_each_concurrent(4, |cluster| prepare(bed, cluster, Some("mass"))).await;
+    // Spread over the zones, and never two of one cluster.
+    let lost: Vec<usize> = (0..LOST_AT_ONCE).map(|nth| nth * fleet.nodes / LOST_AT_ONCE).collect();
+    let replicas = (0..fleet.clusters).flat_map(|cluster| (0..3).map(move |replica| (cluster, replica)));
+    let struck: Vec<_> =
+        replicas.filter(|(cluster, replica)| lost.contains(&fleet.node_of(*cluster, *replica))).collect();
+    let instances = struck.len();
+    stream::iter(struck)
+        .for_each_concurrent(4, |(cluster, replica)| prepare(bed, cluster, replica, Some("mass")))
+        .await;
     let lease = async || bed.get(Kind::Lease, "kbheal/kbheal").await["spec"]["acquireTime"].take();
     let (acquired, before, began) = (lease().await, calls_beside_watches(bed).len(), Instant::now());
     stream::iter(&lost)

@@ -38,8 +38,7 @@ pub async fn measure() -> anyhow::Result<()> {
     memory(&bed, &kbheal).await?;
     let daemon = kbheal.replica("kbheal").start().await;
     at_rest(&bed, &fleet, &daemon).await?;
-    // Loading takes minutes, so one part's failure must not cost the other's figures.
-    let single = faults::one_at_a_time(&bed, &fleet, &client).await;
+    faults::one_at_a_time(&bed, &fleet, &client).await?;
     faults::many_at_once(&bed, &fleet, &daemon).await?;
 
     let began = Instant::now();
@@ -50,10 +49,7 @@ pub async fn measure() -> anyhow::Result<()> {
         began.elapsed(),
         peak_mib(daemon.pid())
     );
-    if let Some(path) = env::var_os("KBHEAL_SAVE_PAGE") {
-        std::fs::write(path, page)?;
-    }
-    single
+    Ok(())
 }
 
 async fn start_up(kbheal: &Kbheal<'_>, client: &kube::Client) -> anyhow::Result<()> {

@@ -6,17 +6,21 @@ use super::{View, ago, and_more};
 use crate::run::status::{Overview, overview::OpenIncident};
 
 const MOST_SHOWN: usize = 20;
+/// More would push the map out of sight just when a great deal is wrong.
+const MOST_CARDS_UNASKED: usize = 4;
 
 pub(super) fn open(overview: &Overview, view: &View) -> Markup {
     let open: Vec<_> = overview.open.iter().filter(|one| view.shows(&one.node, &one.instance.to_string())).collect();
     let unmatched = overview.tally.unmatched.iter().filter(|one| view.shows("", &one.instance.to_string()));
     let unmatched: Vec<_> = unmatched.collect();
+    let cards = if view.is_narrowed() { MOST_SHOWN } else { MOST_CARDS_UNASKED };
     html! {
         section #incidents {
             h2 { "Open incidents" }
             @if open.is_empty() { p.quiet { "None." } }
-            @for incident in open.iter().take(MOST_SHOWN) { (card(overview, incident)) }
-            (and_more(open.len(), MOST_SHOWN))
+            @for incident in open.iter().take(cards) { (card(overview, incident)) }
+            table { @for incident in open.iter().skip(cards).take(MOST_SHOWN) { (row(incident)) } }
+            (and_more(open.len(), cards + MOST_SHOWN))
         }
         @if !unmatched.is_empty() {
             section #unmatched {
@@ -49,6 +53,17 @@ fn card(overview: &Overview, incident: &OpenIncident) -> Markup {
                     li { strong { (format!("{:?}", moment.event)) } " " (ago(moment.time, overview.at)) br; (moment.message) }
                 }
             }
+        }
+    }
+}
+
+fn row(incident: &OpenIncident) -> Markup {
+    let holds: Vec<String> = incident.holds.iter().map(|hold| hold.reason.to_string()).collect();
+    html! {
+        tr {
+            td.name { a href={ "?q=" (incident.instance) } { (incident.instance) } }
+            td.name { (format!("{:?}", incident.phase)) }
+            td { (incident.waits_for.as_deref().unwrap_or_default()) " " (holds.join(", ")) }
         }
     }
 }
