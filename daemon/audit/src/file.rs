@@ -56,7 +56,9 @@ impl LogFile {
             self.known = None;
             if length >= self.rotation.size.max(1) {
                 self.rotation.rotate(&self.path)?;
-                file = self.open()?;
+                // Reading the rotated file again would bring back all that has been forgotten since it was begun.
+                file = self.lock()?;
+                self.sync_name();
             }
             let taken = self.fill(&mut file, entries)?;
             entries.drain(..taken).for_each(|entry| self.progress.advance(&entry));
@@ -69,7 +71,6 @@ impl LogFile {
     /// Writes one entry, and as many more as the file has room for. Returns their number.
     fn fill(&mut self, file: &mut File, entries: &VecDeque<Entry>) -> io::Result<usize> {
         let length = file.metadata()?.len();
-        self.known = None;
         // A torn line is closed and kept: nothing is ever cut from the log.
         let mut text = String::from(if self.ends_mid_line && length > 0 { "\n" } else { "" });
         let mut taken = 0;
@@ -91,13 +92,18 @@ impl LogFile {
         file.sync_data().map(|()| taken)
     }
 
-    fn open(&mut self) -> io::Result<File> {
+    fn lock(&self) -> io::Result<File> {
         // A pipe would block the daemon, and a device may never end.
         if fs::metadata(&self.path).is_ok_and(|metadata| !metadata.is_file()) {
             return Err(io::Error::other("it is not a regular file"));
         }
         let file = OpenOptions::new().read(true).append(true).create(true).open(&self.path)?;
         file.try_lock().map_err(|error| io::Error::other(format!("it cannot be locked: {error}")))?;
+        Ok(file)
+    }
+
+    fn open(&mut self) -> io::Result<File> {
+        let file = self.lock()?;
         let state = state_of(&file)?;
         if self.known != Some(state) {
             match rotated_from(&self.path).unwrap_or_default().last().filter(|_| state.0 == 0) {

@@ -70,7 +70,8 @@ impl<W: Write> AuditLog<W> {
         let is_kept = |id: &String, _: &mut u32| present.contains(id) || !self.missed.contains(id);
         self.accepted.0.retain(is_kept);
         self.file.iter_mut().for_each(|file| file.progress.0.retain(is_kept));
-        self.missed = self.accepted.0.keys().filter(|id| !present.contains(*id)).cloned().collect();
+        let remembered = self.accepted.0.keys().chain(self.file.iter().flat_map(|file| file.progress.0.keys()));
+        self.missed = remembered.filter(|id| !present.contains(*id)).cloned().collect();
     }
 
     fn accept(&mut self, entry: Entry) {

@@ -68,3 +68,23 @@ fn an_incident_is_forgotten_only_when_it_has_been_missed_twice() {
         assert_eq!(String::from_utf8(stream).unwrap().lines().count(), lines);
     }
 }
+
+#[test]
+fn a_rotation_carries_over_only_the_incidents_that_still_exist() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("audit");
+    let mut log = AuditLog::rotating(Some(path.clone()), Rotation { size: 1000, keep: None }, Vec::new());
+    let named = |name| Incident { key: Key::new("default", name), ..incident(1) };
+    for name in ["expired", "kept"] {
+        log.mirror(&named(name));
+        log.sync().unwrap();
+    }
+    (0..2).for_each(|_| log.forget_all_but(&BTreeSet::from([named("kept").id()])));
+    log.mirror(&named("new"));
+    log.sync().unwrap();
+
+    let text = fs::read_to_string(&path).unwrap();
+    let preface: serde_json::Value = serde_json::from_str(text.lines().next().unwrap()).unwrap();
+    assert_eq!(preface["progress"], serde_json::json!({named("kept").id(): 1}));
+    assert_eq!(files(&path), [[1], [1], [1]]);
+}
