@@ -36,6 +36,15 @@ struct Preface<'a> {
     progress: &'a Progress,
 }
 
+/// Closing alone would leave the lock with any child process that another thread is just starting.
+struct Locked(File);
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
 impl LogFile {
     pub fn new(path: PathBuf, rotation: Rotation) -> Self {
         let (chain, progress) = Default::default();
@@ -52,7 +61,7 @@ impl LogFile {
     pub fn append(&mut self, entries: &mut VecDeque<Entry>) -> io::Result<()> {
         while !entries.is_empty() {
             let mut file = self.open()?;
-            let length = file.metadata()?.len();
+            let length = file.0.metadata()?.len();
             self.known = None;
             if length >= self.rotation.size.max(1) {
                 self.rotation.rotate(&self.path)?;
@@ -60,10 +69,10 @@ impl LogFile {
                 file = self.lock()?;
                 self.sync_name();
             }
-            let taken = self.fill(&mut file, entries)?;
+            let taken = self.fill(&mut file.0, entries)?;
             entries.drain(..taken).for_each(|entry| self.progress.advance(&entry));
             self.ends_mid_line = false;
-            self.known = Some(state_of(&file)?);
+            self.known = Some(state_of(&file.0)?);
         }
         Ok(())
     }
@@ -92,23 +101,23 @@ impl LogFile {
         file.sync_data().map(|()| taken)
     }
 
-    fn lock(&self) -> io::Result<File> {
+    fn lock(&self) -> io::Result<Locked> {
         // A pipe would block the daemon, and a device may never end.
         if fs::metadata(&self.path).is_ok_and(|metadata| !metadata.is_file()) {
             return Err(io::Error::other("it is not a regular file"));
         }
         let file = OpenOptions::new().read(true).append(true).create(true).open(&self.path)?;
         file.try_lock().map_err(|error| io::Error::other(format!("it cannot be locked: {error}")))?;
-        Ok(file)
+        Ok(Locked(file))
     }
 
-    fn open(&mut self) -> io::Result<File> {
+    fn open(&mut self) -> io::Result<Locked> {
         let file = self.lock()?;
-        let state = state_of(&file)?;
+        let state = state_of(&file.0)?;
         if self.known != Some(state) {
             match rotated_from(&self.path).unwrap_or_default().last().filter(|_| state.0 == 0) {
                 Some((_, before)) => self.scan(&File::open(before)?)?,
-                None => self.scan(&file)?,
+                None => self.scan(&file.0)?,
             }
             self.sync_name();
             self.known = Some(state);
@@ -144,4 +153,15 @@ impl LogFile {
 fn state_of(file: &File) -> io::Result<(u64, SystemTime)> {
     let metadata = file.metadata()?;
     Ok((metadata.len(), metadata.modified()?))
+}
+
+#[test]
+fn a_copy_of_the_descriptor_does_not_keep_the_lock() -> io::Result<()> {
+    let folder = tempfile::tempdir()?;
+    let log = LogFile::new(folder.path().join("audit"), Rotation::default());
+    let locked = log.lock()?;
+    let _inherited = locked.0.try_clone()?;
+    assert!(log.lock().is_err());
+    drop(locked);
+    log.lock().map(drop)
 }
