@@ -49,7 +49,7 @@ async fn dispatch(Cli { command, cluster, output }: Cli) -> anyhow::Result<ExitC
     match command {
         Command::Validate(args) => return validate::validate(&args, output),
         Command::Test(args) => return test::test(&args, output),
-        Command::Schema(args) => return schema::schema(&args, output),
+        Command::Schema(args) => return schema::schema(&args),
         Command::Completions(args) => return completions::completions(&args, output),
         Command::Drill(args) => return drill::drill(&args, &cluster, output).await,
         Command::Audit(command) => return audit::audit(&command, &cluster, output).await,

@@ -9,7 +9,6 @@ use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 use serde_json::json;
 
-use super::validate::require_format;
 use crate::{args::Cli, output::Format};
 
 #[derive(Args)]
@@ -21,7 +20,6 @@ pub struct CompletionsArgs {
 }
 
 pub fn completions(args: &CompletionsArgs, format: Format) -> anyhow::Result<ExitCode> {
-    require_format(format, "completions", &[Format::Text, Format::Json]);
     // Given stdout itself, the generator would panic on a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "kbheal", &mut script);

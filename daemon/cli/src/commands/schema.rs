@@ -8,7 +8,6 @@ use clap::{
 };
 use kbheal_core::policy::{Kind, json_schema};
 
-use super::validate::require_format;
 use crate::output::Format;
 
 #[derive(Args)]
@@ -24,8 +23,7 @@ fn kinds() -> impl TypedValueParser<Value = Kind> {
     })
 }
 
-pub fn schema(args: &SchemaArgs, format: Format) -> anyhow::Result<ExitCode> {
-    require_format(format, "schema", &[Format::Text, Format::Json]);
+pub fn schema(args: &SchemaArgs) -> anyhow::Result<ExitCode> {
     Format::Json.print(&json_schema(args.kind), Vec::new)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -2,12 +2,11 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::{Args, CommandFactory, ValueEnum, error::ErrorKind};
+use clap::Args;
 use kbheal_core::policy::Review;
 use serde_json::json;
 
 use crate::{
-    args::Cli,
     output::{Format, count},
     policies::{
         Reading,
@@ -26,7 +25,6 @@ pub struct ValidateArgs {
 }
 
 pub fn validate(args: &ValidateArgs, format: Format) -> anyhow::Result<ExitCode> {
-    require_format(format, "validate", &[Format::Text, Format::Json, Format::Github]);
     let Review { set, tests, errors } = Reading::of(&args.paths).review();
     let is_valid = errors.is_empty() && (set.warnings.is_empty() || !args.deny_warnings);
     let problems = [(Severity::Error, &errors), (Severity::Warning, &set.warnings)];
@@ -64,15 +62,4 @@ pub fn validate(args: &ValidateArgs, format: Format) -> anyhow::Result<ExitCode>
     });
     format.print(&report, || lines)?;
     Ok(if is_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-/// Ends the process with a usage error unless the command can print this format.
-pub(super) fn require_format(format: Format, command: &str, supported: &[Format]) {
-    if !supported.contains(&format) {
-        let names: Vec<String> =
-            supported.iter().filter_map(Format::to_possible_value).map(|value| value.get_name().to_owned()).collect();
-        Cli::command()
-            .error(ErrorKind::InvalidValue, format!("for `{command}`, --output is one of {}", names.join(", ")))
-            .exit();
-    }
 }

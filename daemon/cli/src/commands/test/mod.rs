@@ -14,7 +14,6 @@ use serde::Serialize;
 use serde_json::json;
 use similar::TextDiff;
 
-use super::validate::require_format;
 use crate::{
     output::{Format, count},
     policies::{
@@ -43,7 +42,6 @@ struct Outcome<'a> {
 }
 
 pub fn test(args: &TestArgs, format: Format) -> anyhow::Result<ExitCode> {
-    require_format(format, "test", &[Format::Text, Format::Json, Format::Junit, Format::Github]);
     let Review { set, mut tests, mut errors } = Reading::of(&args.paths).review();
     tests.retain(|test| args.filter.as_ref().is_none_or(|text| test.name.contains(text)));
     if errors.is_empty() && tests.is_empty() {
