@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     facts::Facts,
-    policy::{Bindings, Mode, Policy, PolicySet, Source},
+    policy::{Mode, Policy, PolicySet, Source},
     time::Time,
 };
 
@@ -45,16 +45,14 @@ impl Ruling {
 
 /// `confirmed` is the `logMatches` pattern that the log is known to have matched: the log itself is never kept.
 pub fn decide(policies: &PolicySet, facts: &Facts, confirmed: Option<&str>, time: Time) -> Option<Ruling> {
-    let bindings = Bindings::new(facts);
-    policies.policies.iter().filter(|policy| policy.covers(facts)).find_map(|policy| {
-        let doubt = match (policy.when.evaluate(&bindings), &policy.log_pattern) {
-            (Err(cause), _) => Some(format!("`when` fails: {cause}")),
-            (Ok(false), _) => return None,
-            (Ok(true), Some(_)) if !facts.pod.crash_looping => return None,
-            (Ok(true), Some(pattern)) if confirmed != Some(pattern.as_str()) => {
+    policies.candidates(facts).find_map(|(policy, error)| {
+        let doubt = match (error, &policy.log_pattern) {
+            (Some(cause), _) => Some(format!("`when` fails: {cause}")),
+            (None, Some(_)) if !facts.pod.crash_looping => return None,
+            (None, Some(pattern)) if confirmed != Some(pattern.as_str()) => {
                 Some("the log was not kept, so logMatches cannot be tried".to_owned())
             }
-            (Ok(true), _) => None,
+            (None, _) => None,
         };
         Some(Ruling { doubt, ..Ruling::by(policy, time) })
     })

@@ -19,16 +19,13 @@ const PAGE_DEADLINE: Duration = Duration::from_secs(30);
 /// kubectl's. It bounds what the API server holds for one answer.
 const PAGE_SIZE: &str = "500";
 
-pub(crate) struct Listing {
-    pub objects: Vec<Object>,
-    pub resource_version: String,
-}
-
+/// Where a page has ended.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct PageMeta {
-    resource_version: String,
-    r#continue: String,
+pub(crate) struct PageMeta {
+    pub resource_version: String,
+    /// Empty before the first page and after the last.
+    pub r#continue: String,
 }
 
 struct Page<F> {
@@ -50,41 +47,45 @@ impl<F: FnMut(&str) -> std::result::Result<usize, Fault>> Sink for Page<F> {
 
 impl Api {
     /// All pages or none: half a list must never pass for the whole.
-    pub(crate) async fn list(&self, kind: Kind, selection: Selection<'_>) -> Result<Listing> {
+    pub(crate) async fn list(&self, kind: Kind, selection: Selection<'_>) -> Result<Vec<Object>> {
         let mut objects = Vec::new();
-        let take = |text: &str| {
-            let decoded = decode::leading(kind, text)?;
-            objects.push(decoded.object);
-            Ok(decoded.length)
-        };
-        let resource_version = self.list_each(kind, selection, take).await?;
-        Ok(Listing { objects, resource_version })
+        self.list_each(kind, selection, decode_into(kind, &mut objects)).await.map(|()| objects)
     }
 
-    /// `take` is given text that starts with an item, and returns the item's length. Returns the `resourceVersion`.
+    /// `take` is given text that starts with an item, and returns the item's length.
     pub(crate) async fn list_each(
         &self,
         kind: Kind,
         selection: Selection<'_>,
-        take: impl FnMut(&str) -> std::result::Result<usize, Fault>,
-    ) -> Result<String> {
-        let (mut page, mut next) = (Page { take, metadata: None }, String::new());
+        mut take: impl FnMut(&str) -> std::result::Result<usize, Fault>,
+    ) -> Result<()> {
+        let mut position = PageMeta::default();
         loop {
-            let query = [
-                ("labelSelector", selection.labels),
-                ("fieldSelector", selection.fields),
-                ("limit", PAGE_SIZE),
-                ("continue", &next),
-                ("resourceVersion", if selection.cached && next.is_empty() { "0" } else { "" }),
-            ];
-            let path = with_query(&self.resource(kind).collection(selection.namespace), &query);
-            within(PAGE_DEADLINE, self.read_page(&path, &mut page)).await?;
-            let metadata = page.metadata.take().ok_or_else(|| garbled("it is not a list".to_owned()))?;
-            next = metadata.r#continue;
-            if next.is_empty() {
-                return Ok(metadata.resource_version);
+            position = self.page(kind, selection, &position, &mut take).await?;
+            if position.r#continue.is_empty() {
+                return Ok(());
             }
         }
+    }
+
+    pub(crate) async fn page(
+        &self,
+        kind: Kind,
+        selection: Selection<'_>,
+        after: &PageMeta,
+        take: impl FnMut(&str) -> std::result::Result<usize, Fault>,
+    ) -> Result<PageMeta> {
+        let query = [
+            ("labelSelector", selection.labels),
+            ("fieldSelector", selection.fields),
+            ("limit", PAGE_SIZE),
+            ("continue", &after.r#continue),
+            ("resourceVersion", if selection.cached && after.r#continue.is_empty() { "0" } else { "" }),
+        ];
+        let path = with_query(&self.resource(kind).collection(selection.namespace), &query);
+        let mut page = Page { take, metadata: None };
+        within(PAGE_DEADLINE, self.read_page(&path, &mut page)).await?;
+        page.metadata.ok_or_else(|| garbled("it is not a list".to_owned()))
     }
 
     async fn read_page(&self, path: &str, page: &mut impl Sink) -> Result<()> {
@@ -98,6 +99,17 @@ impl Api {
                 length => body.consume_unpin(length),
             }
         }
+    }
+}
+
+pub(crate) fn decode_into(
+    kind: Kind,
+    objects: &mut Vec<Object>,
+) -> impl FnMut(&str) -> std::result::Result<usize, Fault> {
+    move |text| {
+        let decoded = decode::leading(kind, text)?;
+        objects.push(decoded.object);
+        Ok(decoded.length)
     }
 }
 

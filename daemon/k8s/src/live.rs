@@ -10,7 +10,7 @@ use kbheal_core::{
         CLUSTER_LABEL, COMPONENT_LABEL, Crash, Key, Kind, KubeBlocks, Name, Object, Pod, Resources, Stored,
         operators_job_name, set_name,
     },
-    planner::{Action, NodeLookup, Step},
+    planner::{Action, Read, Round, Step},
     post_provision::{self, PostProvisionRun},
     snapshot::Snapshot,
     time::Time,
@@ -41,50 +41,21 @@ pub async fn snapshot(api: &Api, kinds: &[Kind]) -> Result<Snapshot> {
 pub async fn relist(api: &Api, snapshot: &mut Snapshot, kind: Kind) -> Result<()> {
     let labels = label_selector(kind);
     for feed in api.feeds(kind) {
-        let listing =
+        let objects =
             api.list(kind, Selection { namespace: &feed.namespace, labels: &labels, ..Selection::default() }).await?;
-        snapshot.replace(kind, listing.objects, |known| feed.includes(known));
+        snapshot.replace(kind, objects, |known| feed.includes(known));
     }
     Ok(())
 }
 
 /// Brings everything that a decision about this instance reads up to date.
-///
-/// The order follows a rebuild backwards. The operator changes claims, then the pod, then the request; read the other
-/// way round, a later effect is never seen without its cause.
 pub async fn refresh(api: &Api, planner: &mut Planner, id: &InstanceId) -> Result<()> {
-    let (set, scope) = (id.set(), planner.scope(id));
-    relist(api, &mut planner.snapshot, Kind::OpsRequest).await?;
-
-    let named = |kind, name: Option<&Name>| name.map(|name| (kind, set.sibling(name)));
-    let owners = [
-        named(Kind::Cluster, Some(&id.cluster)),
-        named(Kind::Component, Some(&set.name)),
-        named(Kind::InstanceSet, Some(&set.name)),
-        named(Kind::Incident, scope.incident.as_ref()),
-        named(Kind::Backup, scope.backup.as_ref()),
-    ];
-    reread(api, &mut planner.snapshot, owners.into_iter().flatten().collect()).await?;
-
-    for kind in [Kind::Pod, Kind::PersistentVolumeClaim] {
-        relist_component(api, &mut planner.snapshot, kind, &set, &id.cluster, &id.component).await?;
+    let mut next = Some(Round::first(planner, id));
+    while let Some(round) = next {
+        let answers = try_join_all(round.reads().map(|read| ask(api, read))).await?;
+        next = round.conclude(planner, answers);
     }
-
-    let volumes = planner.scope(id).volumes.iter().map(|name| (Kind::PersistentVolume, Key::global(name))).collect();
-    reread(api, &mut planner.snapshot, volumes).await?;
-
-    let mut nodes = Vec::new();
-    for lookup in planner.scope(id).nodes {
-        match lookup {
-            NodeLookup::Named(name) => nodes.push((Kind::Node, Key::global(&name))),
-            NodeLookup::Labelled { label, value } => {
-                let labels = format!("{label}={value}");
-                let listing = api.list(Kind::Node, Selection { labels: &labels, ..Selection::default() }).await?;
-                planner.snapshot.replace(Kind::Node, listing.objects, |_| false);
-            }
-        }
-    }
-    reread(api, &mut planner.snapshot, nodes).await
+    Ok(())
 }
 
 /// Brings everything that a decision about a component's postProvision action reads up to date.
@@ -96,7 +67,9 @@ pub async fn refresh_component(api: &Api, snapshot: &mut Snapshot, step: &post_p
         (Kind::InstanceSet, set.clone()),
     ];
     reread(api, snapshot, owners).await?;
-    relist_component(api, snapshot, Kind::Pod, &set, &step.cluster, &step.component).await?;
+    let pods =
+        Read::Members { kind: Kind::Pod, cluster: set.sibling(&step.cluster), component: step.component.clone() };
+    pods.take_in(snapshot, ask(api, &pods).await?);
 
     let mut rest = Vec::new();
     if api.version == KubeBlocks::V0_9 {
@@ -117,37 +90,26 @@ pub async fn refresh_component(api: &Api, snapshot: &mut Snapshot, step: &post_p
     reread(api, snapshot, rest).await
 }
 
-async fn relist_component(
-    api: &Api,
-    snapshot: &mut Snapshot,
-    kind: Kind,
-    set: &Key,
-    cluster: &str,
-    component: &str,
-) -> Result<()> {
-    let labels = format!("{},{CLUSTER_LABEL}={cluster},{COMPONENT_LABEL}={component}", label_selector(kind));
-    let listing =
-        api.list(kind, Selection { namespace: &set.namespace, labels: &labels, ..Selection::default() }).await?;
-    snapshot.replace(kind, listing.objects, |known| {
-        let known_set = match known {
-            Object::Pod(pod) => pod.set.as_ref(),
-            Object::PersistentVolumeClaim(claim) => claim.set.as_ref(),
-            _ => None,
-        };
-        known_set == Some(&set.name) && known.key().namespace == set.namespace
-    });
+pub async fn reread(api: &Api, snapshot: &mut Snapshot, objects: Vec<(Kind, Key)>) -> Result<()> {
+    let reads: Vec<Read> = objects.into_iter().map(|(kind, key)| Read::One(kind, key)).collect();
+    let answers = try_join_all(reads.iter().map(|read| ask(api, read))).await?;
+    for (read, answer) in reads.iter().zip(answers) {
+        read.take_in(snapshot, answer);
+    }
     Ok(())
 }
 
-pub async fn reread(api: &Api, snapshot: &mut Snapshot, objects: Vec<(Kind, Key)>) -> Result<()> {
-    let answers = try_join_all(objects.iter().map(|(kind, key)| api.get(*kind, key))).await?;
-    for ((kind, key), answer) in objects.iter().zip(answers) {
-        match answer {
-            Some(object) => snapshot.apply(object),
-            None => snapshot.remove(*kind, key),
-        };
-    }
-    Ok(())
+async fn ask(api: &Api, read: &Read) -> Result<Vec<Object>> {
+    let (kind, namespace, labels) = match read {
+        Read::One(kind, key) => return Ok(api.get(*kind, key).await?.into_iter().collect()),
+        Read::EveryRequest => (Kind::OpsRequest, "", String::new()),
+        Read::NodesLabelled { label, value } => (Kind::Node, "", format!("{label}={value}")),
+        Read::Members { kind, cluster: Key { namespace, name }, component } => {
+            let labels = format!("{},{CLUSTER_LABEL}={name},{COMPONENT_LABEL}={component}", label_selector(*kind));
+            (*kind, namespace.as_str(), labels)
+        }
+    };
+    api.list(kind, Selection { namespace, labels: &labels, ..Selection::default() }).await
 }
 
 /// Makes the read that a step asks for, if it asks for one, and tells the planner the result.

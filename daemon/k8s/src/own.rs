@@ -1,12 +1,11 @@
-//! Reads and writes kbheal's own objects. People write the spec, and the daemon the status.
+//! Reads and writes kbheal's own objects.
 
 use http::Method;
 use kbheal_core::{
-    incident::Incident,
     manifest::MANAGED_BY_LABEL,
-    model::{Key, Name, Object, Stored},
-    post_provision::PostProvisionRun,
+    model::{Custom, Key, Name, Object, Stored},
 };
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{Api, Error, Result, api::Selection, decode, error::Tolerate};
@@ -16,13 +15,10 @@ pub trait Own: Stored + Clone {
     fn parts(&self) -> (&Key, Option<&Name>, Value);
 }
 
-impl Own for Incident {
-    fn parts(&self) -> (&Key, Option<&Name>, Value) {
-        (&self.key, self.resource_version.as_ref(), json!({"spec": self.spec, "status": self.status}))
-    }
-}
-
-impl Own for PostProvisionRun {
+impl<Spec: Serialize + Clone, Status: Serialize + Clone> Own for Custom<Spec, Status>
+where
+    Self: Stored,
+{
     fn parts(&self) -> (&Key, Option<&Name>, Value) {
         (&self.key, self.resource_version.as_ref(), json!({"spec": self.spec, "status": self.status}))
     }
@@ -71,7 +67,7 @@ pub async fn get<T: Own>(api: &Api, key: &Key) -> Result<Option<T>> {
 }
 
 pub async fn list<T: Own>(api: &Api, namespace: Option<&str>) -> Result<Vec<T>> {
-    let listing =
+    let objects =
         api.list(T::KIND, Selection { namespace: namespace.unwrap_or_default(), ..Selection::default() }).await?;
-    Ok(listing.objects.iter().filter_map(T::from_object).cloned().collect())
+    Ok(objects.iter().filter_map(T::from_object).cloned().collect())
 }

@@ -19,6 +19,7 @@ use crate::{
     api::{Selection, request, within},
     catalog::{label_selector, with_query},
     decode,
+    list::{PageMeta, decode_into},
 };
 
 /// The API server is asked to end each watch after this long. One that runs over has gone silent.
@@ -27,13 +28,15 @@ const ROUND_OVERRUN: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 
-/// A list is held whole until it is swapped in, and after a restart the API server has enough to do.
+/// All watches fail together when the API server restarts, and it then has enough to do.
 static LISTS: Semaphore = Semaphore::const_new(2);
 
 #[derive(Debug)]
 pub enum Update {
-    /// The whole of a feed, which also ends any staleness.
-    Listed(Feed, Vec<Object>),
+    /// Counts for nothing unless `Listed` follows before `Stale`.
+    Page(Feed, Vec<Object>),
+    /// The pages were the whole of the feed, which also ends any staleness.
+    Listed(Feed),
     Applied(Object),
     Deleted(Kind, Key),
     Stale(Feed, String),
@@ -57,10 +60,20 @@ async fn list_and_follow(api: &Api, feed: &Feed, updates: &Sender<Update>) -> Re
     let (kind, namespace) = (feed.kind, feed.namespace.as_str());
     let labels = label_selector(kind);
     let turn = LISTS.acquire().await;
-    let listing = api.list(kind, Selection { namespace, labels: &labels, ..Selection::default() }).await?;
+    let (selection, mut position) =
+        (Selection { namespace, labels: &labels, ..Selection::default() }, PageMeta::default());
+    let mut version = loop {
+        let mut objects = Vec::new();
+        position = api.page(kind, selection, &position, decode_into(kind, &mut objects)).await?;
+        if updates.send(Update::Page(feed.clone(), objects)).await.is_err() {
+            return Ok(());
+        }
+        if position.r#continue.is_empty() {
+            break position.resource_version;
+        }
+    };
     drop(turn);
-    let mut version = listing.resource_version;
-    let mut listed = Some(Update::Listed(feed.clone(), listing.objects));
+    let mut listed = Some(Update::Listed(feed.clone()));
     loop {
         let began = Instant::now();
         let seconds = ROUND.as_secs().to_string();
@@ -73,7 +86,7 @@ async fn list_and_follow(api: &Api, feed: &Feed, updates: &Sender<Update>) -> Re
         ];
         let request = request(Method::GET, &with_query(&api.resource(kind).collection(namespace), &query), None)?;
         let mut events = Box::pin(within(ROUND_OVERRUN, api.client.request_events::<Box<RawValue>>(request)).await?);
-        // A list that cannot be followed is stale at once, so it is handed over only now.
+        // A list that cannot be followed is stale at once, so it counts only now.
         if let Some(listed) = listed.take()
             && updates.send(listed).await.is_err()
         {

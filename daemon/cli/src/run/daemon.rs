@@ -7,6 +7,7 @@ use kbheal_core::{
     Planner,
     ledger::Ledger,
     model::{Key, Kind},
+    planner::Step,
     time::Time,
 };
 use kbheal_k8s::{Api, lease::Mandate, live, watch::Update};
@@ -31,6 +32,8 @@ use crate::policies::reload::Reload;
 const IDLE: Duration = Duration::from_secs(2);
 /// A plan goes out of date while it is carried out.
 const MOST_STEPS_PER_PLAN: usize = 16;
+/// A lost node opens an incident for each of its instances. That can wait for the four steps up to one's request.
+const MOST_HURRIED_PLANS: u32 = 4;
 /// Healing is planned again after this many, so that no number of failing actions can hold it up.
 const MOST_POST_PROVISION_STEPS: usize = 4;
 
@@ -53,6 +56,8 @@ pub struct Daemon {
     view: View,
     pulse: watch::Sender<Pulse>,
     pacing: Pacing,
+    /// How many plans in a row have put off the opening of incidents.
+    hurried_plans: u32,
     pub(super) throttle: Throttle,
     board: Board,
 }
@@ -77,6 +82,7 @@ impl Daemon {
             view,
             pulse,
             pacing: Pacing::default(),
+            hurried_plans: 0,
             throttle: Throttle::new(),
             board,
         }
@@ -137,7 +143,7 @@ impl Daemon {
 
     /// Returns whether the update changed anything.
     fn take_in(&mut self, update: Update) -> bool {
-        let has_all_records = matches!(&update, Update::Listed(feed, _) if feed.kind.is_kbheals());
+        let has_all_records = matches!(&update, Update::Listed(feed) if feed.kind.is_kbheals());
         if let Update::Applied(object) = &update
             && let Some(ledger) = Ledger::of(object)
         {
@@ -189,8 +195,13 @@ impl Daemon {
 
     /// Returns whether there was anything to do.
     async fn heal(&mut self, stop: &watch::Receiver<bool>) -> bool {
-        let steps = self.planner.plan(Utc::now());
+        let mut steps = self.planner.plan(Utc::now());
         let has_work = !steps.is_empty();
+        self.hurried_plans = match self.hurried_plans < MOST_HURRIED_PLANS && steps.iter().any(Step::leads_to_request) {
+            true => self.hurried_plans + 1,
+            false => 0,
+        };
+        steps.retain(|step| self.hurried_plans == 0 || !step.only_opens_incident());
         for step in steps.into_iter().take(MOST_STEPS_PER_PLAN) {
             let (instance, replans) = (step.instance.clone(), step.needs_live_view);
             let outcome = self.execute(step).await;

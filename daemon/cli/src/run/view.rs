@@ -1,18 +1,29 @@
 //! Takes the watches' updates into the snapshot, and knows whether it is whole and fresh.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use kbheal_core::snapshot::Snapshot;
+use kbheal_core::{
+    model::{Key, Object},
+    snapshot::Snapshot,
+};
 use kbheal_k8s::{Feed, watch::Update};
 
 pub struct View {
     unlisted: BTreeSet<Feed>,
     stale: BTreeMap<Feed, String>,
+    arriving: BTreeMap<Feed, Listing>,
+}
+
+/// A list that is not whole yet. Most of a relist repeats the snapshot, and of that only the keys are held.
+#[derive(Default)]
+struct Listing {
+    news: Vec<Object>,
+    unchanged: HashSet<Key>,
 }
 
 impl View {
     pub fn of(feeds: &[Feed]) -> Self {
-        Self { unlisted: feeds.iter().cloned().collect(), stale: BTreeMap::new() }
+        Self { unlisted: feeds.iter().cloned().collect(), stale: BTreeMap::new(), arriving: BTreeMap::new() }
     }
 
     pub fn is_whole(&self) -> bool {
@@ -32,8 +43,19 @@ impl View {
         match update {
             Update::Applied(object) => return snapshot.apply(object),
             Update::Deleted(kind, key) => return snapshot.remove(kind, &key),
-            Update::Listed(feed, objects) => {
-                snapshot.replace(feed.kind, objects, |known| feed.includes(known));
+            Update::Page(feed, objects) => {
+                let listing = self.arriving.entry(feed).or_default();
+                for object in objects {
+                    match snapshot.object(object.kind(), object.key()) == Some(&object) {
+                        true => drop(listing.unchanged.insert(object.key().clone())),
+                        false => listing.news.push(object),
+                    }
+                }
+                return false;
+            }
+            Update::Listed(feed) => {
+                let Listing { news, unchanged } = self.arriving.remove(&feed).unwrap_or_default();
+                snapshot.replace(feed.kind, news, |known| feed.includes(known) && !unchanged.contains(known.key()));
                 if self.stale.remove(&feed).is_some() {
                     tracing::info!(kind = %feed, "the watch is back in contact");
                 }
@@ -43,6 +65,7 @@ impl View {
                 self.unlisted.remove(&feed);
             }
             Update::Stale(feed, cause) => {
+                self.arriving.remove(&feed);
                 if self.stale.insert(feed.clone(), cause.clone()).is_none() {
                     tracing::warn!(kind = %feed, cause, "a watch has lost contact; no rebuild starts until it is back");
                 }
@@ -50,5 +73,26 @@ impl View {
             }
         }
         true
+    }
+}
+
+#[test]
+fn a_relist_counts_only_once_it_is_whole() {
+    use kbheal_core::model::{Kind, Node};
+
+    let feed = Feed { kind: Kind::Node, namespace: String::new() };
+    let page = |names: &[&str]| {
+        let node = |name: &&str| Node { key: Key::global(*name), ..Node::default() }.into();
+        Update::Page(feed.clone(), names.iter().map(node).collect())
+    };
+    let (listed, lost) = (|| Update::Listed(feed.clone()), || Update::Stale(feed.clone(), String::new()));
+    let (mut view, mut snapshot) = (View::of(std::slice::from_ref(&feed)), Snapshot::default());
+    for (updates, known) in [
+        (vec![page(&["a", "b"]), page(&["c"]), listed()], "abc"),
+        (vec![lost(), page(&["a", "d"])], "abc"),
+        (vec![lost(), page(&["b"]), page(&["e"]), listed()], "be"),
+    ] {
+        updates.into_iter().for_each(|update| drop(view.take_in(&mut snapshot, update)));
+        assert_eq!(snapshot.all::<Node>().map(|node| node.key.name.as_str()).collect::<String>(), known);
     }
 }

@@ -17,23 +17,14 @@ pub(crate) use record::{append_record, last_seq};
 use crate::{
     hold::{Hold, Reason},
     instance::InstanceId,
-    model::{Key, Labels, Name},
+    model::{Custom, Key, Labels, Name},
     policy::{Mode, Source},
     post_provision::Sequel,
     text::digest,
     time::{Duration, Time},
 };
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Incident {
-    pub key: Key,
-    pub uid: Name,
-    /// `None` until it has been stored.
-    pub resource_version: Option<Name>,
-    pub generation: i64,
-    pub spec: Spec,
-    pub status: Status,
-}
+pub type Incident = Custom<Spec, Status>;
 
 /// Which instance, and what people have asked for it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

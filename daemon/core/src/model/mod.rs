@@ -93,6 +93,24 @@ pub struct Unreadable {
     pub cause: String,
 }
 
+/// An object of one of kbheal's own kinds. People write the spec, and the daemon the status.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Custom<Spec, Status> {
+    pub key: Key,
+    pub uid: Name,
+    /// `None` until it has been stored.
+    pub resource_version: Option<Name>,
+    pub generation: i64,
+    pub spec: Spec,
+    pub status: Status,
+}
+
+impl<Spec, Status> Custom<Spec, Status> {
+    pub(crate) fn predates(&self, other: &Self) -> bool {
+        self.uid == other.uid && self.generation < other.generation
+    }
+}
+
 /// A type that a snapshot stores.
 pub trait Stored: Into<Object> {
     const KIND: Kind;
@@ -162,6 +180,18 @@ kinds!(
     Incident,
     PostProvisionRun
 );
+
+impl Object {
+    /// Whether it is a pod or a claim of this InstanceSet.
+    pub(crate) fn is_member_of(&self, set: &Key) -> bool {
+        let own = match self {
+            Self::Pod(pod) => pod.set.as_ref(),
+            Self::PersistentVolumeClaim(claim) => claim.set.as_ref(),
+            _ => None,
+        };
+        own == Some(&set.name) && self.key().namespace == set.namespace
+    }
+}
 
 impl Kind {
     /// Defined by kbheal's CRDs, and written only by kbheal.

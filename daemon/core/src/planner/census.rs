@@ -1,6 +1,8 @@
 //! Counts the nodes that hold instances, to tell an outage from the loss of a machine.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use foldhash::fast::FixedState;
 
 use crate::{
     facts::NodeFacts,
@@ -9,7 +11,7 @@ use crate::{
     time::{Time, timestamp},
 };
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Host {
     name: Name,
     zone: Name,
@@ -25,7 +27,7 @@ impl Host {
 #[derive(Debug, Default)]
 pub(super) struct Census {
     /// Each with the number of its instances.
-    hosts: BTreeMap<Name, (Host, usize)>,
+    hosts: HashMap<Name, (Host, usize), FixedState>,
     counts: Counts,
     state: State,
 }
@@ -52,7 +54,15 @@ enum State {
 }
 
 impl Census {
-    pub fn add(&mut self, host: Option<&Host>) {
+    /// One instance was on `old`, and is on `new`.
+    pub fn replace(&mut self, old: Option<&Host>, new: Option<&Host>) {
+        if old != new || new.is_some_and(|new| self.hosts.get(&new.name).is_none_or(|(known, _)| known != new)) {
+            self.remove(old);
+            self.add(new);
+        }
+    }
+
+    fn add(&mut self, host: Option<&Host>) {
         let Some(host) = host else { return };
         let (known, instances) = self.hosts.remove(&host.name).unzip();
         known.iter().for_each(|known| self.counts.change(known, -1));
@@ -60,7 +70,7 @@ impl Census {
         self.hosts.insert(host.name.clone(), (host.clone(), instances.unwrap_or(0) + 1));
     }
 
-    pub fn remove(&mut self, host: Option<&Host>) {
+    fn remove(&mut self, host: Option<&Host>) {
         let Some((known, instances)) = host.and_then(|host| self.hosts.get_mut(&host.name)) else { return };
         *instances -= 1;
         if *instances == 0 {

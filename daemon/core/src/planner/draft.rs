@@ -8,7 +8,7 @@ use crate::{
     hold::{self, Hold},
     incident::{Attempt, Event, Incident, Phase, Record},
     instance::{Group, Instance},
-    policy::{Mode, Remedy},
+    policy::Remedy,
     time::{Duration, Time},
 };
 
@@ -78,10 +78,8 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn grounds(&self, mut remedy: Cow<'a, Remedy>, doubt: Option<Hold>) -> Grounds<'a> {
-        if self.planner.options.observe_only {
-            remedy.to_mut().mode = Mode::Observe;
-        }
+    pub fn grounds(&self, remedy: Cow<'a, Remedy>, doubt: Option<Hold>) -> Grounds<'a> {
+        let remedy = self.planner.in_force(remedy);
         let matched_since = self.incident.matched_since(&remedy.hash).or(self.incident.status.detected_at);
         Grounds { matched_since: matched_since.unwrap_or(self.now), remedy, doubt }
     }

@@ -8,10 +8,10 @@ mod draft;
 mod drill;
 pub mod explain;
 mod follow;
+mod live_view;
 mod machine;
 mod pass;
 mod report;
-mod scope;
 mod start;
 mod step;
 mod survey;
@@ -22,14 +22,15 @@ mod watch;
 
 use std::{
     borrow::Cow,
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
 };
 
 use census::Census;
 pub use decision::{ChosenBackup, Decision, Detail, Verdict};
 pub use drill::{Drill, Forecast, Outcome};
+use foldhash::fast::FixedState;
+pub use live_view::{Read, Round};
 pub use report::{Report, Unmatched};
-pub use scope::{NodeLookup, Scope};
 pub use step::{Action, Step};
 use survey::{Finding, Memory};
 pub use tally::{Provision, Tally};
@@ -71,7 +72,7 @@ pub struct Planner {
     policies: PolicySet,
     reloads: u64,
     options: Options,
-    memories: BTreeMap<Key, Vec<(InstanceId, Memory)>>,
+    memories: HashMap<Key, Vec<(InstanceId, Memory)>, FixedState>,
     /// Instances that are unhealthy or that a policy matches.
     findings: BTreeMap<InstanceId, Finding>,
     pub(crate) tracker: Tracker,
@@ -92,7 +93,7 @@ impl Planner {
             policies,
             reloads: 0,
             options,
-            memories: BTreeMap::new(),
+            memories: HashMap::default(),
             findings: BTreeMap::new(),
             tracker: Tracker::default(),
             census: Census::default(),
@@ -112,11 +113,11 @@ impl Planner {
         self.options.observe_only
     }
 
-    fn in_force<'a>(&self, remedy: &'a Remedy) -> Cow<'a, Remedy> {
-        match self.options.observe_only {
-            true => Cow::Owned(Remedy { mode: Mode::Observe, ..remedy.clone() }),
-            false => Cow::Borrowed(remedy),
+    fn in_force<'a>(&self, mut remedy: Cow<'a, Remedy>) -> Cow<'a, Remedy> {
+        if self.options.observe_only {
+            remedy.to_mut().mode = Mode::Observe;
         }
+        remedy
     }
 
     pub(crate) fn retention(&self) -> Duration {
@@ -139,6 +140,9 @@ impl Planner {
 
     /// Leaves an instance out for a while, so that its failing step does not take the others' turn.
     pub fn defer(&mut self, instance: InstanceId, until: Time) {
+        if let Some(finding) = self.findings.get_mut(&instance) {
+            finding.has_stumbled = true;
+        }
         self.deferred.insert(instance, until);
     }
 

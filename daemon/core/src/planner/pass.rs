@@ -66,7 +66,11 @@ impl Planner {
         let mut incident = draft.incident;
 
         let has_changed = stored.map_or(incident.status.detected_at.is_some(), |stored| *stored != incident);
-        if !has_changed {
+        // With `for: 0s` the loss and the attempt then go into one write. A read that fails must not hide the loss.
+        let reads_first = stored.is_none()
+            && matches!(action, Some(Action::ReadLoad { .. }))
+            && self.findings.get(id).is_some_and(|finding| !finding.has_stumbled);
+        if !has_changed || reads_first {
             let action = action.or_else(|| self.unmatched_alert(id, &incident, now))?;
             let needs_live_view = matches!(action, Action::CreateRequest(_));
             return Some(Step { instance: id.clone(), action, needs_live_view });

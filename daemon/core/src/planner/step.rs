@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    incident::Incident,
+    incident::{Incident, Stage},
     instance::InstanceId,
     model::{Crash, Key, Name},
 };
@@ -15,6 +15,22 @@ pub struct Step {
     pub action: Action,
     /// Read the instance's objects live, plan again, and take the step from that plan instead.
     pub needs_live_view: bool,
+}
+
+impl Step {
+    /// Whether a request, or the backup for one, is at most a few steps away.
+    pub fn leads_to_request(&self) -> bool {
+        match &self.action {
+            Action::Store(incident) => {
+                incident.active_attempt().is_some_and(|attempt| attempt.stage == Stage::Recorded)
+            }
+            action => action.advances_attempt() || matches!(action, Action::ReadLoad { .. }),
+        }
+    }
+
+    pub fn only_opens_incident(&self) -> bool {
+        matches!(&self.action, Action::Store(new) if new.resource_version.is_none() && new.active_attempt().is_none())
+    }
 }
 
 /// Every write other than `Store` is called for by an Incident that has already been stored.

@@ -17,7 +17,7 @@ use crate::{
     incident::Phase,
     instance::{Group, Instance},
     model::Key,
-    policy::{Bindings, Policy, PolicySet},
+    policy::{Policy, PolicySet},
     time::Time,
 };
 
@@ -30,7 +30,7 @@ pub(super) struct Memory {
     evaluated: Option<u64>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Finding {
     pub facts: Facts,
     /// The policies whose `match` holds and whose `when` is true or failed, in deciding order.
@@ -38,6 +38,8 @@ pub(super) struct Finding {
     pub unhealthy_since: Option<Time>,
     pub logs: Logs,
     pub warned: bool,
+    /// One of its steps has failed.
+    pub has_stumbled: bool,
 }
 
 #[derive(Debug)]
@@ -60,30 +62,27 @@ impl Planner {
 
     fn survey(&mut self, set: &Key, now: Time) {
         let mut before = BTreeMap::from_iter(self.memories.remove(set).unwrap_or_default());
-        let mut earlier_findings = BTreeMap::new();
-        for (id, memory) in &before {
-            self.census.remove(memory.host.as_ref());
-            earlier_findings.extend(self.findings.remove_entry(id));
-        }
-        let Some(group) = Group::find(&self.snapshot, set) else { return };
-        let mut memories = Vec::with_capacity(group.instances.len());
-        for instance in &group.instances {
+        let mut earlier_findings = BTreeMap::from_iter(before.keys().filter_map(|id| self.findings.remove_entry(id)));
+        let group = Group::find(&self.snapshot, set);
+        let instances = group.iter().flat_map(|group| group.instances.iter().map(move |instance| (group, instance)));
+        let mut memories = Vec::with_capacity(group.as_ref().map_or(0, |group| group.instances.len()));
+        for (group, instance) in instances {
             let id = group.id_of(instance);
             let status = self.open_incident(&id).map(|incident| &incident.status);
-            let Memory { mut home, evaluated, .. } = before.remove(&id).unwrap_or_default();
+            let Memory { mut home, host: earlier_host, evaluated } = before.remove(&id).unwrap_or_default();
             let recoveries = self.incidents_of(&id).filter(|incident| incident.status.phase == Phase::Recovered);
             let recorded = Recorded {
                 replaced: status.is_some_and(|status| status.node_replaced),
                 recovered_at: recoveries.filter_map(|incident| incident.status.closed_at).max(),
             };
             let replaced = Home::is_replaced(&mut home, instance, recorded);
-            let mut facts = Facts::gather(&group, instance, replaced);
+            let mut facts = Facts::gather(group, instance, replaced);
             // After a restart, only the incident knows a deleted node's zone.
             if let Some(status) = status.filter(|status| status.node == facts.node.name && !facts.node.exists) {
                 facts.node.zone.clone_from(&status.zone);
             }
             let host = Host::of(&facts.node);
-            self.census.add(host.as_ref());
+            self.census.replace(earlier_host.as_ref(), host.as_ref());
             // Most events change nothing that a policy can see, and CEL is the costly part.
             let mut hasher = DefaultHasher::new();
             (&facts, instance.is_healthy(), self.reloads).hash(&mut hasher);
@@ -94,31 +93,19 @@ impl Planner {
             self.findings.extend(finding.map(|finding| (id.clone(), finding)));
             memories.push((id, Memory { home, host, evaluated: Some(hasher.finish()) }));
         }
-        self.memories.insert(set.clone(), memories);
+        before.values().for_each(|gone| self.census.replace(gone.host.as_ref(), None));
+        self.memories.extend((!memories.is_empty()).then(|| (set.clone(), memories)));
     }
 }
 
 impl Finding {
     fn of(policies: &PolicySet, instance: &Instance, facts: Facts, earlier: Option<Self>, now: Time) -> Option<Self> {
-        let mut bindings = None;
-        let mut candidates = Vec::new();
-        for policy in policies.policies.iter().filter(|policy| policy.covers(&facts)) {
-            let answer = policy.when.evaluate(bindings.get_or_insert_with(|| Bindings::new(&facts)));
-            if answer != Ok(false) {
-                candidates.push(Candidate { policy: policy.clone(), error: answer.err() });
-            }
-        }
+        let candidates: Vec<Candidate> =
+            policies.candidates(&facts).map(|(policy, error)| Candidate { policy: policy.clone(), error }).collect();
         if instance.is_healthy() {
-            let matched = !candidates.is_empty();
-            return matched.then(|| Self {
-                facts,
-                candidates,
-                unhealthy_since: None,
-                logs: Logs::default(),
-                warned: false,
-            });
+            return (!candidates.is_empty()).then(|| Self { facts, candidates, ..Self::default() });
         }
-        let (since, logs, warned) = earlier.map(|was| (was.unhealthy_since, was.logs, was.warned)).unwrap_or_default();
-        Some(Self { facts, candidates, unhealthy_since: since.or(Some(now)), logs, warned })
+        let earlier = earlier.unwrap_or_default();
+        Some(Self { facts, candidates, unhealthy_since: earlier.unhealthy_since.or(Some(now)), ..earlier })
     }
 }

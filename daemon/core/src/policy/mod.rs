@@ -33,6 +33,8 @@ pub use schema::json_schema;
 pub(crate) use suggest::advice;
 pub use window::Window;
 
+use crate::facts::Facts;
+
 #[derive(Clone, Debug, Default)]
 pub struct PolicySet {
     /// In the order in which they decide: highest priority, then mildest mode, then name.
@@ -54,6 +56,15 @@ impl PolicySet {
         let healing =
             self.policies.iter().map(|policy| (&*policy.remedy.name, policy.remedy.mode, &*policy.remedy.hash));
         healing.chain(self.post_provision.iter().map(|policy| (&*policy.name, policy.spec.mode, &*policy.hash)))
+    }
+
+    /// The policies whose `match` holds and whose `when` is true or has failed, with its error, in deciding order.
+    pub(crate) fn candidates<'a>(&'a self, facts: &Facts) -> impl Iterator<Item = (&'a Arc<Policy>, Option<String>)> {
+        let bindings = Bindings::new(facts);
+        self.policies.iter().filter(|policy| policy.covers(facts)).filter_map(move |policy| {
+            let answer = policy.when.evaluate(&bindings);
+            (answer != Ok(false)).then(|| (policy, answer.err()))
+        })
     }
 
     pub fn named(&self, name: &str) -> Option<&Arc<Policy>> {

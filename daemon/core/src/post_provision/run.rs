@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Attempt, Outcome, Phase, Stage, Status};
 use crate::{
     instance::Group,
-    model::{Key, Name, set_name},
+    model::{Custom, Key, Name, set_name},
     text::digest,
     time::Time,
 };
@@ -17,16 +17,7 @@ const INITIAL: &str = "initial";
 const SHARDING: &str = "sharding";
 pub(super) const FENCE_PREFIX: &str = "kbheal:";
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct PostProvisionRun {
-    pub key: Key,
-    pub uid: Name,
-    /// `None` until it has been stored.
-    pub resource_version: Option<Name>,
-    pub generation: i64,
-    pub spec: Spec,
-    pub status: Status,
-}
+pub type PostProvisionRun = Custom<Spec, Status>;
 
 /// Which occasion, and what people have asked for it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -46,6 +46,13 @@ impl Snapshot {
             if *known == object || is_older_record(&object, known) {
                 return false;
             }
+            // Most updates leave an object where it is in every index.
+            if links::of(known) == links::of(&object) && zone_of(known) == zone_of(&object) {
+                self.touch(&object);
+                let old = self.objects[object.kind() as usize].put(object);
+                old.inspect(|old| self.touch(old));
+                return true;
+            }
             self.take(object.kind(), object.key());
         }
         let key = object.key().clone();
@@ -58,7 +65,7 @@ impl Snapshot {
             }
         }
         self.touch(&object);
-        self.objects[object.kind() as usize].insert(object);
+        self.objects[object.kind() as usize].put(object);
         self.rank(node.as_ref());
         true
     }
@@ -76,19 +83,22 @@ impl Snapshot {
     }
 
     /// Takes in the whole answer to a list call: a known object that is `in_scope` but not listed is gone.
-    pub fn replace(&mut self, kind: Kind, listed: Vec<Object>, in_scope: impl Fn(&Object) -> bool) {
+    /// Returns whether anything has changed.
+    pub fn replace(&mut self, kind: Kind, listed: Vec<Object>, in_scope: impl Fn(&Object) -> bool) -> bool {
         let present: BTreeSet<&Key> = listed.iter().map(Object::key).collect();
         let gone: Vec<Key> = self
             .objects_of(kind)
             .filter(|known| in_scope(known) && !present.contains(known.key()))
             .map(|known| known.key().clone())
             .collect();
+        let mut has_changed = false;
         for key in gone {
-            self.remove(kind, &key);
+            has_changed |= self.remove(kind, &key);
         }
         for object in listed {
-            self.apply(object);
+            has_changed |= self.apply(object);
         }
+        has_changed
     }
 
     pub fn mark_stale(&mut self, kind: Kind, cause: String) {
@@ -231,13 +241,15 @@ fn ranked_node(object: &Object) -> Option<&Name> {
     }
 }
 
+fn zone_of(object: &Object) -> Option<&str> {
+    Node::from_object(object)?.zone()
+}
+
 /// A watch can deliver one of kbheal's own objects as it was before the daemon's last write to it.
 fn is_older_record(new: &Object, known: &Object) -> bool {
     match (new, known) {
-        (Object::Incident(new), Object::Incident(known)) => new.uid == known.uid && new.generation < known.generation,
-        (Object::PostProvisionRun(new), Object::PostProvisionRun(known)) => {
-            new.uid == known.uid && new.generation < known.generation
-        }
+        (Object::Incident(new), Object::Incident(known)) => new.predates(known),
+        (Object::PostProvisionRun(new), Object::PostProvisionRun(known)) => new.predates(known),
         _ => false,
     }
 }

@@ -1,9 +1,9 @@
 //! The objects of one kind, by key.
 
-use std::hash::BuildHasher;
+use std::{hash::BuildHasher, mem};
 
 use foldhash::fast::FixedState;
-use hashbrown::HashTable;
+use hashbrown::{HashTable, hash_table::Entry};
 
 use crate::model::Object;
 
@@ -16,10 +16,16 @@ impl Table {
         self.0.find(hash(namespace, name), is_at(namespace, name))
     }
 
-    /// There must be none under its key yet.
-    pub fn insert(&mut self, object: Object) {
+    /// Returns the object that was under its key.
+    pub fn put(&mut self, object: Object) -> Option<Object> {
         let hash_of = |object: &Object| hash(&object.key().namespace, &object.key().name);
-        self.0.insert_unique(hash_of(&object), object, hash_of);
+        match self.0.entry(hash_of(&object), |known| known.key() == object.key(), hash_of) {
+            Entry::Occupied(mut entry) => Some(mem::replace(entry.get_mut(), object)),
+            Entry::Vacant(entry) => {
+                entry.insert(object);
+                None
+            }
+        }
     }
 
     pub fn remove(&mut self, namespace: &str, name: &str) -> Option<Object> {

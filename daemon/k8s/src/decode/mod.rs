@@ -13,9 +13,9 @@ use std::collections::BTreeMap;
 
 pub(crate) use action::JOB_SET_ANNOTATION;
 use kbheal_core::{
-    incident::{Incident, Spec, Status},
-    model::{CLUSTER_LABEL, COMPONENT_LABEL, Key, Kind, Labels, Name, Object, Unreadable, set_name},
-    post_provision::{self, PostProvisionRun},
+    incident::Incident,
+    model::{CLUSTER_LABEL, COMPONENT_LABEL, Custom, Key, Kind, Labels, Name, Object, Unreadable, set_name},
+    post_provision::PostProvisionRun,
     text::shortened,
     time::Time,
 };
@@ -127,20 +127,15 @@ pub(crate) fn leading(kind: Kind, json: &str) -> serde_json::Result<Decoded> {
         Kind::BackupRepo => by(json, backup::repo),
         Kind::ActionSet => by(json, backup::action_set),
         Kind::Job => by(json, action::job),
-        Kind::PostProvisionRun => by(json, run),
-        Kind::Incident => by(json, incident),
+        Kind::PostProvisionRun => by::<_, PostProvisionRun>(json, custom),
+        Kind::Incident => by::<_, Incident>(json, custom),
     }
     .or_else(|error| if error.is_eof() { Err(error) } else { unreadable(kind, json, &error) })
 }
 
-fn incident(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Incident {
+fn custom<Spec, Status>(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Custom<Spec, Status> {
     let (key, Meta { uid, resource_version, generation, .. }) = (metadata.key(), metadata);
-    Incident { key, uid, resource_version: Some(resource_version.into()), generation, spec, status }
-}
-
-fn run(Wire { metadata, spec, status }: Wire<post_provision::Spec, post_provision::Status>) -> PostProvisionRun {
-    let (key, Meta { uid, resource_version, generation, .. }) = (metadata.key(), metadata);
-    PostProvisionRun { key, uid, resource_version: Some(resource_version.into()), generation, spec, status }
+    Custom { key, uid, resource_version: Some(resource_version.into()), generation, spec, status }
 }
 
 fn unreadable(kind: Kind, json: &str, error: &serde_json::Error) -> serde_json::Result<Decoded> {

@@ -47,8 +47,5 @@ pub async fn agent_log(api: &Api, pod: &Key, reaching_back: Duration) -> Option<
 /// No watch has them, as they carry none of KubeBlocks' labels.
 pub async fn job_pods(api: &Api, job: &Key, uid: &str) -> Result<Vec<Object>> {
     let labels = format!("controller-uid={uid}");
-    Ok(api
-        .list(Kind::Pod, Selection { namespace: &job.namespace, labels: &labels, ..Selection::default() })
-        .await?
-        .objects)
+    api.list(Kind::Pod, Selection { namespace: &job.namespace, labels: &labels, ..Selection::default() }).await
 }

@@ -2,7 +2,7 @@
 
 mod aftermath;
 
-use std::{collections::BTreeSet, panic, thread};
+use std::{borrow::Cow, collections::BTreeSet, panic, thread};
 
 use aftermath::Aftermath;
 use serde::{Serialize, Serializer};
@@ -14,7 +14,7 @@ use crate::{
     hold::{Hold, Reason},
     instance::{Group, Instance, InstanceId},
     model::{Node, admits},
-    policy::{Bindings, Mode, Policy},
+    policy::Mode,
     time::Time,
 };
 
@@ -155,7 +155,13 @@ impl Drill<'_> {
 
     fn decide(&self, group: &Group, instance: &Instance, fleet: &Fleet, lost: &BTreeSet<&str>) -> Option<Decision> {
         let planner = self.planner;
-        let (policy, doubt) = self.deciding_policy(&Facts::gather(group, instance, false))?;
+        let facts = Facts::gather(group, instance, false);
+        // A pod with no node has no crash, so `logMatches` cannot hold.
+        let (policy, error) = planner
+            .policies
+            .candidates(&facts)
+            .find(|(policy, error)| error.is_some() || policy.log_pattern.is_none())?;
+        let doubt = error.as_deref().map(policy_error);
         let case = Case {
             snapshot: &planner.snapshot,
             limits: &planner.policies.limits,
@@ -164,7 +170,7 @@ impl Drill<'_> {
             lost_nodes: lost,
             group,
             instance,
-            remedy: &planner.in_force(&policy.remedy),
+            remedy: &planner.in_force(Cow::Borrowed(&policy.remedy)),
             incident: &planner.incident_for(&group.id_of(instance), &group.cluster.uid),
             attempt: None,
             matched_since: Time::UNIX_EPOCH,
@@ -172,16 +178,5 @@ impl Drill<'_> {
             now: self.now,
         };
         Some(Decision::new(&case, Some(policy.sustained_for), guards::decide(&case), self.detail))
-    }
-
-    /// A pod with no node has no crash, so `logMatches` cannot hold.
-    fn deciding_policy(&self, facts: &Facts) -> Option<(&Policy, Option<Hold>)> {
-        let bindings = Bindings::new(facts);
-        self.planner.policies.policies.iter().filter(|policy| policy.covers(facts)).find_map(|policy| {
-            match policy.when.evaluate(&bindings) {
-                Ok(holds) => (holds && policy.log_pattern.is_none()).then_some((&**policy, None)),
-                Err(cause) => Some((&**policy, Some(policy_error(&cause)))),
-            }
-        })
     }
 }

@@ -10,6 +10,7 @@ mod disks;
 mod events;
 mod fleet;
 mod holds;
+mod live_view;
 mod operator;
 mod policies;
 mod retries;

@@ -9,8 +9,8 @@ use super::{World, api::Change};
 use crate::{
     Planner,
     instance::InstanceId,
-    model::{Kind, KubeBlocks, Object},
-    planner::{NodeLookup, Options, Step},
+    model::{Kind, KubeBlocks, Object, set_name},
+    planner::{Options, Read, Round, Step},
     policy::PolicySet,
     snapshot::Snapshot,
     tests::Guard,
@@ -99,7 +99,7 @@ impl World {
     pub fn relist(&mut self, kind: Kind) {
         self.api.changes.retain(|change| change.object.kind() != kind);
         self.daemon.in_transit.retain(|(_, change)| change.object.kind() != kind);
-        self.list(kind, |_| true);
+        self.daemon.planner.snapshot.replace(kind, self.api.objects(kind).cloned().collect(), |_| true);
         self.daemon.planner.snapshot.mark_fresh(kind);
     }
 
@@ -129,28 +129,27 @@ impl World {
     }
 
     fn read_live(&mut self, id: &InstanceId) {
-        let set = id.set().name;
-        self.list(Kind::OpsRequest, |_| true);
-        self.read(Kind::Cluster, &id.cluster);
-        self.read(Kind::Component, &set);
-        self.read(Kind::InstanceSet, &set);
-        self.list(Kind::Pod, |object| matches!(object, Object::Pod(pod) if pod.set.as_ref() == Some(&set)));
-        self.list(
-            Kind::PersistentVolumeClaim,
-            |object| matches!(object, Object::PersistentVolumeClaim(claim) if claim.set.as_ref() == Some(&set)),
-        );
-        self.daemon.planner.scope(id).incident.iter().for_each(|name| self.read(Kind::Incident, name));
-        let scope = self.daemon.planner.scope(id);
-        scope.backup.iter().for_each(|name| self.read(Kind::Backup, name));
-        scope.volumes.iter().for_each(|name| self.read(Kind::PersistentVolume, name));
-        for lookup in self.daemon.planner.scope(id).nodes {
-            match lookup {
-                NodeLookup::Named(name) => self.read(Kind::Node, &name),
-                NodeLookup::Labelled { label, value } => self.list(
-                    Kind::Node,
-                    |object| matches!(object, Object::Node(node) if node.labels.get(&label) == Some(&value)),
-                ),
+        let mut next = Some(Round::first(&self.daemon.planner, id));
+        while let Some(round) = next {
+            let answers = round.reads().map(|read| self.answer(read)).collect();
+            next = round.conclude(&mut self.daemon.planner, answers);
+        }
+    }
+
+    pub fn answer(&self, read: &Read) -> Vec<Object> {
+        let listed =
+            |kind, fits: &dyn Fn(&Object) -> bool| self.api.objects(kind).filter(|it| fits(it)).cloned().collect();
+        match read {
+            Read::EveryRequest => listed(Kind::OpsRequest, &|_| true),
+            Read::Members { kind, cluster, component } => {
+                let set = cluster.sibling(set_name(&cluster.name, component));
+                listed(*kind, &|object| object.is_member_of(&set))
             }
+            Read::NodesLabelled { label, value } => listed(
+                Kind::Node,
+                &|object| matches!(object, Object::Node(node) if node.labels.get(label) == Some(value)),
+            ),
+            Read::One(kind, key) => self.api.object(*kind, &key.name).cloned().into_iter().collect(),
         }
     }
 
@@ -159,12 +158,7 @@ impl World {
         match self.api.object(kind, name) {
             Some(object) if snapshot.object(kind, object.key()) == Some(object) => {}
             Some(object) => drop(snapshot.apply(object.clone())),
-            None => snapshot.replace(kind, Vec::new(), |known| known.key().name == name),
+            None => drop(snapshot.replace(kind, Vec::new(), |known| known.key().name == name)),
         }
-    }
-
-    fn list(&mut self, kind: Kind, in_scope: impl Fn(&Object) -> bool) {
-        let listed = self.api.objects(kind).filter(|object| in_scope(object)).cloned().collect();
-        self.daemon.planner.snapshot.replace(kind, listed, in_scope);
     }
 }
