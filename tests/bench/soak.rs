@@ -4,6 +4,7 @@ use std::{env, fs, time::Instant};
 
 use anyhow::Context;
 use kbheal_testbed::*;
+use serde_json::json;
 
 use crate::{KBHEAL, meter};
 
@@ -31,7 +32,7 @@ pub async fn measure() -> anyhow::Result<()> {
     kbheal.set_policies(&[&policies(0)]);
     let daemon = kbheal.replica("soak").args(&["--audit-log-max-size", "64Ki", "--audit-log-keep", "3"]).start().await;
     let (began, mut samples) = (Instant::now(), 0);
-    println!("minute  losses  healed  reloads  resident MiB  files  threads  tasks");
+    println!("minute  losses  healed  reloads  resident MiB  heap MiB  files  threads  tasks  volumes");
     for loss in 1.. {
         bed.delete_node(&bed.node_of(&format!("{}-db-{}", CLUSTERS[loss % 3], loss / 3 % 3)).await).await;
         bed.boot(NodeSpec::new(&format!("spare-{loss}"))).await;
@@ -56,19 +57,30 @@ pub async fn measure() -> anyhow::Result<()> {
             }
         }
 
+        // As whoever removes a machine would, since the daemon rightly keeps every volume that exists in mind.
+        for volume in bed.list(Kind::PersistentVolume).await.iter().filter(|volume| volume.phase() == "Released") {
+            bed.api()
+                .patch(Kind::PersistentVolume, volume.name(), json!({"metadata": {"finalizers": null}}))
+                .await
+                .ok();
+            bed.api().delete(Kind::PersistentVolume, volume.name(), json!({})).await.ok();
+        }
+
         if began.elapsed() >= length / 10 * samples {
             samples += 1;
             let (_, metrics) = daemon.probe("/metrics").await.context("no metrics")?;
             let metric = |name: &str| metrics.lines().find_map(|line| line.strip_prefix(name)).unwrap_or("?").trim();
             let (pid, minute) = (daemon.pid(), began.elapsed().as_secs() / 60);
             println!(
-                "{minute:>6}  {loss:>6}  {:>6}  {:>7}  {:>12.1}  {:>5}  {:>7}  {:>5}",
+                "{minute:>6}  {loss:>6}  {:>6}  {:>7}  {:>12.1}  {:>8.2}  {:>5}  {:>7}  {:>5}  {:>7}",
                 metric("kbheal_rebuilds_total{outcome=\"healed\"}"),
                 metric("kbheal_policy_reloads_total{result=\"loaded\"}"),
                 meter::resident_mib(pid),
+                meter::status(pid, "RssAnon").unwrap_or_default() / 1024.0,
                 fs::read_dir(format!("/proc/{pid}/fd"))?.count(),
                 meter::status(pid, "Threads").unwrap_or_default(),
                 metric("kbheal_tasks "),
+                bed.list(Kind::PersistentVolume).await.len(),
             );
             if began.elapsed() >= length {
                 break;

@@ -32,6 +32,15 @@ fn how_a_file_was_saved_does_not_change_its_policies() {
 }
 
 #[test]
+fn no_way_of_parting_documents_hides_one() {
+    let [first, second] = ["a", "b"].map(|name| policy(name, &format!("when: pod.name == '{name}'")));
+    for parting in ["---\n", "...\n", "...\n---\n", "... # end\n%YAML 1.2\n# next\n---\n"] {
+        let text = format!("---\n{parting}{first}{parting}{second}");
+        assert_eq!(report(text.as_bytes())["policies"].as_array().map(Vec::len), Some(2), "{text}");
+    }
+}
+
+#[test]
 fn how_a_file_was_saved_does_not_move_its_errors() {
     let broken = policy("p", "when: >-\n  pod.name == 'é' &&\n  node.gnoe");
     for saved in [format!("\u{feff}{broken}"), broken.replace('\n', "\r\n")] {

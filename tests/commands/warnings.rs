@@ -82,3 +82,12 @@ fn a_warning_fails_only_on_request() {
     let strict = kbheal(&["validate", folder.path(), "--deny-warnings"]);
     assert!(strict.code == Some(1) && strict.stdout.is_empty(), "{strict:?}");
 }
+
+#[test]
+fn a_selector_that_takes_every_cluster() {
+    for selector in ["{}", "{matchLabels: {}}", "{matchExpressions: []}", "{matchLabels: {a: b}, matchExpressions: []}"]
+    {
+        let expected = Some("7:11: this selector is empty").filter(|_| !selector.contains("a: b"));
+        assert_warns(&policy("p", &format!("when: node.gone\nmatch: {{clusterSelector: {selector}}}")), expected);
+    }
+}

@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::symlink, process::Command};
 use kbheal_testbed::*;
 use serde_json::{Value, json};
 
-use crate::{container::*, helm::*, placement::*, support::*};
+use crate::{KBHEAL, container::*, helm::*, placement::*, support::*};
 
 /// Leaves what git-sync does with the pod's arguments: a link to a worktree. Returns the commit.
 fn sync_git(bed: &Bed, pod: &Value) -> String {
@@ -57,6 +57,12 @@ async fn two_releases_share_a_fleet_and_each_reaches_only_its_namespaces() {
         bed.wait_for(Kind::Lease, lease, "is its pod's", |it| it["spec"]["holderIdentity"] == pod.name()).await;
     }
     assert_eq!(http_get(blue.port("status"), "/").await.map(|(code, _)| code), Some(200));
+
+    // As the chart's notes say to.
+    let drill = bed.daemon(KBHEAL).kubeconfig(bed.kubeconfig_for(&blue.user)).args(["drill", "--namespace", "blue"]);
+    let mut drill = drill.arg("--policies").arg(repository_file("policies")).start();
+    let status = drill.wait().await;
+    assert!(status.success() && drill.stdout().contains("blue/shop-db-0: held"), "{}", drill.stderr());
 
     // Three instances each on four nodes, so the clusters have a node in common.
     let mut shared = None;

@@ -39,7 +39,8 @@ pub struct Fleet {
 impl Fleet {
     pub async fn open(args: &FleetArgs, cluster: &ClusterArgs, policies: PolicySet) -> anyhow::Result<Self> {
         let Some(path) = &args.from else {
-            let fleet = Self::live(cluster.connect().await?, policies).await?;
+            let fleet =
+                Self::live(within_reach(cluster.connect().await?, &cluster.namespaces).await?, policies).await?;
             return Ok(Self { now: args.now.unwrap_or(fleet.now), ..fleet });
         };
         let dump = read_snapshot(path, dump::read)?;
@@ -79,6 +80,16 @@ impl Fleet {
             self.planner.load_read(&node, requests, self.now);
         }
     }
+}
+
+/// The whole fleet, since the limits count across it, or else only these namespaces.
+pub async fn within_reach(api: Api, namespaces: &[String]) -> anyhow::Result<Api> {
+    let needs = rights::Needs { kinds: &[Kind::Cluster], ..rights::Needs::default() };
+    if namespaces.is_empty() || rights::review_all(&api, &needs).await?.iter().all(|right| right.missing.is_empty()) {
+        return Ok(api);
+    }
+    tracing::warn!("this user cannot read every namespace, so the limits count only {}", namespaces.join(", "));
+    Ok(api.limited_to(namespaces))
 }
 
 /// Works before kbheal is installed; where it is, its incidents count too.

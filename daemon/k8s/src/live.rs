@@ -8,7 +8,7 @@ use kbheal_core::{
     instance::{Group, InstanceId},
     model::{
         CLUSTER_LABEL, COMPONENT_LABEL, Crash, Key, Kind, KubeBlocks, Name, Object, Pod, Resources, Stored,
-        operators_job_name, set_name,
+        operators_job_name,
     },
     planner::{Action, Read, Round, Step},
     post_provision::{self, PostProvisionRun},
@@ -60,7 +60,7 @@ pub async fn refresh(api: &Api, planner: &mut Planner, id: &InstanceId) -> Resul
 
 /// Brings everything that a decision about a component's postProvision action reads up to date.
 pub async fn refresh_component(api: &Api, snapshot: &mut Snapshot, step: &post_provision::Step) -> Result<()> {
-    let set = step.subject.sibling(set_name(&step.cluster, &step.component));
+    let set = step.set();
     let owners = vec![
         (Kind::Cluster, set.sibling(&step.cluster)),
         (Kind::Component, set.clone()),

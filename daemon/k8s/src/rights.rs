@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use crate::{
     Api, Error, Result,
     catalog::{CONFIG_MAPS, EVENTS, LEASES, RESTORES, Resource},
+    error::Tolerate,
 };
 
 pub const HOW_TO_GRANT: &str = "Switch the feature on in the chart's values, or grant it as deploy/rbac.yaml does";
@@ -134,7 +135,8 @@ async fn is_allowed(api: &Api, resource: Resource, verb: &str, namespace: &str) 
 
 /// The caller's user name, as the API server knows it.
 pub async fn user_name(api: &Api) -> Result<String> {
-    let review = review(api, "authentication", "SelfSubjectReview", json!({})).await?;
+    // Kubernetes has this review from 1.28.
+    let review = review(api, "authentication", "SelfSubjectReview", json!({})).await.tolerate(404)?.unwrap_or_default();
     Ok(review["status"]["userInfo"]["username"].as_str().unwrap_or("an unnamed user").to_owned())
 }
 

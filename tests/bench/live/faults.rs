@@ -105,7 +105,7 @@ pub async fn one_at_a_time(bed: &Bed, fleet: &Fleet, client: &kube::Client) -> a
         let node = fleet.node_of(cluster, 1);
         prepare(bed, cluster, 1, Some("single")).await;
         // The API server's log is long, so it is read for only a few rounds.
-        let before = (cluster % 20 == 10).then(|| calls_beside_watches(bed).len());
+        let before = (cluster % 20 == 0).then(|| calls_beside_watches(bed).len());
         let (delay, request) = lose(&format!("node-{node}")).await?;
         ours.push(delay);
         if let Some(before) = before {
@@ -126,6 +126,7 @@ pub async fn one_at_a_time(bed: &Bed, fleet: &Fleet, client: &kube::Client) -> a
     let figures = |delays: &[Duration]| format!("median {:.1?}, p99 {:.1?}", median(delays), percentile(delays, 99));
     let ratio = median(&ours).div_duration_f64(median(&bare));
     println!("fault to OpsRequest: {}; the bare loop: {}; {ratio:.1} times", figures(&ours), figures(&bare));
+    println!("the first, with no connection open and no node's load known: {:.1?}", ours[0]);
     println!("requests up to the OpsRequest: {calls:?}");
     Ok(())
 }

@@ -5,9 +5,8 @@ use chrono::Utc;
 use clap::Args;
 use kbheal_core::{
     hold::{Hold, Reason},
-    incident::{Approval, Incident, Phase},
+    incident::{Incident, Phase},
     model::Key,
-    policy::Mode,
 };
 use kbheal_k8s::{
     Api, discovery,
@@ -75,60 +74,30 @@ async fn choose(api: &Api, args: &ApproveArgs, cluster: &ClusterArgs) -> anyhow:
     if let Some(node) = &args.node {
         let mut found = own::list::<Incident>(api, cluster.only_namespace()).await?;
         // A wrong volume is acknowledged only by name.
-        found
-            .retain(|one| one.status.node == *node && one.status.phase != Phase::Unverified && obstacle(one).is_none());
+        found.retain(|one| {
+            one.status.node == *node && one.status.phase != Phase::Unverified && one.obstacle_to_approval().is_none()
+        });
         if found.is_empty() {
             bail!("no incident from node {node} is waiting. See `kubectl get incidents -A`.");
         }
         return Ok(found);
     }
     let key = Key::new(cluster.namespace_or_default(api), args.incident.as_deref().unwrap_or_default());
-    let Some(incident) = own::get(api, &key).await? else {
+    let Some(incident) = own::get::<Incident>(api, &key).await? else {
         bail!("there is no incident {key}. See `kubectl get incidents -A`.");
     };
-    match obstacle(&incident) {
+    match incident.obstacle_to_approval() {
         Some(obstacle) => bail!("incident {key} cannot be approved: {obstacle}"),
         None => Ok(vec![incident]),
     }
 }
 
-fn obstacle(incident: &Incident) -> Option<&'static str> {
-    let status = &incident.status;
-    if !incident.is_open() {
-        Some("it is over")
-    } else if incident.active_attempt().is_some() {
-        Some("its rebuild is under way")
-    } else if status.phase == Phase::Unverified {
-        None
-    } else if status.policy_hash.is_empty() || status.unmatched_since.is_some() {
-        Some("no policy decides it at present")
-    } else if status.mode == Mode::Observe {
-        Some("its policy only observes. Change the policy's mode, or use `kbheal rebuild`")
-    } else {
-        incident.is_held_by(Reason::InstanceHealthy).then_some("the instance is healthy")
-    }
-}
-
 async fn sign(api: &Api, mut incident: Incident, by: &str, overrides: &[Reason]) -> anyhow::Result<Approved> {
-    // Each hold's message names only its own override, so approvals for the same attempt add up.
-    let mut overrides = overrides.to_vec();
-    overrides.extend(
-        incident.valid_approval(&incident.status.policy_hash).into_iter().flat_map(|earlier| &earlier.overrides),
-    );
-    overrides.sort();
-    overrides.dedup();
-
+    let overrides = incident.approve(by, Utc::now(), overrides).overrides.clone();
     let is_acknowledgement = incident.status.phase == Phase::Unverified;
     let mut remaining_holds = incident.status.holds.clone();
     remaining_holds.retain(|hold| {
         !is_acknowledgement && hold.reason != Reason::AwaitingApproval && !overrides.contains(&hold.reason)
-    });
-    incident.spec.approval = Some(Approval {
-        by: by.to_owned(),
-        at: Utc::now(),
-        attempt: incident.attempt_number(),
-        policy_hash: incident.status.policy_hash.clone(),
-        overrides,
     });
     let key = incident.key.clone();
     own::store(api, &incident, Part::Spec)

@@ -19,7 +19,12 @@ use kbheal_k8s::{
 };
 use serde_json::json;
 
-use crate::{args::ClusterArgs, fleet::Fleet, output::Format, wording};
+use crate::{
+    args::ClusterArgs,
+    fleet::{Fleet, within_reach},
+    output::Format,
+    wording,
+};
 
 #[derive(Args)]
 pub struct RebuildArgs {
@@ -67,7 +72,9 @@ fn variable(text: &str) -> Result<(String, String), String> {
 pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let api = cluster.connect().await?;
     discovery::require_crds(&api).await?;
-    let mut fleet = Fleet::live(api.clone(), PolicySet::default()).await?;
+    let namespace = cluster.namespace_or_default(&api);
+    let mut fleet =
+        Fleet::live(within_reach(api.clone(), &[namespace.to_owned()]).await?, PolicySet::default()).await?;
     let request = ManualRequest {
         by: rights::user_name(&api).await?,
         at: fleet.now,
@@ -82,7 +89,7 @@ pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) 
     // All are checked before any is written, so that one misspelt name changes nothing.
     let mut wanted = Vec::new();
     for name in args.instances.iter().collect::<BTreeSet<_>>() {
-        let mut incident = incident_for(&fleet.planner, cluster.namespace_or_default(&api), name)?;
+        let mut incident = incident_for(&fleet.planner, namespace, name)?;
         incident.spec.request = Some(request.clone());
         fleet.planner.snapshot.apply(incident.clone());
         wanted.push(incident);

@@ -24,6 +24,8 @@ use super::{notification::Notification, status::Counters, throttle::Throttle, we
 use crate::policies::Rejected;
 
 const MOST_QUEUED_EVENTS: usize = 4096;
+/// The calls that a record leads to have the API server first.
+const EVENTS_WAIT: Duration = Duration::from_millis(200);
 const FORGET_EVERY: Duration = Duration::from_secs(60);
 const LAST_EVENTS_WITHIN: Duration = Duration::from_secs(2);
 /// With no file to say what has been printed before, a new process repeats this much of the past.
@@ -34,7 +36,7 @@ pub struct Journal {
     path: Option<PathBuf>,
     file_error: Option<String>,
     /// Events are sent on the side, so that they never delay healing.
-    publisher: Option<(mpsc::Sender<Notice>, JoinHandle<()>)>,
+    publisher: Option<(mpsc::Sender<(Instant, Notice)>, JoinHandle<()>)>,
     webhook: Option<Webhook>,
     counters: Counters,
     /// Why the policy files on disk are not in force.
@@ -52,10 +54,11 @@ impl Journal {
         counters: Counters,
     ) -> Self {
         let publisher = api.map(|api| {
-            let (sender, mut notices) = mpsc::channel::<Notice>(MOST_QUEUED_EVENTS);
+            let (sender, mut notices) = mpsc::channel::<(Instant, Notice)>(MOST_QUEUED_EVENTS);
             let task = tokio::spawn(async move {
                 let mut throttle = Throttle::new();
-                while let Some(notice) = notices.recv().await {
+                while let Some((queued, notice)) = notices.recv().await {
+                    tokio::time::sleep(EVENTS_WAIT.saturating_sub(queued.elapsed())).await;
                     throttle.wait_for_turn().await;
                     if let Err(error) = notice.publish(&api).await {
                         tracing::warn!(cause = error.to_string(), "cannot publish an Event");
@@ -132,7 +135,7 @@ impl Journal {
     }
 
     pub fn publish(&self, notice: Notice) {
-        if self.publisher.as_ref().is_some_and(|(notices, _)| notices.try_send(notice).is_err()) {
+        if self.publisher.as_ref().is_some_and(|(notices, _)| notices.try_send((Instant::now(), notice)).is_err()) {
             tracing::warn!("an Event was dropped, as too many are waiting");
         }
     }

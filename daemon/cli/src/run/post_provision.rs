@@ -73,10 +73,10 @@ impl Daemon {
         }
     }
 
-    /// Whether the run cannot go on without this write to a Job. Clearing up a spent one can wait.
+    /// Whether the run cannot go on without this write to a Job. Clearing one up can wait.
     fn is_held_up_by(&self, run: &Key, action: &Action) -> bool {
         let stage = self.planner.snapshot.find::<PostProvisionRun>(run).map(|run| run.status.stage);
-        !matches!(action, Action::Mark { .. }) && stage != Some(Stage::Finished)
+        !matches!(action, Action::Mark { .. }) && !matches!(stage, Some(Stage::Finished | Stage::Releasing))
     }
 
     /// At shutdown: an answer that is not recorded becomes an unknown outcome.

@@ -92,7 +92,7 @@ fn a_relist_counts_only_once_it_is_whole() {
         (vec![lost(), page(&["a", "d"])], "abc"),
         (vec![lost(), page(&["b"]), page(&["e"]), listed()], "be"),
     ] {
-        updates.into_iter().for_each(|update| drop(view.take_in(&mut snapshot, update)));
+        updates.into_iter().for_each(|update| _ = view.take_in(&mut snapshot, update));
         assert_eq!(snapshot.all::<Node>().map(|node| node.key.name.as_str()).collect::<String>(), known);
     }
 }

@@ -16,6 +16,27 @@ pub struct Condition {
     pub last_transition_time: Time,
 }
 
+impl Condition {
+    /// It keeps its transition time while its status is as in `earlier`.
+    pub(crate) fn following(
+        earlier: &[Self],
+        name: &str,
+        status: &str,
+        reason: &str,
+        message: &str,
+        now: Time,
+    ) -> Self {
+        let unchanged = earlier.iter().find(|old| old.r#type == name && old.status == status);
+        Self {
+            r#type: name.to_owned(),
+            status: status.to_owned(),
+            reason: reason.to_owned(),
+            message: message.to_owned(),
+            last_transition_time: unchanged.map_or(now, |old| old.last_transition_time),
+        }
+    }
+}
+
 impl Incident {
     pub(crate) fn update_conditions(&mut self, now: Time) {
         let status = &self.status;
@@ -24,14 +45,7 @@ impl Incident {
         let hold = status.holds.first();
         let condition = |name: &str, is_true: bool, reason: &str, message: &str| {
             let value = if is_true { "True" } else { "False" };
-            let unchanged = status.conditions.iter().find(|old| old.r#type == name && old.status == value);
-            Condition {
-                r#type: name.to_owned(),
-                status: value.to_owned(),
-                reason: reason.to_owned(),
-                message: if is_true { message.to_owned() } else { String::new() },
-                last_transition_time: unchanged.map_or(now, |old| old.last_transition_time),
-            }
+            Condition::following(&status.conditions, name, value, reason, if is_true { message } else { "" }, now)
         };
         let hold_reason = hold.map_or(phase.clone(), |hold| hold.reason.to_string());
         self.status.conditions = vec![

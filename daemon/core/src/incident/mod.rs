@@ -2,6 +2,7 @@
 //!
 //! The doc comments here become the descriptions in the CustomResourceDefinition.
 
+mod approval;
 mod attempt;
 mod condition;
 mod record;
@@ -9,6 +10,7 @@ mod record;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use approval::Approval;
 pub use attempt::{Attempt, Stage, VolumeRef};
 pub use condition::Condition;
 pub use record::{Event, Record};
@@ -59,18 +61,6 @@ pub struct ManualRequest {
     pub force: bool,
     #[serde(default)]
     pub allow_data_loss: bool,
-}
-
-/// Written by `kbheal approve`. It is good for one attempt under one version of one policy.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Approval {
-    pub by: String,
-    pub at: Time,
-    pub attempt: u32,
-    pub policy_hash: String,
-    #[serde(default)]
-    pub overrides: Vec<Reason>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -215,20 +205,8 @@ impl Incident {
         }
     }
 
-    pub fn valid_approval(&self, policy_hash: &str) -> Option<&Approval> {
-        self.spec.approval.as_ref().filter(|approval| {
-            approval.attempt == self.attempt_number()
-                && approval.policy_hash == policy_hash
-                && Some(approval.at) != self.status.approval_voided
-        })
-    }
-
     pub(crate) fn matched_since(&self, policy_hash: &str) -> Option<Time> {
         self.status.timers.iter().find(|timer| timer.policy_hash == policy_hash).map(|timer| timer.since)
-    }
-
-    pub fn approve_command(&self) -> String {
-        format!("kbheal approve -n {} {}", self.key.namespace, self.key.name)
     }
 
     pub fn is_held_by(&self, reason: Reason) -> bool {

@@ -189,7 +189,7 @@ impl Object {
             Self::PersistentVolumeClaim(claim) => claim.set.as_ref(),
             _ => None,
         };
-        own == Some(&set.name) && self.key().namespace == set.namespace
+        self.key().namespace == set.namespace && own == Some(&set.name)
     }
 }
 

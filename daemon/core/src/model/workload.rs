@@ -2,6 +2,12 @@ use super::{Declaration, Key, Labels, Name};
 
 pub const CLUSTER_LABEL: &str = "app.kubernetes.io/instance";
 pub const COMPONENT_LABEL: &str = "apps.kubeblocks.io/component-name";
+pub const PAUSED_ANNOTATION: &str = "kbheal.io/paused";
+
+/// Whether this value of [`PAUSED_ANNOTATION`] pauses its Cluster or Node.
+pub fn pauses(value: &str) -> bool {
+    value != "false"
+}
 
 /// KubeBlocks gives a Component and its InstanceSet this one name.
 pub fn set_name(cluster: &str, component: &str) -> Name {

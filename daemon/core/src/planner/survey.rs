@@ -16,8 +16,9 @@ use crate::{
     facts::Facts,
     incident::Phase,
     instance::{Group, Instance},
-    model::Key,
+    model::{Key, Kind},
     policy::{Policy, PolicySet},
+    snapshot::Link,
     time::Time,
 };
 
@@ -53,8 +54,18 @@ impl Planner {
     pub fn observe(&mut self, now: Time) {
         for set in self.snapshot.take_touched_sets() {
             self.survey(&set, now);
-            self.tracker.due.insert(set.clone());
-            self.untidy.insert(set);
+            // Only a leader works these off, so a standby must not keep every name that there has ever been.
+            let has_records = [Link::IncidentsOf, Link::RunsOf]
+                .iter()
+                .any(|of| self.snapshot.linked_keys(&of(set.clone())).len() > 0);
+            let is_known = has_records || self.snapshot.object(Kind::InstanceSet, &set).is_some();
+            for queue in [&mut self.tracker.due, &mut self.untidy] {
+                if is_known {
+                    queue.insert(set.clone())
+                } else {
+                    queue.remove(&set)
+                };
+            }
         }
         let was_noted = self.open_incidents().any(|incident| incident.status.during_outage);
         self.census.settle(&self.policies.limits, was_noted, now);

@@ -12,14 +12,17 @@ use super::{
     fields::Name,
     healing::Spec,
     post_provision::PostProvisionSpec,
-    problem::{Fault, Page},
-    schema, shape,
+    problem::{Fault, Gravity, Page},
+    schema,
+    scope::Scope,
+    shape,
     suggest::nearest,
     yaml::{self, Node, QUOTE_THE_NEGATION},
 };
 use crate::{model::Labels, policy_test::TestSpec};
 
 pub(super) const WHEN: &[&str] = &["spec", "when"];
+const SELECTOR: &[&str] = &["spec", "match", "clusterSelector"];
 const WHERE: &[&str] = &["spec", "rebuild", "backup", "where"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -149,14 +152,14 @@ impl Parsed<'_> {
             Kind::PostProvisionPolicy => {
                 let read = self.spec::<PostProvisionSpec>(kind, faults);
                 let spec = read.as_ref().map(|(_, spec)| spec);
-                let labels = spec.map(|spec| spec.scope.required_labels()).unwrap_or_default();
+                let labels = self.check_scope(spec.map(|spec| &spec.scope), faults);
                 self.check(WHEN, spec.and_then(|spec| spec.when.as_ref()), &labels, faults);
                 read.map(|(name, spec)| Content::PostProvision(Box::new(PostProvisionPolicy::new(name, spec))))
             }
             Kind::HealingPolicy => {
                 let read = self.spec::<Spec>(kind, faults);
                 let spec = read.as_ref().map(|(_, spec)| spec);
-                let labels = spec.map(|spec| spec.scope.required_labels()).unwrap_or_default();
+                let labels = self.check_scope(spec.map(|spec| &spec.scope), faults);
                 self.check(WHEN, spec.map(|spec| &spec.when), &labels, faults);
                 self.check(WHERE, spec.and_then(|spec| spec.rebuild.backup.condition.as_ref()), &[], faults);
                 read.map(|(name, spec)| Content::Policy(Box::new(Policy::new(name, spec))))
@@ -184,6 +187,17 @@ impl Parsed<'_> {
         }
         faults.extend(found);
         None
+    }
+
+    /// Returns the labels that every matching Cluster has.
+    fn check_scope<'s>(&self, scope: Option<&'s Scope>, faults: &mut Vec<Fault>) -> Vec<&'s str> {
+        let Some(scope) = scope else { return Vec::new() };
+        // Kubernetes allows it, but it is also what a failed template leaves behind.
+        if self.tree.at(SELECTOR).is_some() && scope.requirements().is_empty() {
+            let message = "this selector is empty, so it takes every Cluster: fill it in, or leave it out";
+            faults.push(Fault::new(Gravity::Warning, self.tree.key_span(SELECTOR), message));
+        }
+        scope.required_labels()
     }
 
     /// `read` is missing if the document is broken elsewhere. `labels` are those that every matching Cluster has.

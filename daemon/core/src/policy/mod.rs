@@ -1,5 +1,6 @@
 //! Healing policies and limits, as loaded from users' files.
 
+mod cluster_selector;
 mod document;
 mod expression;
 mod fields;
@@ -21,13 +22,13 @@ mod yaml;
 use std::sync::Arc;
 
 pub use document::Kind;
-pub use expression::{Bindings, Clause, Expression, Variables};
+pub use expression::{Bindings, Expression, Variables};
 pub(crate) use fields::{non_empty, positive, present};
-pub use healing::{BackupFilter, Mode, Policy, Rebuild, Remedy, Retry, Source};
+pub use healing::{Mode, Policy, Rebuild, Remedy, Source};
 pub use limits::Limits;
 pub use load::{Review, SourceFile};
 pub use post_provision::{DEFAULT_STALLED_AFTER, PostProvisionPolicy, Trigger};
-pub use problem::{Excerpt, Problem};
+pub use problem::Problem;
 pub(crate) use schema::fixed_schema;
 pub use schema::json_schema;
 pub(crate) use suggest::advice;

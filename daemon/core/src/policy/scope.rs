@@ -4,10 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use super::{
-    fields::{ClusterSelector, non_empty},
-    fixed_schema,
-};
+use super::{cluster_selector::ClusterSelector, fields::non_empty, fixed_schema};
 use crate::{
     facts::{ClusterFacts, ComponentFacts},
     model::{LabelSelector, Operator, Requirement},

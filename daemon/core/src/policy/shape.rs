@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, ops::Range};
 use serde_json::Value;
 
 use super::{
+    cluster_selector,
     fields::{self, EMPTY_LIST, NO_VALUE},
     problem::Fault,
     schema::CHECK,
@@ -140,7 +141,7 @@ fn is_run_together(node: &Node) -> bool {
 fn requirement_fault(rule: &Node) -> Option<String> {
     let operator = serde_json::from_value(rule.at(&["operator"])?.text()?.into()).ok()?;
     let has_values = rule.at(&["values"]).is_some_and(|values| !matches!(&values.body, Body::List(l) if l.is_empty()));
-    fields::requirement_fault(rule.at(&["key"])?.text()?, operator, has_values)
+    cluster_selector::requirement_fault(rule.at(&["key"])?.text()?, operator, has_values)
 }
 
 fn names(list: &Value) -> Vec<&str> {

@@ -1,9 +1,10 @@
 //! Decides whether there is another attempt, and starts it.
 
 use super::{
-    Action, Attempt, Call, Outcome, Phase, Stage,
+    Action, Attempt, Call, Outcome, Phase, PostProvisionRun, Stage,
     declaration::{Declared, sidecar_address},
-    draft::{Draft, Mark},
+    draft::{Draft, MARKED_BY_ANOTHER},
+    fence::Mark,
     lists,
     status::Drain,
 };
@@ -11,6 +12,7 @@ use crate::{
     incident::Event,
     instance::Instance,
     policy::Mode,
+    snapshot::Link,
     text::digest,
     time::{Duration, timestamp},
 };
@@ -52,7 +54,7 @@ impl<'a> Draft<'a> {
         if self.is_complete(declared) {
             self.conclude(Phase::Done, "Succeeded", "kbheal has run the action.");
         } else if self.run.is_initial() && Mark::of(group) == Mark::Done {
-            self.conclude(Phase::Done, "Marked", "Someone else has marked the action as done.");
+            self.conclude(Phase::Done, "Marked", MARKED_BY_ANOTHER);
         } else if !self.run.is_initial() && Mark::of(group) != Mark::Done {
             self.needs_live_view = true;
             self.conclude(
@@ -78,7 +80,7 @@ impl<'a> Draft<'a> {
             );
             self.conclude(Phase::Failed, "AttemptsExhausted", message);
         } else if !self.run.is_initial()
-            && !self.run.status.by_hand
+            && !self.is_asked_for()
             && self.policy().is_none_or(|policy| self.mode_of(policy.spec.mode) == Mode::Observe)
         {
             self.conclude(
@@ -104,6 +106,15 @@ impl<'a> Draft<'a> {
             if !self.has_passed(backoff, ended) {
                 return Err(("Backoff", format!("The next attempt waits until {}.", timestamp(backoff.after(ended)))));
             }
+        }
+        let mut runs = self.planner.snapshot.linked::<PostProvisionRun>(Link::RunsOf(self.run.set()));
+        let is_under_way = |other: &&PostProvisionRun| {
+            other.key != self.run.key
+                && other.spec.component_uid == self.run.spec.component_uid
+                && other.attempt_in_flight().is_some()
+        };
+        if let Some(other) = runs.find(is_under_way) {
+            return Err(("AnotherRun", format!("Run {} is at the same action.", other.key.name)));
         }
         self.available_target(declared)
     }

@@ -1,6 +1,6 @@
 //! A run being brought up to date. If it changes, it is stored and any action waits for the next pass.
 
-use super::{Action, Outcome, Phase, PostProvisionRun, Stage, declaration::Declared, run::FENCE_PREFIX};
+use super::{Action, Outcome, Phase, PostProvisionRun, Stage, declaration::Declared, fence::Mark};
 use crate::{
     Planner,
     incident::{Condition, Event, Record, append_record},
@@ -9,6 +9,8 @@ use crate::{
     policy::Mode,
     time::{Duration, Time},
 };
+
+pub(super) const MARKED_BY_ANOTHER: &str = "Someone else has marked the action as done.";
 
 pub(super) struct Draft<'a> {
     pub planner: &'a Planner,
@@ -19,27 +21,6 @@ pub(super) struct Draft<'a> {
     pub needs_live_view: bool,
     /// It is only shown to a person, and never stored.
     pub is_preview: bool,
-}
-
-/// Whose the Component's mark is.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Mark {
-    Missing,
-    Fence,
-    Done,
-}
-
-impl Mark {
-    pub fn of(group: &Group) -> Self {
-        // KubeBlocks 0.9 takes an older annotation on the Cluster for the mark too.
-        let older = format!("kubeblocks.io/{}-poststart-done", group.component.key.name);
-        match &group.component.post_provision_mark {
-            Some(mark) if mark.starts_with(FENCE_PREFIX) => Self::Fence,
-            Some(_) => Self::Done,
-            None if group.cluster.annotations.contains_key(&older) => Self::Done,
-            None => Self::Missing,
-        }
-    }
 }
 
 impl<'a> Draft<'a> {
@@ -70,6 +51,10 @@ impl<'a> Draft<'a> {
             (Stage::Tracking, _) => self.track(group, declared),
             (Stage::Settling, _) => self.settle(group),
             (Stage::Releasing, _) => self.release(group),
+            (Stage::Finished, _) if self.run.holds_fence() && Mark::of(group) == Mark::Done => {
+                self.show(Phase::Done, "Marked", MARKED_BY_ANOTHER);
+                None
+            }
             (Stage::Finished, _) => {
                 self.delete_spent_job().or_else(|| (!self.run.is_initial()).then(|| self.expire())?)
             }
@@ -189,14 +174,7 @@ impl<'a> Draft<'a> {
             } else {
                 "False"
             };
-            let unchanged = status.conditions.iter().find(|old| old.r#type == kind && old.status == value);
-            Condition {
-                r#type: kind.to_owned(),
-                status: value.to_owned(),
-                reason: status.reason.clone(),
-                message: status.message.clone(),
-                last_transition_time: unchanged.map_or(self.now, |old| old.last_transition_time),
-            }
+            Condition::following(&status.conditions, kind, value, &status.reason, &status.message, self.now)
         };
         status.conditions = holds.into_iter().map(condition).collect();
     }

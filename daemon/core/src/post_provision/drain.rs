@@ -29,12 +29,22 @@ impl Draft<'_> {
             return None;
         }
         let action = match (declared.runs_as_job(), self.operators_job()) {
-            (true, Some(job)) => self.outlast(job),
+            (true, Some(job)) => self.outlast(job).filter(|_| self.may_end_job(declared)),
             (true, None) => self.confirm_job_is_gone(),
             (false, _) => self.drain_calls(declared),
         };
         self.needs_live_view = !matches!(action, Some(Action::ReadAgentLog { .. } | Action::ReadJobPods { .. }));
         action
+    }
+
+    fn may_end_job(&mut self, declared: Declared) -> bool {
+        let obstacle = if declared.group.cluster.paused {
+            Some(("Paused", "The operator's Job is left alone while the Cluster is paused."))
+        } else {
+            let message = "The operator's Job is left alone until a policy in Enforce mode covers this run.";
+            (!self.is_permitted()).then_some(("NotEnforced", message))
+        };
+        obstacle.map(|(reason, message)| self.show(Phase::Waiting, reason, message)).is_none()
     }
 
     /// While its Job exists, the 0.9 operator ignores the mark.

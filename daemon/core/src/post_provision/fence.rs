@@ -3,10 +3,31 @@
 use super::{
     Action, Phase, Stage,
     declaration::{Declared, sidecar_address},
-    draft::{Draft, Mark},
+    draft::Draft,
     run::FENCE_PREFIX,
 };
-use crate::{incident::Event, instance::Group, time::timestamp};
+use crate::{incident::Event, instance::Group, model::Job, time::timestamp};
+
+/// Whose the Component's mark is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mark {
+    Missing,
+    Fence,
+    Done,
+}
+
+impl Mark {
+    pub fn of(group: &Group) -> Self {
+        // A Cluster that began on KubeBlocks 0.9 or before can have this annotation in place of the mark.
+        let older = format!("kubeblocks.io/{}-poststart-done", group.component.key.name);
+        match &group.component.post_provision_mark {
+            Some(mark) if mark.starts_with(FENCE_PREFIX) => Self::Fence,
+            Some(_) => Self::Done,
+            None if group.cluster.annotations.contains_key(&older) => Self::Done,
+            None => Self::Missing,
+        }
+    }
+}
 
 impl Draft<'_> {
     pub fn fence(&mut self, declared: Declared) -> Option<Action> {
@@ -52,8 +73,19 @@ impl Draft<'_> {
         if Mark::of(group) == Mark::Fence {
             return self.mark(group, None);
         }
+        // The operator would wait for ever on the Job that kbheal has stopped.
+        if let Some(job) =
+            self.operators_job().filter(|job| job.suspended && !job.deleting && self.has_gone_to_stop(job))
+        {
+            return Some(Action::DeleteJob { job: job.key.clone(), uid: job.uid.clone() });
+        }
         self.return_to_tracking();
         None
+    }
+
+    fn has_gone_to_stop(&self, job: &Job) -> bool {
+        let drain = self.run.status.drain.iter();
+        drain.flat_map(|drain| [&drain.job_uid, &drain.doomed_job_uid]).flatten().any(|uid| *uid == job.uid)
     }
 
     pub fn hand_back(&mut self, why: &str) {
@@ -66,29 +98,6 @@ impl Draft<'_> {
         self.enter(Stage::Tracking);
         let status = &mut self.run.status;
         (status.handed_back, status.by_hand, status.due_since, status.drain) = (true, false, None, None);
-    }
-
-    /// Acts on `retry` and `release`. One that no longer makes sense is dropped, not kept for later.
-    pub fn take_in_wishes(&mut self, group: &Group) {
-        let (spec, status) = (self.run.spec.clone(), &mut self.run.status);
-        let release = spec.release.filter(|wish| status.release_seen.replace(wish.at) != Some(wish.at));
-        let retry = spec.retry.filter(|wish| status.retry_seen.replace(wish.at) != Some(wish.at));
-        if let Some(wish) = release.filter(|_| self.run.obstacle_to_release().is_none()) {
-            self.enter(Stage::Releasing);
-            let message = format!("{} has handed the action back to the operator.", wish.by);
-            self.announce(Event::PostProvisionReleased, Phase::Waiting, "Released", message);
-        } else if let Some(wish) = retry.filter(|_| self.run.obstacle_to_retry().is_none()) {
-            let status = &mut self.run.status;
-            (status.by_hand, status.round_start) = (true, status.attempts.len());
-            if status.stage == Stage::Finished && Mark::of(group) != Mark::Missing {
-                self.enter(Stage::Attempting);
-            }
-            self.record(Event::Approved, format!("{} has asked kbheal to run the action.", wish.by));
-        }
-    }
-
-    pub fn retry_command(&self) -> String {
-        format!("kbheal post-provision retry -n {} {}", self.run.key.namespace, self.run.key.name)
     }
 
     fn mark(&self, group: &Group, value: Option<String>) -> Option<Action> {

@@ -1,10 +1,7 @@
 //! Follows an attempt to its outcome.
 
 use super::{
-    Action, Answer, Attempt, JobOrder, Outcome, Phase,
-    declaration::Declared,
-    draft::{Draft, Mark},
-    lists,
+    Action, Answer, Attempt, JobOrder, Outcome, Phase, declaration::Declared, draft::Draft, fence::Mark, lists,
 };
 use crate::{
     incident::Event,

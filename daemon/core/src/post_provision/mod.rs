@@ -16,9 +16,11 @@ mod run;
 mod sequel;
 mod status;
 mod step;
+mod takeover;
 mod terms;
 mod track;
 mod visit;
+mod wishes;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     incident::{Condition, Record},
-    model::Labels,
-    model::Name,
+    model::{Labels, Name},
     policy::Trigger,
     time::Time,
 };

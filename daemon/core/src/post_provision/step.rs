@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use super::PostProvisionRun;
 use crate::{
     incident::Incident,
-    model::{Key, Labels, Name},
+    model::{Key, Labels, Name, set_name},
     time::{Duration, Time},
 };
 
@@ -18,6 +18,13 @@ pub struct Step {
     pub action: Action,
     /// Read the component's objects live, plan again, and take the subject's step from that plan instead.
     pub needs_live_view: bool,
+}
+
+impl Step {
+    /// The key of its Component.
+    pub fn set(&self) -> Key {
+        self.subject.sibling(set_name(&self.cluster, &self.component))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -33,8 +40,8 @@ pub enum Action {
         resource_version: String,
         value: Option<String>,
     },
-    /// Store the run, and make the call only if that write is known to have gone through. Tell the planner with
-    /// [`Planner::call_began`](crate::Planner::call_began) first and [`Planner::call_ended`](crate::Planner::call_ended) in any case.
+    /// Store the run, and make the call only if that write is known to have gone through. Unless it met a conflict,
+    /// tell the planner with [`call_began`](crate::Planner::call_began) and [`call_ended`](crate::Planner::call_ended).
     StoreAndCall(Box<PostProvisionRun>, Call),
     /// Answer with [`Planner::agent_log_read`](crate::Planner::agent_log_read).
     ReadAgentLog {

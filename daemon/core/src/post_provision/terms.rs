@@ -9,6 +9,8 @@ use crate::{
 };
 
 const DEFAULT_ATTEMPTS: u32 = 3;
+/// Each is stored in the run, which has to fit in etcd.
+const MOST_ATTEMPTS: u32 = 100;
 const DEFAULT_BACKOFF: Duration = Duration::seconds(30);
 
 impl<'a> Draft<'a> {
@@ -17,7 +19,12 @@ impl<'a> Draft<'a> {
     }
 
     pub fn is_permitted(&self) -> bool {
-        self.run.status.by_hand || self.policy().is_some_and(|policy| self.mode_of(policy.spec.mode) == Mode::Enforce)
+        self.is_asked_for() || self.policy().is_some_and(|policy| self.mode_of(policy.spec.mode) == Mode::Enforce)
+    }
+
+    /// A person's word stands in for a policy, and counts for as little as one where kbheal only observes.
+    pub fn is_asked_for(&self) -> bool {
+        self.run.status.by_hand && !self.planner.is_observing_only()
     }
 
     pub fn is_repeatable(&self) -> bool {
@@ -27,7 +34,8 @@ impl<'a> Draft<'a> {
     pub fn most_attempts(&self, declared: Declared) -> usize {
         let by_policy = self.policy().and_then(|policy| policy.spec.retry.max_attempts).map(u32::from);
         let retries = declared.action.max_retries;
-        by_policy.or((retries > 0).then(|| retries.saturating_add(1))).unwrap_or(DEFAULT_ATTEMPTS) as usize
+        by_policy.or((retries > 0).then(|| retries.saturating_add(1))).unwrap_or(DEFAULT_ATTEMPTS).min(MOST_ATTEMPTS)
+            as usize
     }
 
     pub fn backoff(&self, declared: Declared) -> Duration {

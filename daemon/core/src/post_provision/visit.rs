@@ -1,14 +1,11 @@
 //! One pass over the components whose runs may have something to do.
 
-use super::{
-    Action, PostProvisionRun, Stage, Step,
-    draft::{Draft, Mark},
-};
+use super::{Action, PostProvisionRun, Stage, Step, draft::Draft, fence::Mark};
 use crate::{
     Planner,
     incident::Incident,
     instance::Group,
-    model::{InstanceSet, Key, Kind, KubeBlocks, Object, set_name},
+    model::{InstanceSet, Job, Key, Kind, KubeBlocks, Object, operators_job_name},
     snapshot::Link,
     time::Time,
 };
@@ -29,7 +26,9 @@ impl Planner {
         while steps.len() < most
             && let Some(set) = self.tracker.due.pop_first()
         {
-            let found = self.visit(&set, now);
+            let mut found = self.visit(&set, now);
+            // A sharding's run is visited both for itself and for its first shard.
+            found.retain(|step| !steps.iter().any(|earlier: &Step| earlier.subject == step.subject));
             busy.extend((!found.is_empty()).then_some(set));
             steps.extend(found);
         }
@@ -39,8 +38,7 @@ impl Planner {
 
     /// The step that now stands in place of an earlier one.
     pub fn replan_post_provision(&mut self, earlier: &Step, now: Time) -> Option<Step> {
-        let set = earlier.subject.sibling(set_name(&earlier.cluster, &earlier.component));
-        self.visit(&set, now).into_iter().find(|step| step.subject == earlier.subject)
+        self.visit(&earlier.set(), now).into_iter().find(|step| step.subject == earlier.subject)
     }
 
     fn forget_spent_answers(&mut self) {
@@ -69,13 +67,20 @@ impl Planner {
         }
         let mut steps = Vec::new();
         let mut wakes = Vec::new();
+        let mut has_started = false;
         for run in
             self.runs_of(set, group.as_ref()).into_iter().filter(|run| !is_unreadable(Kind::PostProvisionRun, &run.key))
         {
             let (subject, cluster, component) = (run.key.clone(), run.spec.cluster.clone(), run.spec.component.clone());
+            let attempts_before = run.status.attempts.len();
             let mut draft = Draft::new(self, run, now);
             let action = draft.advance(group.as_ref());
             wakes.extend(draft.wake);
+            // The component's other runs see this attempt only once it is stored.
+            let starts_attempt = draft.run.status.attempts.len() > attempts_before;
+            if starts_attempt && std::mem::replace(&mut has_started, true) {
+                continue;
+            }
             let action = match action {
                 Some(Action::StoreAndCall(..)) => action,
                 _ if self.snapshot.find(&subject) != Some(&draft.run) => Some(Action::Store(Box::new(draft.run))),
@@ -110,10 +115,10 @@ impl Planner {
         let mut runs: Vec<PostProvisionRun> = self.snapshot.linked(Link::RunsOf(set.clone())).cloned().collect();
         let Some(group) = group else { return runs };
         let has_old_action = || {
-            let probe = Draft::new(self, PostProvisionRun::initial(group), Time::UNIX_EPOCH);
             self.snapshot.version == KubeBlocks::V0_9
                 && group.component.definition.is_empty()
-                && (Mark::of(group) != Mark::Missing || probe.operators_job().is_some())
+                && (Mark::of(group) != Mark::Missing
+                    || self.snapshot.get::<Job>(&set.namespace, &operators_job_name(set)).is_some())
         };
         if group.action.is_some() || has_old_action() {
             let initial = PostProvisionRun::initial(group);

@@ -79,6 +79,11 @@ pub(super) fn concerned_sets(snapshot: &Snapshot, object: &Object) -> Vec<Key> {
         Object::Node(node) => sets_on_node(snapshot, key, node.aliases()),
         Object::PersistentVolumeClaim(claim) => set_of_claim(claim).into_iter().collect(),
         Object::Pod(pod) => set_of_pod(pod).into_iter().collect(),
+        Object::Cluster(cluster) => {
+            // A sharding's run has no InstanceSet to speak for it once the Cluster is gone.
+            let shardings = cluster.sharding_actions.keys().map(|name| key.sibling(model::set_name(&key.name, name)));
+            sets_of_cluster(snapshot, key.clone()).into_iter().chain(shardings).collect()
+        }
         Object::OpsRequest(request) => sets_of_cluster(snapshot, key.sibling(&request.cluster)),
         Object::Incident(incident) => vec![incident.instance().set()],
         Object::Job(job) => job.set.iter().map(|set| key.sibling(set)).collect(),

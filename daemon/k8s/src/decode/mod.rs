@@ -14,7 +14,10 @@ use std::collections::BTreeMap;
 pub(crate) use action::JOB_SET_ANNOTATION;
 use kbheal_core::{
     incident::Incident,
-    model::{CLUSTER_LABEL, COMPONENT_LABEL, Custom, Key, Kind, Labels, Name, Object, Unreadable, set_name},
+    model::{
+        CLUSTER_LABEL, COMPONENT_LABEL, Custom, Key, Kind, Labels, Name, Object, PAUSED_ANNOTATION, Unreadable, pauses,
+        set_name,
+    },
     post_provision::PostProvisionRun,
     text::shortened,
     time::Time,
@@ -167,7 +170,7 @@ impl Meta {
     }
 
     fn is_paused(&self) -> bool {
-        self.annotations.get("kbheal.io/paused").is_some_and(|value| value != "false")
+        self.annotations.get(PAUSED_ANNOTATION).is_some_and(|value| pauses(value))
     }
 
     fn instance_set(&self) -> Option<Name> {

@@ -12,7 +12,7 @@ use kbheal_core::{
 };
 use serde::Serialize;
 use serde_json::json;
-use similar::TextDiff;
+use similar::algorithms::{Capture, Replace, lcs};
 
 use crate::{
     output::{Format, count},
@@ -116,10 +116,19 @@ fn details(failure: &Failure) -> Vec<String> {
     let mut lines = Vec::new();
     if failure.expected != failure.actual {
         lines.extend(["--- expected", "+++ actual"].map(String::from));
-        let diff = TextDiff::from_lines(&failure.expected, &failure.actual);
-        lines.extend(diff.iter_all_changes().map(|change| format!("{}{}", change.tag(), change.value().trim_end())));
+        lines.extend(diff(&failure.expected, &failure.actual));
     }
     lines.extend((!failure.history.is_empty()).then(|| "What happened:".to_owned()));
     lines.extend(failure.history.iter().map(|line| format!("  {line}")));
     lines.iter().map(|line| printable(line)).collect()
+}
+
+/// `TextDiff` would bring in every algorithm, a megabyte that the daemon would hold in memory too.
+fn diff(old: &str, new: &str) -> Vec<String> {
+    let [old, new] = [old, new].map(|text| text.lines().map(str::trim_end).collect::<Vec<_>>());
+    let mut found = Replace::new(Capture::new());
+    let Ok(()) = lcs::diff(&mut found, &old, 0..old.len(), &new, 0..new.len());
+    let operations = found.into_inner().into_ops();
+    let changes = operations.iter().flat_map(|operation| operation.iter_changes(&old, &new));
+    changes.map(|change| format!("{}{}", change.tag(), change.value())).collect()
 }

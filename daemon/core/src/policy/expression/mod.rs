@@ -22,7 +22,6 @@ use std::{
 
 pub use bindings::{Bindings, Variables};
 use cel::{Env, IdedExpr, Program, Value};
-pub use clauses::Clause;
 pub(super) use formula::Formula;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};

@@ -16,7 +16,7 @@ pub const QUOTE_THE_NEGATION: &str = "YAML reads a leading `!` as a tag and drop
 pub const NO_BREAK_SPACE: &str = "a no-break space follows a colon here, and YAML needs a plain one";
 const DEEPEST: usize = 64;
 
-/// The first document of `text`, if it has one that is not empty.
+/// The first document of `text`, if it has one.
 pub fn parse(text: &str) -> Result<Option<Rc<Node>>, Fault> {
     let mut builder = Builder { text, events: Parser::new_from_str(text), anchors: BTreeMap::new(), nodes: 0 };
     loop {

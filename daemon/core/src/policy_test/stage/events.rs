@@ -1,12 +1,9 @@
 //! The events of a timeline.
 
-use super::{
-    Stage,
-    objects::{PAUSED, claim_key},
-};
+use super::{Stage, objects::claim_key};
 use crate::{
     hold::Reason,
-    incident::{Approval, Incident},
+    incident::Incident,
     model::*,
     policy_test::format::{Event, Step},
     post_provision::{PostProvisionRun, Wish},
@@ -115,24 +112,21 @@ impl Stage<'_> {
         };
         self.edit(&Key::new(&database.namespace, name), |cluster: &mut Cluster| {
             cluster.paused = paused;
-            cluster.annotations.remove(PAUSED);
-            cluster.annotations.extend(paused.then_some((PAUSED, "true")));
+            cluster.annotations.remove(PAUSED_ANNOTATION);
+            cluster.annotations.extend(paused.then_some((PAUSED_ANNOTATION, "true")));
         });
         Ok(())
     }
 
     fn approve(&mut self, instance: &str, overrides: &[Reason]) -> Result<(), String> {
-        let waiting =
+        let incident =
             self.incident_of(instance).filter(|incident| incident.is_open() && incident.active_attempt().is_none());
-        let incident = waiting.ok_or_else(|| format!("{instance} has no incident that is waiting for an approval"))?;
-        let approval = Approval {
-            by: WHO.into(),
-            at: self.now,
-            attempt: incident.attempt_number(),
-            policy_hash: incident.status.policy_hash.clone(),
-            overrides: overrides.to_vec(),
-        };
-        self.edit(&incident.key.clone(), |incident: &mut Incident| incident.spec.approval = Some(approval));
+        let incident = incident.ok_or_else(|| format!("{instance} has no incident that is waiting for an approval"))?;
+        if let Some(obstacle) = incident.obstacle_to_approval() {
+            return Err(format!("the incident of {instance} cannot be approved: {obstacle}"));
+        }
+        let (key, now) = (incident.key.clone(), self.now);
+        self.edit(&key, |incident: &mut Incident| _ = incident.approve(WHO, now, overrides));
         Ok(())
     }
 }

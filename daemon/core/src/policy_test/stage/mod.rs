@@ -6,6 +6,7 @@ mod events;
 mod objects;
 mod operator;
 mod post_provision;
+mod unmatched;
 mod workloads;
 
 use std::collections::BTreeMap;

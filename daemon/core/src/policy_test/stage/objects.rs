@@ -105,7 +105,7 @@ impl<'a> Stage<'a> {
         });
         cluster.labels.extend(database.labels.iter());
         cluster.annotations.extend(database.annotations.iter());
-        cluster.paused = cluster.annotations.get(PAUSED).is_some_and(|value| value != "false");
+        cluster.paused = cluster.annotations.get(PAUSED_ANNOTATION).is_some_and(|value| pauses(value));
         self.put(cluster);
         self.put(ComponentDefinition {
             key: Key::global(database.definition()),
@@ -243,8 +243,6 @@ impl<'a> Stage<'a> {
         });
     }
 }
-
-pub(super) const PAUSED: &str = "kbheal.io/paused";
 
 /// The replica's pod before it has a node.
 pub(super) fn pending_pod(replica: &Replica) -> Pod {

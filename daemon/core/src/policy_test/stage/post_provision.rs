@@ -2,14 +2,14 @@
 
 use super::{Stage, objects::set_key};
 use crate::{
-    model::{Component, Job, JobState, Key, Kind, set_name},
+    model::{Component, Job, JobState, Key, Kind},
     policy_test::format::ActionOutcome,
     post_provision::{Action, Answer, Outcome, PostProvisionRun, Step},
 };
 
 impl Stage<'_> {
-    pub(super) fn carry_out_post_provision(&mut self, Step { subject, cluster, component, action, .. }: Step) {
-        let set = subject.sibling(set_name(&cluster, &component));
+    pub(super) fn carry_out_post_provision(&mut self, step: Step) {
+        let (set, Step { subject, action, .. }) = (step.set(), step);
         self.last_change = self.now;
         match action {
             Action::Store(run) => self.store_run(*run),

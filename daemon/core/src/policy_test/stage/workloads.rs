@@ -6,10 +6,7 @@ use super::{
     operator::Chore,
 };
 use crate::{
-    facts::Facts,
-    instance::Group,
     model::*,
-    policy::Bindings,
     policy_test::format::{self, Database},
     time::Duration,
 };
@@ -107,35 +104,5 @@ impl Stage<'_> {
             siblings.filter_map(|other| self.snapshot().find::<Component>(&set_key(other))).map(|one| &one.phase);
         let phase = phases.find(|phase| *phase != "Running").map_or("Running".into(), Clone::clone);
         self.edit(&set.sibling(&database.name), |cluster: &mut Cluster| cluster.phase = phase);
-    }
-
-    /// For an unhealthy instance without an incident: the first thing that keeps each policy from matching.
-    pub fn why_unmatched(&self, name: &str) -> Vec<String> {
-        let replica = self.replica(name).filter(|_| !self.is_healthy(name));
-        let replica = replica.filter(|_| self.incident_of(name).is_none_or(|incident| !incident.is_open()));
-        let Some(replica) = replica else { return Vec::new() };
-        let Some(group) = Group::find(self.snapshot(), &set_key(replica.database)) else { return Vec::new() };
-        let Some(instance) = group.instance(name) else { return Vec::new() };
-        let facts = Facts::gather(&group, instance, replica.has_blank_disk && instance.site.node().is_some());
-        let bindings = Bindings::new(&facts);
-        let policies = self.planner.policies().policies.iter();
-        policies
-            .map(|policy| {
-                let term = policy.match_terms(&facts).into_iter().find(|(_, holds)| !holds);
-                let clauses = policy.when.clauses(&bindings).into_iter();
-                let false_ones = clauses.filter(|clause| clause.depth == 0 && clause.value == Ok(false));
-                let why = match term {
-                    Some((words, _)) => format!("it needs that {words}"),
-                    None if policy.when.evaluate(&bindings) != Ok(false) => {
-                        "no crash log matches `logMatches`".to_owned()
-                    }
-                    None => format!(
-                        "false: {}",
-                        false_ones.map(|clause| format!("`{}`", clause.text)).collect::<Vec<_>>().join(", ")
-                    ),
-                };
-                format!("Policy {} does not match; {why}.", policy.remedy.name)
-            })
-            .collect()
     }
 }

@@ -203,3 +203,35 @@ fn a_retry_after_the_record_was_lost_still_drains_the_operators_job() {
     bench.pass("1m");
     assert_eq!((bench.writes.last(), bench.started.len()), (Some(&"delete"), 1));
 }
+
+#[test]
+fn the_operators_job_is_not_stopped_during_a_pause_or_by_a_daemon_that_only_observes() {
+    type Switch = fn(&mut Bench, bool);
+    let switches: [(&str, Switch); 2] = [
+        ("Paused", |bench, on| bench.edit("db", |cluster: &mut Cluster| cluster.paused = on)),
+        ("NotEnforced", |bench, on| bench.restart_with(Options { observe_only: on, ..Options::default() })),
+    ];
+    for (reason, switch) in switches {
+        let mut bench = Bench::on(KubeBlocks::V0_9);
+        bench.put_operators_job("first", JobState::Unfinished);
+        bench.pass("1m");
+        switch(&mut bench, true);
+        bench.pass("20m");
+        assert_eq!((bench.verdict(), &bench.writes[..]), ((Phase::Waiting, reason), &["mark"][..]));
+        switch(&mut bench, false);
+        bench.pass("1m");
+        assert_eq!(bench.started, [DB0]);
+    }
+}
+
+#[test]
+fn a_release_does_not_leave_the_operator_with_a_suspended_job() {
+    let mut bench = Bench::on(KubeBlocks::V0_9);
+    bench.put_operators_job("first", JobState::Unfinished);
+    bench.pass("1m");
+    bench.edit(OPERATORS_JOB, |job: &mut Job| job.suspended = true);
+    let (name, wish) = (bench.run().key.name.clone(), Wish { by: "ann".into(), at: bench.now });
+    bench.edit(&name, |run: &mut PostProvisionRun| run.spec.release = Some(wish));
+    bench.pass("1m");
+    assert_eq!((bench.mark(), &bench.writes[..]), (None, &["mark", "mark", "delete"][..]));
+}

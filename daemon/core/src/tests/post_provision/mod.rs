@@ -28,7 +28,7 @@ struct Bench {
     now: Time,
     /// The pod of each call or Job that kbheal has started.
     started: Vec<String>,
-    /// Every write but those to runs.
+    /// Marks, and the suspensions and deletions of Jobs.
     writes: Vec<&'static str>,
     /// What each sidecar's log says. `None` if it cannot be read.
     log: Option<String>,
@@ -113,9 +113,13 @@ impl Bench {
 
     /// A new process has the objects, and nothing else.
     fn restart(&mut self) {
+        self.restart_with(Options::default());
+    }
+
+    fn restart_with(&mut self, options: Options) {
         let mut snapshot = std::mem::replace(&mut self.planner.snapshot, Snapshot::new(KubeBlocks::V1_0));
         snapshot.touch_every_set();
-        self.planner = Planner::new(snapshot, self.planner.policies().clone(), Options::default());
+        self.planner = Planner::new(snapshot, self.planner.policies().clone(), options);
     }
 
     /// The newest.
@@ -189,7 +193,7 @@ impl Bench {
                 self.writes.push("delete");
                 snapshot.remove(Kind::Job, &job);
             }
-            Action::Delete { .. } => panic!("no test here gets to {action:?}"),
+            Action::Delete { .. } => drop(snapshot.remove(Kind::PostProvisionRun, subject)),
         }
     }
 }

@@ -41,6 +41,7 @@ fn the_policys_retry_comes_before_the_actions_and_that_before_the_default() {
         (own.clone(), json!({}), 5, 7),
         (own.clone(), json!({"maxAttempts": 2}), 2, 7),
         (own, json!({"backoff": "3s"}), 5, 3),
+        (Declaration::default(), json!({"maxAttempts": 100_000}), 100, 30),
     ] {
         let mut bench = Bench::new(KubeBlocks::V1_0, action, json!({"retry": retry}));
         bench.pass("1m");
@@ -112,9 +113,7 @@ fn a_pause_holds_the_next_attempt() {
 #[test]
 fn a_dry_run_fences_nothing_and_does_not_take_anothers_fence_for_a_lost_record() {
     let mut bench = Bench::on(KubeBlocks::V1_0);
-    let snapshot = std::mem::replace(&mut bench.planner.snapshot, Snapshot::new(KubeBlocks::V1_0));
-    let options = Options { observe_only: true, ..Options::default() };
-    bench.planner = Planner::new(snapshot, bench.planner.policies().clone(), options);
+    bench.restart_with(Options { observe_only: true, ..Options::default() });
     bench.pass("5m");
     bench.edit(SET, |component: &mut Component| component.post_provision_mark = Some("kbheal:another".into()));
     bench.pass("5m");
@@ -129,4 +128,49 @@ fn a_target_component_that_does_not_exist_fails_in_the_incident_and_runs_nothing
     let sequel = bench.sequel().unwrap();
     assert_eq!((sequel.phase, sequel.message.as_str()), (Phase::Failed, "The cluster has no component tikv."));
     assert_eq!(bench.started.len(), 0);
+}
+
+#[test]
+fn a_retry_runs_nothing_where_kbheal_only_observes_and_does_not_lie_in_wait() {
+    let mut bench = Bench::new(KubeBlocks::V1_0, Declaration::default(), json!({"mode": "Approve"}));
+    bench.restart_with(Options { observe_only: true, ..Options::default() });
+    bench.pass("1m");
+    bench.ask_for_retry();
+    bench.pass("5m");
+    assert!(bench.run().status.records.iter().any(|record| record.message.ends_with("this daemon only observes.")));
+    bench.restart();
+    bench.pass("5m");
+    assert_eq!((bench.mark(), bench.started.len()), (None, 0));
+
+    bench.ask_for_retry();
+    bench.pass("1s");
+    bench.restart_with(Options { observe_only: true, ..Options::default() });
+    bench.pass("5m");
+    assert_eq!((bench.verdict().1, bench.started.len()), ("AwaitingApproval", 0));
+}
+
+#[test]
+fn the_runs_after_two_rebuilds_take_turns() {
+    for version in [KubeBlocks::V0_9, KubeBlocks::V1_0] {
+        let mut bench = Bench::new(version, Declaration::default(), json!({"triggers": ["Rebuild"]}));
+        bench.edit("db", |cluster: &mut Cluster| cluster.paused = true);
+        bench.heal("mysql");
+        let mut other = bench.planner.snapshot.find::<Incident>(&key("incident")).unwrap().clone();
+        other.status.post_provision.as_mut().unwrap().ops_request = "another".into();
+        bench.planner.snapshot.apply(Incident { key: key("other"), ..other });
+        bench.pass("1m");
+        bench.edit("db", |cluster: &mut Cluster| cluster.paused = false);
+        for step in bench.planner.plan_post_provision(4, bench.now) {
+            bench.carry_out(&step.subject, step.action);
+        }
+        bench.pass("10s");
+        assert_eq!(bench.started.len(), 1, "{version}");
+
+        let mut runs = bench.planner.snapshot.all::<PostProvisionRun>();
+        let (run, at) = runs.find_map(|run| Some((run.key.clone(), run.attempt_in_flight()?.started_at))).unwrap();
+        drop(runs);
+        bench.planner.call_ended(&run, at, Answer::new(Outcome::Succeeded, ""));
+        bench.pass("10s");
+        assert_eq!(bench.started.len(), 2, "{version}");
+    }
 }

@@ -57,6 +57,24 @@ fn a_shardings_own_action_is_only_tracked() {
         assert_eq!((bench.run().spec.component.as_str(), bench.verdict().0), ("shard", phase));
     }
     assert!(bench.writes.is_empty() && bench.run().obstacle_to_retry().is_some());
+
+    bench.planner.snapshot.remove(Kind::Cluster, &key("db"));
+    bench.settle();
+    assert_eq!(bench.verdict(), (Phase::Skipped, "ComponentGone"));
+    bench.now = span("91d").after(bench.now);
+    bench.settle();
+    assert_eq!(bench.planner.snapshot.all::<PostProvisionRun>().count(), 0);
+}
+
+#[test]
+fn a_run_that_kbheal_has_given_up_is_done_once_someone_marks_it() {
+    let mut bench = Bench::on(KubeBlocks::V1_0);
+    bench.pass("1m");
+    bench.answer(Outcome::Unknown);
+    assert_eq!((bench.verdict().0, bench.run().holds_fence()), (Phase::Unknown, true));
+    bench.edit(SET, |component: &mut Component| component.post_provision_mark = Some("by hand".into()));
+    bench.settle();
+    assert_eq!((bench.verdict(), bench.run().holds_fence()), ((Phase::Done, "Marked"), false));
 }
 
 #[test]

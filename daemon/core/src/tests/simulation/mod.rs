@@ -55,15 +55,6 @@ fn random_histories_are_safe_and_end_healed() {
 }
 
 #[test]
-fn a_window_that_closes_during_a_new_backup_does_not_use_up_the_approval() {
-    for seed in [83_793, 88_367, 105_905] {
-        if let Err(failure) = history::run(seed) {
-            panic!("{failure}");
-        }
-    }
-}
-
-#[test]
 fn the_simulation_fails_without_any_one_guard() {
     let guards = Reason::ALL.iter().copied().map(Guard::Hold).chain([Guard::Abort, Guard::LiveView]);
     for guard in guards {

@@ -85,3 +85,16 @@ fn a_rebuild_by_hand_of_a_healthy_instance_does_not_lie_in_wait() {
     world.assert_requests(0);
     assert_eq!(world.phase(DB1), Some(Phase::Recovered));
 }
+
+#[test]
+fn a_window_that_closes_during_a_new_backup_does_not_use_up_the_approval() {
+    let mut world = World::new();
+    let windows = json!([{"cron": "0 * * * *", "duration": "6m"}]);
+    world.change_policy(json!({"mode": "Approve", "windows": windows, "rebuild": {"from": ["NewBackup"]}}));
+    lose_n2(&mut world);
+    world.approve(DB1, &[]);
+    world.pass("10m");
+    world.assert_recorded("Postponed before it was sent");
+    world.assert_held(DB1, &[OutsideWindow]);
+    world.assert_heals(DB1);
+}

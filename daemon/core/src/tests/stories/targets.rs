@@ -86,6 +86,7 @@ fn a_host_name_in_the_selector_binds_only_if_the_user_put_it_there() {
         world.api.edit("db-mysql", |set: &mut InstanceSet| set.selects_hostname = selects_hostname);
         lose_n2(&mut world);
         world.assert_held(DB1, &holds);
+        world.assert_requests(usize::from(!selects_hostname));
     }
 }
 
