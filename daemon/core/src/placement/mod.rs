@@ -44,7 +44,7 @@ pub(crate) struct Placement {
     pub unread: Option<Name>,
 }
 
-pub(crate) fn choose(case: &Case, pod: &Pod) -> Placement {
+pub(crate) fn choose<'a>(case: &'a Case<'a>, pod: &'a Pod) -> Placement {
     let fit = Fit::new(case, pod);
     let recorded = case
         .attempt
@@ -57,13 +57,16 @@ pub(crate) fn choose(case: &Case, pod: &Pod) -> Placement {
         unread: needs_reading(node).then(|| node.key.name.clone()),
     };
 
-    // The best node is nearly always among the emptiest of the old zone, so the others need no look.
-    let flawless = case.snapshot.emptiest_in(old_zone(case)).filter(|node| drawbacks(case, node) == [false; 4]);
-    let quick = match recorded {
-        Some(_) => None,
-        None => flawless.filter_map(|node| Some((node, fit.check(node).ok()?))).next(),
+    // The best node is nearly always among the emptiest of the old zone, or else of some zone, so the rest need no look.
+    let best_in = |zone| {
+        let nodes =
+            case.snapshot.emptiest_in(zone).filter(|node| matches!(drawbacks(case, node), [false, false, false, _]));
+        nodes.filter_map(|node| Some((node, fit.check(node).ok()?))).next()
     };
-    if let Some(found) = quick {
+    let merit =
+        |(node, _): &(&'a Node, _)| (drawbacks(case, node), case.snapshot.instances_on(&node.key.name), &node.key.name);
+    let quick = || best_in(old_zone(case)).or_else(|| case.snapshot.zones().filter_map(best_in).min_by_key(merit));
+    if let Some(found) = recorded.is_none().then(quick).flatten() {
         return take(found);
     }
 
@@ -85,10 +88,7 @@ pub(crate) fn choose(case: &Case, pod: &Pod) -> Placement {
             }
         }
     }
-    match fitting
-        .into_iter()
-        .min_by_key(|(node, _)| (drawbacks(case, node), case.snapshot.instances_on(&node.key.name), &node.key.name))
-    {
+    match fitting.into_iter().min_by_key(merit) {
         Some(found) => take(found),
         None => {
             let counts: Vec<String> =

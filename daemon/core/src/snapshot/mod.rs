@@ -167,6 +167,12 @@ impl Snapshot {
         self.linked_keys(&Link::PodsOn(node.into())).len()
     }
 
+    /// Those that have nodes. An empty name stands for no zone.
+    pub(crate) fn zones(&self) -> impl Iterator<Item = &str> {
+        let next = |(zone, ..): &&Rank| self.ranking.range((zone.clone(), usize::MAX, Name::default())..).next();
+        std::iter::successors(self.ranking.first(), next).map(|(zone, ..)| zone.as_str())
+    }
+
     /// The nodes of a zone, those with the fewest instances first.
     pub(crate) fn emptiest_in<'a>(&'a self, zone: &'a str) -> impl Iterator<Item = &'a Node> {
         let from_zone = self.ranking.range((zone.into(), 0, Default::default())..);

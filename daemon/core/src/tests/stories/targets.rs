@@ -154,3 +154,16 @@ fn the_old_node_is_the_last_resort() {
         assert_eq!(world.pass_until_requested().target.unwrap(), expected);
     }
 }
+
+#[test]
+fn with_no_node_left_in_the_old_zone_the_emptiest_of_all_others_is_chosen() {
+    let mut world = World::new();
+    world.add_database(Blueprint::on("a", &["n4", "n5", "n6"]));
+    for (nodes, zone) in [(&["n2"][..], "old"), (&["n1", "n4", "n5"], "a"), (&["n3", "n6", "n8"], "b"), (&["n9"], "c")]
+    {
+        world.label_nodes(nodes, ZONE_LABEL, zone);
+    }
+    ["n7", "n10"].into_iter().for_each(|node| world.delete_node(node));
+    world.tick();
+    assert_eq!(target(&mut world), "n8");
+}
