@@ -1,7 +1,6 @@
 # Rust on Alpine links against musl statically, so the image needs nothing but the program.
 FROM rust:1.95-alpine AS build
 # ring has C and assembly sources.
-# hadolint ignore=DL3018
 RUN apk add --no-cache ca-certificates musl-dev
 WORKDIR /src
 COPY . .

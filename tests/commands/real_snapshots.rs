@@ -1,6 +1,6 @@
 //! Snapshots of a control plane with the real operator and the real MySQL addon.
 //!
-//! They are ApeCloud's data and lie beside the real CRDs, outside the repository, so this test has to be asked for.
+//! They are ApeCloud's data and lie beside the real CRDs, outside the repository, so these tests have to be asked for.
 
 use std::{env, path::Path};
 

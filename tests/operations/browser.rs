@@ -63,7 +63,7 @@ impl Browser {
         .await
     }
 
-    /// The bed's simulated machines run on this thread, so it must not block.
+    /// The webhook's receiver runs on this thread, so it must not block.
     async fn call(&self, path: &str, body: Value) -> Result<Value, String> {
         let request = self.agent.post(format!("{}{path}", self.session)).content_type("application/json");
         let answer = tokio::task::spawn_blocking(move || request.send(body.to_string())?.body_mut().read_to_string());

@@ -12,7 +12,7 @@ async fn each_daemon_keeps_to_its_namespaces_and_a_dead_webhook_delays_nothing()
     let bed = Bed::builder().nodes(2).start().await;
     let kbheal = Kbheal::install(&bed, KBHEAL).await;
     bed.create_cluster(ClusterSpec::new("shop").replicas(2)).await;
-    bed.create_cluster(ClusterSpec::new("blog").namespace("staging").replicas(2)).await;
+    bed.create_cluster(ClusterSpec::new("staging/blog").replicas(2)).await;
     bed.backup("shop", "nightly", PHYSICAL).await;
     bed.boot("spare").await;
     kbheal.set_policies(&[&stock_policy("node-gone")]);

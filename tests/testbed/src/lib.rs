@@ -20,7 +20,7 @@
 //! | --- | --- |
 //! | `KUBEBUILDER_ASSETS` | A folder with the control plane's programs; else PATH; else they are installed |
 //! | `KUBEBLOCKS_VERSION` | `0.9`, `1.0` (the default) or `1.1` |
-//! | `KUBEBLOCKS_CRDS` | The real CRDs: a folder holding `<version>/crds.json`, or one such file |
+//! | `KUBEBLOCKS_CRDS` | The real CRDs: a folder holding `<version>/crds.json` |
 //! | `KUBEBLOCKS_BIN` | A folder with the real operator's programs, to run in place of the stand-in |
 //! | `KBHEAL_KEEP_LOGS` | Keep the logs of tests that pass too |
 

@@ -40,14 +40,6 @@ impl Bed {
         self.sim().cache.changed.notify_one();
     }
 
-    /// A switchover. Without one, the first instance is the primary until it is lost.
-    pub async fn promote(&self, instance: &str) {
-        let pod = self.get(Kind::Pod, instance).await;
-        let set = pod.text("/metadata/ownerReferences/0/uid");
-        locked(&self.sim().machines).primaries.insert(set.into(), pod.uid().into());
-        self.wait_for(Kind::Pod, instance, "is the primary", |pod| pod.label(keys::ROLE) == "primary").await;
-    }
-
     /// How jobs of this kind end from now on, those that are being held included.
     pub fn set_jobs(&self, kind: JobKind, outcome: JobOutcome) {
         locked(&self.sim().machines).jobs.insert(kind, outcome);

@@ -13,7 +13,7 @@ use crate::{Kind, NodeSpec, Object, OrFail, locked};
 pub enum PodCleanup {
     /// The testbed, at once, as the pod garbage collector would.
     AtOnce,
-    /// The real one: about 50 s after a node is deleted, up to 20 s after it is tainted.
+    /// The real one: about 50 s after a node is deleted.
     ByGarbageCollector,
 }
 
@@ -72,24 +72,16 @@ impl Bed {
 
     /// For a machine that is powered off.
     pub async fn taint_out_of_service(&self, node: &str) {
-        self.taint_out_of_service_with(node, PodCleanup::AtOnce).await;
-    }
-
-    pub async fn taint_out_of_service_with(&self, node: &str, cleanup: PodCleanup) {
-        self.taint(node, "node.kubernetes.io/out-of-service", "NoExecute").await;
-        self.remove_pods(node, cleanup).await;
-    }
-
-    pub async fn taint(&self, node: &str, key: &str, effect: &str) {
         // The node controller edits the same list.
         let add = async || {
             let current = self.get(Kind::Node, node).await;
             let mut taints = current.items("/spec/taints").to_vec();
-            taints.push(json!({"key": key, "effect": effect, "timeAdded": now()}));
+            taints.push(json!({"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute", "timeAdded": now()}));
             let metadata = json!({"resourceVersion": current["metadata"]["resourceVersion"]});
             self.api.patch(Kind::Node, node, json!({"metadata": metadata, "spec": {"taints": taints}})).await
         };
         crate::eventually(&format!("{node} is tainted"), crate::secs(10), add).await;
+        self.remove_pods(node, PodCleanup::AtOnce).await;
     }
 
     /// Another machine with a blank disk takes the name. Instances whose volumes were there crash-loop.
@@ -111,10 +103,6 @@ impl Bed {
 
     pub async fn cordon(&self, node: &str) {
         self.patch(Kind::Node, node, json!({"spec": {"unschedulable": true}})).await;
-    }
-
-    pub async fn uncordon(&self, node: &str) {
-        self.patch(Kind::Node, node, json!({"spec": {"unschedulable": null}})).await;
     }
 
     pub(super) async fn register(&self, spec: NodeSpec) -> Result<()> {

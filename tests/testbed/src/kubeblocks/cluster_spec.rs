@@ -12,7 +12,6 @@ pub struct ClusterSpec {
     pub(crate) storage: Storage,
     name: String,
     namespace: String,
-    labels: Value,
     component: String,
     replicas: u32,
     shards: Option<u32>,
@@ -25,14 +24,13 @@ pub struct ClusterSpec {
 }
 
 impl ClusterSpec {
-    /// `name` or `namespace/name`.
+    /// `name` or `namespace/name`. The namespace is created if it does not exist.
     pub fn new(key: &str) -> Self {
         let (namespace, name) = split_key(key);
         Self {
             storage: Storage::default(),
             name: name.into(),
             namespace: namespace.into(),
-            labels: json!({}),
             component: "db".into(),
             replicas: 3,
             shards: None,
@@ -43,16 +41,6 @@ impl ClusterSpec {
             overrides: json!({}),
             companions: vec![],
         }
-    }
-
-    /// Created if it does not exist.
-    pub fn namespace(self, namespace: &str) -> Self {
-        Self { namespace: namespace.into(), ..self }
-    }
-
-    pub fn label(mut self, key: &str, value: &str) -> Self {
-        self.labels[key] = value.into();
-        self
     }
 
     pub fn component(self, name: &str) -> Self {
@@ -124,7 +112,7 @@ impl ClusterSpec {
             let template = self.component_spec(keys::SHARDING);
             spec[version.shardings_field()] = json!([{"name": self.component, "shards": shards, "template": template}]);
         }
-        json!({"metadata": {"name": self.name, "namespace": self.namespace, "labels": self.labels}, "spec": spec})
+        json!({"metadata": {"name": self.name, "namespace": self.namespace}, "spec": spec})
     }
 
     fn component_spec(&self, peers_label: &str) -> Value {

@@ -10,17 +10,12 @@ use crate::api::Api;
 use crate::tools::env_path;
 use crate::{Kind, Object, Version, standin};
 
-/// A single file is taken to be of the version that `KUBEBLOCKS_VERSION` names.
-pub fn real_file(version: Version) -> Result<Option<PathBuf>> {
-    Ok(match env_path("KUBEBLOCKS_CRDS") {
-        Some(folder) if folder.is_dir() => Some(folder.join(version.as_str()).join("crds.json")),
-        Some(file) if version == Version::from_env()? => Some(file),
-        _ => None,
-    })
+pub fn real_file(version: Version) -> Option<PathBuf> {
+    Some(env_path("KUBEBLOCKS_CRDS")?.join(version.as_str()).join("crds.json"))
 }
 
 pub async fn install(api: &Api, for_real_operator: bool) -> Result<()> {
-    let crds = match real_file(api.version)? {
+    let crds = match real_file(api.version) {
         None => minimal(api.version),
         Some(file) => {
             let text = std::fs::read(&file).with_context(|| format!("KUBEBLOCKS_CRDS: cannot read {file:?}"))?;

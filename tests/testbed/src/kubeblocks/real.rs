@@ -30,7 +30,7 @@ pub fn programs(version: Version) -> Result<Option<PathBuf>> {
     for program in ["manager", "dataprotection"].into_iter().chain(version.pick(None, Some("kbagent"))) {
         ensure!(folder.join(program).is_file(), "KUBEBLOCKS_BIN lacks {program}: build it into {folder:?}");
     }
-    ensure!(crds::real_file(version)?.is_some(), "the real operator needs its own CRDs: set KUBEBLOCKS_CRDS");
+    ensure!(crds::real_file(version).is_some(), "the real operator needs its own CRDs: set KUBEBLOCKS_CRDS");
     Ok(Some(folder))
 }
 

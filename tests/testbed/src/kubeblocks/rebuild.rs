@@ -18,10 +18,6 @@ impl Rebuild {
         }))
     }
 
-    pub fn component(self, name: &str) -> Self {
-        self.source("componentName", name)
-    }
-
     pub fn backup(self, name: &str) -> Self {
         self.source("backupName", name)
     }
@@ -36,13 +32,8 @@ impl Rebuild {
         self
     }
 
-    pub fn force(self) -> Self {
-        self.spec("force", true)
-    }
-
-    /// Any other field of the spec, such as `timeoutSeconds`.
-    pub fn spec(mut self, field: &str, value: impl Into<Value>) -> Self {
-        self.0["spec"][field] = value.into();
+    pub fn force(mut self) -> Self {
+        self.0["spec"]["force"] = true.into();
         self
     }
 

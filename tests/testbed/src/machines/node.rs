@@ -16,14 +16,13 @@ pub struct NodeSpec {
     pub(crate) name: String,
     pub(crate) labels: BTreeMap<String, String>,
     allocatable: Value,
-    machine_id: Option<String>,
 }
 
 impl NodeSpec {
     pub fn new(name: &str) -> Self {
-        let spec = Self { name: name.into(), labels: BTreeMap::new(), allocatable: Value::Null, machine_id: None };
+        let spec = Self { name: name.into(), labels: BTreeMap::new(), allocatable: Value::Null };
         spec.hostname(name)
-            .zone("zone-a")
+            .label("topology.kubernetes.io/zone", "zone-a")
             .label(TOPOLVM_NODE, name)
             .label(OPENEBS_NODE, name)
             .allocatable("32", "128Gi")
@@ -34,10 +33,6 @@ impl NodeSpec {
         self
     }
 
-    pub fn zone(self, zone: &str) -> Self {
-        self.label("topology.kubernetes.io/zone", zone)
-    }
-
     /// The hostname label, where it differs from the Node's name.
     pub fn hostname(self, hostname: &str) -> Self {
         self.label(HOSTNAME, hostname)
@@ -45,12 +40,6 @@ impl NodeSpec {
 
     pub fn allocatable(mut self, cpu: &str, memory: &str) -> Self {
         self.allocatable = json!({"cpu": cpu, "memory": memory, "pods": "110"});
-        self
-    }
-
-    /// Holds until the machine is replaced.
-    pub fn machine_id(mut self, id: &str) -> Self {
-        self.machine_id = Some(id.into());
         self
     }
 }
@@ -65,8 +54,7 @@ const PRESSURES: [&str; 3] = ["MemoryPressure", "DiskPressure", "PIDPressure"];
 
 impl Machine {
     pub fn running_status(&self, node: &Value, kubelet_port: u16) -> Value {
-        let derived = hex::encode(&Sha256::digest(format!("{}/{}", self.spec.name, self.generation))[..16]);
-        let machine_id = self.spec.machine_id.clone().filter(|_| self.generation == 0).unwrap_or(derived);
+        let machine_id = hex::encode(&Sha256::digest(format!("{}/{}", self.spec.name, self.generation))[..16]);
         let now = now();
         let report =
             |kind, status, why| json!({"type": kind, "status": status, "reason": why, "lastHeartbeatTime": now});

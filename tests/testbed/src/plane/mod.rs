@@ -152,8 +152,7 @@ impl Plane {
     }
 
     fn run_tool(&self, name: &str, flags: Vec<String>) -> Result<()> {
-        // Trades memory for the time that Go spends collecting garbage while schemas are compiled.
-        self.run(name, Process::command(self.tools.path(name)).args(flags).env("GOGC", "200"))
+        self.run(name, Process::command(self.tools.path(name)).args(flags))
     }
 }
 
