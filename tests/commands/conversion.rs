@@ -78,15 +78,17 @@ fn the_primary_role_is_found_as_each_version_declares_it() {
 
 #[test]
 fn any_value_but_false_pauses() {
-    for (value, is_paused) in [("true", true), ("", true), ("until Monday", true), ("false", false)] {
+    for (value, expected) in
+        [("true", &["Paused"][..]), ("", &["Paused"]), ("until Monday", &["Paused"]), ("false", &[])]
+    {
         let annotations = json!({"kbheal.io/paused": value});
         let holds = Snapshot::example().set("Cluster", "shop", &["metadata", "annotations"], annotations).holds();
-        assert_eq!(holds == ["Paused"], is_paused, "{value:?}");
+        assert_eq!(holds, expected, "{value:?}");
     }
 }
 
 #[test]
-fn annotations_that_may_hold_secrets_are_kept_from_policies_and_records() {
+fn annotations_that_may_hold_secrets_are_kept_from_policies() {
     let annotations = json!({
         "kubectl.kubernetes.io/last-applied-configuration": "secret",
         "kubeblocks.io/restore-from-backup": "secret",

@@ -30,7 +30,7 @@ async fn a_release_observes_then_heals_and_its_incidents_outlive_it() {
     assert_restricted(bed, "kbheal").await;
     let release = Release { bed, name: "kbheal", namespace: "kbheal" };
 
-    // With no values at all, the node's loss is seen and nothing is done about it.
+    // With no values at all, the node's loss is seen, and the release has no right to rebuild.
     let notes = release.install(json!({}));
     assert!(notes.contains("only observes every namespace"), "{notes}");
     let [pod, _] = two_replicas_apart(bed, DEPLOYMENT).await;

@@ -24,10 +24,8 @@ async fn set_phase(bed: &Bed, kind: Kind, name: &str, phase: Value) {
 
 #[tokio::test]
 async fn an_undecodable_object_is_not_taken_for_deleted_and_holds_up_only_its_own_cluster() {
-    let bed = Bed::start().await;
-    if bed.has_real_operator() {
-        return eprintln!("skipped: the real operator could not read these objects either");
-    }
+    // The real operator could not read these objects either.
+    let bed = Bed::builder().stand_in().start().await;
     for crd in ["clusters.apps.kubeblocks.io", "backups.dataprotection.kubeblocks.io"] {
         accept_anything(&bed, crd).await;
     }

@@ -5,6 +5,7 @@ mod doctor;
 mod healing;
 mod namespaces;
 mod outlets;
+mod page;
 mod receiver;
 mod reload;
 

@@ -8,7 +8,7 @@ use crate::{
 };
 
 #[tokio::test]
-async fn each_daemon_keeps_to_its_namespaces_and_a_dead_webhook_delays_nothing() {
+async fn each_daemon_keeps_to_its_namespaces_and_a_dead_webhook_does_not_stop_healing() {
     let bed = Bed::builder().nodes(2).start().await;
     let kbheal = Kbheal::install(&bed, KBHEAL).await;
     bed.create_cluster(ClusterSpec::new("shop").replicas(2)).await;
@@ -32,6 +32,10 @@ async fn each_daemon_keeps_to_its_namespaces_and_a_dead_webhook_delays_nothing()
 
     healer.wait_for_record("shop-db-1", "Healed").await;
     expect_metrics(&observer, &["kbheal_holds{reason=\"NoUsableBackup\"} 1"]).await;
+    // With a backup, only --observe-only stands between the observer and a rebuild.
+    bed.backup("staging/blog", "nightly", PHYSICAL).await;
+    expect_metrics(&observer, &["kbheal_incidents{phase=\"WouldRebuild\"} 1"]).await;
+    assert!(kbheal.requests().await.iter().all(|request| request.namespace() != "staging"));
     for (daemon, own) in [(&healer, "default"), (&observer, "staging")] {
         let records = daemon.records();
         assert!(records.iter().all(|record| ["", own].contains(&record.text("/namespace"))), "{records:?}");

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use crate::stage::*;
 
 #[tokio::test]
-async fn failing_actions_settle_and_do_not_hold_up_healing() {
+async fn failing_actions_settle_and_a_lost_node_is_still_healed() {
     lose_a_node_among_failing(24).await;
 }
 
 #[tokio::test]
 #[ignore = "takes several minutes"]
-async fn two_hundred_failing_actions_settle_and_do_not_hold_up_healing() {
+async fn two_hundred_failing_actions_settle_and_a_lost_node_is_still_healed() {
     lose_a_node_among_failing(200).await;
 }
 

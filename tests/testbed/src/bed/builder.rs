@@ -17,12 +17,18 @@ pub struct BedBuilder {
     machines: Option<Vec<NodeSpec>>,
     extent: Extent,
     without_crds: bool,
+    stand_in: bool,
 }
 
 impl BedBuilder {
     /// In place of `KUBEBLOCKS_VERSION`. If the two differ, the stand-in plays the operator.
     pub fn version(self, version: Version) -> Self {
         Self { version: Some(version), ..self }
+    }
+
+    /// The stand-in plays the operator even if `KUBEBLOCKS_BIN` names the real one.
+    pub fn stand_in(self) -> Self {
+        Self { stand_in: true, ..self }
     }
 
     /// `node-0` and so on.
@@ -52,7 +58,8 @@ impl BedBuilder {
     pub async fn start(self) -> Bed {
         let builder = if self.machines.is_none() { self.nodes(5) } else { self };
         let version = builder.version.map_or_else(Version::from_env, Ok).or_fail();
-        let programs = if builder.extent == Extent::Bare { None } else { real::programs(version).or_fail() };
+        let may_be_real = builder.extent != Extent::Bare && !builder.stand_in;
+        let programs = if may_be_real { real::programs(version).or_fail() } else { None };
         let plane = Plane::new(version, builder.extent).await.or_fail();
         let api = plane.api("testbed").or_fail();
         let mut bed = Bed { api, simulation: None, real_operator: programs.is_some(), daemons: 0.into(), plane };

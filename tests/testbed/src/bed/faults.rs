@@ -53,7 +53,7 @@ impl Bed {
 
     /// Keeps the phases as they are, as a failing lifecycle action does. Only the stand-in can be told to.
     pub async fn freeze_phase(&self, cluster: &str, frozen: bool) {
-        assert!(!self.real_operator, "only the stand-in can freeze a phase: check `has_real_operator` first");
+        assert!(!self.real_operator, "only the stand-in can freeze a phase: start the bed with `stand_in`");
         self.annotate(Kind::Cluster, cluster, keys::FROZEN_PHASE, frozen.then_some("true")).await;
         let _turn = self.sim().turn.lock().await;
         let key = self.get(Kind::Cluster, cluster).await.key();
