@@ -11,7 +11,7 @@ use kbheal_core::{
 use kbheal_testbed::Object;
 use serde_json::{Value, json};
 
-use crate::{Folder, kbheal, kbheal_with_input, policy};
+use crate::support::*;
 
 struct Log {
     folder: Folder,
@@ -200,7 +200,7 @@ fn the_chain_runs_across_rotated_files() {
 #[test]
 fn a_log_of_the_first_release_is_read_verified_and_continued() {
     let log = Log::of_days(0);
-    fs::write(&log.path, crate::read("tests/commands/released/audit.jsonl")).unwrap();
+    fs::write(&log.path, read("tests/commands/released/audit.jsonl")).unwrap();
     let listed = log.days(&[]).len();
     assert_eq!(listed, log.text().lines().count());
     let replayed = |more: &[&str]| {

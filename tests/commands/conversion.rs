@@ -2,32 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::{Folder, example, hold_reasons, kbheal_with_input, policy};
+use crate::{fleet::Fleet, support::*};
 
-struct Snapshot(Value);
-
-impl Snapshot {
-    fn example() -> Self {
-        Self(example())
-    }
-
-    fn set(mut self, kind: &str, name: &str, path: &[&str], value: Value) -> Self {
-        let mut items = self.0["items"].as_array_mut().into_iter().flatten();
-        let item = items.find(|item| item["kind"] == kind && item["metadata"]["name"] == name).expect("the object");
-        *path.iter().fold(item, |parent, field| &mut parent[*field]) = value;
-        self
-    }
-
-    fn add(mut self, object: Value) -> Self {
-        self.0["items"].as_array_mut().expect("a list").push(object);
-        self
-    }
-
+impl Fleet {
     /// The decision about shop-mysql-1, or null.
     fn decide(&self, when: &str) -> Value {
         let policies = Folder::with(&[("p.yaml", policy("p", &format!("when: {}", json!(when))).as_bytes())]);
-        let args = ["plan", "--policies", policies.path(), "--from", "-", "-o", "json"];
-        let report = kbheal_with_input(&args, self.0.to_string().as_bytes()).json();
+        let report = self.run(&["plan", "--policies", policies.path(), "-o", "json"]).json();
         let mut decisions = report["decisions"].as_array().into_iter().flatten();
         decisions.find(|decision| decision["instance"] == "shop-mysql-1").cloned().unwrap_or_default()
     }
@@ -55,7 +36,7 @@ fn a_crash_loop_is_unbroken_through_its_restarts_and_an_old_crash_is_none() {
             "conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": "2026-03-02T10:00:00Z"}],
             "containerStatuses": [{"name": "db", "restartCount": restarts, "state": state, "lastState": last}],
         });
-        let snapshot = Snapshot::example().set("Pod", "shop-mysql-1", &["status"], status);
+        let snapshot = Fleet::node_deleted().set("Pod", "shop-mysql-1", &["status"], status);
         let decision = snapshot.decide(&format!("pod.crashLooping && pod.exitCode == 2 && pod.restarts == {restarts}"));
         assert_eq!(decision.is_object(), is_loop, "{state} after {last}");
     }
@@ -71,7 +52,7 @@ fn the_primary_role_is_found_as_each_version_declares_it() {
         (json!([{"name": "leader", "updatePriority": 1}, {"name": "peer", "updatePriority": 1}]), false),
         (json!([{"name": "leader"}]), false),
     ] {
-        let holds = Snapshot::example().set("InstanceSet", "shop-mysql", &["spec", "roles"], roles.clone()).holds();
+        let holds = Fleet::node_deleted().set("InstanceSet", "shop-mysql", &["spec", "roles"], roles.clone()).holds();
         assert_eq!(holds == ["NoPrimary"], leader_is_primary, "{roles}");
     }
 }
@@ -82,7 +63,7 @@ fn any_value_but_false_pauses() {
         [("true", &["Paused"][..]), ("", &["Paused"]), ("until Monday", &["Paused"]), ("false", &[])]
     {
         let annotations = json!({"kbheal.io/paused": value});
-        let holds = Snapshot::example().set("Cluster", "shop", &["metadata", "annotations"], annotations).holds();
+        let holds = Fleet::node_deleted().set("Cluster", "shop", &["metadata", "annotations"], annotations).holds();
         assert_eq!(holds, expected, "{value:?}");
     }
 }
@@ -94,7 +75,7 @@ fn annotations_that_may_hold_secrets_are_kept_from_policies() {
         "kubeblocks.io/restore-from-backup": "secret",
         "team": "shop",
     });
-    let snapshot = Snapshot::example().set("Cluster", "shop", &["metadata", "annotations"], annotations);
+    let snapshot = Fleet::node_deleted().set("Cluster", "shop", &["metadata", "annotations"], annotations);
     assert_eq!(snapshot.decide("cluster.annotations.exists(key, cluster.annotations[key] == 'secret')"), Value::Null);
     assert_eq!(hold_reasons(&snapshot.decide("cluster.annotations.team == 'shop'")), ["ClusterBusy"]);
 }
@@ -108,7 +89,7 @@ fn room_counts_sidecars_and_every_unfinished_pod_on_the_node() {
             "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web", "namespace": "web", "uid": "web"},
             "spec": {"nodeName": "node-4", "containers": [asks(cpu)]}, "status": {"phase": phase},
         });
-        Snapshot::example()
+        Fleet::node_deleted()
             .set("Pod", "shop-mysql-1", &["spec", "containers"], json!([asks("2500m"), asks("500m")]))
             .set("Pod", "shop-mysql-1", &["spec", "initContainers"], json!([asks("3"), sidecar]))
             .add(neighbour)
@@ -123,14 +104,14 @@ fn room_counts_sidecars_and_every_unfinished_pod_on_the_node() {
 #[test]
 fn an_offline_instance_is_nobodys_to_rebuild() {
     let snapshot =
-        Snapshot::example().set("InstanceSet", "shop-mysql", &["spec", "offlineInstances"], json!(["shop-mysql-1"]));
+        Fleet::node_deleted().set("InstanceSet", "shop-mysql", &["spec", "offlineInstances"], json!(["shop-mysql-1"]));
     assert_eq!(snapshot.decide("node.gone"), Value::Null);
 }
 
 #[test]
 fn a_compressed_list_of_instances_falls_back_to_the_pods() {
     let snapshot =
-        Snapshot::example().set("InstanceSet", "shop-mysql", &["status", "updateRevisions"], json!({"zstd": "KLUv"}));
+        Fleet::node_deleted().set("InstanceSet", "shop-mysql", &["status", "updateRevisions"], json!({"zstd": "KLUv"}));
     assert_eq!(snapshot.decide("node.gone && component.replicas == 3")["verdict"], "Rebuild");
 }
 
@@ -138,14 +119,14 @@ fn a_compressed_list_of_instances_falls_back_to_the_pods() {
 fn an_undecodable_node_is_not_a_deleted_one_and_an_undecodable_backup_is_passed_over() {
     let broken_node =
         json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node-2"}, "spec": {"taints": 7}});
-    assert_eq!(Snapshot::example().add(broken_node).holds(), ["StaleView"]);
+    assert_eq!(Fleet::node_deleted().add(broken_node).holds(), ["StaleView"]);
 
-    let snapshot = Snapshot::example().set("Backup", "shop-monday", &["status", "expiration"], json!("soon"));
+    let snapshot = Fleet::node_deleted().set("Backup", "shop-monday", &["status", "expiration"], json!("soon"));
     assert_eq!(snapshot.decide("node.gone")["opsRequest"]["spec"]["rebuildFrom"][0]["backupName"], "shop-sunday");
 }
 
 #[test]
 fn kinds_of_the_same_name_from_other_projects_are_ignored() {
     let other = json!({"apiVersion": "postgresql.cnpg.io/v1", "kind": "Cluster", "metadata": {"name": "shop", "namespace": "prod"}});
-    assert_eq!(Snapshot::example().add(other).decide("node.gone")["verdict"], "Rebuild");
+    assert_eq!(Fleet::node_deleted().add(other).decide("node.gone")["verdict"], "Rebuild");
 }

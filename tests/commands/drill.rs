@@ -1,7 +1,7 @@
 use kbheal_testbed::Object;
 use serde_json::{Value, json};
 
-use crate::{Folder, healthy::Fleet, hold_reasons, kbheal, policy, read};
+use crate::{fleet::Fleet, support::*};
 
 /// For each instance: the lost node, the outcome and the holds.
 fn outcomes(fleet: &Fleet, args: &[&str]) -> Value {
@@ -37,7 +37,7 @@ fn each_node_is_lost_in_turn_and_a_lost_primary_fails_over() {
 fn a_drill_foretells_the_plan_after_the_real_loss() {
     let mut foretold =
         Fleet::healthy().run(&["drill", "--policies", "policies", "--node", "node-2", "-o", "json"]).json();
-    let after = Fleet(crate::example()).run(&["plan", "--policies", "policies", "-o", "json"]).json();
+    let after = Fleet::node_deleted().run(&["plan", "--policies", "policies", "-o", "json"]).json();
     let decision = foretold["decisions"][0].as_object_mut().unwrap();
     assert_eq!(
         [decision.remove("lostNode"), decision.remove("outcome")],
@@ -142,37 +142,4 @@ fn a_gate_that_looks_at_nothing_fails() {
     fleet.object("InstanceSet", "blog-mysql")["spec"]["replicas"] = json!("one");
     let outcome = fleet.run(&["drill", "--fail-on-unhealable", "--policies", "policies"]);
     assert!(outcome.code == Some(1) && outcome.stderr.contains("may have missed instances"), "{outcome:?}");
-}
-
-fn compare(command: &str, fleet: &Fleet, old: &str, new: &str, format: &str) -> String {
-    let [old, new] = [old, new].map(|lines| Folder::with(&[("p.yaml", policy("p", lines).as_bytes())]));
-    let outcome = fleet.run(&[command, "--policies", new.path(), "--compare", old.path(), "-o", format]);
-    assert_eq!(outcome.code, Some(0), "{outcome:?}");
-    outcome.stdout
-}
-
-#[test]
-fn compare_prints_only_what_a_change_alters() {
-    let (lost, old) = (Fleet(crate::example()), "when: node.gone");
-    assert_eq!(
-        compare("plan", &lost, old, "when: '!node.exists' # the same here", "text"),
-        "The change alters nothing.\n"
-    );
-    assert_eq!(
-        compare("plan", &lost, old, "when: node.gone\nmode: Enforce", "text"),
-        "prod/shop-mysql-1:
-  - would rebuild from backup shop-monday on node node-4 (p, Observe)
-  + rebuild from backup shop-monday on node node-4 (p, Enforce)
-The change alters 1 result.\n"
-    );
-    assert!(compare("plan", &lost, old, "when: node.gone\nfor: 1m", "text").contains("\n  for: \"5m\" -> \"1m\"\n"));
-    assert!(compare("plan", &lost, old, "when: volume.lost", "text").contains("\n  + no policy matches\n"));
-
-    let narrowed = compare("drill", &Fleet::healthy(), old, "when: node.gone\nmatch: {namespaces: [prod]}", "json");
-    let narrowed: Value = serde_json::from_str(&narrowed).unwrap();
-    let changes = narrowed.items("/changes").iter();
-    let changes: Value = changes
-        .map(|it| json!([it["instance"], it["lostNode"], it["before"]["outcome"], it["after"]["outcome"]]))
-        .collect();
-    assert_eq!(changes, json!([["blog-mysql-0", "node-3", "Held", "Uncovered"]]));
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::kbheal;
+use crate::support::*;
 
 /// The paths of the fields under `schema` that lack a description.
 fn undescribed(schema: &Value, path: &str) -> Vec<String> {
@@ -47,7 +47,7 @@ fn bash_completes_commands_and_flags() {
     let complete = |words: &str, call: &str| {
         let program =
             format!("{script}\nCOMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); {call}; echo $COMPREPLY");
-        let folder = crate::Folder::with(&[("complete.sh", program.as_bytes())]);
+        let folder = Folder::with(&[("complete.sh", program.as_bytes())]);
         let output =
             Command::new("bash").arg(folder.0.path().join("complete.sh")).output().expect("this test needs bash");
         String::from_utf8(output.stdout).unwrap()

@@ -1,11 +1,12 @@
 use kbheal_testbed::Object;
 use serde_json::{Value, json};
 
-use crate::{Folder, example, healthy::Fleet, policy, read};
+use crate::{fleet::Fleet, support::*};
 
 #[test]
 fn the_manual_shows_what_explain_prints_for_the_example() {
-    let printed = Fleet(example()).run(&["explain", "shop-mysql-1", "--policies", "examples/gold-tier.yaml"]).stdout;
+    let printed =
+        Fleet::node_deleted().run(&["explain", "shop-mysql-1", "--policies", "examples/gold-tier.yaml"]).stdout;
     assert!(printed.contains("shop-monday-noon (10h old): passed over, as its type is \"Incremental\""), "{printed}");
     assert!(read("docs/rehearsal.md").contains(&printed), "{printed}");
 }
@@ -19,7 +20,7 @@ fn each_policy_is_heard_in_deciding_order_with_each_clause() {
     ];
     let folder = Folder::with(&[("p.yaml", policies.join("---\n").as_bytes())]);
     let found =
-        Fleet(example()).run(&["explain", "prod/shop-mysql-1", "--policies", folder.path(), "-o", "json"]).json();
+        Fleet::node_deleted().run(&["explain", "prod/shop-mysql-1", "--policies", folder.path(), "-o", "json"]).json();
 
     let heard: Value = found.items("/policies").iter().map(|one| json!([one["name"], one["standing"]])).collect();
     assert_eq!(heard, json!([["elsewhere", "DoesNotMatch"], ["first", "Decides"], ["second", "Outranked"]]));
@@ -36,12 +37,11 @@ fn each_policy_is_heard_in_deciding_order_with_each_clause() {
 
 #[test]
 fn the_timer_is_the_one_in_the_incident() {
-    let mut fleet = Fleet(example());
+    let mut fleet = Fleet::node_deleted();
     let args = ["explain", "shop-mysql-1", "--policies", "policies/node-gone.yaml"];
     assert!(fleet.run(&args).stdout.contains("for    5m     no daemon is counting it"));
 
-    let hash =
-        crate::kbheal(&["validate", "policies/node-gone.yaml", "-o", "json"]).json()["policies"][0]["hash"].take();
+    let hash = kbheal(&["validate", "policies/node-gone.yaml", "-o", "json"]).json()["policies"][0]["hash"].take();
     fleet.items().push(json!({
         "apiVersion": "kbheal.io/v1alpha1", "kind": "Incident", "metadata": {"name": "shop-mysql-1.1", "namespace": "prod"},
         "spec": {"cluster": "shop", "clusterUID": "shop-uid", "component": "mysql", "instance": "shop-mysql-1"},

@@ -1,9 +1,6 @@
 //! What `validate` finds in CEL, and where it points.
 
-use crate::{
-    policy,
-    validate::{assert_rejected, findings},
-};
+use crate::support::*;
 
 /// The one error of `when` must start with `cause`, and stand at the first `token`.
 #[track_caller]

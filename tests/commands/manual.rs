@@ -5,7 +5,7 @@ use std::fs;
 use kbheal_testbed::repository_file;
 use serde_json::Value;
 
-use crate::{Folder, kbheal, policy, read, validate::findings};
+use crate::support::*;
 
 /// The fenced blocks, each with its language.
 fn blocks(page: &str) -> Vec<(&str, &str)> {

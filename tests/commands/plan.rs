@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::{example, hold_reasons, kbheal, kbheal_with_input, read};
+use crate::support::*;
 
 const FROM_STDIN: [&str; 7] = ["plan", "--policies", "policies", "--now", "2026-03-02T22:00:00Z", "--from", "-"];
 

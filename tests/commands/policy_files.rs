@@ -2,10 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{
-    Folder, kbheal, policy, read,
-    validate::{assert_rejected, findings, refusal_to_load},
-};
+use crate::support::*;
 
 fn report(bytes: &[u8]) -> Value {
     kbheal(&["validate", Folder::with(&[("p.yaml", bytes)]).path(), "-o", "json"]).json()

@@ -4,10 +4,7 @@ use kbheal_testbed::Outcome;
 use quick_xml::{Reader, events::Event};
 use serde_json::{Value, json};
 
-use crate::{
-    Folder, kbheal, policy, read,
-    validate::{findings, refusal_to_load},
-};
+use crate::support::*;
 
 const WRONG: &str =
     "timeline:\n- deleteNode: n2\n- at: 5m\n  expect:\n    db-mysql-1: {verdict: Held, policy: node-gone}";

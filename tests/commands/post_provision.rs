@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Folder, example, kbheal, kbheal_with_input, validate::assert_rejected};
+use crate::support::*;
 
 fn policy(spec: &str) -> String {
     format!("apiVersion: kbheal.io/v1alpha1\nkind: PostProvisionPolicy\nmetadata: {{name: p}}\nspec: {{{spec}}}\n")

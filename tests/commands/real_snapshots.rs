@@ -6,7 +6,7 @@ use std::{env, path::Path};
 
 use serde_json::{Value, json};
 
-use crate::{hold_reasons, kbheal, kbheal_with_input};
+use crate::support::*;
 
 const NOW: &str = "2026-12-25T13:00:00Z";
 

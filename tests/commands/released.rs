@@ -2,10 +2,7 @@
 
 use serde_json::json;
 
-use crate::{
-    kbheal, policy,
-    validate::{findings, refusal_to_load},
-};
+use crate::support::*;
 
 /// Timers and approvals hang on a policy's hash.
 #[test]

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::{example, healthy::Fleet, kbheal_with_input};
+use crate::{fleet::Fleet, support::*};
 
 const SECRET: &str = "hunter2";
 
@@ -12,7 +12,7 @@ fn cut_down(fleet: &Fleet) -> String {
 
 #[test]
 fn a_snapshot_has_no_secret_and_gives_the_same_plan() {
-    let mut fleet = Fleet(example());
+    let mut fleet = Fleet::node_deleted();
     let env = json!([{"name": "PASSWORD", "value": SECRET}]);
     let pod = fleet.object("Pod", "shop-mysql-0");
     pod["spec"]["containers"] = json!([{"name": "mysql", "env": env, "command": [SECRET], "args": [SECRET]}]);
@@ -43,7 +43,7 @@ fn a_snapshot_has_no_secret_and_gives_the_same_plan() {
 fn lists_as_the_api_server_and_jq_write_them_are_read_too() {
     let plan =
         |text: &str| kbheal_with_input(&["plan", "--policies", "policies", "--from", "-"], text.as_bytes()).stdout;
-    let mut fleet = Fleet(example());
+    let mut fleet = Fleet::node_deleted();
     let expected = plan(&fleet.0.to_string());
     assert!(expected.contains("rebuild from"));
     assert_eq!(plan(&fleet.0["items"].to_string()), expected);

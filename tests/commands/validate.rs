@@ -2,37 +2,11 @@ use std::{os::unix::fs::symlink, process::Command};
 
 use serde_json::Value;
 
-use crate::{Folder, kbheal, policy, read};
+use crate::support::*;
 
 fn names_in(folder: &Folder) -> Vec<Value> {
     let report = kbheal(&["validate", folder.path(), "-o", "json"]).json();
     report["policies"].as_array().into_iter().flatten().map(|policy| policy["name"].clone()).collect()
-}
-
-#[track_caller]
-pub fn assert_rejected(content: &[u8], expected: &str) {
-    let folder = Folder::with(&[("p.yaml", content)]);
-    let outcome = kbheal(&["validate", folder.path()]);
-    let message = outcome.stderr.replace(folder.path(), "");
-    assert!(message.starts_with(&format!("error: {expected}")), "expected {expected:?}, got {message:?}");
-    assert!(message.ends_with("Found 1 error and 0 warnings.\n"), "{message}");
-    assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(1), ""));
-}
-
-/// The `problems` or the `warnings` of a file, each as `line:column: message`.
-pub fn findings(text: &str, sort: &str) -> Vec<String> {
-    let outcome = kbheal(&["validate", Folder::with(&[("p.yaml", text.as_bytes())]).path(), "-o", "json"]);
-    let report: Value = serde_json::from_str(&outcome.stdout).expect("a JSON report");
-    let describe =
-        |one: &Value| format!("{}:{}: {}", one["line"], one["column"], one["message"].as_str().unwrap_or_default());
-    report[sort].as_array().expect("a list").iter().map(describe).collect()
-}
-
-/// What `plan` says on stderr if it refuses the file, which it loads as `run` does.
-pub fn refusal_to_load(text: &str) -> Option<String> {
-    let folder = Folder::with(&[("p.yaml", text.as_bytes())]);
-    let outcome = kbheal(&["plan", "--policies", folder.path(), "--from", "examples/node-deleted.yaml"]);
-    (outcome.code != Some(0)).then_some(outcome.stderr)
 }
 
 #[test]

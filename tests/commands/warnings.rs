@@ -1,6 +1,6 @@
 //! What `validate` warns of, and what it must not.
 
-use crate::{Folder, kbheal, policy, validate::findings};
+use crate::support::*;
 
 #[track_caller]
 fn assert_warns(text: &str, expected: Option<&str>) {

@@ -8,7 +8,7 @@ use std::{
 use kbheal_testbed::*;
 use serde_json::{Value, json};
 
-use crate::stage::*;
+use crate::{fixtures::*, stage::*};
 
 const STARTED: &str = "PATCH postprovisionruns Attempting Started";
 const ANSWERED: &str = "PATCH postprovisionruns Settling Succeeded";

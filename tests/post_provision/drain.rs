@@ -3,7 +3,7 @@
 use kbheal_testbed::*;
 use serde_json::json;
 
-use crate::stage::*;
+use crate::{fixtures::*, stage::*};
 
 const UNKNOWN: (&str, &str) = ("Unknown", "OutcomeUnknown");
 

@@ -3,7 +3,7 @@
 use kbheal_testbed::*;
 use serde_json::{Value, json};
 
-use crate::stage::*;
+use crate::{fixtures::*, stage::*};
 
 #[tokio::test]
 async fn failing_actions_settle_and_a_lost_node_is_still_healed() {

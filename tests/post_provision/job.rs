@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kbheal_testbed::*;
 use serde_json::{Value, json};
 
-use crate::stage::*;
+use crate::{fixtures::*, stage::*};
 
 /// Every field in which the two may differ, and must.
 const DIFFERENCES: [&str; 11] = [

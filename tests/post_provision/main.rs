@@ -4,12 +4,15 @@
 
 mod crashes;
 mod drain;
+mod fixtures;
 mod fleet;
 mod job;
 mod mishaps;
 mod provision;
 mod rebuild;
 mod rebuild_crashes;
+mod records;
+mod replicas;
 mod stage;
 mod takeover;
 mod track;

@@ -3,7 +3,7 @@
 use kbheal_testbed::*;
 use serde_json::json;
 
-use crate::{mishaps, stage::*};
+use crate::{fixtures::*, mishaps, records::expect_clean_records, stage::*};
 
 #[tokio::test]
 async fn the_first_run_is_kbheals_on_1_x() {
@@ -32,7 +32,7 @@ async fn stories(version: Version) {
         the_actions_own_retry_policy(stage),
         mishaps::stories(stage),
     );
-    stage.expect_clean_records(&daemon).await;
+    expect_clean_records(stage, &daemon).await;
 }
 
 async fn a_selector(stage: &Stage, selector: &str, key: &str, ordinals: &[u32]) {

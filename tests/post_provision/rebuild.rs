@@ -3,7 +3,7 @@
 use kbheal_testbed::*;
 use serde_json::{Value, json};
 
-use crate::stage::*;
+use crate::{fixtures::*, records::expect_clean_records, stage::*};
 
 const LASTING_NODES: &[&str] = &["node-2", "node-3", "node-4"];
 
@@ -52,7 +52,7 @@ async fn stories(version: Version) {
     );
     assert_eq!(runs[solo].pod_list, "solo-db-0");
     assert!(!stage.mark("always").await.starts_with("kbheal:"), "a second run needs no fence");
-    stage.expect_clean_records(&daemon).await;
+    expect_clean_records(stage, &daemon).await;
 }
 
 /// Returns how often the operator has run the action, which from now on fails.

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use kbheal_testbed::*;
 use serde_json::{Value, json};
 
-use crate::stage::*;
+use crate::{fixtures::*, stage::*};
 
 const BEFORE: &[Fault] = &[Fault::StallBefore];
 const AFTER: &[Fault] = &[Fault::StallAfter];

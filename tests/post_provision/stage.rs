@@ -1,4 +1,4 @@
-//! What the stories have in common.
+//! The bed that the stories play on, and their waits for a run.
 
 use std::{fs, ops::Deref, time::Duration};
 
@@ -6,46 +6,12 @@ use chrono::{DateTime, Utc};
 use kbheal_testbed::*;
 use serde_json::{Value, json};
 
-use crate::KBHEAL;
+use crate::{KBHEAL, fixtures::cluster};
 
 pub const MARK: &str = "kubeblocks.io/post-provision-done";
 /// Longer than a back-off and than the operator's pause between two calls.
 pub const A_WHILE: Duration = secs(6);
 const PATIENCE: Duration = secs(240);
-
-pub const HEAL: &str = "
-apiVersion: kbheal.io/v1alpha1
-kind: HealingPolicy
-metadata: {name: broken}
-spec:
-  mode: Enforce
-  when: pod.crashLooping || node.gone
-  for: 1s
-  rebuild: {from: [LatestFullBackup], allowDataLoss: true}
-";
-
-/// 1.0, unless `KUBEBLOCKS_VERSION` asks for 1.1.
-pub fn version_1_x() -> Version {
-    if std::env::var("KUBEBLOCKS_VERSION").is_ok_and(|it| it == "1.1") { Version::V1_1 } else { Version::V1_0 }
-}
-
-/// Enforces a trigger, with two quick attempts, for the clusters whose names begin with the policy's.
-pub fn policy(name: &str, trigger: &str, changes: Value) -> String {
-    let mut spec = json!({"mode": "Enforce", "triggers": [trigger], "when": format!("cluster.name.startsWith('{name}')"),
-                          "retry": {"maxAttempts": 2, "backoff": "1s"}});
-    changes.as_object().into_iter().flatten().for_each(|(field, value)| spec[field] = value.clone());
-    json!({"apiVersion": "kbheal.io/v1alpha1", "kind": "PostProvisionPolicy", "metadata": {"name": name}, "spec": spec})
-        .to_string()
-}
-
-pub fn cluster(name: &str, action: &str, replicas: u32) -> ClusterSpec {
-    ClusterSpec::new(name).replicas(replicas).component_patch(json!({"componentDef": ActionSpec::new(action).name()}))
-}
-
-/// As [`HEAL`], for clusters that have no backup.
-pub fn heal_from_peers() -> String {
-    HEAL.replace("[LatestFullBackup]", "[LatestFullBackup, Replica]")
-}
 
 pub fn outcomes(run: &Value) -> Vec<&str> {
     run.items("/status/attempts").iter().map(|attempt| attempt.text("/outcome")).collect()
@@ -181,41 +147,5 @@ impl Stage {
         })
         .await;
         self.action_runs(cluster)
-    }
-
-    /// Every record of every run is in the audit log once and in an Event, and the password is nowhere.
-    pub async fn expect_clean_records(&self, daemon: &Replica) {
-        let runs = self.list(Kind::PostProvisionRun).await;
-        let mut notes = runs.iter().flat_map(|run| self.action_runs(run.text("/spec/cluster")));
-        assert!(notes.any(|note| note.password == PASSWORD), "no action has had the password to print");
-        eventually("the audit log and the Events have every record", secs(60), async || {
-            let (filed, events) = (daemon.records(), self.list(Kind::Event).await);
-            for run in &runs {
-                for record in run.items("/status/records") {
-                    let is_it = |line: &&Value| line["run"] == run.name() && line["seq"] == record["seq"];
-                    let text = format!("PostProvisionRun {}: {}", run.name(), record.text("/message"));
-                    let has_event = events.iter().any(|it| it["reason"] == record["event"] && it["message"] == text);
-                    if filed.iter().filter(is_it).count() != 1 || !has_event {
-                        return Err(format!("{} {record}; has an Event: {has_event}", run.name()));
-                    }
-                }
-            }
-            Ok(())
-        })
-        .await;
-
-        let mut written = vec![daemon.stdout(), daemon.stderr(), fs::read_to_string(&daemon.audit_log).expect("a log")];
-        for kind in [Kind::PostProvisionRun, Kind::Incident, Kind::Job] {
-            written.extend(self.list(kind).await.iter().map(Value::to_string));
-        }
-        let events = self.list(Kind::Event).await;
-        written.extend(events.iter().filter(|it| it["source"]["component"] == "kbheal").map(Value::to_string));
-        for text in written {
-            // The output as it is and as kb-agent encodes it, and the parameters outside the Job that carries them.
-            for secret in [PASSWORD, "logging in with", "bG9nZ2luZyBpbiB3aXRo"] {
-                assert!(!text.contains(secret), "{secret} is in {text}");
-            }
-            assert!(!text.contains("KB_CLUSTER_") || text.contains("backoffLimit"), "parameters are in {text}");
-        }
     }
 }

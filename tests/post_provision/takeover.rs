@@ -3,7 +3,7 @@
 use kbheal_testbed::*;
 use serde_json::json;
 
-use crate::{drain, stage::*, track};
+use crate::{drain, fixtures::*, records::expect_clean_records, stage::*, track};
 
 #[tokio::test]
 async fn the_operators_run_is_tracked_and_taken_over_on_1_x() {
@@ -33,7 +33,7 @@ async fn stories(version: Version) {
         a_release(stage),
         a_terminal_failure_frees_a_held_rebuild(stage, &policies),
     );
-    stage.expect_clean_records(&daemon).await;
+    expect_clean_records(stage, &daemon).await;
 }
 
 async fn a_success(stage: &Stage) {

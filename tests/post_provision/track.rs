@@ -3,7 +3,7 @@
 use kbheal_testbed::*;
 use serde_json::{Value, json};
 
-use crate::stage::*;
+use crate::{fixtures::*, stage::*};
 
 pub fn policies() -> [String; 2] {
     [
