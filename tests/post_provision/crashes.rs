@@ -1,14 +1,11 @@
 //! A SIGKILL before and after each write. The writes are those of a clean run, and each gets a cluster of its own.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-};
+use std::collections::BTreeMap;
 
 use kbheal_testbed::*;
 use serde_json::{Value, json};
 
-use crate::{fixtures::*, stage::*};
+use crate::{fixtures::*, saboteur::Saboteur, stage::*};
 
 const STARTED: &str = "PATCH postprovisionruns Attempting Started";
 const ANSWERED: &str = "PATCH postprovisionruns Settling Succeeded";
@@ -46,47 +43,18 @@ impl Reader {
     }
 }
 
-struct Saboteur {
-    daemon: Replica,
-    rules: Vec<Rule>,
-    /// The write at which each cluster has yet to see a kill.
-    pending: Arc<Mutex<BTreeMap<String, (String, Fault)>>>,
-    kills: usize,
+/// Knows each write as `<cluster>: <write>`.
+fn saboteur_for(daemon: Replica, proxy: &Proxy, plan: &BTreeMap<String, (String, Fault)>) -> Saboteur {
+    let mut reader = Reader::default();
+    let saboteur = Saboteur::new(daemon, proxy, move |request| {
+        reader.read(request).map(|(cluster, write)| format!("{cluster}: {write}"))
+    });
+    saboteur.plan(plan.iter().map(|(cluster, (write, fault))| (format!("{cluster}: {write}"), *fault)));
+    saboteur
 }
 
-impl Saboteur {
-    fn new(daemon: Replica, proxy: &Proxy, plan: BTreeMap<String, (String, Fault)>) -> Self {
-        let pending = Arc::new(Mutex::new(plan));
-        let reader = Arc::<Mutex<Reader>>::default();
-        let rule = |fault| {
-            let (pending, reader) = (pending.clone(), reader.clone());
-            let is_due = move |request: &ProxiedRequest| {
-                let Some((cluster, write)) = reader.lock().expect("no panic").read(request) else { return false };
-                let mut pending = pending.lock().expect("no panic");
-                pending.get(&cluster) == Some(&(write, fault)) && pending.remove(&cluster).is_some()
-            };
-            proxy.inject(Match::write("").when(is_due), fault)
-        };
-        Self { daemon, rules: [Fault::StallBefore, Fault::StallAfter].map(rule).into(), pending, kills: 0 }
-    }
-
-    async fn until(&mut self, what: &str, mut is_done: impl AsyncFnMut(&Self) -> bool) {
-        eventually(what, secs(400), async || {
-            let is_done = is_done(self).await;
-            let hits = self.rules.iter().map(Rule::hits).sum();
-            if hits > self.kills {
-                self.kills = hits;
-                self.daemon.restart().await;
-                return false;
-            }
-            is_done
-        })
-        .await;
-    }
-
-    fn is_through_with(&self, cluster: &str) -> bool {
-        !self.pending.lock().expect("no panic").contains_key(cluster)
-    }
+fn is_through_with(saboteur: &Saboteur, cluster: &str) -> bool {
+    !saboteur.pending().iter().any(|(write, _)| write.starts_with(&format!("{cluster}:")))
 }
 
 /// Runs a first cluster cleanly, and plans a kill on each side of each of its writes.
@@ -115,7 +83,7 @@ async fn a_call_survives_a_kill_before_and_after_each_write_on_1_x() {
     let daemon = stage.kbheal().replica("a").through(&proxy).start().await;
     stage.provision("k", "plain", 1).await;
     let plan = rehearse(stage, &proxy, &["POST postprovisionruns"]).await;
-    let mut saboteur = Saboteur::new(daemon, &proxy, plan.clone());
+    let mut saboteur = saboteur_for(daemon, &proxy, &plan);
     let has_reached =
         async |name: &str, stages: &[&str]| stage.runs_of(name).await.iter().any(|run| stages.contains(&stage_of(run)));
 
@@ -134,7 +102,7 @@ async fn a_call_survives_a_kill_before_and_after_each_write_on_1_x() {
         stage.open_gate(name).await;
         let is_lost = loses_the_answer(&plan[name]).is_some();
         let is_over =
-            async |it: &Saboteur| it.is_through_with(name) && (is_lost || has_reached(name, &["Finished"]).await);
+            async |it: &Saboteur| is_through_with(it, name) && (is_lost || has_reached(name, &["Finished"]).await);
         saboteur.until(&format!("{name} gets past {:?}", plan[name]), is_over).await;
     }
 
@@ -170,7 +138,7 @@ async fn a_job_survives_a_kill_before_and_after_each_write_on_0_9() {
     };
     submit("k").await;
     let plan = rehearse(stage, &proxy, &["DELETE jobs kb", "POST jobs kbheal", "DELETE jobs kbheal"]).await;
-    let mut saboteur = Saboteur::new(daemon, &proxy, plan.clone());
+    let mut saboteur = saboteur_for(daemon, &proxy, &plan);
 
     for name in plan.keys() {
         submit(name).await;

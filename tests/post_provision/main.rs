@@ -13,6 +13,7 @@ mod rebuild;
 mod rebuild_crashes;
 mod records;
 mod replicas;
+mod saboteur;
 mod stage;
 mod takeover;
 mod track;

@@ -2,12 +2,10 @@
 //!
 //! A write is stalled once before it is forwarded and, when it is tried again, once after.
 
-use std::sync::{Arc, Mutex};
-
 use kbheal_testbed::*;
 use serde_json::{Value, json};
 
-use crate::{fixtures::*, stage::*};
+use crate::{fixtures::*, saboteur::Saboteur, stage::*};
 
 const BEFORE: &[Fault] = &[Fault::StallBefore];
 const AFTER: &[Fault] = &[Fault::StallAfter];
@@ -31,47 +29,6 @@ fn purpose(request: &ProxiedRequest) -> Option<String> {
         ("postprovisionruns", method) => Some(format!("{method} run")),
         ("jobs", method) => Some(format!("{method} job")),
         _ => None,
-    }
-}
-
-struct Saboteur {
-    daemon: Replica,
-    rules: [Rule; 2],
-    pending: Arc<Mutex<Vec<(String, Fault)>>>,
-    kills: usize,
-}
-
-impl Saboteur {
-    fn new(daemon: Replica, proxy: &Proxy) -> Self {
-        let pending = Arc::<Mutex<Vec<(String, Fault)>>>::default();
-        let rule = |fault| {
-            let pending = pending.clone();
-            let is_due = move |request: &ProxiedRequest| {
-                let mut pending = pending.lock().expect("no panic");
-                let place =
-                    purpose(request).and_then(|write| pending.iter().position(|it| *it == (write.clone(), fault)));
-                place.map(|place| pending.remove(place)).is_some()
-            };
-            proxy.inject(Match::write("").when(is_due), fault)
-        };
-        Self { daemon, rules: [Fault::StallBefore, Fault::StallAfter].map(rule), pending, kills: 0 }
-    }
-
-    /// Returns once every one of these kills has happened.
-    async fn strike(&mut self, plan: &[(&str, &[Fault])], cause: impl Future<Output = ()>) {
-        let kills: Vec<_> =
-            plan.iter().flat_map(|(write, faults)| faults.iter().map(|fault| (write.to_string(), *fault))).collect();
-        let total = self.kills + kills.len();
-        *self.pending.lock().expect("no panic") = kills;
-        cause.await;
-        eventually("each planned kill has happened", secs(180), async || {
-            if self.rules.iter().map(Rule::hits).sum::<usize>() > self.kills {
-                self.kills += 1;
-                self.daemon.restart().await;
-            }
-            if self.kills == total { Ok(()) } else { Err(self.pending.lock().expect("no panic").clone()) }
-        })
-        .await;
     }
 }
 
@@ -123,7 +80,7 @@ async fn the_calls_after_a_rebuild_survive_kills_with_each_selector_on_1_x() {
     // A kill loses the answer to every call that is under way, so the runs wait for a person and take turns.
     let approving = policy("k", "Rebuild", json!({"mode": "Approve"}));
     stage.kbheal().set_policies(&[&heal_from_peers(), &approving]);
-    let mut saboteur = Saboteur::new(stage.kbheal().replica("a").through(&proxy).start().await, &proxy);
+    let mut saboteur = Saboteur::new(stage.kbheal().replica("a").through(&proxy).start().await, &proxy, purpose);
     let action = |name, selector, key| ActionSpec::new(name).timeout(5).selector(selector, key);
     tokio::join!(
         create(stage, "kany", action("kany", "Any", ""), 2),
@@ -183,7 +140,7 @@ async fn the_job_after_a_rebuild_survives_a_kill_before_and_after_each_write_on_
     let stage = &Stage::new(Version::V0_9).await;
     let proxy = stage.proxy(&Kbheal::user());
     stage.kbheal().set_policies(&[&heal_from_peers(), &policy("k", "Rebuild", json!({}))]);
-    let mut saboteur = Saboteur::new(stage.kbheal().replica("a").through(&proxy).start().await, &proxy);
+    let mut saboteur = Saboteur::new(stage.kbheal().replica("a").through(&proxy).start().await, &proxy, purpose);
     create(stage, "k", stage.action("k").selector("Role", "secondary"), 2).await;
 
     // The Job hangs meanwhile, so that it is seen at work.
