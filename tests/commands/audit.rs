@@ -8,7 +8,7 @@ use kbheal_core::{
     model::Key,
     policy::{PolicySet, SourceFile},
 };
-use kbheal_testbed::Object;
+use kbheal_testbed::{Object, repository_text};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -200,7 +200,7 @@ fn the_chain_runs_across_rotated_files() {
 #[test]
 fn a_log_of_the_first_release_is_read_verified_and_continued() {
     let log = Log::of_days(0);
-    fs::write(&log.path, read("tests/commands/released/audit.jsonl")).unwrap();
+    fs::write(&log.path, repository_text("tests/commands/released/audit.jsonl")).unwrap();
     let listed = log.days(&[]).len();
     assert_eq!(listed, log.text().lines().count());
     let replayed = |more: &[&str]| {

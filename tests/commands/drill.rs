@@ -1,4 +1,4 @@
-use kbheal_testbed::Object;
+use kbheal_testbed::{Object, repository_text};
 use serde_json::{Value, json};
 
 use crate::{fleet::Fleet, support::*};
@@ -17,7 +17,7 @@ fn the_readme_shows_what_drill_prints_for_the_example() {
     let command = "drill --policies policies --from examples/healthy.yaml --now 2026-03-02T22:00:00Z";
     let outcome = kbheal(&command.split(' ').collect::<Vec<_>>());
     assert_eq!(outcome.code, Some(0));
-    assert!(read("README.md").contains(&format!("{command}\n{}```", outcome.stdout)), "{}", outcome.stdout);
+    assert!(repository_text("README.md").contains(&format!("{command}\n{}```", outcome.stdout)), "{}", outcome.stdout);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! An example snapshot, changed as a test needs, and given to a command.
 
-use kbheal_testbed::{Object, Outcome};
+use kbheal_testbed::{Object, Outcome, repository_text};
 use serde_json::Value;
 
 use crate::support::*;
@@ -11,7 +11,7 @@ pub struct Fleet(pub Value);
 
 impl Fleet {
     pub fn healthy() -> Self {
-        Self(serde_saphyr::from_str(&read("examples/healthy.yaml")).expect("the example snapshot"))
+        Self(serde_saphyr::from_str(&repository_text("examples/healthy.yaml")).expect("the example snapshot"))
     }
 
     pub fn node_deleted() -> Self {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use kbheal_testbed::repository_file;
+use kbheal_testbed::{repository_file, repository_text};
 use serde_json::Value;
 
 use crate::support::*;
@@ -14,7 +14,7 @@ fn blocks(page: &str) -> Vec<(&str, &str)> {
 
 /// A `yaml` block is the file that its first line names, and a `console` block shows a command on such files.
 fn run_examples(path: &str) {
-    let page = read(path);
+    let page = repository_text(path);
     let blocks = blocks(&page);
     let yaml = blocks.iter().filter(|(language, _)| *language == "yaml");
     let files: Vec<(&str, &[u8])> = yaml
@@ -77,7 +77,7 @@ fn the_manual_names_every_field() {
         ("HealingLimits", "docs/policies.md"),
         ("PolicyTest", "docs/policy-tests.md"),
     ] {
-        let page = read(path);
+        let page = repository_text(path);
         let words: Vec<&str> =
             page.split('`').skip(1).step_by(2).flat_map(|code| code.split(|c: char| !c.is_alphanumeric())).collect();
         let mut fields = field_names(&kbheal(&["schema", kind]).json()["properties"]["spec"]);
@@ -94,6 +94,8 @@ fn the_example_repository_passes_its_own_checks() {
     assert_eq!(kbheal(&["test", &policies, &tests, "-o", "json"]).json()["passed"], true);
     assert!(kbheal(&["plan", "--policies", &policies, "--from", &snapshot]).stdout.starts_with("Nothing to do"));
     for file in fs::read_dir(repository_file(&policies)).unwrap() {
-        assert!(read(&kustomization).contains(&format!("- policies/{}\n", file.unwrap().file_name().display())));
+        assert!(
+            repository_text(&kustomization).contains(&format!("- policies/{}\n", file.unwrap().file_name().display()))
+        );
     }
 }

@@ -1,3 +1,4 @@
+use kbheal_testbed::repository_text;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -6,7 +7,7 @@ const FROM_STDIN: [&str; 7] = ["plan", "--policies", "policies", "--now", "2026-
 
 #[test]
 fn the_readme_shows_what_plan_prints_for_the_example() {
-    let readme = read("README.md");
+    let readme = repository_text("README.md");
     let command = "plan --policies policies --from examples/node-deleted.yaml";
     let printed = kbheal(&command.split(' ').collect::<Vec<_>>()).stdout;
     assert_eq!(printed, "prod/shop-mysql-1: rebuild from backup shop-monday on node node-4 (node-gone, Enforce)\n");
@@ -45,7 +46,7 @@ fn json_has_the_whole_request_or_the_holds() {
 fn a_snapshot_may_be_a_list_or_a_stream_in_json_or_yaml() {
     let list = example();
     let items: Vec<String> = list["items"].as_array().unwrap().iter().map(Value::to_string).collect();
-    let expected = kbheal_with_input(&FROM_STDIN, read("examples/node-deleted.yaml").as_bytes()).stdout;
+    let expected = kbheal_with_input(&FROM_STDIN, repository_text("examples/node-deleted.yaml").as_bytes()).stdout;
     assert!(expected.contains("rebuild from"));
     let utf16 = format!("\u{feff}{list:#}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let yaml_stream = format!("---\n{}", items.join("\n---\n"));

@@ -1,5 +1,6 @@
 //! Files as people write and save them give the result of a clean one, or a message that names the cause.
 
+use kbheal_testbed::repository_text;
 use serde_json::Value;
 
 use crate::support::*;
@@ -10,7 +11,7 @@ fn report(bytes: &[u8]) -> Value {
 
 #[test]
 fn how_a_file_was_saved_does_not_change_its_policies() {
-    let clean = read("policies/data-corruption.yaml");
+    let clean = repository_text("policies/data-corruption.yaml");
     let utf16 = |order: fn(u16) -> [u8; 2]| format!("\u{feff}{clean}").encode_utf16().flat_map(order).collect();
     for saved in [
         format!("\u{feff}{clean}").into_bytes(),

@@ -1,6 +1,6 @@
 //! `kbheal test`
 
-use kbheal_testbed::Outcome;
+use kbheal_testbed::{Outcome, repository_text};
 use quick_xml::{Reader, events::Event};
 use serde_json::{Value, json};
 
@@ -33,7 +33,7 @@ fn assert_passes(policies: &str, lines: &str) {
 fn every_stock_policy_has_a_test_and_all_pass() {
     let report = kbheal(&["test", "policies", "-o", "json"]).json();
     let tests = report["tests"].as_array().unwrap();
-    let texts: String = tests.iter().map(|test| read(test["file"].as_str().unwrap())).collect();
+    let texts: String = tests.iter().map(|test| repository_text(test["file"].as_str().unwrap())).collect();
     for policy in kbheal(&["validate", "policies", "-o", "json"]).json()["policies"].as_array().unwrap() {
         assert!(texts.contains(&format!("policy: {}", policy["name"].as_str().unwrap())), "{policy}");
     }
@@ -41,7 +41,7 @@ fn every_stock_policy_has_a_test_and_all_pass() {
 
 #[test]
 fn a_failure_is_shown_in_each_format() {
-    let policies = read("policies/node-gone.yaml");
+    let policies = repository_text("policies/node-gone.yaml");
     let [text, as_json, github] = ["text", "json", "github"].map(|format| run(&policies, WRONG, format));
     assert_eq!([text.code, as_json.code, github.code], [Some(1); 3]);
     let message = "at 5m, db-mysql-1 has verdict Rebuilding, not Held";
@@ -69,7 +69,7 @@ fn junit_is_well_formed_whatever_the_test_says() {
             }
         }
     };
-    let policies = read("policies/node-gone.yaml");
+    let policies = repository_text("policies/node-gone.yaml");
     let failed = run(&policies, &WRONG.replace("Held,", r#"Held, backup: "<a>]]>&\e\uffff","#), "junit").stdout;
     assert_eq!(elements(&failed), "testsuites testsuite testcase failure");
     assert!(failed.contains(r#"<testsuites name="kbheal" tests="1" failures="1" errors="0">"#), "{failed}");
@@ -89,7 +89,7 @@ fn a_run_that_checks_nothing_fails() {
         let outcome = kbheal(args);
         assert!(outcome.code == Some(1) && outcome.stderr.contains("no test"), "{outcome:?}");
     }
-    let outcome = run(&read("policies/node-gone.yaml"), "timeline: [{deleteNode: n2, expect: {}}]", "text");
+    let outcome = run(&repository_text("policies/node-gone.yaml"), "timeline: [{deleteNode: n2, expect: {}}]", "text");
     assert!(outcome.code == Some(1) && outcome.stderr.contains("this test expects nothing"), "{outcome:?}");
 }
 
@@ -109,7 +109,7 @@ fn a_surprise_fails_the_test_and_is_explained() {
             "Policy node-gone does not match; false: `node.gone`.",
         ),
     ] {
-        let outcome = run(&read("policies/node-gone.yaml"), &format!("timeline: [{steps}]"), "text");
+        let outcome = run(&repository_text("policies/node-gone.yaml"), &format!("timeline: [{steps}]"), "text");
         assert!(outcome.code == Some(1) && outcome.stdout.contains(expected), "{outcome:?}");
     }
 }
@@ -158,7 +158,11 @@ fn the_world_and_its_events_reach_the_policies() {
 #[test]
 fn an_override_lifts_a_hold_and_a_pause_aborts_a_rebuild() {
     assert_passes(
-        &format!("{}---\n{}", read("examples/gold-tier.yaml"), policy("unused", "priority: 99\nwhen: node.gone")),
+        &format!(
+            "{}---\n{}",
+            repository_text("examples/gold-tier.yaml"),
+            policy("unused", "priority: 99\nwhen: node.gone")
+        ),
         "policies: [gold-tier]\n\
          world: {clusters: [{namespace: prod, labels: {tier: gold}, definition: mysql-8.0}]}\n\
          timeline:\n- deleteNode: n2\n- at: 5m\n  expect: {db-mysql-1: {verdict: Held, holds: [OutsideWindow]}}\n\
@@ -171,7 +175,7 @@ fn an_override_lifts_a_hold_and_a_pause_aborts_a_rebuild() {
 fn a_failing_post_provision_is_taken_over_on_each_version() {
     for (version, before) in [("0.9", "Waiting"), ("1.0", "Running"), ("1.1", "Waiting")] {
         assert_passes(
-            &read("examples/post-provision-takeover.yaml"),
+            &repository_text("examples/post-provision-takeover.yaml"),
             &format!(
                 "world:\n  kubeBlocks: '{version}'\n  clusters:\n  \
                  - {{component: mongo-shard, postProvision: Failing, postProvisionOutcomes: [Failed, Unknown]}}\n\
@@ -185,7 +189,7 @@ fn a_failing_post_provision_is_taken_over_on_each_version() {
 #[test]
 fn a_post_provision_policy_can_wait_for_a_person() {
     assert_passes(
-        &read("examples/post-provision-takeover.yaml").replace("Enforce", "Approve"),
+        &repository_text("examples/post-provision-takeover.yaml").replace("Enforce", "Approve"),
         "world: {clusters: [{component: mongo-shard, postProvision: Pending}]}\n\
          timeline:\n- at: 1h\n  expectPostProvision: {db-mongo-shard: {phase: Stalled, attempts: 0}}\n\
          - retryPostProvision: db-mongo-shard\n- at: 2h\n  expectPostProvision: {db-mongo-shard: {phase: Done, attempts: 1}}",

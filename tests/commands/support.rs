@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use kbheal_testbed::{Outcome, repository_file};
+use kbheal_testbed::{Outcome, repository_file, repository_text};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -18,17 +18,11 @@ pub fn kbheal_with_input(args: &[&str], input: &[u8]) -> Outcome {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("kbheal starts");
     // A command that fails early does not read its input.
     let _ = child.stdin.take().expect("a pipe").write_all(input);
-    let output = child.wait_with_output().expect("kbheal ends");
-    let text = |bytes| String::from_utf8(bytes).expect("UTF-8 output");
-    Outcome { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    child.wait_with_output().expect("kbheal ends").into()
 }
 
 pub fn kbheal(args: &[&str]) -> Outcome {
     kbheal_with_input(args, b"")
-}
-
-pub fn read(path: &str) -> String {
-    fs::read_to_string(repository_file(path)).expect("a file of the repository")
 }
 
 pub struct Folder(pub TempDir);
@@ -57,7 +51,7 @@ pub fn policy(name: &str, lines: &str) -> String {
 }
 
 pub fn example() -> Value {
-    serde_saphyr::from_str(&read("examples/node-deleted.yaml")).expect("the example snapshot")
+    serde_saphyr::from_str(&repository_text("examples/node-deleted.yaml")).expect("the example snapshot")
 }
 
 pub fn hold_reasons(decision: &Value) -> Vec<&str> {

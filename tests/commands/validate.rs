@@ -1,5 +1,6 @@
-use std::{os::unix::fs::symlink, process::Command};
+use std::os::unix::fs::symlink;
 
+use kbheal_testbed::{git, repository_text};
 use serde_json::Value;
 
 use crate::support::*;
@@ -47,7 +48,7 @@ fn a_broken_field_is_reported_with_its_line_and_cause() {
 #[test]
 fn a_set_must_have_policies_with_distinct_names_and_one_limits() {
     let one = policy("p", "when: node.gone");
-    let limits = read("policies/limits.yaml");
+    let limits = repository_text("policies/limits.yaml");
     assert_rejected(b"# nothing\n---\n", ": no policy found");
     assert_rejected(
         format!("{one}---\n{one}").as_bytes(),
@@ -120,23 +121,17 @@ fn a_folder_is_searched_for_policy_files_and_each_is_loaded_once() {
 #[test]
 fn the_commit_is_read_from_any_kind_of_checkout() {
     let folder = Folder::with(&[("repo/p.yaml", policy("p", "when: node.gone").as_bytes())]);
-    let git = |args: &str| {
-        let mut git = Command::new("git");
-        git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"]).args(args.split(' '));
-        let output = git.current_dir(folder.0.path().join("repo")).output().expect("this test needs git on PATH");
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap().trim().to_owned()
-    };
+    let repo = folder.0.path().join("repo");
     let revision = |path: &str| {
         kbheal(&["validate", &format!("{}/{path}", folder.path()), "-o", "json"]).json()["revision"].clone()
     };
     for args in ["init", "add .", "commit -m first"] {
-        git(args);
+        git(&repo, args);
     }
-    assert_eq!(revision("repo"), git("rev-parse HEAD"));
+    assert_eq!(revision("repo"), git(&repo, "rev-parse HEAD"));
     for args in ["worktree add ../linked", "commit --allow-empty -m second", "pack-refs --all"] {
-        git(args);
+        git(&repo, args);
     }
-    assert_eq!(revision("repo/p.yaml"), git("rev-parse HEAD"));
-    assert_eq!(revision("linked"), git("rev-parse HEAD~"));
+    assert_eq!(revision("repo/p.yaml"), git(&repo, "rev-parse HEAD"));
+    assert_eq!(revision("linked"), git(&repo, "rev-parse HEAD~"));
 }

@@ -12,7 +12,7 @@ pub fn rules_in(file: &Value) -> Vec<Value> {
 }
 
 pub fn rules() -> Vec<Value> {
-    rules_in(&documents(&read("deploy/monitoring/alerts.yaml"))[0])
+    rules_in(&documents(&repository_text("deploy/monitoring/alerts.yaml"))[0])
 }
 
 fn names(rules: &[Value]) -> BTreeSet<&str> {
@@ -24,7 +24,7 @@ fn every_alert_fires_and_stays_quiet_in_promtools_tests() {
     let file = "deploy/monitoring/alerts.test.yaml";
     succeed(Command::new(Program::Promtool.path()).args(["test", "rules"]).arg(repository_file(file)));
 
-    let tests = &documents(&read(file))[0];
+    let tests = &documents(&repository_text(file))[0];
     for fires in [true, false] {
         let checks = tests.items("/tests").iter().flat_map(|test| test.items("/alert_rule_test"));
         let tested = checks.filter(|check| check.items("/exp_alerts").is_empty() != fires);
@@ -34,7 +34,7 @@ fn every_alert_fires_and_stays_quiet_in_promtools_tests() {
 
 #[test]
 fn every_alert_links_to_a_heading_of_its_own() {
-    let (page, rules) = (read("docs/alerts.md"), rules());
+    let (page, rules) = (repository_text("docs/alerts.md"), rules());
     assert_eq!(page.lines().filter_map(|line| line.strip_prefix("### ")).collect::<BTreeSet<_>>(), names(&rules));
     for rule in &rules {
         assert_eq!(
@@ -50,7 +50,7 @@ fn the_chart_has_the_same_rules_and_dashboard_for_its_own_pods() {
         "serviceMonitor": {"enabled": true}, "dashboard": {"enabled": true},
         "rules": {"enabled": true, "runbookUrl": "http://127.0.0.1/alerts", "disabled": ["KbhealWouldRebuild"]},
     }}));
-    assert_eq!(the(&objects, "ConfigMap")["data"]["kbheal.json"], read("deploy/monitoring/dashboard.json"));
+    assert_eq!(the(&objects, "ConfigMap")["data"]["kbheal.json"], repository_text("deploy/monitoring/dashboard.json"));
 
     let (monitor, service) = (the(&objects, "ServiceMonitor"), the(&objects, "Service"));
     assert_eq!(monitor["spec"]["selector"]["matchLabels"], service["metadata"]["labels"]);

@@ -16,7 +16,10 @@ fn the_base_is_what_the_chart_renders() {
         Command::new(repository_file("deploy/kustomize/render")).arg(fresh.path()).env("HELM", Program::Helm.path()),
     );
     for file in ["rendered.yaml", "enforce/rendered.yaml"] {
-        let texts = [fs::read_to_string(fresh.path().join(file)).unwrap(), read(&format!("deploy/kustomize/{file}"))];
+        let texts = [
+            fs::read_to_string(fresh.path().join(file)).unwrap(),
+            repository_text(&format!("deploy/kustomize/{file}")),
+        ];
         let [wanted, found] = texts.map(|text| {
             let mut objects = documents(&text);
             objects.sort_by_key(|object| (object.text("/kind").to_owned(), object.key()));

@@ -3,7 +3,7 @@
 use kbheal_testbed::*;
 use serde_json::Value;
 
-use crate::{KBHEAL, alerts::*, prometheus::*, support::*};
+use crate::{KBHEAL, alerts::*, prometheus::*};
 
 /// As Grafana would send it.
 fn interpolated(query: &str) -> String {
@@ -29,7 +29,7 @@ fn panel_query(dashboard: &Value, title: &str) -> String {
 
 #[tokio::test]
 async fn the_dashboard_and_the_alerts_follow_a_healing() {
-    let dashboard: Value = serde_json::from_str(&read("deploy/monitoring/dashboard.json")).unwrap();
+    let dashboard: Value = serde_json::from_str(&repository_text("deploy/monitoring/dashboard.json")).unwrap();
     let bed = &Bed::start().await;
     let ports = [Port::reserve().unwrap(), Port::reserve().unwrap()];
     let prometheus = Prometheus::start(bed, &[&ports[0], &ports[1]]);

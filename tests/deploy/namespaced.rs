@@ -1,6 +1,6 @@
 //! Two releases in one namespace, each looking after namespaces of its own, with policies from git and a ConfigMap.
 
-use std::{fs, os::unix::fs::symlink, process::Command};
+use std::{fs, os::unix::fs::symlink};
 
 use kbheal_testbed::*;
 use serde_json::{Value, json};
@@ -16,15 +16,11 @@ fn sync_git(bed: &Bed, pod: &Value) -> String {
     let root = root_of(bed, pod).join(flag("--root=/"));
     fs::create_dir_all(root.join("teams/red")).expect("a checkout");
     fs::write(root.join("teams/red/node-gone.yaml"), stock_policy("node-gone")).expect("a policy");
-    let git = |line: &str| {
-        let settings = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgSign=false"];
-        succeed(Command::new("git").current_dir(&root).args(settings).args(line.split(' ')))
-    };
     for line in ["init", "add .", "commit -m policies", "worktree add --detach .worktrees/first"] {
-        git(line);
+        git(&root, line);
     }
     symlink(".worktrees/first", root.join(flag("--link="))).expect("the link");
-    git("rev-parse HEAD").trim().to_owned()
+    git(&root, "rev-parse HEAD")
 }
 
 #[tokio::test]

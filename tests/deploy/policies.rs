@@ -21,7 +21,7 @@ fn the_default_policies_are_the_stock_ones_that_read_no_log() {
     let objects = render(json!({}));
     let files = the(&objects, "ConfigMap")["data"].as_object().unwrap();
     let mut wanted = stock_files();
-    wanted.retain(|name| !read(&format!("policies/{name}")).contains("logMatches:"));
+    wanted.retain(|name| !repository_text(&format!("policies/{name}")).contains("logMatches:"));
     assert_eq!(
         files.keys().cloned().collect::<BTreeSet<_>>(),
         wanted,
@@ -39,7 +39,7 @@ fn stock_policies_and_the_users_arrive_unchanged_and_are_valid() {
     let policies = the(&objects, "ConfigMap");
     assert_eq!(policies["data"]["mine.yaml"], text);
     for name in stock_files() {
-        assert_eq!(policies["data"][&name], read(&format!("policies/{name}")));
+        assert_eq!(policies["data"][&name], repository_text(&format!("policies/{name}")));
     }
     let folder = tempfile::tempdir().unwrap();
     write_files(policies, folder.path());
@@ -67,6 +67,9 @@ fn the_package_has_the_linked_files_and_the_programs_version() {
     let chart = package(folder.path());
     assert_eq!(names_in(&chart.join("files/policies")), stock_files());
     assert!(!chart.join("files/crds.yaml").is_symlink());
-    assert_eq!(fs::read_to_string(chart.join("files/crds.yaml")).unwrap(), read("deploy/crds.yaml"));
-    assert_eq!(documents(&read("deploy/helm/kbheal/Chart.yaml"))[0]["appVersion"], env!("CARGO_PKG_VERSION"));
+    assert_eq!(fs::read_to_string(chart.join("files/crds.yaml")).unwrap(), repository_text("deploy/crds.yaml"));
+    assert_eq!(
+        documents(&repository_text("deploy/helm/kbheal/Chart.yaml"))[0]["appVersion"],
+        env!("CARGO_PKG_VERSION")
+    );
 }

@@ -5,8 +5,6 @@ use std::fs;
 use kbheal_testbed::*;
 use serde_json::{Value, json};
 
-use crate::support::http_get;
-
 pub struct Prometheus {
     _process: Daemon,
     port: Port,

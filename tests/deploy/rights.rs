@@ -49,14 +49,14 @@ fn by_default_it_writes_only_its_own_records_and_each_switch_adds_its_own_rights
     assert_eq!(added(json!({"logs": true})), ["get pods/log"]);
     assert_eq!(added(json!({"postProvision": true})), ["get configmaps"]);
     assert_eq!(added(json!({"fence": true})), ["patch components.apps.kubeblocks.io"]);
-    let jobs = grants(&documents(&read("deploy/rbac-jobs.yaml")));
+    let jobs = grants(&documents(&repository_text("deploy/rbac-jobs.yaml")));
     assert_eq!(added(json!({"jobsIn": ["old"]})), Vec::from_iter(jobs.iter().map(|grant| format!("{grant} in old"))));
 }
 
 #[test]
 fn the_plain_manifest_grants_what_the_chart_does_and_neither_reaches_secrets() {
     let chart = grants(&render(json!({"rights": every_right()})));
-    assert_eq!(grants(&documents(&read("deploy/rbac.yaml"))), chart);
+    assert_eq!(grants(&documents(&repository_text("deploy/rbac.yaml"))), chart);
     for grant in chart {
         assert!(!["*", "secrets", "pods/exec", "pods/attach"].iter().any(|it| grant.contains(it)), "{grant}");
     }

@@ -1,17 +1,9 @@
 //! Running programs and reading what they print.
 
-use std::{fs, process::Command};
+use std::process::Command;
 
 use kbheal_testbed::*;
 use serde_json::Value;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-};
-
-pub fn read(path: &str) -> String {
-    fs::read_to_string(repository_file(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
-}
 
 /// Its output, or its complaint.
 pub fn attempt(command: &mut Command) -> Result<String, String> {
@@ -49,13 +41,4 @@ pub fn the<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
 
 pub fn strings(list: &Value) -> impl Iterator<Item = &str> {
     list.items("").iter().map(|item| item.text(""))
-}
-
-/// The status code and the body, or nothing if nobody listens.
-pub async fn http_get(port: u16, path: &str) -> Option<(u16, String)> {
-    let mut stream = TcpStream::connect(("127.0.0.1", port)).await.ok()?;
-    stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n\r\n").as_bytes()).await.ok()?;
-    let mut answer = String::new();
-    stream.read_to_string(&mut answer).await.ok()?;
-    Some((answer.split_whitespace().nth(1)?.parse().ok()?, answer.split_once("\r\n\r\n")?.1.to_owned()))
 }

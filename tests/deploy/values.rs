@@ -56,7 +56,7 @@ fn a_policy_that_lacks_a_right_is_refused_before_any_pod_starts() {
     assert_refused(json!({"policies": corruption}), "data-corruption.yaml needs rights.logs=true");
     assert_refused(json!({"observeOnly": false, "policies": corruption}), "rights.newBackup=true");
 
-    let takeover = json!({"stock": [], "files": {"a.yaml": read("examples/post-provision-takeover.yaml")}});
+    let takeover = json!({"stock": [], "files": {"a.yaml": repository_text("examples/post-provision-takeover.yaml")}});
     let needs = "a.yaml needs rights.postProvision=true; a.yaml needs rights.fence=true; a.yaml needs rights.logs=true";
     assert_refused(json!({"observeOnly": false, "policies": takeover}), needs);
     render(json!({"observeOnly": false, "policies": takeover, "rights": {"fence": true, "jobsIn": ["old"]}}));

@@ -18,10 +18,8 @@ fn run(config: &str, listen: &str, args: &[&str]) -> Outcome {
     let mut command = Command::new(KBHEAL);
     command.env_clear().env("HOME", home.path()).current_dir(home.path());
     command.args(["run", "--policies", "policies.yaml", "--audit-log", "audit.jsonl", "--listen", listen]);
-    let output = command.args(args).output().expect("kbheal runs");
+    let outcome = Outcome::from(command.args(args).output().expect("kbheal runs"));
     assert!(!home.path().join("audit.jsonl").exists());
-    let text = |bytes| String::from_utf8(bytes).expect("UTF-8");
-    let outcome = Outcome { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) };
     assert!(!outcome.stderr.contains(TOKEN), "a credential is shown: {outcome:?}");
     outcome
 }

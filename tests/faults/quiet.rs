@@ -36,10 +36,5 @@ fn other_calls(proxy: &Proxy) -> Vec<String> {
 }
 
 async fn proxy_falls_quiet(proxy: &Proxy) {
-    eventually("the calls stop", secs(30), async || {
-        let before = other_calls(proxy).len();
-        tokio::time::sleep(secs(3)).await;
-        other_calls(proxy).len() == before
-    })
-    .await;
+    wait_until_steady("the calls stop", secs(30), || other_calls(proxy).len()).await;
 }

@@ -1,6 +1,6 @@
 //! Policies that change under a running daemon.
 
-use std::{fs, io, os::unix::fs::symlink, path::Path};
+use std::fs;
 
 use kbheal_testbed::*;
 use serde_json::Value;
@@ -14,19 +14,6 @@ metadata: {name: bystander}
 spec: {when: volume.lost, rebuild: {from: [LatestFullBackup]}}
 ";
 
-/// Updates a mounted ConfigMap as the kubelet does.
-fn mount(folder: &Path, revision: u32, text: &str) -> io::Result<()> {
-    let name = format!("..{revision}");
-    fs::create_dir(folder.join(&name))?;
-    fs::write(folder.join(&name).join("p.yaml"), text)?;
-    symlink(&name, folder.join("..data_tmp"))?;
-    fs::rename(folder.join("..data_tmp"), folder.join("..data"))?;
-    match revision {
-        1 => symlink("..data/p.yaml", folder.join("p.yaml")),
-        _ => fs::remove_dir_all(folder.join(format!("..{}", revision - 1))),
-    }
-}
-
 async fn nth_record(daemon: &Replica, event: &str, nth: usize) -> Value {
     let find = async || daemon.records().into_iter().filter(|record| record["event"] == event).nth(nth - 1);
     eventually(&format!("{event} number {nth}"), secs(60), find).await
@@ -38,16 +25,16 @@ async fn edits_take_effect_a_broken_set_does_not_and_unchanged_policies_keep_the
     let kbheal = shop(&bed).await;
     let (folder, patient) = (kbheal.policy_dir(), POLICIES.replace("for: 1s", "for: 1h"));
     fs::remove_file(folder.join("policies.yaml")).unwrap();
-    mount(&folder, 1, &patient).unwrap();
+    mount_config_map(&folder, 1, &patient);
     let daemon = kbheal.replica("a").start().await;
     corrupt(&bed, "shop-db-1").await;
     let timers = async |name| bed.wait_for_phase(Kind::Incident, name, "Waiting").await["status"]["timers"].take();
     let first = timers("shop-db-1.1").await;
 
-    mount(&folder, 2, &format!("{patient}{BYSTANDER}")).unwrap();
+    mount_config_map(&folder, 2, &format!("{patient}{BYSTANDER}"));
     assert!(nth_record(&daemon, "PolicyLoaded", 2).await.text("/message").contains("bystander"));
 
-    mount(&folder, 3, &POLICIES.replace("mode:", "mood:")).unwrap();
+    mount_config_map(&folder, 3, &POLICIES.replace("mode:", "mood:"));
     let rejection = nth_record(&daemon, "PolicyRejected", 1).await;
     assert!(["p.yaml", "mood"].iter().all(|part| rejection.text("/message").contains(part)), "{rejection}");
     // The last good set still finds new trouble.

@@ -12,7 +12,7 @@ async fn run_as(bed: &Bed, user: &str, lease_namespace: &str) -> Outcome {
     let command = bed.daemon(KBHEAL).kubeconfig(bed.kubeconfig_for(user));
     let command = command.args(["run", "--listen", "127.0.0.1:0", "--lease-namespace", lease_namespace]);
     let mut daemon = command.arg("--policies").arg(kbheal.policy_dir()).arg("--audit-log").arg(&audit_log).start();
-    let code = daemon.wait().await.code();
+    let outcome = daemon.outcome().await;
 
     let requests = bed.requests_by(user);
     assert!(!requests.is_empty());
@@ -20,7 +20,7 @@ async fn run_as(bed: &Bed, user: &str, lease_namespace: &str) -> Outcome {
         assert!(write.resource == "selfsubjectaccessreviews" || write.uri.contains("dryRun=All"), "{write:?}");
     }
     assert!(!audit_log.exists());
-    Outcome { code, stdout: daemon.stdout(), stderr: daemon.stderr() }
+    outcome
 }
 
 async fn serve(bed: &Bed, group: &str, kind: &str, versions: &[&str]) {
@@ -75,8 +75,7 @@ async fn a_check_that_a_busy_api_server_fails_is_named_and_not_made_worse() {
         let proxy = bed.proxy(&Kbheal::user());
         let busy = proxy.inject(Match::any().path(path), Fault::Status(503));
         let mut daemon = kbheal.replica("a").through(&proxy).spawn();
-        let code = daemon.wait().await.code();
-        let outcome = Outcome { code, stdout: daemon.stdout(), stderr: daemon.stderr() };
+        let outcome = daemon.outcome().await;
         assert_refused(&outcome, &[task, proxy.url(), "Check the API server"]);
         assert!(busy.hits() <= 4, "{} calls at once", busy.hits());
     }

@@ -1,6 +1,6 @@
 //! Headless Chromium, driven through WebDriver.
 
-use std::{env, path::PathBuf, process::Command};
+use std::{path::PathBuf, process::Command};
 
 use kbheal_testbed::*;
 use serde_json::{Value, json};
@@ -12,10 +12,8 @@ pub struct Browser {
 }
 
 fn program(names: &[&str]) -> PathBuf {
-    let folders: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-    let mut candidates = names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
     let fix = "run tests/run, or install Chromium and its driver (on Debian: apt-get install chromium chromium-driver)";
-    candidates.find(|path| path.is_file()).unwrap_or_else(|| panic!("{} is not on PATH: {fix}", names[0]))
+    names.iter().copied().find_map(find_on_path).unwrap_or_else(|| panic!("{} is not on PATH: {fix}", names[0]))
 }
 
 impl Browser {

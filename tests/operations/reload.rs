@@ -4,7 +4,6 @@ use std::{
     fs,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
-    process::Command,
     time::{Duration, Instant},
 };
 
@@ -22,25 +21,12 @@ fn write(path: impl AsRef<Path>, text: &str) {
     fs::create_dir_all(folder).and_then(|()| fs::write(&path, text)).expect("the file is written");
 }
 
-fn git(folder: &Path, args: &[&str]) -> String {
-    let mut command = Command::new("git");
-    command.env("GIT_CONFIG_GLOBAL", "/dev/null").args([
-        "-c",
-        "user.name=test",
-        "-c",
-        "user.email=test@example.invalid",
-    ]);
-    let output = command.arg("-C").arg(folder).args(args).output().expect("git runs; install it");
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8_lossy(&output.stdout).trim().to_owned()
-}
-
 /// Returns the commit.
 fn commit(repository: &Path, text: &str) -> String {
     write(repository.join("policies/p.yaml"), text);
-    git(repository, &["add", "."]);
-    git(repository, &["commit", "-m", "Change the policy"]);
-    git(repository, &["rev-parse", "HEAD"])
+    git(repository, "add .");
+    git(repository, "commit -m change");
+    git(repository, "rev-parse HEAD")
 }
 
 fn swap_link(link: &Path, target: impl AsRef<Path>) {
@@ -103,16 +89,10 @@ async fn in_a_folder(bed: &Bed) -> Follower {
 
 async fn in_a_config_map(bed: &Bed) -> Follower {
     let folder = bed.dir().join("mounted");
-    let project = |version: u32| {
-        write(folder.join(format!("..{version}/p.yaml")), &policy(&format!("p-{version}")));
-        swap_link(&folder.join("..data"), format!("..{version}"));
-        let _ = fs::remove_dir_all(folder.join(format!("..{}", version - 1)));
-    };
-    project(1);
-    swap_link(&folder.join("p.yaml"), "..data/p.yaml");
+    mount_config_map(&folder, 1, &policy("p-1"));
     let mut it = Follower::of(bed, "mounted", folder.clone()).await;
     for (version, name) in [(2, "p-2"), (3, "p-3")] {
-        project(version);
+        mount_config_map(&folder, version, &policy(name));
         it.expect("a ConfigMap's swap", "PolicyLoaded", &[name]).await;
     }
     it
@@ -120,27 +100,27 @@ async fn in_a_config_map(bed: &Bed) -> Follower {
 
 async fn in_git(bed: &Bed) -> [Follower; 2] {
     let (origin, clone, synced) = (bed.dir().join("origin"), bed.dir().join("clone"), bed.dir().join("synced"));
-    git(bed.dir(), &["init", "-b", "main", "origin"]);
+    git(bed.dir(), "init -b main origin");
     let first = commit(&origin, &policy("p-1"));
-    git(bed.dir(), &["clone", "origin", "clone"]);
+    git(bed.dir(), "clone origin clone");
     let mut it = Follower::of(bed, "pulled", clone.join("policies")).await;
     assert_eq!(it.daemon.records()[0]["revision"], first);
 
     let second = commit(&origin, &policy("p-2"));
-    git(&clone, &["pull"]);
+    git(&clone, "pull");
     assert_eq!(it.expect("git pull", "PolicyLoaded", &["p-2"]).await["revision"], second);
-    git(&clone, &["checkout", "--detach", &first]);
+    git(&clone, &format!("checkout --detach {first}"));
     assert_eq!(it.expect("git checkout", "PolicyLoaded", &["p-1"]).await["revision"], first);
-    git(&clone, &["pack-refs", "--all"]);
-    git(&clone, &["checkout", "main"]);
+    git(&clone, "pack-refs --all");
+    git(&clone, "checkout main");
     assert_eq!(it.expect("git checkout", "PolicyLoaded", &["p-2"]).await["revision"], second);
     let broken = commit(&origin, "kind: [");
-    git(&clone, &["pull"]);
+    git(&clone, "pull");
     assert_eq!(it.expect("git pull", "PolicyRejected", &[]).await["revision"], broken);
 
     // git-sync keeps a worktree for each commit, and swaps a link to it.
     let sync = |commit: &str| {
-        git(&origin, &["worktree", "add", "--detach", &format!("../synced/.worktrees/{commit}"), commit]);
+        git(&origin, &format!("worktree add --detach ../synced/.worktrees/{commit} {commit}"));
         swap_link(&synced.join("current"), format!(".worktrees/{commit}"));
     };
     sync(&first);

@@ -49,12 +49,7 @@ async fn lose_a_node_among_failing(components: usize) {
     let is_about_them =
         |request: &ProxiedRequest| [&request.path, &request.query, &request.body].iter().any(|it| it.contains("bad"));
     let requests = || proxy.requests(&Match::any().when(is_about_them)).len();
-    eventually("the last Events are out", secs(120), async || {
-        let before = requests();
-        tokio::time::sleep(secs(3)).await;
-        requests() == before
-    })
-    .await;
+    wait_until_steady("the last Events are out", secs(120), requests).await;
     // A change makes kbheal look at them again.
     let before = requests();
     stage.cordon("node-3").await;

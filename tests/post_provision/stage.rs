@@ -1,6 +1,6 @@
 //! The bed that the stories play on, and their waits for a run.
 
-use std::{fs, ops::Deref, time::Duration};
+use std::{ops::Deref, time::Duration};
 
 use chrono::{DateTime, Utc};
 use kbheal_testbed::*;
@@ -54,7 +54,7 @@ impl Stage {
     }
 
     pub async fn grant_job_rights(&self) {
-        self.apply_yaml(&fs::read_to_string(repository_file("deploy/rbac-jobs.yaml")).expect("the role")).await;
+        self.apply_yaml(&repository_text("deploy/rbac-jobs.yaml")).await;
         self.apply_yaml(
             "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: kbheal-jobs},
               roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kbheal-jobs},

@@ -7,7 +7,7 @@ use std::process::ExitStatus;
 use rustix::process::Signal;
 
 use crate::process::{Process, tail};
-use crate::{OrFail, eventually, secs};
+use crate::{OrFail, Outcome, eventually, secs};
 
 /// Killed when dropped. Output is appended to the same two files across restarts.
 pub struct Daemon {
@@ -88,6 +88,11 @@ impl Daemon {
 
     pub async fn wait(&mut self) -> ExitStatus {
         eventually("the daemon exits", secs(60), async || self.exit_status()).await
+    }
+
+    /// Waits until it exits.
+    pub async fn outcome(&mut self) -> Outcome {
+        Outcome { code: self.wait().await.code(), stdout: self.stdout(), stderr: self.stderr() }
     }
 
     pub async fn terminate(&mut self) -> ExitStatus {

@@ -26,10 +26,13 @@
 
 mod api;
 mod bed;
+mod config_map;
 mod daemon;
+mod git;
 mod kbheal;
 mod kubeblocks;
 mod machines;
+mod plain_http;
 mod plane;
 mod process;
 mod proxy;
@@ -42,18 +45,21 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use api::{Api, Refusal, kind::Kind, object::Object};
 pub use bed::{Bed, BedBuilder, PodCleanup, Replacement};
+pub use config_map::mount_config_map;
 pub use daemon::{Daemon, DaemonCommand};
-pub use kbheal::{Kbheal, Outcome, Replica, ReplicaCommand, repository_file, stock_policy};
+pub use git::git;
+pub use kbheal::{Kbheal, Outcome, Replica, ReplicaCommand, repository_file, repository_text, stock_policy};
 pub use kubeblocks::action::{ActionRun, ActionSpec, Conduct, PASSWORD};
 pub use kubeblocks::engine::{ENGINE, LOGICAL, PHYSICAL};
 pub use kubeblocks::{Version, cluster_spec::ClusterSpec, rebuild::Rebuild};
 pub use machines::{JobKind, JobOutcome, node::NodeSpec, storage::Storage};
+pub use plain_http::http_get;
 pub use plane::access::{AuditedRequest, service_account};
 pub use plane::port::Port;
 pub use proxy::{Fault, Match, ProxiedRequest, Proxy, Rule};
 pub use rustix::process::Signal;
-pub use tools::program::Program;
-pub use wait::{Observation, eventually, secs, stays};
+pub use tools::{find_on_path, program::Program};
+pub use wait::{Observation, eventually, secs, stays, wait_until_steady};
 
 /// A failing test must not hide its cause behind a poisoned lock.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -48,6 +48,16 @@ pub async fn eventually<O: Observation>(what: &str, timeout: Duration, mut probe
     }
 }
 
+/// Returns once the count has stood still for three seconds.
+pub async fn wait_until_steady(what: &str, timeout: Duration, count: impl Fn() -> usize) {
+    eventually(what, timeout, async || {
+        let before = count();
+        tokio::time::sleep(secs(3)).await;
+        count() == before
+    })
+    .await;
+}
+
 /// Panics as soon as the probe fails within `period`.
 pub async fn stays<O: Observation>(what: &str, period: Duration, mut probe: impl AsyncFnMut() -> O) {
     let start = Instant::now();

@@ -5,7 +5,7 @@ mod replica;
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Output},
     sync::LazyLock,
 };
 
@@ -48,15 +48,26 @@ impl Outcome {
     }
 }
 
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).expect("UTF-8 output");
+        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
 /// A file of the repository.
 pub fn repository_file(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
+pub fn repository_text(path: &str) -> String {
+    fs::read_to_string(repository_file(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+}
+
 /// The text of `policies/<name>.yaml`, with each `for` cut to two seconds.
 pub fn stock_policy(name: &str) -> String {
-    let text = fs::read_to_string(repository_file(&format!("policies/{name}.yaml"))).expect("a stock policy");
-    text.lines()
+    repository_text(&format!("policies/{name}.yaml"))
+        .lines()
         .map(|line| if line.starts_with("  for: ") { "  for: 2s" } else { line })
         .flat_map(|line| [line, "\n"])
         .collect()
@@ -101,8 +112,7 @@ impl<'a> Kbheal<'a> {
 
     /// Runs one command to its end, as the administrator unless it has `--kubeconfig`.
     pub async fn command(&self, args: &[&str]) -> Outcome {
-        let mut process = self.bed.daemon(&self.binary).args(args).start();
-        Outcome { code: process.wait().await.code(), stdout: process.stdout(), stderr: process.stderr() }
+        self.bed.daemon(&self.binary).args(args).start().outcome().await
     }
 
     /// One `kbheal run`, with an audit log of its own.

@@ -9,13 +9,9 @@ use std::{
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-};
 
 use super::Kbheal;
-use crate::{Daemon, DaemonCommand, Object, Proxy, eventually, secs};
+use crate::{Daemon, DaemonCommand, Object, Proxy, eventually, plain_http, secs};
 
 pub struct ReplicaCommand {
     command: DaemonCommand,
@@ -82,11 +78,7 @@ impl Replica {
 
     /// Each of `headers` ends in a line break.
     pub async fn get(&self, path: &str, headers: &str) -> Option<(u16, String)> {
-        let mut stream = TcpStream::connect(self.address()?).await.ok()?;
-        stream.write_all(format!("GET {path} HTTP/1.0\r\n{headers}\r\n").as_bytes()).await.ok()?;
-        let mut answer = String::new();
-        stream.read_to_string(&mut answer).await.ok()?;
-        Some((answer.split_whitespace().nth(1)?.parse().ok()?, answer.split_once("\r\n\r\n")?.1.to_owned()))
+        plain_http::get(&self.address()?, path, headers).await
     }
 
     pub fn status_page(&self) -> String {

@@ -60,8 +60,12 @@ fn cache_folder() -> Result<PathBuf> {
     Ok(folder)
 }
 
+pub fn find_on_path(program: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
 fn on_path(program: &str) -> bool {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
+    find_on_path(program).is_some()
 }
 
 fn install(prefix: &Path) -> Result<()> {
