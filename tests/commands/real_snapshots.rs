@@ -1,12 +1,12 @@
 //! Snapshots of a control plane with the real operator and the real MySQL addon.
 //!
-//! They are ApeCloud's data and lie beside the real CRDs, outside the repository, so this test has to be asked for.
+//! They are ApeCloud's data and lie beside the real CRDs, outside the repository, so these tests have to be asked for.
 
 use std::{env, path::Path};
 
 use serde_json::{Value, json};
 
-use crate::{hold_reasons, kbheal, kbheal_with_input};
+use crate::support::*;
 
 const NOW: &str = "2026-12-25T13:00:00Z";
 
