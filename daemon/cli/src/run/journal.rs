@@ -18,14 +18,10 @@ use kbheal_core::{
     time,
 };
 use kbheal_k8s::{Api, events::Notice};
-use tokio::{sync::mpsc, task::JoinHandle};
 
-use super::{notification::Notification, status::Counters, throttle::Throttle, webhook::Webhook};
+use super::{notification::Notification, publisher::Publisher, status::Counters, webhook::Webhook};
 use crate::policies::Rejected;
 
-const MOST_QUEUED_EVENTS: usize = 4096;
-/// The calls that a record leads to have the API server first.
-const EVENTS_WAIT: Duration = Duration::from_millis(200);
 const FORGET_EVERY: Duration = Duration::from_secs(60);
 const LAST_EVENTS_WITHIN: Duration = Duration::from_secs(2);
 /// With no file to say what has been printed before, a new process repeats this much of the past.
@@ -35,8 +31,7 @@ pub struct Journal {
     log: AuditLog<Stdout>,
     path: Option<PathBuf>,
     file_error: Option<String>,
-    /// Events are sent on the side, so that they never delay healing.
-    publisher: Option<(mpsc::Sender<(Instant, Notice)>, JoinHandle<()>)>,
+    publisher: Option<Publisher>,
     webhook: Option<Webhook>,
     counters: Counters,
     /// Why the policy files on disk are not in force.
@@ -53,25 +48,11 @@ impl Journal {
         webhook: Option<Webhook>,
         counters: Counters,
     ) -> Self {
-        let publisher = api.map(|api| {
-            let (sender, mut notices) = mpsc::channel::<(Instant, Notice)>(MOST_QUEUED_EVENTS);
-            let task = tokio::spawn(async move {
-                let mut throttle = Throttle::new();
-                while let Some((queued, notice)) = notices.recv().await {
-                    tokio::time::sleep(EVENTS_WAIT.saturating_sub(queued.elapsed())).await;
-                    throttle.wait_for_turn().await;
-                    if let Err(error) = notice.publish(&api).await {
-                        tracing::warn!(cause = error.to_string(), "cannot publish an Event");
-                    }
-                }
-            });
-            (sender, task)
-        });
         Self {
             log,
             path,
             file_error: None,
-            publisher,
+            publisher: api.map(Publisher::start),
             webhook,
             counters,
             rejection: None,
@@ -135,8 +116,8 @@ impl Journal {
     }
 
     pub fn publish(&self, notice: Notice) {
-        if self.publisher.as_ref().is_some_and(|(notices, _)| notices.try_send((Instant::now(), notice)).is_err()) {
-            tracing::warn!("an Event was dropped, as too many are waiting");
+        if let Some(publisher) = &self.publisher {
+            publisher.send(notice);
         }
     }
 
@@ -160,7 +141,7 @@ impl Journal {
 
     pub async fn close(mut self) {
         self.sync();
-        let events = OptionFuture::from(self.publisher.map(|(_, task)| task));
+        let events = OptionFuture::from(self.publisher.map(Publisher::close));
         let notifications = OptionFuture::from(self.webhook.map(Webhook::close));
         let _ = tokio::time::timeout(LAST_EVENTS_WITHIN, futures::future::join(events, notifications)).await;
     }

@@ -8,6 +8,7 @@ mod journal;
 mod notification;
 mod pacing;
 mod post_provision;
+mod publisher;
 mod status;
 mod store;
 mod throttle;
