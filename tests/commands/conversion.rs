@@ -53,7 +53,7 @@ fn the_primary_role_is_found_as_each_version_declares_it() {
         (json!([{"name": "leader"}]), false),
     ] {
         let holds = Fleet::node_deleted().set("InstanceSet", "shop-mysql", &["spec", "roles"], roles.clone()).holds();
-        assert_eq!(holds == ["NoPrimary"], leader_is_primary, "{roles}");
+        assert_eq!(holds, Vec::from_iter(leader_is_primary.then_some("NoPrimary")), "{roles}");
     }
 }
 

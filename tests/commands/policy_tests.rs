@@ -199,7 +199,7 @@ fn a_post_provision_policy_can_wait_for_a_person() {
 #[test]
 fn approvals_are_taken_as_the_command_takes_them() {
     let timeline = "timeline:\n- pause: db\n- deleteNode: n2\n- {at: 6m, approve: db-mysql-1, override: [Paused]}\n\
-                    - {at: 7m, approve: db-mysql-1, override: [OutsideWindow], expect: {db-mysql-1: Rebuilding}}";
+                    - {at: 7m, approve: db-mysql-1, override: [OutsideWindow], expect: {db-mysql-1: {verdict: Rebuilding}}}";
     let rarely = "when: node.gone\nwindows: [{cron: '0 0 29 2 *', duration: 1m}]";
     assert_passes(&policy("p", &format!("mode: Approve\n{rarely}")), timeline);
     let refused = run(&policy("p", rarely), timeline, "text").stdout;

@@ -61,7 +61,7 @@ async fn list_and_follow(api: &Api, feed: &Feed, updates: &Sender<Update>) -> Re
     let labels = label_selector(kind);
     let turn = LISTS.acquire().await;
     let (selection, mut position) =
-        (Selection { namespace, labels: &labels, ..Selection::default() }, PageMeta::default());
+        (Selection { namespace, labels: &labels, is_bulk: true, ..Selection::default() }, PageMeta::default());
     let mut version = loop {
         let mut objects = Vec::new();
         position = api.page(kind, selection, &position, decode_into(kind, &mut objects)).await?;

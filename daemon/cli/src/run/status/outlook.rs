@@ -10,7 +10,7 @@ use kbheal_core::{
     Planner,
     hold::Reason,
     instance::InstanceId,
-    model::Node,
+    model::{Name, Node},
     planner::{Detail, Forecast, Outcome},
     time::Time,
 };
@@ -38,14 +38,14 @@ pub struct Machine {
     pub name: String,
     pub zone: String,
     pub is_ready: bool,
-    pub replicas: Vec<Replica>,
+    pub replicas: Box<[Replica]>,
 }
 
 pub struct Replica {
     pub instance: InstanceId,
     pub is_healthy: bool,
     pub outcome: Outcome,
-    pub policy: Option<String>,
+    pub policy: Option<Name>,
     pub hold: Option<Reason>,
     pub words: String,
 }
@@ -116,7 +116,7 @@ impl Machine {
         let replica = |forecast: Forecast| Replica {
             words: wording::forecast(&forecast).join(" "),
             hold: forecast.decision.as_ref().and_then(|decision| Some(decision.lasting_hold()?.reason)),
-            policy: forecast.decision.map(|decision| decision.policy),
+            policy: forecast.decision.map(|decision| decision.policy.into()),
             instance: forecast.instance,
             is_healthy: forecast.is_healthy_now,
             outcome: forecast.outcome,
