@@ -27,8 +27,6 @@ pub(crate) struct Selection<'a> {
     pub fields: &'a str,
     /// The API server may answer from its cache, which can be a moment behind.
     pub cached: bool,
-    /// Close the connection afterwards. A long answer grows its buffer to 400 kB, and a watch would inherit that.
-    pub is_bulk: bool,
 }
 
 impl Api {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use kbheal_core::model::KubeBlocks;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
 
-use crate::{Api, Error, Result, discovery, error::root_cause};
+use crate::{Api, Error, Result, discovery, error::root_cause, transport};
 
 #[derive(Clone, Debug, Default)]
 pub struct Target {
@@ -18,11 +18,9 @@ pub struct Target {
 /// Also finds out which KubeBlocks the cluster has.
 pub async fn connect(target: &Target) -> Result<Api> {
     let mut config = configure(target).await?;
-    // The client would repeat a create that it cannot know has failed. The planner decides what is repeated.
-    config.default_retry = false;
     config.auth_info.impersonate = target.impersonate.clone().or(config.auth_info.impersonate);
     let server = config.cluster_url.to_string();
-    let client = kube::Client::try_from(config).map_err(|error| {
+    let client = transport::client(config).map_err(|error| {
         Error::Setup(format!("the kubeconfig's credentials cannot be used: {}", root_cause(&error)))
     })?;
     let mut api = Api { client, server, version: KubeBlocks::default(), namespaces: [].into() };

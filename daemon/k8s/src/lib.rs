@@ -17,6 +17,7 @@ pub mod own;
 pub mod post_provision;
 pub mod rights;
 mod split;
+mod transport;
 pub mod watch;
 pub mod writes;
 

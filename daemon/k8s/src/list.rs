@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::AsyncBufReadExt;
-use http::{HeaderValue, Method, Request, header::CONNECTION};
+use http::Method;
 use kbheal_core::model::{Kind, Object};
 use serde::Deserialize;
 
@@ -83,16 +83,13 @@ impl Api {
             ("resourceVersion", if selection.cached && after.r#continue.is_empty() { "0" } else { "" }),
         ];
         let path = with_query(&self.resource(kind).collection(selection.namespace), &query);
-        let (mut request, mut page) = (request(Method::GET, &path, None)?, Page { take, metadata: None });
-        if selection.is_bulk {
-            request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-        }
-        within(PAGE_DEADLINE, self.read_page(request, &mut page)).await?;
+        let mut page = Page { take, metadata: None };
+        within(PAGE_DEADLINE, self.read_page(&path, &mut page)).await?;
         page.metadata.ok_or_else(|| garbled("it is not a list".to_owned()))
     }
 
-    async fn read_page(&self, request: Request<Vec<u8>>, page: &mut impl Sink) -> Result<()> {
-        let mut body = Box::pin(self.client.request_stream(request).await?);
+    async fn read_page(&self, path: &str, page: &mut impl Sink) -> Result<()> {
+        let mut body = Box::pin(self.client.request_stream(request(Method::GET, path, None)?).await?);
         let mut splitter = Splitter::new();
         loop {
             let bytes = body.fill_buf().await.map_err(|error| Error::NoAnswer(error.to_string()))?;

@@ -29,7 +29,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 
 /// All watches fail together when the API server restarts, and it then has enough to do.
-static LISTS: Semaphore = Semaphore::const_new(2);
+static LISTS: Semaphore = Semaphore::const_new(4);
 
 #[derive(Debug)]
 pub enum Update {
@@ -61,7 +61,7 @@ async fn list_and_follow(api: &Api, feed: &Feed, updates: &Sender<Update>) -> Re
     let labels = label_selector(kind);
     let turn = LISTS.acquire().await;
     let (selection, mut position) =
-        (Selection { namespace, labels: &labels, is_bulk: true, ..Selection::default() }, PageMeta::default());
+        (Selection { namespace, labels: &labels, ..Selection::default() }, PageMeta::default());
     let mut version = loop {
         let mut objects = Vec::new();
         position = api.page(kind, selection, &position, decode_into(kind, &mut objects)).await?;
