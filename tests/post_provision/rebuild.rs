@@ -59,18 +59,17 @@ async fn stories(version: Version) {
 async fn create(stage: &Stage, name: &str, replicas: u32) -> usize {
     let nodes = if replicas == 1 { &["node-0", "node-1"] } else { LASTING_NODES };
     stage.create_cluster(cluster(name, "plain", replicas).on_nodes(nodes)).await;
-    stage.expect_end(name, ("Done", "Marked"), &[]).await;
+    let runs = stage.operators_runs(name).await;
     stage.backup(name, name, PHYSICAL).await;
     stage.set_conduct(name, Conduct::Fail);
-    stage.action_runs(name).len()
+    runs
 }
 
 /// The component `db` has the action, and `store` has none. Returns how often the operator has run it.
 async fn create_split(stage: &Stage) -> usize {
     let store = ClusterSpec::new("split").component("store").replicas(2).on_nodes(LASTING_NODES);
     stage.create_cluster(cluster("split", "plain", 1).on_nodes(LASTING_NODES).beside(store)).await;
-    stage.expect_end("split", ("Done", "Marked"), &[]).await;
-    stage.action_runs("split").len()
+    stage.operators_runs("split").await
 }
 
 async fn heal(stage: &Stage, instance: &str) -> Value {

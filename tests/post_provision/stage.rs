@@ -134,6 +134,13 @@ impl Stage {
         self.get(Kind::Component, &format!("{cluster}-db")).await.annotation(MARK).into()
     }
 
+    /// How often the operator has run the action. Behind its own cache, the real one repeats it just after marking it.
+    pub async fn operators_runs(&self, cluster: &str) -> usize {
+        self.expect_end(cluster, ("Done", "Marked"), &[]).await;
+        wait_until_steady("the operator has stopped", PATIENCE, || self.action_runs(cluster).len()).await;
+        self.action_runs(cluster).len()
+    }
+
     /// The real runs since kbheal's first attempt, whoever started them.
     pub fn runs_since_takeover(&self, run: &Value) -> Vec<ActionRun> {
         let first: DateTime<Utc> = run.text("/status/attempts/0/startedAt").parse().expect("an attempt");
