@@ -56,9 +56,8 @@ async fn two_releases_share_a_fleet_and_each_reaches_only_its_namespaces() {
 
     // As the chart's notes say to.
     let drill = bed.daemon(KBHEAL).kubeconfig(bed.kubeconfig_for(&blue.user)).args(["drill", "--namespace", "blue"]);
-    let mut drill = drill.arg("--policies").arg(repository_file("policies")).start();
-    let status = drill.wait().await;
-    assert!(status.success() && drill.stdout().contains("blue/shop-db-0: held"), "{}", drill.stderr());
+    let drill = drill.arg("--policies").arg(repository_file("policies")).start().outcome().await;
+    assert!(drill.code == Some(0) && drill.stdout.contains("blue/shop-db-0: held"), "{drill:?}");
 
     // Three instances each on four nodes, so the clusters have a node in common.
     let mut shared = None;

@@ -69,7 +69,7 @@ pub async fn refresh_component(api: &Api, snapshot: &mut Snapshot, step: &post_p
     reread(api, snapshot, owners).await?;
     let pods =
         Read::Members { kind: Kind::Pod, cluster: set.sibling(&step.cluster), component: step.component.clone() };
-    pods.take_in(snapshot, ask(api, &pods).await?);
+    read_into(api, snapshot, &[pods]).await?;
 
     let mut rest = Vec::new();
     if api.version == KubeBlocks::V0_9 {
@@ -92,6 +92,10 @@ pub async fn refresh_component(api: &Api, snapshot: &mut Snapshot, step: &post_p
 
 pub async fn reread(api: &Api, snapshot: &mut Snapshot, objects: Vec<(Kind, Key)>) -> Result<()> {
     let reads: Vec<Read> = objects.into_iter().map(|(kind, key)| Read::One(kind, key)).collect();
+    read_into(api, snapshot, &reads).await
+}
+
+async fn read_into(api: &Api, snapshot: &mut Snapshot, reads: &[Read]) -> Result<()> {
     let answers = try_join_all(reads.iter().map(|read| ask(api, read))).await?;
     for (read, answer) in reads.iter().zip(answers) {
         read.take_in(snapshot, answer);

@@ -42,9 +42,7 @@ impl Read {
                 snapshot.replace(*kind, answer, |known| known.is_member_of(&set))
             }
             // A node that is not listed may only have lost the label.
-            Self::NodesLabelled { .. } => {
-                answer.into_iter().fold(false, |changed, node| snapshot.apply(node) | changed)
-            }
+            Self::NodesLabelled { .. } => snapshot.replace(Kind::Node, answer, |_| false),
             Self::One(kind, key) => match answer.pop() {
                 Some(object) => snapshot.apply(object),
                 None => snapshot.remove(*kind, key),
