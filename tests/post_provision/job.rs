@@ -52,6 +52,15 @@ fn flatten(value: &Value, path: String, fields: &mut BTreeMap<String, Value>) {
     }
 }
 
+/// What `doctor` says of the right to write Jobs.
+async fn doctor_on_jobs(stage: &Stage, args: &[&str]) -> Vec<String> {
+    let (policies, user) = (stage.kbheal().policy_dir().display().to_string(), Kbheal::user());
+    let as_daemon = ["doctor", "--policies", &policies, "--as", &user, "--lease-namespace", "kbheal"];
+    let report = stage.command(&[&as_daemon, args].concat()).await;
+    let checks = report.items("/checks").iter().filter(|check| check.text("/message").contains("jobs.batch in"));
+    checks.map(|check| format!("{}: {}", check.text("/status"), check.text("/message"))).collect()
+}
+
 #[tokio::test]
 async fn the_job_is_the_operators_but_for_the_known_differences_on_0_9() {
     let stage = &Stage::without_job_rights(Version::V0_9).await;
@@ -71,7 +80,11 @@ async fn the_job_is_the_operators_but_for_the_known_differences_on_0_9() {
         assert!(refused.text("/status/message").contains("deploy/rbac-jobs.yaml"), "{refused:#}");
         operators.push(stage.get(Kind::Job, &format!("kb-post-provision-job-{name}-db")).await);
     }
+    let lacking = "warning: cannot create, delete, patch jobs.batch in namespace default";
+    assert_eq!(doctor_on_jobs(stage, &[]).await, [lacking]);
+    assert!(doctor_on_jobs(stage, &["--observe-only"]).await.is_empty());
     stage.grant_job_rights().await;
+    assert_eq!(doctor_on_jobs(stage, &[]).await, ["ok: create, delete, patch jobs.batch in namespace default"]);
     tokio::join!(stage.ask("retry", "job-any"), stage.ask("retry", "job-role"));
 
     for ((name, ..), operators) in clusters.into_iter().zip(operators) {

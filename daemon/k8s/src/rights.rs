@@ -32,6 +32,8 @@ pub struct Needs<'a> {
     pub read_logs: bool,
     pub call_sidecars: bool,
     pub fence: bool,
+    /// Write Jobs in these namespaces.
+    pub jobs_in: &'a [&'a str],
 }
 
 /// Some verbs on one resource, in one namespace or in all.
@@ -89,6 +91,7 @@ impl Needs<'_> {
         want(self.take_backups, api.resource(Kind::Backup), &["create"], own);
         want(self.call_sidecars, CONFIG_MAPS, &["get"], own);
         want(self.fence, api.resource(Kind::Component), &["patch"], own);
+        want(true, api.resource(Kind::Job), &["create", "patch", "delete"], self.jobs_in);
         want(self.read_logs, Resource { plural: "pods/log", ..api.resource(Kind::Pod) }, &["get"], own);
         wanted
     }

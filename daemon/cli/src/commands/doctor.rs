@@ -23,6 +23,7 @@ use crate::{
 };
 
 const APPLY_CRDS: &str = "Install or upgrade the chart, or run: kbheal crds | kubectl apply -f -";
+const GRANT_JOBS: &str = "To have postProvision actions run there, add the namespace to the chart's rights.jobsIn, or bind deploy/rbac-jobs.yaml in it.";
 /// Four times the Lease's length, which leaves room for clocks that differ.
 const LEADER_SILENT_AFTER: Duration = Duration::minutes(1);
 
@@ -129,8 +130,9 @@ impl Checks {
 
         let (kinds, lease_key) = (Kind::needed_for(api.version).collect::<Vec<_>>(), args.lease.key(&api));
         let needs = rights::Needs::of_daemon(&policies.clone().unwrap_or_default(), api.version, !args.observe_only);
-        self.rights(&api, &rights::Needs { kinds: &kinds, lease_namespace: Some(&lease_key.namespace), ..needs })
-            .await?;
+        let needs = rights::Needs { kinds: &kinds, lease_namespace: Some(&lease_key.namespace), ..needs };
+        self.user(&api).await?;
+        self.permissions(&api, &needs, Status::Failed, &format!("{}.", rights::HOW_TO_GRANT)).await?;
 
         match lease::holder(&api, &lease_key).await {
             Ok(Some((holder, renewed))) if !LEADER_SILENT_AFTER.has_passed(renewed, Utc::now()) => {
@@ -143,7 +145,13 @@ impl Checks {
             Err(error) => self.add("daemon", Status::Warning, format!("not checked: {error}"), rights::HOW_TO_GRANT),
         }
         let has_policies = policies.is_some();
-        self.clusters(Fleet::live(api, policies.unwrap_or_default()).await?, has_policies);
+        let fleet = Fleet::live(api.clone(), policies.unwrap_or_default()).await?;
+        if !args.observe_only {
+            // Only a warning: a Job can read its namespace's Secrets, so the right may be withheld on purpose.
+            let needs = rights::Needs { jobs_in: &fleet.planner.namespaces_with_jobs(), ..rights::Needs::default() };
+            self.permissions(&api, &needs, Status::Warning, GRANT_JOBS).await?;
+        }
+        self.clusters(fleet, has_policies);
         Ok(())
     }
 
@@ -161,7 +169,7 @@ impl Checks {
         Ok(())
     }
 
-    async fn rights(&mut self, api: &Api, needs: &rights::Needs<'_>) -> anyhow::Result<()> {
+    async fn user(&mut self, api: &Api) -> anyhow::Result<()> {
         let user = rights::user_name(api).await?;
         match user.starts_with("system:serviceaccount:") {
             true => self.add("user", Status::Ok, user, ""),
@@ -170,13 +178,20 @@ impl Checks {
                 self.add("user", Status::Warning, format!("the permissions below are those of {user}"), fix)
             }
         }
+        Ok(())
+    }
+
+    async fn permissions(
+        &mut self,
+        api: &Api,
+        needs: &rights::Needs<'_>,
+        if_missing: Status,
+        fix: &str,
+    ) -> anyhow::Result<()> {
         for right in rights::review_all(api, needs).await? {
             match right.missing.as_slice() {
                 [] => self.add("permission", Status::Ok, format!("{} {}", right.granted.join(", "), right.on), ""),
-                verbs => {
-                    let message = format!("cannot {} {}", verbs.join(", "), right.on);
-                    self.add("permission", Status::Failed, message, format!("{}.", rights::HOW_TO_GRANT))
-                }
+                verbs => self.add("permission", if_missing, format!("cannot {} {}", verbs.join(", "), right.on), fix),
             }
         }
         Ok(())

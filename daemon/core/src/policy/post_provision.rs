@@ -81,6 +81,10 @@ impl PostProvisionPolicy {
     pub(super) fn new(name: String, spec: PostProvisionSpec) -> Self {
         Self { hash: digest(&serde_json::json!([name, spec]).to_string(), 16), name, spec }
     }
+
+    pub(crate) fn covers(&self, facts: &PostProvisionFacts) -> bool {
+        self.spec.scope.covers(&facts.cluster, &facts.component)
+    }
 }
 
 impl PolicySet {
@@ -91,8 +95,7 @@ impl PolicySet {
         facts: &PostProvisionFacts,
     ) -> Option<(&PostProvisionPolicy, Option<String>)> {
         let mut candidates = self.post_provision.iter().filter(|policy| {
-            policy.spec.triggers.iter().any(|trigger| triggers.contains(trigger))
-                && policy.spec.scope.covers(&facts.cluster, &facts.component)
+            policy.spec.triggers.iter().any(|trigger| triggers.contains(trigger)) && policy.covers(facts)
         });
         let bindings = Bindings::new(facts);
         candidates.find_map(|policy| {

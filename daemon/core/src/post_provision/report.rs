@@ -1,9 +1,18 @@
 //! Where each component's action stands, for a person to read.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::{Phase, PostProvisionRun, Stage, draft::Draft};
-use crate::{Planner, instance::Group, model::InstanceSet, time::Time};
+use crate::{
+    Planner,
+    facts::PostProvisionFacts,
+    instance::Group,
+    model::{InstanceSet, KubeBlocks},
+    policy::Mode,
+    time::Time,
+};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,6 +50,21 @@ impl From<&PostProvisionRun> for Standing {
 }
 
 impl Planner {
+    /// Where a policy may have an action run as a Job. Its `when` is left out, as that can turn on a future rebuild.
+    pub fn namespaces_with_jobs(&self) -> Vec<&str> {
+        let may_run = |group: &Group| {
+            let facts = PostProvisionFacts::gather(group);
+            self.policies().post_provision.iter().any(|policy| {
+                policy.spec.mode == Mode::Enforce
+                    && policy.covers(&facts)
+                    && (group.action.is_some() || policy.spec.target_component.is_some())
+            })
+        };
+        let sets = self.snapshot.all::<InstanceSet>().filter(|_| self.snapshot.version == KubeBlocks::V0_9);
+        let sets = sets.filter(|set| Group::find(&self.snapshot, &set.key).as_ref().is_some_and(may_run));
+        sets.map(|set| set.key.namespace.as_str()).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
     /// What is kbheal's own doing is shown as stored; the operator's is judged afresh.
     pub(crate) fn standings(&self, now: Time) -> Vec<Standing> {
         let mut standings = Vec::new();

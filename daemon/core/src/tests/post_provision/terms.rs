@@ -174,3 +174,21 @@ fn the_runs_after_two_rebuilds_take_turns() {
         assert_eq!(bench.started.len(), 2, "{version}");
     }
 }
+
+#[test]
+fn the_right_to_write_jobs_is_wanted_only_where_an_action_may_run_as_one() {
+    let rows = [
+        (KubeBlocks::V0_9, true, json!({}), true),
+        (KubeBlocks::V1_0, true, json!({}), false),
+        (KubeBlocks::V0_9, true, json!({"mode": "Observe"}), false),
+        (KubeBlocks::V0_9, true, json!({"match": {"namespaces": ["other"]}}), false),
+        (KubeBlocks::V0_9, true, json!({"triggers": ["Rebuild"], "when": "rebuild.peerSurvived"}), true),
+        (KubeBlocks::V0_9, false, json!({}), false),
+        (KubeBlocks::V0_9, false, json!({"triggers": ["Rebuild"], "targetComponent": "proxy"}), true),
+    ];
+    for (row, (version, has_action, changes, is_wanted)) in rows.into_iter().enumerate() {
+        let mut bench = Bench::new(version, Declaration::default(), changes);
+        bench.declare(has_action.then(Declaration::default));
+        assert_eq!(bench.planner.namespaces_with_jobs(), Vec::from_iter(is_wanted.then_some("default")), "row {row}");
+    }
+}
