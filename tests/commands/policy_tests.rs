@@ -203,5 +203,6 @@ fn approvals_are_taken_as_the_command_takes_them() {
     let rarely = "when: node.gone\nwindows: [{cron: '0 0 29 2 *', duration: 1m}]";
     assert_passes(&policy("p", &format!("mode: Approve\n{rarely}")), timeline);
     let refused = run(&policy("p", rarely), timeline, "text").stdout;
-    assert!(refused.contains("cannot be approved: its policy only observes"), "{refused}");
+    assert!(refused.contains("An approval was refused: its policy only observes"), "{refused}");
+    assert_passes(&policy("p", rarely), &timeline.replace("Rebuilding", "Held, holds: [Paused, OutsideWindow]"));
 }

@@ -37,6 +37,8 @@ pub(super) fn differences(stage: &Stage, step: &Step) -> Vec<Difference> {
         let mut difference = compare(name, expected, &standing(incident, stage.is_healthy(name)), INSTANCE_FIELDS)?;
         difference.history = history(stage, incident.iter().flat_map(|incident| &incident.status.records));
         difference.history.extend(stage.why_unmatched(name));
+        let refusal = stage.refused_approvals.get(name);
+        difference.history.extend(refusal.map(|obstacle| format!("An approval was refused: {obstacle}.")));
         Some(difference)
     });
     let actions = step.expect_post_provision.iter().filter_map(|(name, expected)| {

@@ -122,11 +122,12 @@ impl Stage<'_> {
         let incident =
             self.incident_of(instance).filter(|incident| incident.is_open() && incident.active_attempt().is_none());
         let incident = incident.ok_or_else(|| format!("{instance} has no incident that is waiting for an approval"))?;
-        if let Some(obstacle) = incident.obstacle_to_approval() {
-            return Err(format!("the incident of {instance} cannot be approved: {obstacle}"));
-        }
         let (key, now) = (incident.key.clone(), self.now);
-        self.edit(&key, |incident: &mut Incident| _ = incident.approve(WHO, now, overrides));
+        // A test may be there to show that the approval has no effect, so a refusal does not end it.
+        match incident.obstacle_to_approval() {
+            Some(obstacle) => drop(self.refused_approvals.insert(instance.to_owned(), obstacle)),
+            None => self.edit(&key, |incident: &mut Incident| _ = incident.approve(WHO, now, overrides)),
+        }
         Ok(())
     }
 }

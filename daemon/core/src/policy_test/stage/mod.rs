@@ -30,6 +30,8 @@ const MOST_STEPS_AT_ONCE: usize = 50_000;
 
 pub(super) struct Stage<'a> {
     pub world: &'a World,
+    /// The reason, by instance.
+    pub refused_approvals: BTreeMap<String, &'static str>,
     planner: Planner,
     now: Time,
     last_change: Time,
@@ -57,6 +59,7 @@ impl<'a> Stage<'a> {
     pub fn new(world: &'a World, policies: PolicySet) -> Self {
         let mut stage = Self {
             world,
+            refused_approvals: BTreeMap::new(),
             planner: Planner::new(Snapshot::new(world.version()), policies, Options::default()),
             now: world.start,
             last_change: world.start,
