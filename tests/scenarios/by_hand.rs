@@ -4,6 +4,19 @@ use kbheal_testbed::*;
 
 use crate::{policy::Policy, world::*};
 
+/// User `team` owns the namespace `default`, and beyond it may list only what belongs to no namespace or counts for all.
+const TEAM_RIGHTS: &str = "
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: team},
+ rules: [{apiGroups: ['*'], verbs: [list], resources: [nodes, persistentvolumes, storageclasses, csistoragecapacities,
+                                                       componentdefinitions, backuprepos, actionsets, opsrequests, pods]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: team},
+ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: team}, subjects: [{kind: User, name: team}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: team},
+ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: User, name: team}]}
+";
+
 #[tokio::test]
 async fn a_person_can_have_broken_instances_rebuilt_but_no_others() {
     let world = World::start().await;
@@ -30,4 +43,26 @@ async fn a_person_can_have_broken_instances_rebuilt_but_no_others() {
         assert_eq!(daemon.wait_for_record(instance, "Detected").await["message"], "admin asked for a rebuild.");
     }
     assert_eq!(world.list(Kind::OpsRequest).await.len(), 3);
+}
+
+#[tokio::test]
+async fn a_team_can_ask_and_approve_in_its_own_namespace_on_a_kubernetes_that_does_not_name_it() {
+    let world = World::start().await;
+    world.apply_yaml(TEAM_RIGHTS).await;
+    world.create_backed_up([ClusterSpec::new("shop")]).await;
+    let daemon = world.run(&[Policy::node_gone()]).await;
+    world.annotate(Kind::Cluster, "shop", "kbheal.io/paused", Some("true")).await;
+    world.corrupt("shop-db-1", "a fault that no policy knows\n").await;
+    let before_1_28 = world.proxy("team");
+    let _unknown = before_1_28.inject(Match::any().path("/selfsubjectreviews"), Fault::Status(404));
+    let as_team = ["--kubeconfig", before_1_28.kubeconfig().to_str().unwrap()];
+
+    let asked = world.command(&[&["rebuild", "shop-db-1"], &as_team[..]].concat()).await;
+    assert!(asked.stderr.contains("the limits count only default"), "{asked:?}");
+    world.expect_held("shop-db-1.1", &["Paused"]).await;
+    world.command(&[&["approve", "shop-db-1.1", "--override", "Paused"], &as_team[..]].concat()).await;
+
+    world.expect_healed_once(&daemon, "shop-db-1").await;
+    let approval = daemon.wait_for_record("shop-db-1", "Approved").await;
+    assert_eq!(approval["message"], "an unnamed user approved, overriding Paused.");
 }

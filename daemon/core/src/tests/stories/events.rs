@@ -43,3 +43,17 @@ fn a_healthy_fleet_needs_no_writes_and_no_clock() {
     world.pass("1m");
     assert_eq!((world.daemon.writes, world.daemon.planner.next_look(world.now)), (0, None));
 }
+
+#[test]
+fn a_standby_forgets_a_component_that_is_gone() {
+    let mut world = three_clusters(json!({}));
+    world.restart();
+    let mut queued_after = |change: Change| {
+        change(&mut world);
+        world.deliver_events();
+        world.daemon.planner.observe(world.now);
+        world.daemon.planner.tracker.due.iter().map(|set| set.name.to_string()).collect::<Vec<_>>()
+    };
+    assert_eq!(queued_after(|_| {}), ["a-mysql", "b-mysql", "db-mysql"]);
+    assert_eq!(queued_after(|world| world.api.delete(Kind::InstanceSet, "a-mysql")), ["b-mysql", "db-mysql"]);
+}

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::World;
 use crate::{
     hold::Reason,
-    incident::{Approval, ManualRequest},
+    incident::ManualRequest,
     instance::InstanceId,
     model::{Cluster, InstanceSet},
     policy::{PolicySet, Source, SourceFile},
@@ -50,15 +50,11 @@ impl World {
         self.load(&[policy("node-gone", changes)]);
     }
 
+    /// In place of any earlier approval, so that a test says all that is lifted.
     pub fn approve(&mut self, instance: &str, overrides: &[Reason]) {
         let mut incident = self.incident(instance).unwrap().clone();
-        incident.spec.approval = Some(Approval {
-            by: "ada".into(),
-            at: self.now,
-            attempt: incident.attempt_number(),
-            policy_hash: incident.status.policy_hash.clone(),
-            overrides: overrides.to_vec(),
-        });
+        incident.spec.approval = None;
+        incident.approve("ada", self.now, overrides);
         self.store(incident).unwrap();
     }
 
