@@ -1,18 +1,12 @@
 //! Policies that load and yet can never decide anything.
 
 use super::{
-    Mode, PolicySet, Trigger,
+    Flaw, Mode, PolicySet, Trigger,
     document::WHEN,
     expression::{Formula, Solver},
     scope::Scope,
 };
 use crate::model::Operator;
-
-/// Something about the part of a document under `path`.
-pub(crate) struct Finding {
-    pub path: Vec<String>,
-    pub message: String,
-}
 
 /// What the two kinds of policy have in common.
 struct Rule<'a> {
@@ -28,7 +22,7 @@ struct Rule<'a> {
 }
 
 /// Each with the name of its policy.
-pub(super) fn findings(set: &PolicySet) -> Vec<(String, Finding)> {
+pub(super) fn flaws(set: &PolicySet) -> Vec<(String, Flaw)> {
     let healing = set.policies.iter().map(|policy| Rule {
         name: &policy.remedy.name,
         priority: policy.priority,
@@ -50,7 +44,7 @@ pub(super) fn findings(set: &PolicySet) -> Vec<(String, Finding)> {
         triggers: &policy.spec.triggers,
     });
     let mut solver = Solver::new();
-    let mut findings = Vec::new();
+    let mut flaws = Vec::new();
     let kinds: [Vec<Rule>; 2] = [healing.collect(), post_provision.collect()];
     let ranked = || kinds.iter().flat_map(|rules| rules.iter().enumerate().map(|(rank, rule)| (rule, &rules[..rank])));
     // Comparing pairs can use up the solver's allowance, so it comes last.
@@ -58,17 +52,13 @@ pub(super) fn findings(set: &PolicySet) -> Vec<(String, Finding)> {
     for (rule, above) in ranked() {
         let contradiction = rule.contradiction(&mut solver);
         able.extend(contradiction.is_none().then_some((rule, above)));
-        findings.extend(rule.impossible_names().chain(contradiction).map(|finding| (rule.name.to_owned(), finding)));
+        flaws.extend(rule.impossible_names().chain(contradiction).map(|flaw| (rule.name.to_owned(), flaw)));
     }
     for (rule, above) in able {
         let higher = above.iter().find(|higher| higher.shadows(rule, &mut solver));
-        findings.extend(higher.map(|higher| (rule.name.to_owned(), rule.shadowed_by(higher))));
+        flaws.extend(higher.map(|higher| (rule.name.to_owned(), rule.shadowed_by(higher))));
     }
-    findings
-}
-
-fn finding(path: &[&str], message: impl Into<String>) -> Finding {
-    Finding { path: path.iter().map(|step| step.to_string()).collect(), message: message.into() }
+    flaws
 }
 
 fn selector(scope: &Scope) -> Formula {
@@ -86,7 +76,7 @@ fn selector(scope: &Scope) -> Formula {
 }
 
 impl Rule<'_> {
-    fn impossible_names(&self) -> impl Iterator<Item = Finding> {
+    fn impossible_names(&self) -> impl Iterator<Item = Flaw> {
         let has_only = |name: &str, others: &str| {
             !name.is_empty() && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || others.contains(c))
         };
@@ -94,19 +84,19 @@ impl Rule<'_> {
         let namespaces = namespaces.map(|(index, name)| {
             let message =
                 format!("{name:?} can never match: namespaces are exact names in lower case, with no wildcards");
-            finding(&["spec", "match", "namespaces", &index.to_string()], message)
+            Flaw::in_key(&["spec", "match", "namespaces", &index.to_string()], message)
         });
         let patterns = self.scope.component_defs.iter().map(|pattern| &pattern.text).enumerate();
         let definitions = patterns.filter(move |(_, text)| !has_only(text, "-.*?")).map(|(index, text)| {
             let message =
                 format!("{text:?} can never match: names are in lower case, and only `*` and `?` are wildcards");
-            finding(&["spec", "match", "componentDefs", &index.to_string()], message)
+            Flaw::in_key(&["spec", "match", "componentDefs", &index.to_string()], message)
         });
         namespaces.chain(definitions)
     }
 
-    fn contradiction(&self, solver: &mut Solver) -> Option<Finding> {
-        let never = |path: &[&str], why: &str| Some(finding(path, format!("this policy can never match: {why}")));
+    fn contradiction(&self, solver: &mut Solver) -> Option<Flaw> {
+        let never = |path: &[&str], why: &str| Some(Flaw::in_key(path, format!("this policy can never match: {why}")));
         if solver.is_impossible(&[&self.selector]) {
             return never(&["spec", "match", "clusterSelector"], "no labels satisfy all of `clusterSelector`");
         }
@@ -138,7 +128,7 @@ impl Rule<'_> {
             && solver.implies(lower_when, when)
     }
 
-    fn shadowed_by(&self, higher: &Self) -> Finding {
+    fn shadowed_by(&self, higher: &Self) -> Flaw {
         let why = match higher {
             _ if higher.priority > self.priority => "has a higher priority",
             _ if higher.mode < self.mode => "has the same priority and a milder mode",
@@ -148,6 +138,6 @@ impl Rule<'_> {
             "this policy never decides: {} matches whenever it does, and {why}; raise `priority` above {}",
             higher.name, higher.priority
         );
-        finding(&["metadata", "name"], message)
+        Flaw::in_key(&["metadata", "name"], message)
     }
 }

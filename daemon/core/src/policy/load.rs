@@ -6,7 +6,7 @@ use super::{
     PolicySet,
     document::{self, Content, Kind, Parsed},
     lint,
-    problem::{Fault, Gravity, Page, Problem},
+    problem::{Fault, Flaw, Gravity, Page, Problem},
     yaml,
 };
 use crate::{policy_test::PolicyTest, text::digest};
@@ -63,6 +63,11 @@ fn on_large_stack(origin: &str, files: &[SourceFile], purpose: Purpose) -> Revie
     })
 }
 
+fn located(flaw: Flaw, Parsed { tree, .. }: &Parsed, gravity: Gravity) -> Fault {
+    let path: Vec<&str> = flaw.path.iter().map(String::as_str).collect();
+    Fault::new(gravity, if flaw.is_in_key { tree.key_span(&path) } else { tree.value_span(&path) }, flaw.message)
+}
+
 struct Loader<'a> {
     origin: &'a str,
     purpose: Purpose,
@@ -97,10 +102,9 @@ impl Loader<'_> {
             }
         }
         self.settle_order();
-        for (name, finding) in lint::findings(&self.review.set) {
+        for (name, flaw) in lint::flaws(&self.review.set) {
             let Some(document) = by_name.get(name.as_str()) else { continue };
-            let path: Vec<&str> = finding.path.iter().map(String::as_str).collect();
-            self.note(document.page, Fault::new(Gravity::Warning, document.tree.key_span(&path), finding.message));
+            self.note(document.page, located(flaw, document, Gravity::Warning));
         }
         self.finish(files)
     }
@@ -129,11 +133,7 @@ impl Loader<'_> {
             Some(Content::PostProvision(policy)) => set.post_provision.push(Arc::from(policy)),
             Some(Content::Test(name, spec)) => {
                 let Parsed { page, tree } = document;
-                for flaw in spec.flaws(policy_names) {
-                    let path: Vec<&str> = flaw.path.iter().map(String::as_str).collect();
-                    let span = if flaw.is_in_key { tree.key_span(&path) } else { tree.value_span(&path) };
-                    faults.push(Fault::fatal(span, flaw.message));
-                }
+                faults.extend(spec.flaws(policy_names).into_iter().map(|flaw| located(flaw, document, Gravity::Fatal)));
                 tests.push(PolicyTest::new(name, *spec, |path| page.problem(&tree.key_span(path), "")));
             }
             None => {}

@@ -28,6 +28,7 @@ pub use healing::{Mode, Policy, Rebuild, Remedy, Source};
 pub use limits::Limits;
 pub use load::{Review, SourceFile};
 pub use post_provision::{DEFAULT_STALLED_AFTER, PostProvisionPolicy, Trigger};
+pub(crate) use problem::Flaw;
 pub use problem::Problem;
 pub(crate) use schema::fixed_schema;
 pub use schema::json_schema;

@@ -49,6 +49,14 @@ pub(crate) struct Fault {
     pub message: String,
 }
 
+/// A problem with the part of a document under `path`, found where its text is not at hand.
+pub(crate) struct Flaw {
+    pub path: Vec<String>,
+    /// As opposed to the value under the key.
+    pub is_in_key: bool,
+    pub message: String,
+}
+
 /// The text of one document, and where it lies.
 #[derive(Clone, Copy)]
 pub(crate) struct Page<'a> {
@@ -81,6 +89,12 @@ impl Fault {
 
     pub fn fatal(span: Range<usize>, message: impl AsRef<str>) -> Self {
         Self::new(Gravity::Fatal, span, message)
+    }
+}
+
+impl Flaw {
+    pub fn in_key(path: &[&str], message: impl Into<String>) -> Self {
+        Self { path: path.iter().map(ToString::to_string).collect(), is_in_key: true, message: message.into() }
     }
 }
 

@@ -3,19 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::format::{Event, Step, TestSpec, World};
-use crate::{policy::advice, time::Duration};
+use crate::{
+    policy::{Flaw, advice},
+    time::Duration,
+};
 
 const LONGEST_TIMELINE: Duration = Duration::days(31);
 const MOST_NODES: u32 = 500;
 const MOST_CLUSTERS: usize = 100;
 const MOST_REPLICAS: usize = 50;
-
-pub(crate) struct Flaw {
-    pub path: Vec<String>,
-    /// As opposed to the value under the key.
-    pub is_in_key: bool,
-    pub message: String,
-}
 
 /// The names of one sort of thing.
 struct Names(&'static str, Vec<String>);
@@ -25,8 +21,7 @@ struct Flaws(Vec<Flaw>);
 
 impl Flaws {
     fn add(&mut self, path: &[&str], is_in_key: bool, message: impl Into<String>) {
-        let path = ["spec"].iter().chain(path).map(|step| step.to_string()).collect();
-        self.0.push(Flaw { path, is_in_key, message: message.into() });
+        self.0.push(Flaw { is_in_key, ..Flaw::in_key(&[&["spec"], path].concat(), message) });
     }
 
     fn require(&mut self, path: &[&str], name: &str, Names(sort, known): &Names) {

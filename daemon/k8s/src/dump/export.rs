@@ -45,7 +45,7 @@ impl Export {
         let mut export = Self::default();
         items::read(input, &mut export)?;
         // Refused as `plan` would refuse it.
-        super::parse(&export.to_json()).map(|_| export)
+        super::read(export.to_json().as_bytes()).map(|_| export)
     }
 
     /// One object a line, so that two snapshots can be compared.

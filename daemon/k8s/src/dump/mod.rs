@@ -61,10 +61,6 @@ pub fn read(input: impl Read) -> Result<Dump, String> {
     Ok(dump)
 }
 
-pub fn parse(text: &str) -> Result<Dump, String> {
-    read(text.as_bytes())
-}
-
 fn decode_named(kind: Kind, text: &str) -> Result<decode::Decoded, Fault> {
     decode::leading(kind, text).map_err(|error| match error.is_data() {
         true => Fault::Refused(format!("an object of kind {kind} has no name")),
