@@ -14,7 +14,7 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 use serde_json::json;
-use tokio::{sync::mpsc, time::sleep};
+use tokio::{sync::mpsc, task::JoinSet, time::sleep};
 
 use super::{baselines::resource, calls_beside_watches, load::create_group};
 use crate::{
@@ -50,10 +50,10 @@ async fn prepare(bed: &Bed, cluster: usize, replica: usize, label: Option<&str>)
 }
 
 /// Sends the moment at which each new OpsRequest is seen.
-fn watch_requests(client: &kube::Client) -> mpsc::UnboundedReceiver<(Instant, DynamicObject)> {
+fn watch_requests(tasks: &mut JoinSet<()>, client: &kube::Client) -> mpsc::UnboundedReceiver<(Instant, DynamicObject)> {
     let api = kube::Api::<DynamicObject>::all_with(client.clone(), &resource(Kind::OpsRequest));
     let ((seen, receiver), mut known) = (mpsc::unbounded_channel(), HashSet::new());
-    tokio::spawn(watcher(api, watcher::Config::default()).applied_objects().for_each(move |event| {
+    tasks.spawn(watcher(api, watcher::Config::default()).applied_objects().for_each(move |event| {
         if let Some(request) = event.ok().filter(|request| known.insert(request.metadata.uid.clone())) {
             let _ = seen.send((Instant::now(), request));
         }
@@ -63,11 +63,11 @@ fn watch_requests(client: &kube::Client) -> mpsc::UnboundedReceiver<(Instant, Dy
 }
 
 /// Creates this request whenever a node called `bare` is deleted.
-fn start_bare_loop(client: &kube::Client, request: DynamicObject) {
+fn start_bare_loop(tasks: &mut JoinSet<()>, client: &kube::Client, request: DynamicObject) {
     let only_bare = watcher::Config::default().fields("metadata.name=bare");
     let mut events = watcher(kube::Api::<Node>::all(client.clone()), only_bare).boxed();
     let requests = kube::Api::<DynamicObject>::namespaced_with(client.clone(), "default", &resource(Kind::OpsRequest));
-    tokio::spawn(async move {
+    tasks.spawn(async move {
         while let Some(event) = events.next().await {
             if let Ok(watcher::Event::Delete(_)) = event {
                 requests.create(&Default::default(), &request).await.expect("the bare loop's request is valid");
@@ -77,11 +77,14 @@ fn start_bare_loop(client: &kube::Client, request: DynamicObject) {
 }
 
 pub async fn one_at_a_time(bed: &Bed, fleet: &Fleet, client: &kube::Client) -> anyhow::Result<()> {
-    let mut requests = watch_requests(client);
+    // These end here: a watcher that outlives its client spins, and keeps the runtime from stopping.
+    let mut watchers = JoinSet::new();
+    let mut requests = watch_requests(&mut watchers, client);
     let rebuild = json!([{"componentName": "mysql", "inPlace": true, "instances": [{"name": "bare-mysql-1"}]}]);
     let spec = json!({"type": "RebuildInstance", "clusterName": "bare", "rebuildFrom": rebuild});
     let kind = resource(Kind::OpsRequest);
     start_bare_loop(
+        &mut watchers,
         client,
         serde_json::from_value(
             json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": "bare"}, "spec": spec}),
