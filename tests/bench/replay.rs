@@ -2,11 +2,12 @@
 
 use std::{
     env,
-    process::{self, Command},
+    io::{self, BufRead, BufReader, Write},
+    process::{self, Child, ChildStdout, Command, Stdio},
     time::Duration,
 };
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 use kbheal_core::{
     Planner,
     model::{Kind, Node},
@@ -16,7 +17,7 @@ use kbheal_core::{
     time::Time,
 };
 use kbheal_k8s::decode;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
     fleet::{Fleet, NOW},
@@ -24,38 +25,62 @@ use crate::{
     policies,
 };
 
-const RUNS: usize = 3;
-const EVENTS: usize = 3000;
+/// A shared machine's speed drifts within seconds, so the two sizes take short turns.
+const TURNS: usize = 40;
+const EVENTS_PER_TURN: usize = 500;
+const DRILLS: usize = 9;
 const INSTANCES_PER_NODE: usize = 6;
 
 #[derive(Serialize, Deserialize)]
-struct Figures {
+struct Loaded {
     bytes_per_instance: f64,
-    /// Of a pod, a node and a backup.
-    events: [Duration; 3],
     drill: Duration,
 }
 
+/// A process that runs [`at`]. In one process, the two fleets would share their table of names.
+struct Player {
+    child: Child,
+    answers: BufReader<ChildStdout>,
+}
+
+impl Player {
+    fn start(instances: &str) -> anyhow::Result<(Self, Loaded)> {
+        let mut command = Command::new(env::current_exe()?);
+        let mut child = command.args(["replay-at", instances]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut player = Self { answers: BufReader::new(child.stdout.take().context("no stdout")?), child };
+        let loaded = player.answer()?;
+        Ok((player, loaded))
+    }
+
+    /// The median cost of an event in one turn.
+    fn play(&mut self, kind: Kind) -> anyhow::Result<Duration> {
+        writeln!(self.child.stdin.as_ref().context("no stdin")?, "{kind}")?;
+        self.answer()
+    }
+
+    fn answer<T: DeserializeOwned>(&mut self) -> anyhow::Result<T> {
+        let line = (&mut self.answers).lines().next().context("the replay has failed")??;
+        Ok(serde_json::from_str(&line)?)
+    }
+}
+
 pub fn compare() -> anyhow::Result<()> {
-    let measure = |instances: &str| {
-        let output = Command::new(env::current_exe()?).args(["replay-at", instances]).output()?;
-        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        Ok(serde_json::from_slice::<Figures>(&output.stdout)?)
-    };
-    // The two sizes take turns, because a shared machine's speed drifts.
-    let runs = (0..RUNS).map(|_| Ok([measure("3000")?, measure("30000")?])).collect::<anyhow::Result<Vec<_>>>()?;
-    let typical = |figure: &dyn Fn(&[Figures; 2]) -> Duration| median(&runs.iter().map(figure).collect::<Vec<_>>());
-    for (nth, kind) in ["pod", "node", "backup"].iter().enumerate() {
-        let [small, large] = [0, 1].map(|size| typical(&|run| run[size].events[nth]));
+    let ((mut small, _), (mut large, loaded)) = (Player::start("3000")?, Player::start("30000")?);
+    for kind in [Kind::Pod, Kind::Node, Kind::Backup] {
+        let turns = (0..TURNS).map(|_| Ok((small.play(kind)?, large.play(kind)?)));
+        let (at_small, at_large) = turns.collect::<anyhow::Result<(Vec<_>, Vec<_>)>>()?;
+        let (small, large) = (median(&at_small), median(&at_large));
         let ratio = large.div_duration_f64(small);
         println!("one {kind} event: {small:.1?} at 3,000 instances, {large:.1?} at 30,000: {ratio:.2} times");
     }
-    let most_memory = runs.iter().map(|[_, large]| large.bytes_per_instance).fold(0.0, f64::max);
-    println!("memory at 30,000: {:.2} KiB an instance", most_memory / 1024.0);
-    println!("a drill of 5,000 nodes: {:.2?}", typical(&|[_, large]| large.drill));
+    println!("memory at 30,000: {:.2} KiB an instance", loaded.bytes_per_instance / 1024.0);
+    println!("a drill of 5,000 nodes: {:.2?}", loaded.drill);
+    // Waiting closes the input, at which each ends.
+    ensure!(small.child.wait()?.success() && large.child.wait()?.success());
     Ok(())
 }
 
+/// Loads a fleet, then plays a turn for each kind that is named on stdin.
 pub fn at(instances: usize) -> anyhow::Result<()> {
     let (fleet, now): (_, Time) = (Fleet::new(instances / INSTANCES_PER_NODE, instances)?, NOW.parse()?);
     let files = [SourceFile { path: "policies".to_owned(), text: policies::hundred()? }];
@@ -71,37 +96,36 @@ pub fn at(instances: usize) -> anyhow::Result<()> {
     ensure!(is_at_rest(&mut planner, now) && planner.tally(now).instances == instances);
     let bytes_per_instance = (resident_mib(process::id()) - before) * 1024.0 * 1024.0 / instances as f64;
 
-    // Each changes what policies see, so none is skipped as a repeat.
-    let of_cluster = |kind| fleet.cluster(fastrand::usize(..fleet.clusters), Some(kind)).next().unwrap_or_default();
-    let labelled =
-        |json: String, turn: usize| json.replacen(r#""labels":{"#, &format!(r#""labels":{{"turn":"{turn}","#), 1);
-    let mut cost = |kind: Kind, object: &dyn Fn() -> String| {
-        let mut costs = Vec::new();
-        for json in (0..EVENTS).map(|turn| labelled(object(), turn)) {
-            let (cost, is_taken_in) = timed(|| {
-                decode::object(kind, &json).is_ok_and(|it| planner.snapshot.apply(it)) && is_at_rest(&mut planner, now)
-            });
-            ensure!(is_taken_in, "the event changed nothing, or too much");
-            costs.push(cost);
-        }
-        Ok(median(&costs))
-    };
-    fastrand::seed(1);
-    let events = [
-        cost(Kind::Pod, &|| of_cluster("Pod"))?,
-        cost(Kind::Node, &|| fleet.node(fastrand::usize(..fleet.nodes)))?,
-        cost(Kind::Backup, &|| of_cluster("Backup"))?,
-    ];
-
     let mut drills = Vec::new();
-    for _ in 0..3 {
+    for _ in 0..DRILLS {
         let (time, forecasts) = timed(|| {
             planner.drill(Detail::Verdict, now).lose_each(&planner.snapshot.all::<Node>().collect::<Vec<_>>())
         });
         ensure!(forecasts.iter().filter(|it| it.outcome == Outcome::Healed).count() == instances, "{:?}", forecasts[0]);
         drills.push(time);
     }
-    println!("{}", serde_json::to_string(&Figures { bytes_per_instance, events, drill: median(&drills) })?);
+    println!("{}", serde_json::to_string(&Loaded { bytes_per_instance, drill: median(&drills) })?);
+
+    fastrand::seed(1);
+    for (turn, name) in io::stdin().lines().enumerate() {
+        let name = name?;
+        let kind = *Kind::ALL.iter().find(|kind| kind.name() == name).context("no such kind")?;
+        let mut costs = Vec::new();
+        for event in 0..EVENTS_PER_TURN {
+            let object = match kind {
+                Kind::Node => fleet.node(fastrand::usize(..fleet.nodes)),
+                _ => fleet.cluster(fastrand::usize(..fleet.clusters), Some(kind.name())).next().unwrap_or_default(),
+            };
+            // A new label changes what policies see, so no event is skipped as a repeat.
+            let json = object.replacen(r#""labels":{"#, &format!(r#""labels":{{"event":"{turn}-{event}","#), 1);
+            let (cost, is_taken_in) = timed(|| {
+                decode::object(kind, &json).is_ok_and(|it| planner.snapshot.apply(it)) && is_at_rest(&mut planner, now)
+            });
+            ensure!(is_taken_in, "the event changed nothing, or too much");
+            costs.push(cost);
+        }
+        println!("{}", serde_json::to_string(&median(&costs))?);
+    }
     Ok(())
 }
 
