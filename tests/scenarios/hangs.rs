@@ -4,14 +4,6 @@ use kbheal_testbed::*;
 
 use crate::{policy::Policy, world::*};
 
-/// kbheal deletes a request that hangs, but now and then the real operator fails it first.
-async fn wait_until_ended(world: &World, request: &str) {
-    eventually(&format!("{request} has ended"), PATIENCE, async || {
-        world.find(Kind::OpsRequest, request).await.is_none_or(|it| it.phase() == "Failed")
-    })
-    .await;
-}
-
 #[tokio::test]
 async fn a_request_whose_backup_is_deleted_is_ended_and_an_older_backup_is_used() {
     let world = World::start().await;
@@ -27,7 +19,12 @@ async fn a_request_whose_backup_is_deleted_is_ended_and_an_older_backup_is_used(
 
     let failure = daemon.wait_for_record("shop-db-1", "RebuildFailed").await;
     assert!(failure.text("/message").contains("shop-recent has been deleted"), "{failure}");
-    wait_until_ended(&world, hung.name()).await;
+    // Now and then the real operator fails the request before kbheal has to delete it.
+    eventually("the request has ended", PATIENCE, async || {
+        let request = world.find(Kind::OpsRequest, hung.name()).await;
+        request.is_none_or(|it| world.has_real_operator() && it.phase() == "Failed")
+    })
+    .await;
     world.set_jobs(JobKind::Restore, JobOutcome::Succeed);
     assert_eq!(world.expect_healed_once(&daemon, "shop-db-1").await.text(BACKUP), "shop-nightly");
     assert_eq!(
@@ -56,7 +53,7 @@ async fn a_hung_request_is_ended_at_its_deadline_and_frees_its_slot_and_the_queu
 
     let failure = daemon.wait_for_record(&shop, "RebuildFailed").await;
     assert!(failure.text("/message").contains("deadline"), "{failure}");
-    wait_until_ended(&world, hung.name()).await;
+    world.wait_until_gone(Kind::OpsRequest, hung.name()).await;
     world.set_jobs(JobKind::Restore, JobOutcome::Succeed);
     world.expect_healed_once(&daemon, &blog).await;
     assert_eq!(world.volume_of(&shop).await.uid(), old_volume.uid());
