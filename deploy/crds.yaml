@@ -88,6 +88,9 @@ spec:
                       - VolumeReplaced
                       - Fencing
                       - RiskyFence
+                      - StillNeeded
+                      - Declined
+                      - NotDelegated
                       type: string
                     type: array
                   policyHash:
@@ -106,11 +109,28 @@ spec:
                 type: string
               instance:
                 type: string
+              refusal:
+                description: Written by `kbheal abort` and `kbheal reject`. An approval removes it.
+                nullable: true
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  by:
+                    type: string
+                  reason:
+                    type: string
+                required:
+                - by
+                - at
+                type: object
               request:
                 description: A rebuild asked for with `kbheal rebuild`. It takes the place of a policy.
                 nullable: true
                 properties:
                   allowDataLoss:
+                    type: boolean
+                  allowReady:
                     type: boolean
                   at:
                     format: date-time
@@ -254,6 +274,9 @@ spec:
                         - VolumeReplaced
                         - Fencing
                         - RiskyFence
+                        - StillNeeded
+                        - Declined
+                        - NotDelegated
                         type: string
                       type: array
                     podUID:
@@ -306,6 +329,14 @@ spec:
                     targetNode:
                       nullable: true
                       type: string
+                    wasFailing:
+                      description: >-
+                        That Ready instance has been seen to fail its proof, so a pass shows that it
+                        has mended.
+                      type: boolean
+                    wasReady:
+                      description: The instance was Ready when the attempt began, and serves until the swap.
+                      type: boolean
                   required:
                   - number
                   - opsRequest
@@ -347,6 +378,11 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
+              delegated:
+                description: >-
+                  A Delegation limits what can be asked for or approved here without cluster-wide
+                  rights.
+                type: boolean
               detectedAt:
                 format: date-time
                 nullable: true
@@ -363,6 +399,36 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              handover:
+                description: The latest Switchover by which a primary gives up its role before it is moved.
+                nullable: true
+                properties:
+                  heir:
+                    description: The replica that is to become the primary.
+                    type: string
+                  number:
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  opsRequest:
+                    type: string
+                  since:
+                    description: When the stage began.
+                    format: date-time
+                    type: string
+                  stage:
+                    enum:
+                    - Recorded
+                    - Requested
+                    - Ended
+                    type: string
+                required:
+                - number
+                - opsRequest
+                - heir
+                - stage
+                - since
+                type: object
               holds:
                 items:
                   properties:
@@ -398,6 +464,9 @@ spec:
                       - VolumeReplaced
                       - Fencing
                       - RiskyFence
+                      - StillNeeded
+                      - Declined
+                      - NotDelegated
                       type: string
                   required:
                   - reason
@@ -429,6 +498,14 @@ spec:
                 - Observe
                 - Approve
                 - Enforce
+                type: string
+              motive:
+                description: Why the instance is to be rebuilt although it is Ready.
+                enum:
+                - Repair
+                - Move
+                - null
+                nullable: true
                 type: string
               newVolumes:
                 description: New volumes that inherited Retain and have yet to get the original policy.
@@ -571,6 +648,16 @@ spec:
                       - Fenced
                       - FenceFailed
                       - FenceReleased
+                      - EvacuationRequested
+                      - Evacuated
+                      - EvacuationEnded
+                      - SwitchoverRequested
+                      - SwitchedOver
+                      - SwitchoverFailed
+                      - Declined
+                      - Paused
+                      - PauseOverdue
+                      - Resumed
                       type: string
                     facts:
                       description: What `when` sees.
@@ -614,10 +701,17 @@ spec:
                           type: object
                         node:
                           properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
                             conditions:
                               additionalProperties:
                                 type: string
                               type: object
+                            evacuating:
+                              type: boolean
                             exists:
                               type: boolean
                             gone:
@@ -648,11 +742,23 @@ spec:
                           type: object
                         pod:
                           properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
                             crashLooping:
                               type: boolean
                             exists:
                               type: boolean
                             exitCode:
+                              format: int64
+                              type: integer
+                            healthyTwins:
                               format: int64
                               type: integer
                             labels:
@@ -663,6 +769,11 @@ spec:
                               type: string
                             name:
                               type: string
+                            oomKilled:
+                              type: boolean
+                            passesProof:
+                              nullable: true
+                              type: boolean
                             phase:
                               type: string
                             ready:
@@ -724,6 +835,9 @@ spec:
                             - VolumeReplaced
                             - Fencing
                             - RiskyFence
+                            - StillNeeded
+                            - Declined
+                            - NotDelegated
                             type: string
                         required:
                         - reason
@@ -763,6 +877,11 @@ spec:
                   - message
                   type: object
                 type: array
+              refusalSeen:
+                description: The last refusal that has been recorded.
+                format: date-time
+                nullable: true
+                type: string
               releaseAt:
                 description: When the old volumes are given up. Unset once that has been recorded.
                 format: date-time
@@ -1113,6 +1232,16 @@ spec:
                       - Fenced
                       - FenceFailed
                       - FenceReleased
+                      - EvacuationRequested
+                      - Evacuated
+                      - EvacuationEnded
+                      - SwitchoverRequested
+                      - SwitchedOver
+                      - SwitchoverFailed
+                      - Declined
+                      - Paused
+                      - PauseOverdue
+                      - Resumed
                       type: string
                     facts:
                       description: What `when` sees.
@@ -1156,10 +1285,17 @@ spec:
                           type: object
                         node:
                           properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
                             conditions:
                               additionalProperties:
                                 type: string
                               type: object
+                            evacuating:
+                              type: boolean
                             exists:
                               type: boolean
                             gone:
@@ -1190,11 +1326,23 @@ spec:
                           type: object
                         pod:
                           properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
                             crashLooping:
                               type: boolean
                             exists:
                               type: boolean
                             exitCode:
+                              format: int64
+                              type: integer
+                            healthyTwins:
                               format: int64
                               type: integer
                             labels:
@@ -1205,6 +1353,11 @@ spec:
                               type: string
                             name:
                               type: string
+                            oomKilled:
+                              type: boolean
+                            passesProof:
+                              nullable: true
+                              type: boolean
                             phase:
                               type: string
                             ready:
@@ -1266,6 +1419,9 @@ spec:
                             - VolumeReplaced
                             - Fencing
                             - RiskyFence
+                            - StillNeeded
+                            - Declined
+                            - NotDelegated
                             type: string
                         required:
                         - reason
@@ -1401,12 +1557,15 @@ spec:
                 description: |-
                   Override lifts holds that protect other namespaces. KeepPause carries a Node's pause over its deletion, and
                   KeepLoss the time at which it went down. WriteOff says that a node's disks are gone. Fence has a node switched off.
+                  Evacuate moves every instance off a node. Pause holds all healing of a cluster, of a node, or of the fleet.
                 enum:
                 - Override
                 - KeepPause
                 - KeepLoss
                 - WriteOff
                 - Fence
+                - Evacuate
+                - Pause
                 type: string
               at:
                 format: date-time
@@ -1453,6 +1612,9 @@ spec:
                       - VolumeReplaced
                       - Fencing
                       - RiskyFence
+                      - StillNeeded
+                      - Declined
+                      - NotDelegated
                       type: string
                     type: array
                 required:
@@ -1523,8 +1685,23 @@ spec:
                   - name
                   type: object
                 type: array
+              pause:
+                description: With neither a cluster nor a node, everything is paused.
+                nullable: true
+                properties:
+                  cluster:
+                    type: string
+                  namespace:
+                    type: string
+                  quietUntil:
+                    description: The pause goes on after this time, and people are then told of it.
+                    format: date-time
+                    type: string
+                  reason:
+                    type: string
+                type: object
               undoneBy:
-                description: Who has taken a write-off back.
+                description: Who has taken a write-off, an evacuation or a pause back.
                 nullable: true
                 type: string
             required:
@@ -1610,6 +1787,16 @@ spec:
                       - Fenced
                       - FenceFailed
                       - FenceReleased
+                      - EvacuationRequested
+                      - Evacuated
+                      - EvacuationEnded
+                      - SwitchoverRequested
+                      - SwitchedOver
+                      - SwitchoverFailed
+                      - Declined
+                      - Paused
+                      - PauseOverdue
+                      - Resumed
                       type: string
                     facts:
                       description: What `when` sees.
@@ -1653,10 +1840,17 @@ spec:
                           type: object
                         node:
                           properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
                             conditions:
                               additionalProperties:
                                 type: string
                               type: object
+                            evacuating:
+                              type: boolean
                             exists:
                               type: boolean
                             gone:
@@ -1687,11 +1881,23 @@ spec:
                           type: object
                         pod:
                           properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
                             crashLooping:
                               type: boolean
                             exists:
                               type: boolean
                             exitCode:
+                              format: int64
+                              type: integer
+                            healthyTwins:
                               format: int64
                               type: integer
                             labels:
@@ -1702,6 +1908,11 @@ spec:
                               type: string
                             name:
                               type: string
+                            oomKilled:
+                              type: boolean
+                            passesProof:
+                              nullable: true
+                              type: boolean
                             phase:
                               type: string
                             ready:
@@ -1763,6 +1974,9 @@ spec:
                             - VolumeReplaced
                             - Fencing
                             - RiskyFence
+                            - StillNeeded
+                            - Declined
+                            - NotDelegated
                             type: string
                         required:
                         - reason
@@ -1842,6 +2056,10 @@ spec:
           spec:
             description: Which attempt it is.
             properties:
+              approvedBy:
+                type: string
+              backup:
+                type: string
               cluster:
                 type: string
               component:
@@ -1854,8 +2072,65 @@ spec:
                 type: string
               opsRequest:
                 type: string
+              overrides:
+                items:
+                  enum:
+                  - InstanceHealthy
+                  - NoHealthyPeer
+                  - NoPrimary
+                  - NoUsableBackup
+                  - NeedsForce
+                  - WaitingForOperator
+                  - VolumeObjectMissing
+                  - NoTargetNode
+                  - ClusterBusy
+                  - Paused
+                  - MassOutage
+                  - Budget
+                  - OutsideWindow
+                  - Backoff
+                  - AttemptsExhausted
+                  - AwaitingApproval
+                  - StaleView
+                  - PolicyError
+                  - LogUnreadable
+                  - VolumeMismatch
+                  - RestoreUnfinished
+                  - UnsafeForEngine
+                  - ProofFailed
+                  - Unsupported
+                  - VolumeReplaced
+                  - Fencing
+                  - RiskyFence
+                  - StillNeeded
+                  - Declined
+                  - NotDelegated
+                  type: string
+                type: array
+              policy:
+                type: string
+              policyHash:
+                type: string
+              requestedBy:
+                description: Who ran `kbheal rebuild` or `kbheal evacuate`.
+                type: string
+              revision:
+                description: The git commit of the policy files.
+                type: string
+              source:
+                enum:
+                - LatestFullBackup
+                - NewBackup
+                - Replica
+                - Recommended
+                - null
+                nullable: true
+                type: string
               startedAt:
                 format: date-time
+                type: string
+              why:
+                description: What was wrong with the instance.
                 type: string
             required:
             - namespace
@@ -1882,6 +2157,9 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              message:
+                description: Why it did not heal.
+                type: string
               outcome:
                 description: "Unknown: its Incident was deleted, or has lost the attempt."
                 enum:
@@ -1894,6 +2172,16 @@ spec:
                 - Healed
                 - Unknown
                 type: string
+              proof:
+                enum:
+                - Proven
+                - NoProof
+                - NotTaken
+                - Approved
+                - Superseded
+                - null
+                nullable: true
+                type: string
               scheduleTimeout:
                 type: string
               since:
@@ -1902,6 +2190,157 @@ spec:
                 type: string
               targetNode:
                 nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: healingpolicies.kbheal.io
+spec:
+  group: kbheal.io
+  names:
+    kind: HealingPolicy
+    plural: healingpolicies
+    singular: healingpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.conditions[0].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[0].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A team's own policy. It counts where a Delegation in the platform's files
+          covers its namespace.
+        properties:
+          spec:
+            description: As in a policy file. `kbheal schema HealingPolicy` prints its fields.
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            properties:
+              conditions:
+                description: Ready is True while the policy counts.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: healingstatuses.kbheal.io
+spec:
+  group: kbheal.io
+  names:
+    kind: HealingStatus
+    plural: healingstatuses
+    singular: healingstatus
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.revision
+      name: Revision
+      type: string
+    - jsonPath: .status.conditions[0].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[0].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Which policy files a kbheal has in force. Its leader writes the status.
+        properties:
+          spec:
+            description: There is nothing to set.
+            type: object
+          status:
+            properties:
+              conditions:
+                description: Ready is False while the policy files on disk are rejected.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+              doneAbout:
+                additionalProperties:
+                  format: date-time
+                  type: string
+                description: By cause, when its last rebuild is expected to end.
+                type: object
+              observeOnly:
+                type: boolean
+              outage:
+                description: Why the outage breaker holds, if it does.
+                type: string
+              policyHash:
+                type: string
+              rejectedRevision:
+                type: string
+              revision:
+                description: The git commit of the policies in force, where it is known.
                 type: string
             type: object
         required:

@@ -23,7 +23,7 @@ metadata:
   name: kbheal
 rules:
   - apiGroups: [""]
-    resources: [nodes, persistentvolumes]
+    resources: [nodes, persistentvolumes, namespaces]
     verbs: [get, list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csistoragecapacities, csidrivers, csinodes]
@@ -70,6 +70,9 @@ rules:
   - apiGroups: [kbheal.io]
     resources: [incidents, postprovisionruns]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [kbheal.io]
+    resources: [healingpolicies]
+    verbs: [get, list, watch, patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -118,6 +121,9 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]
+  - apiGroups: [kbheal.io]
+    resources: [healingstatuses]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

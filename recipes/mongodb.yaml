@@ -17,6 +17,12 @@ spec:
     cel: pod.role == "secondary"
     # The pod is Ready throughout the initial sync, which copies every document and builds every index.
     within: 12h
+  logs:
+    damage:
+      - 'WT_TRY_SALVAGE|read checksum error|WiredTiger metadata corruption detected'
+    lookAlikes:
+      - 'No space left on device|Disk quota exceeded|Read-only file system|Permission denied|Cannot allocate memory|Too many open files'
+      - 'Wrong mongod version|Unrecognized option'
   advice: >-
     Rebuild a member on an empty volume, and it copies the data from the others. A datafile backup does not help beside
     a healthy peer: MongoDB 7 and older discard it, and MongoDB 8 does not start on it. `rs.status()` shows the progress.

@@ -12,6 +12,13 @@ spec:
     opsDefinition: kbheal-mysql
     # A sound replica may have six days of binlog to apply.
     within: 2h
+  logs:
+    damage:
+      - '(?i)database page corruption on disk|your database may be corrupt|checksum mismatch in datafile'
+      - '(?i)header page consists of zero bytes in datafile|MY-012960|data files are corrupt'
+    lookAlikes:
+      - 'No space left on device|Disk quota exceeded|Read-only file system|Permission denied|Cannot allocate memory|Too many open files'
+      - '(?i)disk is full|error number (13|28)\b|does not have the access rights|unknown (variable|option)|Invalid MySQL server downgrade'
   advice: >-
     Beside a primary, use an xtrabackup backup that is younger than its oldest binlog. On an empty volume a replica never
     catches up once any binlog has been purged. `SHOW REPLICA STATUS` says why a replica has stopped.

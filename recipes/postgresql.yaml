@@ -16,6 +16,15 @@ spec:
       # Patroni reports replication_state since 3.0.4, so older versions are judged by the lag alone.
       matches: '"replication_state": ?"streaming"|"patroni": ?\{"version": ?"([12]\.|3\.0\.[0-3]")'
     within: 30m
+  logs:
+    damage:
+      - '(PANIC|FATAL):\s+(could not locate a valid checkpoint record|invalid page in block|WAL contains references to invalid pages)'
+      - '(PANIC|FATAL):\s+(incorrect checksum in control file|could not read file "global/pg_control": read \d+ of)'
+      - '(PANIC|FATAL):\s+(replication checkpoint has wrong magic|replication slot file "[^"]+" has wrong magic)'
+    lookAlikes:
+      - 'No space left on device|Disk quota exceeded|Read-only file system|Permission denied|Cannot allocate memory|Too many open files'
+      - 'has (invalid permissions|wrong ownership)|was initialized by PostgreSQL version|could not access file "[^"]+": No such file'
+      - 'configuration file "[^"]+" contains errors|(unrecognized configuration|invalid value for) parameter|insufficient parameter settings'
   advice: >-
     Rebuild a replica on an empty volume, and Patroni clones the primary. A replica restored from an older backup never
     catches up once the primary has recycled the WAL in between. `patronictl list` in any pod shows who is streaming.

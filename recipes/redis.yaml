@@ -13,6 +13,12 @@ spec:
       backup-for-rebuild-instance: The backup holds only ACL users and node configuration, and no keys.
     postProvision: A second run may register the wrong primary with the sentinels.
   proof: {opsDefinition: kbheal-redis}
+  logs:
+    damage:
+      - 'Bad file format reading the append only file|Wrong RDB checksum|Wrong signature trying to load DB from file|Internal error in RDB reading'
+    lookAlikes:
+      - 'No space left on device|Disk quota exceeded|Read-only file system|Permission denied|Cannot allocate memory|Too many open files'
+      - 'FATAL CONFIG FILE ERROR|Can''t handle RDB format version'
   advice: >-
     A replica copies every key from the primary. It does not copy ACL users, so after a rebuild on an empty volume,
     create again those that you added. `INFO replication` on the replica shows `master_link_status:up` once it is in step.

@@ -134,7 +134,7 @@ metadata:
   name: kbheal
 rules:
   - apiGroups: [""]
-    resources: [nodes, persistentvolumes]
+    resources: [nodes, persistentvolumes, namespaces]
     verbs: [get, list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csistoragecapacities, csidrivers, csinodes]
@@ -178,9 +178,41 @@ rules:
   - apiGroups: [kbheal.io]
     resources: [incidents, postprovisionruns]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [kbheal.io]
+    resources: [healingpolicies]
+    verbs: [get, list, watch, patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "kbheal:admin"
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [kbheal.io]
+    resources: [incidents, postprovisionruns, healingpolicies]
+    verbs: ["create","patch"]
+  - apiGroups: [kbheal.io]
+    resources: [healingpolicies]
+    verbs: [update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "kbheal:view"
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [kbheal.io]
+    resources: [incidents, postprovisionruns, healingpolicies]
+    verbs: ["get","list","watch"]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -205,6 +237,9 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]
+  - apiGroups: [kbheal.io]
+    resources: [healingstatuses]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -302,6 +337,7 @@ spec:
             - --identity=$(POD_NAME)
             - --operator-namespace=kb-system
             - --incident-retention=90d
+            - --record-retention=400d
             - --output=text
           env:
             - name: POD_NAME

@@ -46,3 +46,51 @@ spec:
     - at: 20m
       expect:
         db-postgresql-2: {verdict: Healed}
+---
+apiVersion: kbheal.io/v1alpha1
+kind: PolicyTest
+metadata:
+  name: postgresql-corruption-is-seen-under-patroni
+spec:
+  world:
+    clusters:
+      - {component: postgresql}
+  timeline:
+    - crash: {instance: db-postgresql-1, keepsRunning: true, log: "FATAL:  incorrect checksum in control file"}
+    - crash:
+        instance: db-postgresql-2
+        keepsRunning: true
+        log: 'PANIC:  could not locate a valid checkpoint record. FATAL: could not write: No space left on device'
+    - at: 1h
+      expect:
+        db-postgresql-1: {verdict: Healed, policy: postgresql-corruption}
+        db-postgresql-2: {verdict: Unmatched}
+---
+apiVersion: kbheal.io/v1alpha1
+kind: PolicyTest
+metadata:
+  name: replica-down-asks-where-the-log-is-empty
+spec:
+  timeline:
+    - crash: {instance: db-mysql-1}
+    - crash: {instance: db-mysql-2, oomKilled: true}
+    - at: 29m59s
+      expect:
+        db-mysql-1: {verdict: Waiting, policy: replica-down}
+    - at: 30m
+      expect:
+        db-mysql-1: {verdict: Held, holds: [AwaitingApproval]}
+        db-mysql-2: {verdict: Unmatched}
+---
+apiVersion: kbheal.io/v1alpha1
+kind: PolicyTest
+metadata:
+  name: replica-down-needs-a-twin-that-is-fine
+spec:
+  timeline:
+    - crash: {instance: db-mysql-0}
+    - crash: {instance: db-mysql-1}
+    - crash: {instance: db-mysql-2}
+    - at: 1h
+      expect:
+        db-mysql-1: {verdict: Unmatched}

@@ -56,3 +56,7 @@ pub struct PolicyPaths {
     #[arg(long = "policies", required = true, num_args = 1.., value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 }
+
+pub fn reason(text: &str) -> Result<String, String> {
+    (text.len() <= 300).then(|| text.to_owned()).ok_or_else(|| "a reason may have 300 bytes at most".to_owned())
+}

@@ -21,6 +21,8 @@ pub struct Cli {
 pub enum Command {
     /// Watch the cluster and heal what the policies say
     Run(RunArgs),
+    /// Show the leader, the policies in force, pauses, and the open incidents by their cause
+    Status(status::StatusArgs),
     /// Show what would happen if the present state lasted past each policy's `for`; changes nothing
     Plan(plan::PlanArgs),
     /// Show what would come back if a node, a zone, or any one node died now; changes nothing
@@ -43,8 +45,18 @@ pub enum Command {
     Recipes(recipes::RecipesArgs),
     /// Let a held incident go ahead, for one attempt
     Approve(approve::ApproveArgs),
+    /// Decline an incident's rebuild, until someone approves it
+    Reject(refuse::RefuseArgs),
+    /// Stop a rebuild that can still be stopped, and try no other until someone approves it
+    Abort(refuse::RefuseArgs),
+    /// Hold all healing of a cluster, of a node, or of the fleet
+    Pause(pause::PauseArgs),
+    /// End a pause
+    Resume(pause::Subject),
     /// Ask the daemon to rebuild instances, through the same guards as any policy
     Rebuild(rebuild::RebuildArgs),
+    /// Move every instance off a node that still works, one replica of each component at a time
+    Evacuate(evacuate::EvacuateArgs),
     /// Say that the disks of nodes which are down are gone for good, so that they no longer count as an outage
     WriteOff(write_off::WriteOffArgs),
     /// See and steer components' postProvision actions
@@ -68,7 +80,9 @@ impl Cli {
     pub fn misuse(&self) -> Option<String> {
         let suits = match (&self.command, self.output) {
             (_, Format::Text | Format::Json) => true,
-            (Command::Audit(audit::AuditCommand::List(_)), format) => format == Format::Csv,
+            (Command::Audit(audit::AuditCommand::List(_) | audit::AuditCommand::Rebuilds(_)), format) => {
+                format == Format::Csv
+            }
             (Command::Validate(_), format) => format == Format::Github,
             (Command::Test(_), format) => format != Format::Csv,
             _ => false,
@@ -78,13 +92,24 @@ impl Cli {
         }
         let namespaces = &self.cluster.namespaces;
         let fault = match self.command {
-            Command::Approve(_) | Command::Rebuild(_) | Command::PostProvision(_) if namespaces.len() > 1 => {
+            Command::Approve(_)
+            | Command::Rebuild(_)
+            | Command::Abort(_)
+            | Command::Reject(_)
+            | Command::Pause(_)
+            | Command::Resume(_)
+            | Command::PostProvision(_)
+                if namespaces.len() > 1 =>
+            {
                 "this command takes one --namespace"
             }
             // To the API server an empty name means all of them.
             Command::Run(_) | Command::Doctor(_) if namespaces.iter().any(String::is_empty) => "a --namespace is empty",
             Command::WriteOff(_) if !namespaces.is_empty() => {
                 "a write-off is for the whole cluster, and takes no --namespace"
+            }
+            Command::Evacuate(_) if !namespaces.is_empty() => {
+                "an evacuation is for the whole node, and takes no --namespace"
             }
             Command::Snapshot(_) if !namespaces.is_empty() => {
                 "a snapshot has every namespace, since the limits count across them; give --namespace to what reads it"

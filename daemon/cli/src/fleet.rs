@@ -56,7 +56,7 @@ impl Fleet {
 
     /// With the logs and node loads that it needs, where there is a cluster to ask.
     pub async fn report(&mut self) -> anyhow::Result<Report> {
-        self.context.evaluate(self.now);
+        self.evaluate();
         loop {
             let report = report::plan(&self.context, Detail::Request, self.now);
             let Some(api) = self.api.as_ref().filter(|_| !report.queries.is_empty()) else { return Ok(report) };
@@ -71,8 +71,18 @@ impl Fleet {
         if let Some(api) = &self.api {
             self.context.take_in_all_pods(live::occupancy(api).await?, self.now);
         }
-        self.context.evaluate(self.now);
+        self.evaluate();
         Ok(())
+    }
+
+    fn evaluate(&mut self) {
+        let is_first = self.context.snapshot.teams_have_changed;
+        self.context.evaluate(self.now);
+        for (policy, why) in
+            self.context.idle_team_policies().filter(|_| is_first && self.context.policies().delegates())
+        {
+            tracing::warn!(policy = policy.to_string(), cause = why, "a team's policy does not count");
+        }
     }
 }
 

@@ -14,7 +14,7 @@ pub enum Format {
     #[default]
     Text,
     Json,
-    /// For `audit list`
+    /// For `audit list` and `audit rebuilds`
     Csv,
     /// Workflow annotations, for `validate` and `test`
     Github,

@@ -1,7 +1,7 @@
 //! Decisions and forecasts in words, the same in every command and on the status page.
 
 use kbheal_engine::report::{Decision, DrillOutcome, Estimate, Forecast, Verdict};
-use kbheal_model::{Mode, time::Duration};
+use kbheal_model::{Mode, hold::Hold, time::Duration};
 
 /// The verdict, then a line for each hold.
 pub fn decision(decision: &Decision) -> Vec<String> {
@@ -12,7 +12,7 @@ pub fn decision(decision: &Decision) -> Vec<String> {
         Some(summary) => format!("rebuild {summary}"),
         None => "hold".to_owned(),
     };
-    [format!("{verdict} ({policy}, {mode:?})")].into_iter().chain(holds(decision)).collect()
+    [format!("{verdict} ({policy}, {mode:?})")].into_iter().chain(holds(&decision.holds)).collect()
 }
 
 /// The outcome, then a line for each hold.
@@ -25,7 +25,7 @@ pub fn forecast(forecast: &Forecast) -> Vec<String> {
         None => format!("; backup {} is {} old", backup.name, age(backup.age_seconds)),
     });
     let line = format!("{outcome}{summary} ({}, {:?}){}", decision.policy, decision.mode, backup.unwrap_or_default());
-    [line].into_iter().chain(holds(decision)).collect()
+    [line].into_iter().chain(holds(&decision.holds)).collect()
 }
 
 pub fn outcome(outcome: DrillOutcome) -> &'static str {
@@ -69,6 +69,11 @@ pub fn age(seconds: i64) -> String {
     Duration::seconds(seconds - seconds % step).to_string()
 }
 
-fn holds(decision: &Decision) -> impl Iterator<Item = String> {
-    decision.holds.iter().map(|hold| format!("  {}: {}", hold.reason, hold.message))
+pub fn holds(holds: &[Hold]) -> impl Iterator<Item = String> {
+    holds.iter().map(|hold| format!("  {}: {}", hold.reason, hold.message))
+}
+
+/// With what may have been meant.
+pub fn unknown<'a>(sort: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    format!("there is no {sort} {name}: {}", kbheal_policy::advice(name, "", &Vec::from_iter(known)))
 }

@@ -18,6 +18,6 @@ mod step;
 mod tests;
 pub mod world;
 
-pub use context::{Context, Obstacle, Options};
+pub use context::{Alerts, Context, Obstacle, Options};
 pub use driver::Driver;
 pub use step::{Answer, Effect, Failure, Owner, Step, Warning};

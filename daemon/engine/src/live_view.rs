@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use kbheal_model::{
     InstanceId, Key, Kind, PersistentVolume, Text,
-    effect::Read,
+    effect::{Read, Write},
     incident::Incident,
     operators_job_name,
     rebuild_record::RebuildRecord,
@@ -26,6 +26,10 @@ pub(crate) fn layer(context: &Context, step: &Step, index: usize) -> Option<Vec<
     let set = step.owner.set();
     let reads = match &step.owner {
         Owner::Instance(id) => match index {
+            // A pause that has just been ordered must count.
+            0 if matches!(step.effect, Effect::Write(Write::CreateRequest(_) | Write::StartFence(_))) => {
+                [Read::EveryRequest, Read::EveryDirective].into()
+            }
             0 => [Read::EveryRequest].into(),
             1 => owners(&set, &id.cluster).chain(incident_and_backup(context, id)).collect(),
             2 => members(Kind::Pod, set.sibling(&id.cluster), &id.component),

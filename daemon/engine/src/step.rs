@@ -8,6 +8,7 @@ use kbheal_model::{
     rebuild_record::RebuildRecord,
     run::PostProvisionRun,
     set_name,
+    team_policy::TeamPolicy,
     time::Duration,
 };
 use kbheal_policy::recipe::ProofCall;
@@ -31,7 +32,7 @@ pub enum Owner {
         cluster: Text,
         component: Text,
     },
-    /// A Directive or a RebuildRecord.
+    /// A Directive, a RebuildRecord or a team's policy.
     Fleet(Key),
 }
 
@@ -70,6 +71,7 @@ pub enum Effect {
     StoreRun(Box<PostProvisionRun>),
     StoreDirective(Box<Directive>),
     StoreRebuild(Box<RebuildRecord>),
+    StoreTeamPolicy(Box<TeamPolicy>),
     /// Store the run, and start the call only if that write is known to have gone through. The call goes on beside the
     /// loop, and its result goes to [`Driver::call_ended`](crate::Driver::call_ended).
     StoreAndCall(Box<PostProvisionRun>, Call),
@@ -104,6 +106,7 @@ impl Effect {
             Self::StoreRun(_) | Self::StoreAndCall(..) => "store the PostProvisionRun",
             Self::StoreDirective(_) => "store a Directive",
             Self::StoreRebuild(_) => "store the RebuildRecord",
+            Self::StoreTeamPolicy(_) => "say whether a HealingPolicy counts",
             Self::DeleteRecord { .. } => "delete a record",
             Self::ReadLive(_) | Self::Ask(_) => "read from the API server",
             Self::Prove(_) => "take the proof",

@@ -27,6 +27,7 @@ pub(crate) const LEASES: Resource = Resource { group: "coordination.k8s.io", ver
 pub(crate) const CONFIG_MAPS: Resource = Resource { group: "", version: "v1", plural: "configmaps" };
 pub(crate) const NETWORK_POLICIES: Resource =
     Resource { group: "networking.k8s.io", version: "v1", plural: "networkpolicies" };
+pub(crate) const STATUSES: Resource = Resource { group: "kbheal.io", version: "v1alpha1", plural: "healingstatuses" };
 pub(crate) const EVENTS: Resource = Resource { group: "", version: "v1", plural: "events" };
 
 impl Resource {
@@ -53,6 +54,8 @@ impl Resource {
             Kind::Incident => ("kbheal.io", "v1alpha1", "incidents"),
             Kind::Directive => ("kbheal.io", "v1alpha1", "directives"),
             Kind::RebuildRecord => ("kbheal.io", "v1alpha1", "rebuildrecords"),
+            Kind::TeamPolicy => ("kbheal.io", "v1alpha1", "healingpolicies"),
+            Kind::Namespace => ("", "v1", "namespaces"),
             Kind::Deployment => ("apps", "v1", "deployments"),
             Kind::CSIDriver => ("storage.k8s.io", "v1", "csidrivers"),
             Kind::CSINode => ("storage.k8s.io", "v1", "csinodes"),

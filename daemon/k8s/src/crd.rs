@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
-use kbheal_model::{Kind, KubeBlocks, directive, incident, rebuild_record, run};
+use kbheal_model::{Kind, KubeBlocks, directive, incident, rebuild_record, run, team_policy};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
-use crate::{Api, Error, Result, catalog::Resource};
+use crate::{
+    Api, Error, Result,
+    catalog::{Resource, STATUSES},
+    standing,
+};
 
-pub fn all() -> [Value; 4] {
+pub fn all() -> [Value; 6] {
     [
         definition::<incident::Spec, incident::Status>(
             Kind::Incident,
@@ -48,6 +52,25 @@ pub fn all() -> [Value; 4] {
             Kind::RebuildRecord,
             "One attempt at a rebuild, kept where tenants cannot write.",
             &[("Namespace", ".spec.namespace"), ("Instance", ".spec.instance"), ("Outcome", ".status.outcome")],
+        ),
+        definition::<team_policy::Spec, team_policy::Status>(
+            Kind::TeamPolicy,
+            "A team's own policy. It counts where a Delegation in the platform's files covers its namespace.",
+            &[
+                ("Mode", ".spec.mode"),
+                ("Ready", ".status.conditions[0].status"),
+                ("Message", ".status.conditions[0].message"),
+            ],
+        ),
+        definition_at::<standing::Spec, standing::Standing>(
+            STATUSES,
+            standing::KIND,
+            "Which policy files a kbheal has in force. Its leader writes the status.",
+            &[
+                ("Revision", ".status.revision"),
+                ("Ready", ".status.conditions[0].status"),
+                ("Reason", ".status.conditions[0].reason"),
+            ],
         ),
     ]
 }
@@ -95,7 +118,16 @@ pub async fn require_up_to_date(api: &Api) -> Result<()> {
 
 /// There is no status subresource, so that an object is created together with its first record.
 fn definition<Spec: JsonSchema, Status: JsonSchema>(kind: Kind, description: &str, columns: &[(&str, &str)]) -> Value {
-    let Resource { group, version, plural } = Resource::of(kind, KubeBlocks::default());
+    definition_at::<Spec, Status>(Resource::of(kind, KubeBlocks::default()), kind.name(), description, columns)
+}
+
+fn definition_at<Spec: JsonSchema, Status: JsonSchema>(
+    resource: Resource,
+    kind: &str,
+    description: &str,
+    columns: &[(&str, &str)],
+) -> Value {
+    let Resource { group, version, plural } = resource;
     let columns = columns.iter().map(|(name, path)| json!({"name": name, "type": "string", "jsonPath": path}));
     let age = json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"});
     json!({
@@ -104,8 +136,8 @@ fn definition<Spec: JsonSchema, Status: JsonSchema>(kind: Kind, description: &st
         "metadata": {"name": format!("{plural}.{group}")},
         "spec": {
             "group": group,
-            "scope": if matches!(kind, Kind::Directive | Kind::RebuildRecord) { "Cluster" } else { "Namespaced" },
-            "names": {"kind": kind.name(), "plural": plural, "singular": kind.name().to_lowercase()},
+            "scope": if [Kind::Directive.name(), Kind::RebuildRecord.name()].contains(&kind) { "Cluster" } else { "Namespaced" },
+            "names": {"kind": kind, "plural": plural, "singular": kind.to_lowercase()},
             "versions": [{
                 "name": version,
                 "served": true,

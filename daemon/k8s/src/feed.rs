@@ -71,5 +71,6 @@ fn is_read_everywhere(kind: Kind) -> bool {
             | CSINode
             | Directive
             | RebuildRecord
+            | Namespace
     )
 }

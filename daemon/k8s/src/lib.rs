@@ -20,6 +20,7 @@ mod pod_http;
 pub mod proof;
 pub mod rights;
 pub mod sidecar;
+pub mod standing;
 mod transport;
 pub mod watch;
 pub mod writes;

@@ -20,6 +20,8 @@ use crate::{
 
 /// A database says why it stops in its last lines.
 const LOG_LINES: [i64; 5] = [500, 100, 20, 4, 1];
+/// What a container that still runs said before that may be about a fault that is long over.
+const RUNNING_LOG_SECONDS: i64 = 300;
 const LOG_BYTES: u32 = 256 << 10;
 const LARGEST_AGENT_LOG: u64 = 4 << 20;
 const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
@@ -58,6 +60,7 @@ async fn list(api: &Api, read: &Read) -> Result<Vec<Object>> {
     let (kind, namespace, labels) = match read {
         Read::One(kind, key) => return Ok(api.get(*kind, key).await?.into_iter().collect()),
         Read::EveryRequest => (Kind::OpsRequest, "", String::new()),
+        Read::EveryDirective => (Kind::Directive, "", String::new()),
         Read::StagedVolumes => (Kind::PersistentVolume, "", api.version.capabilities().staged_label.to_owned()),
         Read::NodesLabelled { label, value } => (Kind::Node, "", format!("{label}={value}")),
         Read::Members { kind, cluster: Key { namespace, name }, component } => {
@@ -141,6 +144,7 @@ async fn crash_log(api: &Api, pod: &Key, crash: &Crash) -> Result<String> {
             container: Some(crash.container.to_string()),
             previous: crash.previous,
             tail_lines: Some(lines),
+            since_seconds: crash.still_runs.then_some(RUNNING_LOG_SECONDS),
             limit_bytes: Some(LOG_BYTES.into()),
             ..LogParams::default()
         };

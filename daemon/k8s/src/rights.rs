@@ -35,6 +35,8 @@ pub struct Needs<'a> {
     pub read_logs: bool,
     pub call_sidecars: bool,
     pub set_markers: bool,
+    /// Read teams' policies and namespaces' labels, and with `Some(true)` say of each policy whether it counts.
+    pub delegates: Option<bool>,
     pub fences: Vec<Method>,
     /// Write Jobs in these namespaces.
     pub jobs_in: &'a [&'a str],
@@ -60,13 +62,14 @@ impl Needs<'_> {
         let has_sidecars = !version.capabilities().runs_actions_as_jobs;
         Self {
             watch: true,
+            delegates: policies.delegates().then_some(acts),
             rebuild: acting().next().is_some(),
             take_backups: acting().any(|spec| spec.rebuild.from.contains(&Source::NewBackup)),
             fences: acting().filter_map(|spec| spec.fencing.clone()).collect(),
             call_sidecars: has_sidecars && running().next().is_some(),
             set_markers,
             read_logs: (has_sidecars && set_markers)
-                || policies.policies.iter().any(|policy| policy.log_pattern.is_some()),
+                || policies.policies.iter().any(|policy| policy.log_test.is_some()),
             ..Self::default()
         }
     }
@@ -79,6 +82,7 @@ impl Needs<'_> {
             read_logs: self.read_logs && !other.read_logs,
             call_sidecars: self.call_sidecars && !other.call_sidecars,
             set_markers: self.set_markers && !other.set_markers,
+            delegates: self.delegates.filter(|_| other.delegates.is_none()),
             fences: self.fences.into_iter().filter(|method| !other.fences.contains(method)).collect(),
             ..self
         }
@@ -114,6 +118,9 @@ impl Needs<'_> {
         want(self.set_markers, api.resource(Kind::Component), &["patch"], own);
         want(true, api.resource(Kind::Job), &["create", "patch", "delete"], self.jobs_in);
         want(self.read_logs, Resource { plural: "pods/log", ..api.resource(Kind::Pod) }, &["get"], own);
+        want(self.delegates.is_some(), api.resource(Kind::TeamPolicy), &["get", "list", "watch"], own);
+        want(self.delegates.is_some(), api.resource(Kind::Namespace), &["get", "list", "watch"], all);
+        want(self.delegates == Some(true), api.resource(Kind::TeamPolicy), &["patch"], own);
         for method in &self.fences {
             let ([remediations, templates], there) =
                 (fence::resources(method.remediator), &[method.namespace.as_str()]);
@@ -159,6 +166,11 @@ pub async fn readable_kinds(api: &Api, watch: bool, dispensable: impl Fn(Kind) -
 pub async fn may_take_backups(api: &Api) -> Result<bool> {
     let rights = review_all(api, &Needs { take_backups: true, ..Needs::default() }).await?;
     Ok(rights.iter().all(|right| right.missing.is_empty()))
+}
+
+/// Whether the caller has the cluster-wide right that a Directive shows.
+pub async fn may_direct(api: &Api) -> Result<bool> {
+    is_allowed(api, api.resource(Kind::Directive), "create", "").await
 }
 
 pub async fn require(api: &Api, needs: &Needs<'_>) -> Result<()> {

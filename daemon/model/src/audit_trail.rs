@@ -33,7 +33,7 @@ pub struct About {
     pub component: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instance: Option<String>,
-    /// Only a Directive has it, and no namespace, cluster or component.
+    /// Only a Directive has it. It is empty for a pause of a cluster or of the fleet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
 }
@@ -105,7 +105,13 @@ impl<'a> From<&'a PostProvisionRun> for AuditTrail<'a> {
 impl<'a> From<&'a Directive> for AuditTrail<'a> {
     fn from(directive: &'a Directive) -> Self {
         let id = digest(&format!("{} {}", directive.key, directive.spec.at.timestamp_millis()), 16);
-        let about = About { id, node: Some(directive.node().name.to_string()), ..About::default() };
+        let (namespace, cluster) = directive
+            .spec
+            .pause
+            .as_ref()
+            .map(|it| (it.namespace.to_string(), it.cluster.to_string()))
+            .unwrap_or_default();
+        let about = About { id, namespace, cluster, node: Some(directive.node().name.to_string()), ..About::default() };
         Self { about, cluster_uid: "", records: &directive.status.records }
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     incident::Incident,
     record::{Event, Record, append_record},
     snapshot::Snapshot,
-    text::digest,
+    text::{because, digest},
     time::Time,
 };
 
@@ -31,13 +31,16 @@ pub struct Spec {
     pub attempt: Option<AttemptRef>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fence: Option<FenceOrder>,
-    /// Who has taken a write-off back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pause: Option<PauseOrder>,
+    /// Who has taken a write-off, an evacuation or a pause back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undone_by: Option<String>,
 }
 
 /// Override lifts holds that protect other namespaces. KeepPause carries a Node's pause over its deletion, and
 /// KeepLoss the time at which it went down. WriteOff says that a node's disks are gone. Fence has a node switched off.
+/// Evacuate moves every instance off a node. Pause holds all healing of a cluster, of a node, or of the fleet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Action {
     Override,
@@ -46,6 +49,8 @@ pub enum Action {
     KeepLoss,
     WriteOff,
     Fence,
+    Evacuate,
+    Pause,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -65,6 +70,17 @@ pub struct AttemptRef {
     pub incident: Text,
     pub number: u32,
     pub overrides: Vec<Reason>,
+}
+
+/// With neither a cluster nor a node, everything is paused.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PauseOrder {
+    pub namespace: Text,
+    pub cluster: Text,
+    /// The pause goes on after this time, and people are then told of it.
+    pub quiet_until: Time,
+    pub reason: String,
 }
 
 /// How a node is to be fenced, and for which policy and namespace.
@@ -140,6 +156,47 @@ impl Directive {
         self.spec.fence.as_ref().zip(self.status.fence.as_ref()).filter(|_| self.spec.action == Action::Fence)
     }
 
+    /// The same for the same subject, so that a subject has at most one.
+    pub fn pause_key(cluster: Option<&Key>, node: Option<&str>) -> Key {
+        let of_cluster = cluster.map(|it| format!("cluster.{}.{}", it.namespace, it.name));
+        Self::key_for(
+            Action::Pause,
+            &of_cluster.or(node.map(|node| format!("node.{node}"))).unwrap_or("all".to_owned()),
+        )
+    }
+
+    /// Its order, while it is a pause that stands.
+    pub fn pause(&self) -> Option<&PauseOrder> {
+        self.spec.pause.as_ref().filter(|_| self.spec.action == Action::Pause && self.spec.undone_by.is_none())
+    }
+
+    /// What it pauses, as `kbheal resume` is told.
+    pub fn pause_flags(&self) -> String {
+        match (self.spec.pause.as_ref().filter(|it| !it.cluster.is_empty()), self.spec.nodes.first()) {
+            (Some(order), _) => format!("-n {} --cluster {}", order.namespace, order.cluster),
+            (None, Some(node)) => format!("--node {}", node.name),
+            (None, None) => "--all".to_owned(),
+        }
+    }
+
+    pub fn paused_subject(&self) -> String {
+        match (self.spec.pause.as_ref().filter(|it| !it.cluster.is_empty()), self.spec.nodes.first()) {
+            (Some(order), _) => format!("cluster {}/{}", order.namespace, order.cluster),
+            (None, Some(node)) => format!("node {}", node.name),
+            (None, None) => "all healing".to_owned(),
+        }
+    }
+
+    pub fn describe_pause(&self) -> String {
+        let reason = self.spec.pause.as_ref().map(|order| because(&order.reason)).unwrap_or_default();
+        format!(
+            "{} has paused {}{reason}. To end that, run `kbheal resume {}`.",
+            self.spec.by,
+            self.paused_subject(),
+            self.pause_flags()
+        )
+    }
+
     /// Why a write-off no longer counts. A node may have been back for a while that no daemon has seen.
     pub fn lapse(&self, snapshot: &Snapshot) -> Option<String> {
         let written = self.created.unwrap_or(self.spec.at);
@@ -163,6 +220,8 @@ impl Directive {
             Action::KeepLoss => "lost",
             Action::WriteOff => "written-off",
             Action::Fence => "fence",
+            Action::Evacuate => "evacuate",
+            Action::Pause => "pause",
         };
         Key::global(format!("{purpose}-{}", if node.len() > 200 { digest(node, 16) } else { node.to_owned() }))
     }

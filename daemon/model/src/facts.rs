@@ -1,4 +1,7 @@
-//! The CEL variables. Every field is always present, and numbers are signed so that arithmetic on them works.
+//! The CEL variables. Numbers are signed so that arithmetic on them works.
+//!
+//! Every field is always present, except for a signal that is unknown. To read that one is an error, so no negation or
+//! comparison can turn it into a match.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,6 +31,9 @@ pub struct NodeFacts {
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub conditions: Labels,
+    pub evacuating: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alerts: Option<Vec<Text>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -54,6 +60,13 @@ pub struct PodFacts {
     pub message: Text,
     pub role: Text,
     pub labels: Labels,
+    pub annotations: Labels,
+    pub oom_killed: bool,
+    pub healthy_twins: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub passes_proof: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alerts: Option<Vec<Text>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -135,8 +148,9 @@ impl Facts {
     /// Annotations can be hundreds of kilobytes, and an Incident has to fit in etcd.
     pub fn for_the_record(&self) -> Self {
         let mut facts = self.clone();
-        facts.cluster.annotations =
-            self.cluster.annotations.iter().map(|(key, value)| (key, shortened(value, 256))).collect();
+        for annotations in [&mut facts.cluster.annotations, &mut facts.pod.annotations] {
+            *annotations = annotations.iter().map(|(key, value)| (key, shortened(value, 256))).collect();
+        }
         facts
     }
 }

@@ -42,6 +42,9 @@ pub enum Reason {
     VolumeReplaced,
     Fencing,
     RiskyFence,
+    StillNeeded,
+    Declined,
+    NotDelegated,
 }
 
 impl Reason {
@@ -51,21 +54,28 @@ impl Reason {
     pub fn can_be_overridden(self) -> bool {
         use Reason::*;
         match self {
-            InstanceHealthy | StaleView | NoUsableBackup | ClusterBusy | ProofFailed => false,
+            InstanceHealthy | StaleView | NoUsableBackup | ClusterBusy | ProofFailed | StillNeeded | Declined => false,
             NoHealthyPeer | NoPrimary | NeedsForce | WaitingForOperator | VolumeObjectMissing | NoTargetNode
             | Paused | MassOutage | Budget | OutsideWindow | Backoff | AttemptsExhausted | AwaitingApproval
             | PolicyError | LogUnreadable | VolumeMismatch | RestoreUnfinished | UnsafeForEngine | Unsupported
-            | VolumeReplaced | Fencing | RiskyFence => true,
+            | VolumeReplaced | Fencing | RiskyFence | NotDelegated => true,
         }
     }
 
     /// To override it takes cluster-wide rights.
     pub fn protects_others(self) -> bool {
-        matches!(self, Self::Budget | Self::MassOutage | Self::RiskyFence)
+        matches!(self, Self::Budget | Self::MassOutage | Self::RiskyFence | Self::NotDelegated)
     }
 
     pub fn because(self, message: impl Into<String>) -> Hold {
         Hold { reason: self, message: message.into() }
+    }
+}
+
+impl Hold {
+    /// Whether nothing but its role keeps a primary from being moved. A switchover need not wait for the rebuild's turn.
+    pub fn only_await_a_handover(holds: &[Self]) -> bool {
+        holds.iter().map(|hold| hold.reason).filter(|reason| *reason != Reason::Budget).eq([Reason::StillNeeded])
     }
 }
 

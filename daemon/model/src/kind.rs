@@ -3,8 +3,13 @@
 use std::fmt;
 
 use crate::{
-    Deployment, Key, KubeBlocks, Labels, directive::Directive, incident::Incident, objects::*,
-    rebuild_record::RebuildRecord, run::PostProvisionRun,
+    Deployment, Key, KubeBlocks, Labels,
+    directive::Directive,
+    incident::Incident,
+    objects::*,
+    rebuild_record::RebuildRecord,
+    run::PostProvisionRun,
+    team_policy::{Namespace, TeamPolicy},
 };
 
 /// An object that exists but could not be decoded. It must never pass for a deleted one.
@@ -88,7 +93,9 @@ kinds!(
     Deployment,
     CSIDriver,
     CSINode,
-    FormerOpsRequest
+    FormerOpsRequest,
+    TeamPolicy,
+    Namespace
 );
 
 impl Object {
@@ -106,7 +113,11 @@ impl Object {
 impl Kind {
     /// The kind as Kubernetes spells it.
     pub fn name(self) -> &'static str {
-        if self == Self::FormerOpsRequest { Self::OpsRequest } else { self }.own_name()
+        match self {
+            Self::FormerOpsRequest => Self::OpsRequest.own_name(),
+            Self::TeamPolicy => "HealingPolicy",
+            _ => self.own_name(),
+        }
     }
 
     /// Defined by kbheal's CRDs, and written only by kbheal.
@@ -116,7 +127,15 @@ impl Kind {
 
     /// kbheal does without it where it is not served, or may not be read.
     pub fn is_optional(self) -> bool {
-        matches!(self, Self::Deployment | Self::CSIDriver | Self::CSINode | Self::FormerOpsRequest)
+        matches!(
+            self,
+            Self::Deployment
+                | Self::CSIDriver
+                | Self::CSINode
+                | Self::FormerOpsRequest
+                | Self::TeamPolicy
+                | Self::Namespace
+        )
     }
 
     /// The kinds that a whole snapshot has. Only KubeBlocks 0.9 runs actions as Jobs.

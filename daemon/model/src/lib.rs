@@ -24,6 +24,7 @@ pub mod replica_group;
 pub mod run;
 mod schema;
 pub mod snapshot;
+pub mod team_policy;
 pub mod text;
 pub mod time;
 

@@ -7,7 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Custom, Key, Text, set_name,
+    Custom, Key, Source, Text,
+    hold::Reason,
+    incident::ProofResult,
+    set_name,
     time::{Duration, Time},
 };
 
@@ -24,6 +27,27 @@ pub struct Spec {
     pub incident: Text,
     pub ops_request: Text,
     pub started_at: Time,
+    /// What was wrong with the instance.
+    #[serde(default)]
+    pub why: Text,
+    #[serde(default)]
+    pub policy: Text,
+    #[serde(default)]
+    pub policy_hash: Text,
+    /// The git commit of the policy files.
+    #[serde(default)]
+    pub revision: Text,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
+    #[serde(default)]
+    pub backup: Text,
+    /// Who ran `kbheal rebuild` or `kbheal evacuate`.
+    #[serde(default)]
+    pub requested_by: Text,
+    #[serde(default)]
+    pub approved_by: Text,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<Reason>,
 }
 
 /// How far it has come.
@@ -43,6 +67,10 @@ pub struct Status {
     pub target_node: Option<Text>,
     /// How much data there is to copy, as far as that is known.
     pub bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<ProofResult>,
+    /// Why it did not heal.
+    pub message: Text,
 }
 
 /// Unknown: its Incident was deleted, or has lost the attempt.

@@ -44,6 +44,16 @@ pub enum Event {
     Fenced,
     FenceFailed,
     FenceReleased,
+    EvacuationRequested,
+    Evacuated,
+    EvacuationEnded,
+    SwitchoverRequested,
+    SwitchedOver,
+    SwitchoverFailed,
+    Declined,
+    Paused,
+    PauseOverdue,
+    Resumed,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

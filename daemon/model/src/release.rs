@@ -56,6 +56,8 @@ pub struct Capabilities {
     /// A restored volume goes on naming the request that made it.
     pub marks_volumes: bool,
     pub rebuilds_shards: bool,
+    /// A Switchover names only the instance that gets the role, and not the one that gives it up.
+    pub switchover_names_only_the_heir: bool,
     pub is_supported: bool,
 }
 
@@ -79,6 +81,7 @@ impl KubeBlocks {
                 has_swap_race: true,
                 marks_volumes: true,
                 rebuilds_shards: true,
+                switchover_names_only_the_heir: true,
                 is_supported: true,
             },
             Self::V1_0 => Capabilities {
@@ -88,6 +91,7 @@ impl KubeBlocks {
                 request_label: "operations.kubeblocks.io/ops-name",
                 staged_label: "operations.kubeblocks.io/rebuild-tmp-pvc",
                 runs_actions_as_jobs: false,
+                switchover_names_only_the_heir: false,
                 ..Self::V0_9.capabilities()
             },
             Self::V1_1 => Capabilities {

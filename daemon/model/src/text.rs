@@ -47,6 +47,20 @@ pub fn read_whole(input: impl Read) -> Result<String, String> {
     })
 }
 
+/// A person's reason, to go at the end of a sentence.
+pub fn because(reason: &str) -> String {
+    match reason.trim() {
+        "" => String::new(),
+        reason => format!(", saying \"{}\"", shortened(reason, 300)),
+    }
+}
+
+/// A key that sorts `node-2` before `node-10`.
+pub fn natural(text: &str) -> Vec<(usize, Vec<u8>)> {
+    let runs = text.as_bytes().chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit());
+    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -14,12 +14,14 @@ mod yaml;
 pub use expression::{Bindings, Expression, Variables};
 pub use load::{Review, SourceFile, json_schema};
 pub use problem::Problem;
-pub use set::PolicySet;
+pub use set::{PolicySet, Undecided};
 pub use spec::{
+    delegation::{Grant, Permission},
     envelope::Kind,
-    healing::{Policy, Rebuild, RebuildSpec},
+    healing::{LogSign, LogTest, Policy, Rebuild, RebuildSpec},
     limits::{Concurrency, Limits},
     post_provision::{DEFAULT_STALLED_AFTER, PostProvisionPolicy},
     scope::Wildcard,
     window::Window,
 };
+pub use suggest::advice;

@@ -1,16 +1,19 @@
 //! The policies, recipes and limits that are in force together.
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 use kbheal_model::{
     Mode, Trigger,
     facts::{ClusterFacts, ComponentFacts, Facts, PostProvisionFacts, RebuildFacts, RecipeFacts},
     replica_group::ReplicaGroup,
+    snapshot::Snapshot,
+    team_policy::Namespace,
 };
 
 use crate::{
-    Bindings, Limits, Policy, PostProvisionPolicy, Problem,
-    recipe::{Harms, Recipe, built_in},
+    Bindings, Grant, Limits, Policy, PostProvisionPolicy, Problem,
+    recipe::{Harms, Messages, Recipe, built_in},
+    spec::delegation::DelegationSpec,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -22,12 +25,35 @@ pub struct PolicySet {
     /// The user's own, by name.
     pub recipes: Vec<Arc<Recipe>>,
     pub limits: Limits,
+    pub delegations: Vec<Arc<DelegationSpec>>,
     /// Of the meaning, not of the text: comments and layout do not change it.
     pub hash: String,
     /// The git commit that the files came from, where known.
     pub revision: Option<String>,
     /// What did not keep the set from loading, some of which `validate` counts as errors.
     pub warnings: Vec<Problem>,
+}
+
+/// Why a `when` is neither true nor false.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Undecided {
+    Failed(String),
+    /// It turns on this signal.
+    Unknown(&'static str),
+}
+
+impl Undecided {
+    fn of(policy: &Policy, Facts { node, pod, .. }: &Facts, cause: String) -> Self {
+        let signals = [
+            ("pod.passesProof", pod.passes_proof.is_none()),
+            ("pod.alerts", pod.alerts.is_none()),
+            ("node.alerts", node.alerts.is_none()),
+        ];
+        let is_the_cause =
+            |name: &str| policy.when.reads(name) && name.split('.').next_back().is_some_and(|key| cause.ends_with(key));
+        let unknown = signals.into_iter().find(|(name, is_unknown)| *is_unknown && is_the_cause(name));
+        unknown.map_or_else(|| Self::Failed(cause.clone()), |(name, _)| Self::Unknown(name))
+    }
 }
 
 impl PolicySet {
@@ -37,17 +63,47 @@ impl PolicySet {
         healing.chain(self.post_provision.iter().map(|policy| (&*policy.name, policy.spec.mode, &*policy.hash)))
     }
 
-    /// The policies whose `match` holds and whose `when` is true or has failed, with its error, in deciding order.
-    pub fn candidates<'a>(&'a self, facts: &Facts) -> impl Iterator<Item = (&'a Arc<Policy>, Option<String>)> {
-        let bindings = Bindings::new(facts);
-        self.policies.iter().filter(|policy| policy.covers(facts)).filter_map(move |policy| {
-            let answer = policy.when.evaluate(&bindings);
-            (answer != Ok(false)).then(|| (policy, answer.err()))
-        })
+    /// The policies whose `match` holds and whose `when` is true or undecided, in deciding order.
+    pub fn candidates<'a>(&'a self, facts: &Facts) -> impl Iterator<Item = (&'a Arc<Policy>, Option<Undecided>)> {
+        let (bindings, ordered) = (Bindings::new(facts), facts.node.evacuating.then(Policy::evacuation));
+        let all =
+            ordered.into_iter().chain(&self.policies).filter(|policy| policy.covers(facts)).filter_map(move |policy| {
+                let answer = policy.when.evaluate(&bindings);
+                (answer != Ok(false)).then(|| (policy, answer.err().map(|cause| Undecided::of(policy, facts, cause))))
+            });
+        let mut all = Vec::from_iter(all);
+        if let Some(last_final) = all.iter().rposition(|(policy, _)| policy.is_final) {
+            all[..=last_final].sort_by_key(|(policy, _)| policy.spec.is_a_teams());
+        }
+        all.into_iter()
+    }
+
+    pub fn delegates(&self) -> bool {
+        !self.delegations.is_empty()
+    }
+
+    /// `None` if no Delegation covers the namespace.
+    pub fn grant_for(&self, namespace: &str, snapshot: &Snapshot) -> Option<Grant> {
+        let labels = snapshot.get::<Namespace>("", namespace).map(|it| &it.labels);
+        Grant::of(self.delegations.iter().map(Arc::as_ref), namespace, labels)
+    }
+
+    pub fn sort_policies(&mut self) {
+        self.policies
+            .sort_by_cached_key(|policy| (Reverse(policy.priority), policy.spec.mode, policy.spec.name.clone()));
     }
 
     pub fn named(&self, name: &str) -> Option<&Arc<Policy>> {
-        self.policies.iter().find(|policy| policy.spec.name == name)
+        self.policies.iter().chain([Policy::evacuation()]).find(|policy| policy.spec.name == name)
+    }
+
+    pub fn reads_alerts(&self) -> bool {
+        self.policies.iter().any(|policy| policy.when.reads("pod.alerts") || policy.when.reads("node.alerts"))
+    }
+
+    /// Whether a policy for this instance reads the field.
+    pub fn reads(&self, field: &str, facts: &Facts) -> bool {
+        self.policies.iter().any(|policy| policy.covers(facts) && policy.when.reads(field))
     }
 
     /// The deciding policy among those with one of `triggers`, with the error if its `when` failed.
@@ -89,6 +145,12 @@ impl PolicySet {
     pub fn recipe_for(&self, definition: &str) -> Option<&Recipe> {
         closest(self.recipes.iter().map(Arc::as_ref), definition)
             .or_else(|| closest(self.built_in_recipes(), definition))
+    }
+
+    /// An engine's variants write the same messages, so they get those of the built-in recipe whose name is part of theirs.
+    pub fn messages_for(&self, definition: &str) -> Option<&Messages> {
+        let kin = built_in().iter().filter(|recipe| definition.contains(&recipe.name));
+        self.recipe_for(definition).into_iter().chain(kin).find_map(|recipe| recipe.spec.logs.as_ref())
     }
 
     /// A definition without a recipe is often a renamed copy of one that has. Its serviceKind or an ActionSet's name

@@ -16,7 +16,7 @@ pub(crate) fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
 }
 
 /// The end of a message about an unknown name. `prefix` goes before a suggestion.
-pub(crate) fn advice(name: &str, prefix: &str, known: &[&str]) -> String {
+pub fn advice(name: &str, prefix: &str, known: &[&str]) -> String {
     match nearest(name, known) {
         Some(meant) => format!("did you mean `{prefix}{meant}`?"),
         None if known.is_empty() => "there are none".to_owned(),

@@ -19,6 +19,11 @@ rights:
   # A Job can read every Secret of its namespace.
   jobsIn: []
 
+# Roles that aggregate to `view` and `admin`, so that a team sees and approves its own Incidents and writes its own policies.
+teamRoles: true
+# Makes the HealingStatus object part of the release, for Argo CD and Flux. Helm itself needs the CRDs to be there first.
+healingStatus: false
+
 # The namespaces to look after. Empty means all.
 namespaces: []
 # Where the KubeBlocks operator runs. Its Deployment names its release.
@@ -28,7 +33,8 @@ nodeLeaseNamespace: medik8s-leases
 
 # Policies come from `stock` and `files` together, or from `existingConfigMap`, or from `git`.
 policies:
-  # Files of the repository's policies/. data-corruption is left out because it needs rights.logs.
+  # Files of the repository's policies/. data-corruption is left out because it needs rights.logs, and
+  # replica-stale because it rebuilds replicas that are Ready.
   stock:
     - last-copy
     - limits
@@ -90,16 +96,21 @@ resources:
   limits: {memory: 512Mi}
 
 incidentRetention: 90d
+recordRetention: 400d
 logLevel: info
 logFormat: text
 # More variables for the daemon, such as HTTPS_PROXY.
 env: {}
 
-# Records always go to stdout. This also keeps them in a file, which lasts as long as the pod.
+# Records always go to stdout. This also keeps them in a file, which lasts as long as the pod unless `volume` is set.
 auditLog:
   enabled: false
   maxSize: 100Mi
   keep: 10
+  # A volume's source, like {persistentVolumeClaim: {claimName: audit}}. Each pod writes a file of its own name there.
+  volume: {}
+  # The group that may write to that volume. Set it to null where the platform assigns one.
+  fsGroup: 65532
 
 webhook:
   # The Secret that holds the URL. No notifications are sent if empty.
@@ -107,6 +118,12 @@ webhook:
   key: url
   # json or slack
   format: json
+  # Post for each replica, and not once for each cause.
+  eachReplica: false
+
+prometheus:
+  # Where policies get pod.alerts and node.alerts from, like http://prometheus-operated.monitoring:9090.
+  url: ""
 
 statusPage:
   # The page has no login. Unless this is set, only `kubectl port-forward` reaches it.

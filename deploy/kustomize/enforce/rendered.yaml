@@ -8,7 +8,7 @@ metadata:
   name: kbheal
 rules:
   - apiGroups: [""]
-    resources: [nodes, persistentvolumes]
+    resources: [nodes, persistentvolumes, namespaces]
     verbs: [get, list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csistoragecapacities, csidrivers, csinodes]
@@ -55,6 +55,9 @@ rules:
   - apiGroups: [kbheal.io]
     resources: [incidents, postprovisionruns]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [kbheal.io]
+    resources: [healingpolicies]
+    verbs: [get, list, watch, patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

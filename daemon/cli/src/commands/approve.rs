@@ -1,5 +1,7 @@
 //! `kbheal approve`
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, anyhow, bail, ensure};
 use chrono::Utc;
 use clap::Args;
@@ -19,7 +21,7 @@ use serde_json::json;
 
 use crate::{args::ClusterArgs, output::Format};
 
-const MOST_TRIES: usize = 10;
+pub(super) const MOST_TRIES: usize = 10;
 
 #[derive(Args)]
 pub struct ApproveArgs {
@@ -80,21 +82,56 @@ pub async fn approve(args: &ApproveArgs, cluster: &ClusterArgs, format: Format) 
 async fn choose(api: &Api, args: &ApproveArgs, cluster: &ClusterArgs) -> anyhow::Result<Vec<Incident>> {
     if let Some(node) = &args.node {
         let mut found = own::list::<Incident>(api, cluster.only_namespace()).await?;
-        // Data is vouched for only by name.
-        found
-            .retain(|one| one.status.node == *node && !one.waits_for_a_check() && one.obstacle_to_approval().is_none());
+        let waiting = BTreeSet::from_iter(
+            found
+                .iter()
+                .filter(|it| it.obstacle_to_approval().is_none() && it.status.node != *node)
+                .map(|it| it.status.node.clone()),
+        );
+        // Data is vouched for, and a refusal overruled, only by name.
+        found.retain(|one| {
+            one.status.node == *node
+                && !one.waits_for_a_check()
+                && one.spec.refusal.is_none()
+                && one.obstacle_to_approval().is_none()
+        });
         if found.is_empty() {
-            bail!("no incident from node {node} is waiting. See `kubectl get incidents -A`.");
+            let advice = kbheal_policy::advice(node, "", &Vec::from_iter(waiting.iter().map(|name| name.as_str())));
+            bail!("no incident from node {node} is waiting. Of the nodes that have one, {advice}");
         }
         return Ok(found);
     }
-    let key = Key::new(cluster.namespace_or_default(api), args.incident.as_deref().unwrap_or_default());
-    let Some(incident) = own::get::<Incident>(api, &key).await? else {
-        bail!("there is no incident {key}. See `kubectl get incidents -A`.");
-    };
+    let incident = incident_named(api, cluster, args.incident.as_deref().unwrap_or_default()).await?;
     match incident.obstacle_to_approval() {
-        Some(obstacle) => bail!("incident {key} cannot be approved: {obstacle}"),
+        Some(obstacle) => bail!("incident {} cannot be approved: {obstacle}", incident.key),
         None => Ok(vec![incident]),
+    }
+}
+
+pub(super) async fn incident_named(api: &Api, cluster: &ClusterArgs, name: &str) -> anyhow::Result<Incident> {
+    let key = Key::new(cluster.namespace_or_default(api), name);
+    if let Some(incident) = own::get::<Incident>(api, &key).await? {
+        return Ok(incident);
+    }
+    let mut open = match own::list::<Incident>(api, None).await {
+        Ok(all) => all,
+        Err(_) => own::list(api, Some(&key.namespace)).await?,
+    };
+    open.retain(|it| it.is_open() || it.awaits_proof());
+    match open.iter().find(|it| it.key.name == name || it.spec.instance == name) {
+        Some(meant) => {
+            bail!("there is no incident {key}: did you mean `-n {} {}`?", meant.key.namespace, meant.key.name)
+        }
+        None => bail!(
+            "there is no incident {key}. Of the open ones, {}",
+            kbheal_policy::advice(
+                name,
+                "",
+                &Vec::from_iter(
+                    open.iter().filter(|it| it.key.namespace == key.namespace).map(|it| it.key.name.as_str())
+                )
+            )
+        ),
     }
 }
 
@@ -103,6 +140,9 @@ async fn sign(api: &Api, seen: Incident, by: &str, overrides: &[Reason]) -> anyh
     let question =
         |it: &Incident| (it.uid.clone(), it.attempt_number(), it.status.policy_hash.clone(), it.waits_for_a_check());
     let mut incident = seen.clone();
+    // A Delegation binds the team, and not the platform's own people.
+    let outranks = seen.status.delegated && rights::may_direct(api).await?;
+    let overrides = &Vec::from_iter(overrides.iter().copied().chain(outranks.then_some(Reason::NotDelegated)));
     for _ in 0..MOST_TRIES {
         incident.approve(by, Utc::now(), overrides);
         if overrides.iter().any(|reason| reason.protects_others()) || incident.is_held_by(Reason::RiskyFence) {
@@ -124,7 +164,7 @@ async fn back(api: &Api, incident: &Incident) -> anyhow::Result<()> {
         let earlier = own::get::<Directive>(api, &backing.key).await?.and_then(|earlier| earlier.resource_version);
         own::store(api, &Directive { resource_version: earlier, ..backing }, Part::Spec).await
     };
-    let needs = "Budget, MassOutage and RiskyFence protect other namespaces, so to lift them takes the right to write directives.kbheal.io";
+    let needs = "Budget, MassOutage, RiskyFence and NotDelegated protect other namespaces, so to lift them takes the right to write directives.kbheal.io";
     write.await.context(needs)?.map(drop).context("someone else is overriding the same hold. Try again")
 }
 
@@ -135,7 +175,7 @@ impl Approved {
         let mut remaining_holds = incident.status.holds;
         remaining_holds.retain(|hold| {
             !vouches_for_data
-                && !matches!(hold.reason, Reason::AwaitingApproval | Reason::ProofFailed)
+                && !matches!(hold.reason, Reason::AwaitingApproval | Reason::ProofFailed | Reason::Declined)
                 && !overrides.contains(&hold.reason)
         });
         Self {

@@ -1,6 +1,7 @@
 //! `kbheal drill`
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     process::ExitCode,
 };
@@ -43,6 +44,12 @@ pub struct DrillArgs {
     /// Exit with 1 if an instance would be held, only observed, or covered by no policy
     #[arg(long)]
     fail_on_unhealable: bool,
+    /// Group the text by cause and component, with each remedy once
+    #[arg(long)]
+    summary: bool,
+    /// Leave out the instances that would be healed or moved with no person's help
+    #[arg(long)]
+    problems: bool,
     /// Where kbheal runs, to tell whether NetworkPolicies let it take a proof
     #[arg(long, value_name = "NAME", default_value = "kbheal")]
     daemon_namespace: String,
@@ -76,7 +83,8 @@ pub async fn drill(args: &DrillArgs, cluster: &ClusterArgs, format: Format) -> a
         let comparison = results(&forecasts).changes_from(&results(&args.forecasts(&fleet, cluster, detail)?.0));
         format.print(&json!({"changes": comparison.changes, "summary": summary}), || comparison.lines)?;
     } else {
-        let (decisions, unmatched) = forecasts.iter().partition(|forecast| forecast.decision.is_some());
+        let (decisions, unmatched) =
+            forecasts.iter().filter(|it| args.shows(it)).partition(|forecast| forecast.decision.is_some());
         let findings =
             Findings { decisions, unmatched, summary, unproven: args.unproven(&fleet, &forecasts).await, estimate };
         format.print(&findings, || args.describe(&forecasts, &findings))?;
@@ -94,6 +102,10 @@ pub async fn drill(args: &DrillArgs, cluster: &ClusterArgs, format: Format) -> a
 }
 
 impl DrillArgs {
+    fn shows(&self, forecast: &Forecast) -> bool {
+        !self.problems || forecast.outcome > DrillOutcome::Healed
+    }
+
     fn is_in_turn(&self) -> bool {
         self.nodes.is_empty() && self.zones.is_empty()
     }
@@ -124,7 +136,7 @@ impl DrillArgs {
         for name in &self.nodes {
             ensure!(
                 nodes.iter().any(|node| node.key.name == *name),
-                "there is no node {name}. See `kubectl get nodes`."
+                wording::unknown("node", name, nodes.iter().map(|node| node.key.name.as_str()))
             );
         }
         for zone in &self.zones {
@@ -139,12 +151,8 @@ impl DrillArgs {
     }
 
     fn describe(&self, forecasts: &[Forecast], findings: &Findings) -> Vec<String> {
-        let mut lines = Vec::new();
-        for on_node in forecasts.chunk_by(|one, next| one.lost_node == next.lost_node) {
-            lines.push(format!("{}:", on_node[0].lost_node));
-            let described = on_node.iter().flat_map(|one| wording::about(&one.instance, wording::forecast(one)));
-            lines.extend(described.map(|line| format!("  {line}")));
-        }
+        let shown = Vec::from_iter(forecasts.iter().filter(|it| self.shows(it)));
+        let mut lines = if self.summary { by_component(&shown) } else { by_node(&shown) };
         let counted = findings.summary.iter().filter(|(_, number)| **number > 0);
         let counts: Vec<String> =
             counted.map(|(outcome, number)| format!("{number} {}", wording::outcome(*outcome))).collect();
@@ -178,6 +186,44 @@ impl DrillArgs {
         let proofs: Vec<_> = rebuilt.iter().filter_map(|set| report::proof_of(&fleet.context, set)).collect();
         unproven::among(&proofs, fleet.api.as_ref().map(|api| (api, self.daemon_namespace.as_str()))).await
     }
+}
+
+fn by_node(forecasts: &[&Forecast]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for on_node in forecasts.chunk_by(|one, next| one.lost_node == next.lost_node) {
+        lines.push(format!("{}:", on_node[0].lost_node));
+        let described = on_node.iter().flat_map(|one| wording::about(&one.instance, wording::forecast(one)));
+        lines.extend(described.map(|line| format!("  {line}")));
+    }
+    lines
+}
+
+/// The worst first. Components with the same outcome for the same reasons share one remedy, that of the first.
+fn by_component(forecasts: &[&Forecast]) -> Vec<String> {
+    let mut causes = BTreeMap::<_, Vec<&Forecast>>::new();
+    for forecast in forecasts {
+        let ruling =
+            forecast.decision.as_ref().map(|it| (&it.policy, Vec::from_iter(it.holds.iter().map(|hold| hold.reason))));
+        causes.entry((Reverse(forecast.outcome), ruling)).or_default().push(forecast);
+    }
+    let mut lines = Vec::new();
+    for ((Reverse(outcome), ruling), alike) in causes {
+        let mut components = BTreeMap::new();
+        alike.iter().for_each(|it| *components.entry(it.instance.set()).or_insert(0) += 1);
+        let policy = ruling.map(|(policy, _)| format!(" ({policy})")).unwrap_or_default();
+        lines.push(format!(
+            "{} of {} would be {}{policy}:",
+            count(alike.len(), "instance", "instances"),
+            count(components.len(), "component", "components"),
+            wording::outcome(outcome)
+        ));
+        lines.push(format!(
+            "  {}",
+            Vec::from_iter(components.iter().map(|(set, number)| format!("{set} ({number})"))).join(", ")
+        ));
+        lines.extend(alike[0].decision.iter().flat_map(|it| wording::holds(&it.holds)));
+    }
+    lines
 }
 
 fn results(forecasts: &[Forecast]) -> Results {

@@ -6,7 +6,7 @@ use anyhow::{Context as _, bail};
 use clap::Args;
 use kbheal_engine::Context;
 use kbheal_k8s::{
-    discovery,
+    crd, discovery,
     own::{self, Part},
     rights,
 };
@@ -50,6 +50,9 @@ pub struct RebuildArgs {
     /// Permit a restore when no other copy of the data is left
     #[arg(long)]
     pub allow_data_loss: bool,
+    /// Permit the rebuild of a replica that is Ready, but never of the primary or the only copy
+    #[arg(long)]
+    pub allow_ready: bool,
     /// Show what the guards say, and ask for nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -73,6 +76,10 @@ fn variable(text: &str) -> Result<(String, String), String> {
 pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let api = cluster.connect().await?;
     discovery::require_incidents(&api).await?;
+    if args.allow_ready {
+        // An older CRD would drop the field without a word.
+        crd::require_up_to_date(&api).await?;
+    }
     let namespace = cluster.namespace_or_default(&api);
     let mut fleet =
         Fleet::live(within_reach(api.clone(), &[namespace.to_owned()]).await?, PolicySet::default()).await?;
@@ -85,19 +92,25 @@ pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) 
         timeout: args.timeout,
         force: args.force,
         allow_data_loss: args.allow_data_loss,
+        allow_ready: args.allow_ready,
     };
 
     // All are checked before any is written, so that one misspelt name changes nothing.
     let mut wanted = Vec::new();
     for name in args.instances.iter().collect::<BTreeSet<_>>() {
-        let mut incident = incident_for(&fleet.context, namespace, name)?;
-        incident.spec.request = Some(request.clone());
+        let mut incident = incident_for(&fleet.context, namespace, name, args.allow_ready)?;
+        (incident.spec.request, incident.spec.refusal) = (Some(request.clone()), None);
         fleet.context.snapshot.apply(incident.clone());
         wanted.push(incident);
     }
     let mut decisions = fleet.report().await?.decisions;
     decisions.retain(|decision| wanted.iter().any(|incident| incident.instance() == decision.instance));
 
+    for one in decisions.iter().filter(|_| args.allow_ready) {
+        if let Some(hold) = one.holds.iter().find(|hold| hold.reason == Reason::InstanceHealthy) {
+            bail!("{} cannot be rebuilt (InstanceHealthy): {}", one.instance.name, hold.message);
+        }
+    }
     let mut written = Vec::new();
     for incident in wanted.iter().filter(|_| !args.dry_run) {
         let stored = own::store(&api, incident, Part::Spec).await.map_err(anyhow::Error::from);
@@ -114,14 +127,18 @@ pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) 
     })
 }
 
-fn incident_for(context: &Context, namespace: &str, name: &str) -> anyhow::Result<Incident> {
+fn incident_for(context: &Context, namespace: &str, name: &str, allow_ready: bool) -> anyhow::Result<Incident> {
     let sets = context.snapshot.all::<InstanceSet>().filter(|set| set.key.namespace == namespace);
     let groups: Vec<ReplicaGroup> = sets.filter_map(|set| ReplicaGroup::find(&context.snapshot, &set.key)).collect();
     let Some((group, instance)) = groups.iter().find_map(|group| Some((group, group.instance(name)?))) else {
-        bail!("there is no KubeBlocks instance {name} in namespace {namespace}");
+        let known = Vec::from_iter(groups.iter().flat_map(|group| &group.instances).map(|it| it.name.as_str()));
+        bail!(
+            "there is no KubeBlocks instance {name} in namespace {namespace}: {}",
+            kbheal_policy::advice(name, "", &known)
+        );
     };
-    if instance.is_healthy() {
-        bail!("{name} is healthy (InstanceHealthy), and kbheal never rebuilds a healthy instance");
+    if instance.is_healthy() && !allow_ready {
+        bail!("{name} is healthy (InstanceHealthy). If it is Ready but broken, add --allow-ready");
     }
     let incident = context.incident_for(&group.id_of(instance), &group.cluster.uid);
     if incident.active_attempt().is_some() {

@@ -5,19 +5,14 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, ensure};
 use clap::{ArgGroup, Args};
 use kbheal_engine::Context;
-use kbheal_k8s::{
-    Api, crd, discovery,
-    own::{self, Part},
-    rights,
-    writes::Writer,
-};
+use kbheal_k8s::{Api, crd, discovery, rights};
 use kbheal_model::{
-    Kind,
     directive::{Action, Directive},
     time::Time,
 };
 use serde_json::json;
 
+use super::directives;
 use crate::{args::ClusterArgs, fleet::Fleet, output::Format};
 
 #[derive(Args)]
@@ -45,11 +40,11 @@ pub async fn write_off(args: &WriteOffArgs, cluster: &ClusterArgs, format: Forma
     // Every name is checked before anything is written.
     let chosen = if args.undo { args.to_undo(&context)? } else { args.to_write(&context, &by, now)? };
     for directive in &chosen {
-        let written =
-            if args.undo { undo(&api, directive, &by).await } else { write(&api, &mut context, directive).await };
-        written.with_context(|| {
-            format!("node {}: this takes the right to write directives.kbheal.io", directive.node().name)
-        })?;
+        if args.undo {
+            directives::undo(&api, directive, &by).await?
+        } else {
+            write(&api, &mut context, directive).await?
+        }
     }
     let nodes = Vec::from_iter(chosen.iter().map(|directive| &directive.node().name));
     let what = if args.undo { "counts as down again" } else { "written off" };
@@ -99,26 +94,10 @@ impl WriteOffArgs {
     }
 }
 
-/// One that stands keeps its author. One that has ended may still be there if no daemon runs.
+/// One that stands keeps its author.
 async fn write(api: &Api, context: &mut Context, new: &Directive) -> anyhow::Result<()> {
-    match own::get::<Directive>(api, &new.key).await? {
-        Some(old) if old.lapse(&context.snapshot).is_none() => return Ok(()),
-        Some(old) => {
-            Writer { api, snapshot: &mut context.snapshot }.delete(Kind::Directive, &old.key, &old.uid).await?
-        }
-        None => {}
+    match context.snapshot.find::<Directive>(&new.key) {
+        Some(old) if old.lapse(&context.snapshot).is_none() => Ok(()),
+        _ => directives::replace(api, context, new).await,
     }
-    own::store(api, new, Part::Spec).await?;
-    Ok(())
-}
-
-/// The daemon records it, and then deletes the object.
-async fn undo(api: &Api, standing: &Directive, by: &str) -> anyhow::Result<()> {
-    while let Some(mut directive) = own::get::<Directive>(api, &standing.key).await? {
-        directive.spec.undone_by = Some(by.to_owned());
-        if own::store(api, &directive, Part::Spec).await?.is_some() {
-            break;
-        }
-    }
-    Ok(())
 }

@@ -44,9 +44,15 @@ pub struct RunArgs {
     /// How long finished Incidents and PostProvisionRuns are kept
     #[arg(long, value_name = "DURATION", default_value = "90d", value_parser = at_least_a_day)]
     pub incident_retention: Duration,
+    /// How long the RebuildRecords behind `kbheal audit rebuilds` are kept
+    #[arg(long, value_name = "DURATION", default_value = "400d", value_parser = at_least_a_day)]
+    pub record_retention: Duration,
     /// How long a rebuilt pod must be Ready without a break before it can be Healed
     #[arg(long, value_name = "DURATION", default_value = "30s")]
     pub settle: Duration,
+    /// The Prometheus whose alerts policies can read as pod.alerts and node.alerts
+    #[arg(long, value_name = "URL", env = "KBHEAL_PROMETHEUS_URL", hide_env_values = true)]
+    pub prometheus_url: Option<String>,
     #[command(flatten)]
     pub webhook: WebhookArgs,
 }
@@ -68,7 +74,7 @@ impl LeaseArgs {
 }
 
 fn at_least_a_day(text: &str) -> Result<Duration, String> {
-    let fault = "retries are counted from the Incidents of the last day, so keep them for at least 1d";
+    let fault = "retries and limits are counted from the records of the last day, so keep them for at least 1d";
     Some(text.parse()?).filter(|kept| *kept >= Duration::days(1)).ok_or_else(|| fault.to_owned())
 }
 

@@ -27,6 +27,7 @@ impl Daemon {
             Effect::StoreRun(run) => return self.store(&**run).await,
             Effect::StoreDirective(directive) => return self.store(&**directive).await,
             Effect::StoreRebuild(record) => return self.store(&**record).await,
+            Effect::StoreTeamPolicy(policy) => return self.store(&**policy).await,
             Effect::StoreAndCall(run, call) => return self.store_and_call(run, call.clone()).await,
             Effect::Ask(query) => return live::ask(&self.api, query).await.map(Answer::Reading),
             Effect::DeleteRecord { kind, key, uid } => self.delete_own(*kind, key, uid).await?,
@@ -40,8 +41,10 @@ impl Daemon {
                     .await?;
             }
             Effect::Prove(call) => {
-                // It may create an OpsRequest.
-                self.write_permit()?;
+                // It creates an OpsRequest.
+                if !call.probe.is_cheap() {
+                    self.write_permit()?;
+                }
                 let (api, call) = (self.api.clone(), (**call).clone());
                 self.proofs.spawn(async move { (proof::take(&api, &call).await, call) });
             }

@@ -38,6 +38,7 @@ pub struct Journal {
     counters: Counters,
     /// Why the policy files on disk are not in force.
     rejection: Option<String>,
+    pub rejected_revision: Option<String>,
     last_forgotten: Instant,
 }
 
@@ -58,6 +59,7 @@ impl Journal {
             webhook,
             counters,
             rejection: None,
+            rejected_revision: None,
             last_forgotten: Instant::now(),
         }
     }
@@ -69,7 +71,7 @@ impl Journal {
             .iter()
             .for_each(|warning| tracing::warn!(cause = warning.to_string(), "a policy may not do what was meant"));
         self.counters.reloaded("loaded");
-        self.rejection = None;
+        (self.rejection, self.rejected_revision) = (None, None);
         let record = Record::new(Utc::now(), Event::PolicyLoaded, format!("In force: {}.", names.join(", ")));
         self.log.note(Record { policy_hash: Some(set.hash.clone()), revision: set.revision.clone(), ..record });
     }
@@ -78,7 +80,7 @@ impl Journal {
         tracing::error!(cause = rejected.to_string(), "policies rejected; the last good set stays in force");
         self.counters.reloaded("rejected");
         let record = Record::new(Utc::now(), Event::PolicyRejected, rejected.to_string());
-        self.rejection = Some(record.message.clone());
+        (self.rejection, self.rejected_revision) = (Some(record.message.clone()), revision.clone());
         self.log.note(Record { revision, ..record });
     }
 
@@ -101,9 +103,11 @@ impl Journal {
     }
 
     /// For a record that this replica has just written.
-    pub fn tell(&self, incident: &Incident, record: &Record) {
+    pub fn tell(&self, incident: &Incident, record: &Record, snapshot: &Snapshot) {
         self.counters.recorded(incident, record);
-        Notification::of(incident, record).iter().for_each(|notification| self.notify(notification));
+        let Some((webhook, own)) = self.webhook.as_ref().zip(Notification::of(incident, record)) else { return };
+        let told = if webhook.tells_each_replica { Some(own) } else { own.for_its_cause(incident, snapshot) };
+        told.iter().for_each(|notification| webhook.send(notification));
     }
 
     pub fn notify(&self, notification: &Notification) {

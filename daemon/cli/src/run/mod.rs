@@ -8,6 +8,8 @@ mod http;
 mod journal;
 mod notification;
 
+mod outbound;
+mod prometheus;
 mod publisher;
 mod status;
 mod store;
@@ -48,6 +50,10 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> anyhow::Result<()> {
     let reloads = reload::follow(args.policies.paths.clone(), reading)?;
     let counters = Counters::new();
     let webhook = Webhook::start(&args.webhook, &counters)?.filter(|_| !args.dry_run);
+    let alerts = prometheus::follow(args.prometheus_url.as_deref())?;
+    if policies.reads_alerts() && args.prometheus_url.is_none() {
+        tracing::warn!("a policy reads alerts, which stay unknown without --prometheus-url");
+    }
     let listeners = Listeners::bind(&args).await?;
     let (api, lease_key, kinds) = tokio::select! {
         checked = check_cluster(&args, cluster, &policies) => checked?,
@@ -70,6 +76,7 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> anyhow::Result<()> {
         observe_only: args.dry_run || args.observe_only,
         retention: args.incident_retention,
         settle: args.settle,
+        record_retention: args.record_retention,
         ..Options::default()
     };
     let mut context = Context::new(Snapshot::new(api.version), policies, options);
@@ -77,6 +84,9 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> anyhow::Result<()> {
 
     let (pulse, mut when_ready) = tokio::sync::watch::channel(Pulse::now(Err("starting".to_owned())));
     let (board, overview) = Board::new(&context, &journal);
+    if let Some(key) = &lease_key {
+        tokio::spawn(status::herald::announce(api.clone(), key.clone(), overview.clone()));
+    }
     listeners.serve(pulse.subscribe(), overview, counters)?;
 
     let (grant, leaderships) = tokio::sync::watch::channel(None);
@@ -92,7 +102,7 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> anyhow::Result<()> {
     });
     let leaderships = election.as_ref().map(|_| leaderships);
     let daemon = Daemon::new(api, context, journal, View::of(&feeds), leaderships, pulse, board);
-    let is_outdated = daemon.run(Inputs { updates, reloads, stop }).await;
+    let is_outdated = daemon.run(Inputs { updates, reloads, alerts, stop }).await;
 
     drop(resign);
     if let Some(election) = election {

@@ -1,11 +1,16 @@
 //! Which records are worth telling someone about.
 
-use kbheal_engine::Owner;
+use kbheal_engine::{
+    Owner,
+    report::{Group, State},
+};
 use kbheal_model::{
+    Key,
     audit_trail::{About, AuditTrail},
     hold::{Hold, Reason},
     incident::{Incident, Phase},
     record::{Event, Record},
+    snapshot::Snapshot,
     text::printable,
     time::Time,
 };
@@ -20,6 +25,7 @@ enum Occasion {
     Stuck,
     MassOutage,
     FenceStarted,
+    PauseOverdue,
 }
 
 #[derive(Serialize)]
@@ -41,6 +47,9 @@ pub struct Notification<'a> {
     ops_request: Option<&'a str>,
     /// What to run, if the incident waits for a person.
     command: Option<String>,
+    /// Where it speaks for several incidents: their cause, and where each stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    group: Option<Group>,
 }
 
 impl<'a> Notification<'a> {
@@ -79,7 +88,37 @@ impl<'a> Notification<'a> {
             backup: record.backup.as_deref(),
             ops_request: record.ops_request.as_deref(),
             command: awaits_a_person(record).then(|| incident.approve_command()),
+            group: None,
         })
+    }
+
+    /// `None` if another incident of the same cause has told it, or will. What has gone wrong is told of each.
+    pub fn for_its_cause(self, incident: &Incident, snapshot: &Snapshot) -> Option<Self> {
+        let cause = incident.cause();
+        let is_near =
+            |it: &&Incident| it.status.node == incident.status.node || it.spec.cluster == incident.spec.cluster;
+        let alike = Vec::from_iter(snapshot.unordered::<Incident>().filter(is_near).filter(|it| it.cause() == cause));
+        let group = Group::of(cause, &alike);
+        let is_member = |it: &&&Incident| {
+            it.key != incident.key
+                && group.incidents.iter().any(|member| it.key == Key::new(&member.namespace, &member.incident))
+        };
+        let mut others = alike.iter().filter(is_member);
+        let asks = |it: &Incident| it.is_held_by(Reason::AwaitingApproval) && !it.waits_for_a_check();
+        let is_told = match (self.r#type, self.event) {
+            _ if group.incidents.len() < 2 => return Some(self),
+            (Occasion::RebuildStarted, _) if incident.attempt_number() == 1 => {
+                others.any(|it| it.status.records.iter().any(|it| it.event == Event::RebuildRequested))
+            }
+            (_, Some(Event::Healed)) => others.any(|it| State::of(it).is_moving()),
+            (Occasion::ApprovalNeeded, Some(Event::Held)) if asks(incident) => others.any(|it| asks(it)),
+            (Occasion::HeldTooLong, _) => others.any(|it| {
+                it.status.alert_at.is_none()
+                    && it.status.holds.iter().map(|it| it.reason).eq(self.holds.iter().map(|it| it.reason))
+            }),
+            _ => return Some(self),
+        };
+        (!is_told).then_some(Self { group: Some(group), ..self })
     }
 
     /// It has no record, since kbheal may be unable to write one.
@@ -102,12 +141,31 @@ impl<'a> Notification<'a> {
     pub fn of_directive(trail: &AuditTrail, record: &'a Record) -> Option<Self> {
         let plain = Self::plain(Occasion::FenceStarted, trail.about.clone(), &record.message, record.time);
         let (event, seq, policy) = (Some(record.event), record.seq, record.policy.as_deref());
-        (record.event == Event::FenceRequested).then_some(Self { event, seq, policy, ..plain })
+        let r#type = match record.event {
+            Event::FenceRequested => Occasion::FenceStarted,
+            Event::PauseOverdue => Occasion::PauseOverdue,
+            _ => return None,
+        };
+        Some(Self { r#type, event, seq, policy, ..plain })
     }
 
     fn plain(r#type: Occasion, about: About, message: &'a str, time: Time) -> Self {
         let (event, seq, policy, revision, holds, backup, ops_request, command) = Default::default();
-        Self { r#type, time, event, about, seq, message, policy, revision, holds, backup, ops_request, command }
+        Self {
+            r#type,
+            time,
+            event,
+            about,
+            seq,
+            message,
+            policy,
+            revision,
+            holds,
+            backup,
+            ops_request,
+            command,
+            group: None,
+        }
     }
 
     pub fn text(&self) -> String {
@@ -116,6 +174,7 @@ impl<'a> Notification<'a> {
             (Occasion::Stuck, _) => "is stuck",
             (Occasion::MassOutage, _) => "is held by an outage",
             (Occasion::FenceStarted, _) => "is being fenced",
+            (Occasion::PauseOverdue, _) => "is still paused",
             (_, Some(Event::AbortFailed)) => "is being rebuilt although it should not be: the abort came too late",
             (_, Some(Event::ProofNotTaken)) => "is unproven, and its data needs a check",
             _ if self.holds.iter().any(|hold| hold.reason == Reason::ProofFailed) => "is stale, and needs a person",
@@ -127,12 +186,23 @@ impl<'a> Notification<'a> {
         };
         let subject = match (&self.about.instance, &self.about.node) {
             (Some(instance), _) => format!("{}/{instance}", self.about.namespace),
-            (None, Some(node)) => format!("node {node}"),
-            (None, None) => "all healing".to_owned(),
+            (None, Some(node)) if !node.is_empty() => format!("node {node}"),
+            _ if !self.about.cluster.is_empty() => format!("cluster {}/{}", self.about.namespace, self.about.cluster),
+            _ => "all healing".to_owned(),
         };
         let policy = self.policy.map(|policy| format!(" (policy {policy})")).unwrap_or_default();
         let title = format!("kbheal: {subject} {what}{policy}");
-        let lines = [Some(title.as_str()), Some(self.message), self.command.as_deref()];
+        let tally = self.group.as_ref().map(|group| format!("kbheal: {}: {}", group.cause, group.tally()));
+        let is_of_node =
+            |it: &&Group| self.command.is_some() && self.r#type == Occasion::ApprovalNeeded && !it.cause.contains('/');
+        let for_all = self
+            .group
+            .as_ref()
+            .filter(is_of_node)
+            .and_then(|it| it.cause.split(' ').next())
+            .map(|node| format!("For all of them: kbheal approve --node {node}"));
+        let lines =
+            [tally.as_deref(), Some(title.as_str()), Some(self.message), self.command.as_deref(), for_all.as_deref()];
         lines.into_iter().flatten().map(printable).collect::<Vec<_>>().join("\n")
     }
 }

@@ -50,7 +50,9 @@ impl Daemon {
         if let Some(trail) = AuditTrail::of(&written) {
             self.announce(&trail, announced);
             if let Object::Incident(incident) = &written {
-                trail.records_after(announced).for_each(|record| self.journal.tell(incident, record));
+                trail
+                    .records_after(announced)
+                    .for_each(|record| self.journal.tell(incident, record, &self.driver.context.snapshot));
             }
         }
         Ok(Answer::Done)

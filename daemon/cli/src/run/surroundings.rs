@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
 use kbheal_k8s::{Api, Error, discovery, rights};
-use kbheal_model::{Kind, Release, Source, time::Time};
+use kbheal_model::{Kind, Release, Source, directive::Action, time::Time};
 use kbheal_policy::{PolicySet, Problem};
 use tokio::time::Instant;
 
@@ -54,9 +54,17 @@ impl Daemon {
     pub(super) async fn adopt_waiting_policies(&mut self) {
         let Some((policies, _)) = self.surroundings.waiting.take_if(|(_, due)| *due <= Instant::now()) else { return };
         let (context, version) = (&self.driver.context, self.api.version);
-        let needs = |policies| rights::Needs::of_daemon(policies, version, !context.is_observing_only());
-        match rights::require(&self.api, &needs(&policies).beyond(&needs(context.policies()))).await {
+        let needs = |policies: &PolicySet| rights::Needs::of_daemon(policies, version, !context.is_observing_only());
+        match rights::require(&self.api, &needs(&policies).beyond(&needs(&context.policy_files()))).await {
             Ok(()) => {
+                // The right to watch them may have come together with the first Delegation.
+                let lacks_teams =
+                    [Kind::TeamPolicy, Kind::Namespace].iter().any(|kind| !self.surroundings.kinds.contains(kind));
+                if policies.delegates() && lacks_teams {
+                    self.surroundings.is_outdated = kinds_to_watch(&self.api, self.is_dry_run())
+                        .await
+                        .is_ok_and(|kinds| kinds != self.surroundings.kinds);
+                }
                 self.journal.policies_loaded(&policies);
                 self.driver.context.set_policies(policies);
                 self.surroundings.looked = None;
@@ -89,7 +97,10 @@ impl Daemon {
 
     async fn read_rights(&mut self) -> Result<(), Error> {
         let mut specs = self.driver.context.policies().policies.iter().map(|policy| &policy.spec);
-        if !self.driver.context.is_observing_only() && specs.any(|it| it.rebuild.from.contains(&Source::Recommended)) {
+        let evacuates = self.driver.context.snapshot.directives(Action::Evacuate).next().is_some();
+        if !self.driver.context.is_observing_only()
+            && (evacuates || specs.any(|it| it.rebuild.from.contains(&Source::Recommended)))
+        {
             self.driver.context.may_take_backups = rights::may_take_backups(&self.api).await?;
         }
         Ok(())

@@ -15,13 +15,12 @@ use tokio::sync::oneshot;
 use ureq::{
     Agent,
     http::{Uri, header},
-    tls::{Certificate, RootCerts, TlsConfig},
 };
 
-use super::{counters::Counters, notification::Notification};
+use super::{counters::Counters, notification::Notification, outbound};
 
 const MOST_QUEUED: usize = 256;
-const TRY_DEADLINE: Duration = Duration::from_secs(10);
+
 /// Before the second, third and fourth try.
 const PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(4), Duration::from_secs(16)];
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
@@ -34,6 +33,9 @@ pub struct WebhookArgs {
     /// What the webhook expects
     #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
     webhook_format: Dialect,
+    /// Post for each replica, and not once for each cause
+    #[arg(long)]
+    webhook_each_replica: bool,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -44,6 +46,7 @@ enum Dialect {
 }
 
 pub struct Webhook {
+    pub tells_each_replica: bool,
     bodies: SyncSender<String>,
     emptied: oneshot::Receiver<()>,
     dialect: Dialect,
@@ -63,15 +66,10 @@ impl Webhook {
         let Some(url) = args.webhook_url.as_deref().map(str::trim).filter(|url| !url.is_empty()) else {
             return Ok(None);
         };
-        let is_web = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some();
-        let url = url.parse().ok().filter(is_web).context("the webhook's URL is not an http:// or https:// address")?;
-        // Fails only if there is one already.
-        #[expect(deprecated, reason = "kube uses ring too, and the other provider needs a C toolchain")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let settings =
-            Agent::config_builder().timeout_global(Some(TRY_DEADLINE)).max_redirects(0).http_status_as_error(false);
-        let agent: Agent =
-            settings.tls_config(TlsConfig::builder().root_certs(trusted()).build()).user_agent("kbheal").build().into();
+        let (url, agent) = (
+            outbound::address(url).context("the webhook's URL is not an http:// or https:// address")?,
+            outbound::agent(),
+        );
         let ((bodies, queue), (done, emptied)) = (sync_channel::<String>(MOST_QUEUED), oneshot::channel());
         let outcomes = counters.clone();
         thread::spawn(move || {
@@ -80,7 +78,13 @@ impl Webhook {
                 .for_each(|body| outcomes.notified(if deliver(&agent, &url, &body) { "sent" } else { "failed" }));
             let _ = done.send(());
         });
-        Ok(Some(Self { bodies, emptied, dialect: args.webhook_format, counters: counters.clone() }))
+        Ok(Some(Self {
+            bodies,
+            tells_each_replica: args.webhook_each_replica,
+            emptied,
+            dialect: args.webhook_format,
+            counters: counters.clone(),
+        }))
     }
 
     pub fn send(&self, notification: &Notification) {
@@ -98,14 +102,6 @@ impl Webhook {
     pub async fn close(self) {
         drop(self.bodies);
         let _ = self.emptied.await;
-    }
-}
-
-/// The system's authorities, which `SSL_CERT_FILE` can replace; on a system with none, the public ones.
-fn trusted() -> RootCerts {
-    match rustls_native_certs::load_native_certs().certs.as_slice() {
-        [] => RootCerts::WebPki,
-        found => found.iter().map(|der| Certificate::from_der(der).to_owned()).into(),
     }
 }
 
@@ -127,7 +123,6 @@ fn deliver(agent: &Agent, url: &Uri, body: &str) -> bool {
 }
 
 fn post(agent: &Agent, url: &Uri, body: &str) -> Result<(), Failure> {
-    let passing = |cause: &str| Failure { cause: cause.to_owned(), may_pass: true, retry_after: Duration::ZERO };
     match agent.post(url).content_type("application/json").send(body) {
         Ok(answer) if answer.status().is_success() => Ok(()),
         Ok(answer) => {
@@ -135,12 +130,7 @@ fn post(agent: &Agent, url: &Uri, body: &str) -> Result<(), Failure> {
             let retry_after = Duration::from_secs(asked.and_then(|it| it.to_str().ok()?.parse().ok()).unwrap_or(0));
             Err(Failure { cause: format!("HTTP {code}"), may_pass: matches!(code, 408 | 429 | 500..), retry_after })
         }
-        // The library's own messages can quote the address.
-        Err(ureq::Error::Timeout(_)) => Err(passing("no answer in time")),
-        Err(ureq::Error::HostNotFound) => Err(passing("the host is not known")),
-        Err(ureq::Error::Io(error)) if error.kind() == std::io::ErrorKind::InvalidData => Err(passing("TLS failed")),
-        Err(ureq::Error::Io(error)) => Err(passing(&error.kind().to_string())),
-        Err(_) => Err(passing("the connection failed")),
+        Err(error) => Err(Failure { cause: outbound::cause(&error), may_pass: true, retry_after: Duration::ZERO }),
     }
 }
 

@@ -6,8 +6,7 @@ use kbheal_model::{
     effect::Query,
     hold::{Hold, Reason},
 };
-use kbheal_policy::Policy;
-use regex::Regex;
+use kbheal_policy::{LogTest, Policy, Undecided};
 
 /// A policy that matches, or that might.
 pub(crate) struct Match<'a> {
@@ -16,7 +15,7 @@ pub(crate) struct Match<'a> {
 }
 
 pub(crate) enum Doubt {
-    WhenFailed(String),
+    When(Undecided),
     /// `query` would settle it, and is unset while a read that failed waits for its next try.
     LogUnread {
         why: String,
@@ -24,7 +23,7 @@ pub(crate) enum Doubt {
     },
 }
 
-/// What is known of a crashed container's log and one pattern.
+/// What is known of a pod's logs and one test of them.
 pub(crate) enum LogEvidence {
     Match,
     NoMatch,
@@ -34,13 +33,13 @@ pub(crate) enum LogEvidence {
 /// Completes [`PolicySet::candidates`] with `logMatches`. The first match decides, and one in doubt keeps its place, so
 /// that no lower policy takes over.
 pub(crate) fn matches<'a>(
-    candidates: impl Iterator<Item = (&'a Arc<Policy>, Option<String>)>,
-    log: impl Fn(&Regex) -> LogEvidence,
+    candidates: impl Iterator<Item = (&'a Arc<Policy>, Option<Undecided>)>,
+    log: impl Fn(&LogTest) -> LogEvidence,
 ) -> impl Iterator<Item = Match<'a>> {
     candidates.filter_map(move |(policy, error)| {
         let doubt = match error {
-            Some(cause) => Some(Doubt::WhenFailed(cause)),
-            None => match policy.log_pattern.as_ref().map_or(LogEvidence::Match, &log) {
+            Some(cause) => Some(Doubt::When(cause)),
+            None => match policy.log_test.as_ref().map_or(LogEvidence::Match, &log) {
                 LogEvidence::Match => None,
                 LogEvidence::NoMatch => return None,
                 LogEvidence::Unread { why, query } => Some(Doubt::LogUnread { why, query }),
@@ -53,16 +52,28 @@ pub(crate) fn matches<'a>(
 impl Match<'_> {
     pub fn hold(&self) -> Option<Hold> {
         Some(match self.doubt.as_ref()? {
-            Doubt::WhenFailed(cause) => {
+            Doubt::When(Undecided::Unknown(signal)) => Reason::PolicyError.because(format!(
+                "`when` turns on {signal}, which is unknown. It takes a daemon that can reach {}.",
+                if signal.ends_with("alerts") {
+                    "the Prometheus of --prometheus-url"
+                } else {
+                    "the replica while its primary is up"
+                }
+            )),
+            Doubt::When(Undecided::Failed(cause)) => {
                 Reason::PolicyError.because(format!("`when` failed: {cause}. Correct the policy."))
             }
             Doubt::LogUnread { why, .. } => Reason::LogUnreadable.because(why),
         })
     }
 
+    pub fn lacks_a_signal(&self) -> bool {
+        matches!(self.doubt, Some(Doubt::When(Undecided::Unknown(_))))
+    }
+
     pub fn query(&self) -> Option<Query> {
         match self.doubt.as_ref()? {
-            Doubt::WhenFailed(_) => None,
+            Doubt::When(_) => None,
             Doubt::LogUnread { query, .. } => query.clone(),
         }
     }

@@ -9,12 +9,12 @@ use std::{
 use kbheal_model::{
     InstanceId, Key, Mode, Node, OpsRequest, Pod, Text,
     facts::Facts,
-    incident::{Incident, Phase, VolumeRef},
+    incident::{Incident, Motive, Phase, VolumeRef},
     replica_group::{Instance, ReplicaGroup},
     snapshot::Link,
     time::Time,
 };
-use kbheal_policy::{Policy, PolicySet};
+use kbheal_policy::{Policy, PolicySet, Undecided};
 
 use super::{
     Context,
@@ -45,18 +45,26 @@ pub(crate) struct Finding {
     /// Someone else has replaced this volume, and no Incident says so yet.
     pub former_volume: Option<Box<VolumeRef>>,
     pub logs: Logs,
+    /// The engine's recipe has messages for `logShows`.
+    has_messages: bool,
     pub warned: bool,
 }
 
 #[derive(Debug)]
 pub(crate) struct Candidate {
     pub policy: Arc<Policy>,
-    pub error: Option<String>,
+    pub error: Option<Undecided>,
+    /// Since when this daemon has seen it so.
+    pub since: Time,
 }
 
 impl Context {
     /// Takes in the changes since the last call, and returns the InstanceSets that they touched.
     pub fn evaluate(&mut self, now: Time) -> Vec<Key> {
+        self.admit_team_policies();
+        self.end_probations(now);
+        self.forget_stale_alerts(now);
+        self.notice_new_standings(now);
         let touched = Vec::from_iter(self.snapshot.take_touched_sets());
         touched.iter().for_each(|set| self.evaluate_set(set, now));
         let Self { snapshot, policies, outage, .. } = self;
@@ -79,15 +87,25 @@ impl Context {
         let mut memories = Vec::with_capacity(group.as_ref().map_or(0, |group| group.instances.len()));
         for (group, instance) in instances {
             let id = group.id_of(instance);
-            let status = self.open_incident(&id).map(|incident| &incident.status);
             let Memory { mut known, host: earlier_host, mut disk, evaluated } = before.remove(&id).unwrap_or_default();
             let recoveries = self.incidents_of(&id).filter(|incident| incident.status.phase == Phase::Recovered);
             let recorded = Recorded {
-                replaced: status.is_some_and(|status| status.node_replaced),
+                replaced: self.open_incident(&id).is_some_and(|incident| incident.status.node_replaced),
                 recovered_at: recoveries.filter_map(|incident| incident.status.closed_at).max(),
             };
             let replaced = NodeIdentity::is_replaced(&mut known, instance, recorded);
-            let mut facts = Facts::gather(group, instance, replaced);
+            let mut facts = self.facts_of(group, instance, replaced);
+            let is_on_trial = instance.is_unproven || self.incidents_of(&id).any(Incident::awaits_proof);
+            let routine = self.routine_for(group, instance, &facts).filter(|_| !is_on_trial);
+            if is_on_trial || routine.is_some() {
+                let mut progress =
+                    ProofProgress::observe(earlier_proofs.remove(&id), group, instance, self.options.settle, now);
+                progress.routine = routine;
+                self.proofs.insert(id.clone(), progress);
+            }
+            facts.pod.passes_proof = self.proof_fact(&id, now);
+            let status = self.open_incident(&id).map(|incident| &incident.status);
+            let decided_by = status.map(|status| status.policy.clone());
             let former_volume = self.former_volume(&mut disk, instance, &id, &facts);
             // After a restart, only the incident knows a deleted node's zone.
             if let Some(status) = status.filter(|status| status.node == facts.node.name && !facts.node.exists) {
@@ -101,22 +119,33 @@ impl Context {
             self.outage.replace(earlier_host.as_ref(), host.as_ref());
             // Most events change nothing that a policy can see, and CEL is the costly part.
             let mut hasher = DefaultHasher::new();
-            (&facts, instance.is_healthy(), former_volume.is_some(), self.reloads).hash(&mut hasher);
+            let is_sound = instance.is_healthy() && !group.lacks_role(instance);
+            (&facts, is_sound, &decided_by, former_volume.is_some(), self.reloads, self.team_edits.get(&id.namespace))
+                .hash(&mut hasher);
             let finding = match earlier_findings.remove(&id) {
                 earlier if evaluated == Some(hasher.finish()) => earlier,
-                earlier => Finding::of(&self.policies, instance, facts, former_volume, earlier, now),
+                earlier => Finding::of(&self.policies, is_sound, decided_by, facts, former_volume, earlier, now),
             };
             self.findings.extend(finding.map(|finding| (id.clone(), finding)));
-            if instance.is_unproven || self.incidents_of(&id).any(Incident::awaits_proof) {
-                let progress =
-                    ProofProgress::observe(earlier_proofs.remove(&id), group, instance, self.options.settle, now);
-                self.proofs.insert(id.clone(), progress);
-            }
             memories.push((id, Memory { known, host, disk, evaluated: Some(hasher.finish()) }));
         }
         before.keys().for_each(|gone| _ = self.notes.remove(gone));
         before.values().for_each(|gone| self.outage.replace(gone.host.as_ref(), None));
         self.memories.extend((!memories.is_empty()).then(|| (set.clone(), memories)));
+    }
+
+    /// All but `pod.passesProof`.
+    pub(crate) fn facts_of<'a>(&self, group: &ReplicaGroup<'a>, instance: &Instance<'a>, node_replaced: bool) -> Facts {
+        let mut facts = Facts::gather(group, instance, node_replaced);
+        facts.node.evacuating =
+            instance.location.node().is_some_and(|node| self.snapshot.evacuation_of(node).is_some());
+        facts.node.alerts = self.alerts_for(|| Key::global(&facts.node.name));
+        facts.pod.alerts = self.alerts_for(|| group.set.key.sibling(instance.name));
+        // They change often and go into records, so only a policy that reads them has them.
+        if let Some(pod) = instance.pod.filter(|_| self.policies.reads("pod.annotations", &facts)) {
+            facts.pod.annotations = pod.annotations.clone();
+        }
+        facts
     }
 
     fn may_write_volumes(&self) -> bool {
@@ -160,31 +189,55 @@ impl Context {
 }
 
 impl Finding {
+    /// Whether the deciding policy takes it for a Ready replica that needs repair.
+    pub fn looks_broken(&self) -> bool {
+        let repairs = |it: &Candidate| it.error.is_none() && it.policy.spec.rebuild.motive() == Some(Motive::Repair);
+        self.facts.pod.ready && self.facts.node.ready && self.candidates.first().is_some_and(repairs)
+    }
+
+    pub fn candidate(&self, policy: &str) -> Option<&Candidate> {
+        self.candidates.iter().find(|candidate| candidate.policy.spec.name == policy)
+    }
+
     /// In deciding order.
     pub fn matches(&self, pod: Option<&Pod>, now: Time) -> Vec<Match<'_>> {
         let candidates = self.candidates.iter().map(|candidate| (&candidate.policy, candidate.error.clone()));
-        matches(candidates, |pattern| pod.map_or(LogEvidence::NoMatch, |pod| self.logs.evidence(pattern, pod, now)))
-            .collect()
+        matches(candidates, |test| {
+            pod.map_or(LogEvidence::NoMatch, |pod| self.logs.evidence(test, self.has_messages, pod, now))
+        })
+        .collect()
     }
 
     fn of(
         policies: &PolicySet,
-        instance: &Instance,
+        is_sound: bool,
+        decided_by: Option<String>,
         facts: Facts,
         former_volume: Option<Box<VolumeRef>>,
         earlier: Option<Self>,
         now: Time,
     ) -> Option<Self> {
-        let candidates: Vec<Candidate> =
-            policies.candidates(&facts).map(|(policy, error)| Candidate { policy: policy.clone(), error }).collect();
-        if instance.is_healthy() && former_volume.is_none() {
+        let earlier = earlier.unwrap_or_default();
+        let candidate = |(policy, error): (&Arc<Policy>, _)| {
+            let same =
+                earlier.candidates.iter().find(|it| it.policy.spec.hash == policy.spec.hash && it.error == error);
+            Candidate { policy: policy.clone(), since: same.map_or(now, |it| it.since.min(now)), error }
+        };
+        let mut candidates: Vec<Candidate> = policies.candidates(&facts).map(candidate).collect();
+        // An unknown signal keeps a lower policy from taking over, and an Incident from ending. It begins nothing.
+        let is_idle = |it: &mut Candidate| {
+            matches!(it.error, Some(Undecided::Unknown(_))) && decided_by.as_ref() != Some(&it.policy.spec.name)
+        };
+        while candidates.pop_if(is_idle).is_some() {}
+        if is_sound && former_volume.is_none() {
             return (!candidates.is_empty()).then(|| Self { facts, candidates, ..Self::default() });
         }
-        let earlier = earlier.unwrap_or_default();
+        let has_messages = policies.messages_for(&facts.component.definition).is_some();
         Some(Self {
             facts,
             candidates,
             former_volume,
+            has_messages,
             unhealthy_since: earlier.unhealthy_since.or(Some(now)),
             ..earlier
         })

@@ -1,4 +1,4 @@
-//! Completes a policy's match with `logMatches`.
+//! Completes a policy's match with `logMatches` or `logShows`.
 
 use std::collections::BTreeMap;
 
@@ -7,12 +7,12 @@ use kbheal_model::{
     effect::Query,
     time::{Duration, Time},
 };
-use kbheal_policy::PolicySet;
-use regex::Regex;
+use kbheal_policy::{LogSign, LogTest, recipe::Messages};
 
-use super::deciding_policy::LogEvidence;
+use super::LogEvidence;
 
-const RETRY_AFTER: Duration = Duration::minutes(1);
+/// After a read that failed, and for a container that still runs.
+const READ_AGAIN_AFTER: Duration = Duration::minutes(1);
 
 /// The latest reading for each container.
 #[derive(Debug, Default)]
@@ -22,42 +22,81 @@ pub(crate) struct Logs(BTreeMap<Text, LastRead>);
 struct LastRead {
     pod_uid: String,
     run: i64,
+    still_ran: bool,
     at: Time,
-    /// Whether each pattern matched, or why the log could not be read.
-    verdicts: Result<BTreeMap<String, bool>, String>,
+    /// Or why the log could not be read.
+    verdicts: Result<Verdicts, String>,
+}
+
+#[derive(Debug)]
+struct Verdicts {
+    matched: Vec<String>,
+    damage: bool,
+    look_alike: bool,
 }
 
 impl Logs {
-    /// Keeps only which patterns the log matched, never the log.
-    pub fn note(&mut self, policies: &PolicySet, pod_uid: &str, crash: &Crash, log: Result<String, String>, now: Time) {
-        let patterns = policies.policies.iter().filter_map(|policy| policy.log_pattern.as_ref());
-        let verdicts = log.map(|log| patterns.map(|pattern| (pattern.to_string(), pattern.is_match(&log))).collect());
-        self.0.insert(
-            crash.container.clone(),
-            LastRead { pod_uid: pod_uid.to_owned(), run: crash.run, at: now, verdicts },
-        );
+    /// Keeps only what the log matched, never the log.
+    pub fn note<'a>(
+        &mut self,
+        tests: impl Iterator<Item = &'a LogTest>,
+        messages: Option<&Messages>,
+        pod_uid: &str,
+        crash: &Crash,
+        log: Result<String, String>,
+        now: Time,
+    ) {
+        let verdicts = log.map(|log| {
+            let matched = tests.filter(|test| matches!(test, LogTest::Matches(pattern) if pattern.is_match(&log)));
+            Verdicts {
+                matched: matched.map(LogTest::to_string).collect(),
+                damage: messages.is_some_and(|messages| messages.show_damage(&log)),
+                look_alike: messages.is_some_and(|messages| messages.show_look_alike(&log)),
+            }
+        });
+        let read =
+            LastRead { pod_uid: pod_uid.to_owned(), run: crash.run, still_ran: crash.still_runs, at: now, verdicts };
+        self.0.insert(crash.container.clone(), read);
     }
 
-    pub fn evidence(&self, pattern: &Regex, pod: &Pod, now: Time) -> LogEvidence {
-        let mut evidence = LogEvidence::NoMatch;
-        for crash in &pod.crashes {
-            let last = self.0.get(&crash.container).filter(|last| last.pod_uid == pod.uid && last.run == crash.run);
-            let (cause, is_due) = match last.map(|last| (last.verdicts.as_ref(), last.at)) {
-                Some((Err(cause), at)) => (cause.as_str(), RETRY_AFTER.has_passed(at, now)),
-                Some((Ok(verdicts), _)) if verdicts.get(pattern.as_str()) == Some(&true) => return LogEvidence::Match,
-                Some((Ok(verdicts), _)) if verdicts.contains_key(pattern.as_str()) => continue,
-                _ => ("it has not been read", true),
+    /// `has_messages` says whether the engine's recipe has any for `logShows` to look for.
+    pub fn evidence(&self, test: &LogTest, has_messages: bool, pod: &Pod, now: Time) -> LogEvidence {
+        let (mut read, mut unread) = (Vec::new(), Vec::new());
+        for crash in pod.crashes.iter().filter(|_| has_messages || matches!(test, LogTest::Matches(_))) {
+            let is_of_this_run = |last: &&LastRead| {
+                let is_final = !crash.still_runs && last.verdicts.is_ok();
+                (last.pod_uid == pod.uid && last.run == crash.run && last.still_ran == crash.still_runs)
+                    && (is_final || !READ_AGAIN_AFTER.has_passed(last.at, now))
             };
-            if is_due || matches!(evidence, LogEvidence::NoMatch) {
-                let why = format!(
-                    "logMatches needs the log of container {}: {cause}. It takes a live cluster, a reachable \
-                     kubelet and the right to get pods/log.",
-                    crash.container
-                );
-                let query = || Query::CrashLog { pod: pod.key.clone(), pod_uid: pod.uid.clone(), crash: crash.clone() };
-                evidence = LogEvidence::Unread { why, query: is_due.then(query) };
+            match self.0.get(&crash.container).filter(is_of_this_run).map(|last| &last.verdicts) {
+                Some(Ok(verdicts)) => read.push(verdicts),
+                Some(Err(cause)) => unread.push((crash, Some(cause.as_str()))),
+                None => unread.push((crash, None)),
             }
         }
-        evidence
+        let doubt = unread.into_iter().min_by_key(|(_, failure)| failure.is_some());
+        let is_met = match test {
+            LogTest::Matches(pattern) if read.iter().any(|it| it.matched.iter().any(|it| it == pattern.as_str())) => {
+                return LogEvidence::Match;
+            }
+            LogTest::Matches(_) => false,
+            LogTest::Shows(_) if read.iter().any(|it| it.look_alike) => return LogEvidence::NoMatch,
+            LogTest::Shows(LogSign::Damage) => read.iter().any(|it| it.damage),
+            LogTest::Shows(LogSign::NoLookAlike) if doubt.is_some_and(|(_, failure)| failure.is_some()) => {
+                return LogEvidence::Match;
+            }
+            LogTest::Shows(LogSign::NoLookAlike) => true,
+        };
+        let Some((crash, failure)) = doubt else {
+            return if is_met { LogEvidence::Match } else { LogEvidence::NoMatch };
+        };
+        let why = format!(
+            "{} needs the log of container {}: {}. It takes a live cluster, a reachable kubelet and the right to get pods/log.",
+            if matches!(test, LogTest::Matches(_)) { "logMatches" } else { "logShows" },
+            crash.container,
+            failure.unwrap_or("it has not been read"),
+        );
+        let query = || Query::CrashLog { pod: pod.key.clone(), pod_uid: pod.uid.clone(), crash: crash.clone() };
+        LogEvidence::Unread { why, query: failure.is_none().then(query) }
     }
 }

@@ -1,5 +1,6 @@
 //! What kbheal knows at this moment: the snapshot, the policies, and what it has made of the one by the other.
 
+mod alerts;
 mod deciding_policy;
 mod evaluate;
 mod fence_views;
@@ -8,15 +9,20 @@ mod log_match;
 mod node_identity;
 mod obstacles;
 mod outage;
+mod probation;
 mod progress;
 mod proof_progress;
+mod routine_proofs;
 mod symptoms;
+mod teams;
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
 };
 
+pub use alerts::Alerts;
 use chrono::TimeDelta;
 pub(crate) use deciding_policy::{Doubt, LogEvidence, Match, matches};
 pub(crate) use evaluate::Finding;
@@ -24,7 +30,7 @@ use evaluate::Memory;
 use fence_views::FenceViews;
 use foldhash::fast::FixedState;
 use kbheal_model::{
-    InstanceId, Key, Kind, Occupancy, Text,
+    InstanceId, Key, Kind, Node, Occupancy, Text,
     directive::{Action, Directive},
     effect::{Reading, Write},
     incident::{Incident, Status},
@@ -33,7 +39,7 @@ use kbheal_model::{
     time::{Duration, Time},
 };
 use kbheal_policy::{
-    PolicySet,
+    Policy, PolicySet,
     recipe::{ProofAnswer, ProofCall},
 };
 pub(crate) use loads::Loads;
@@ -80,11 +86,17 @@ pub struct Context {
     pub may_take_backups: bool,
     /// Those that this daemon looks after. With none it has them all.
     pub namespaces: Vec<String>,
+    /// With the teams' policies that count.
     pub(crate) policies: PolicySet,
+    /// Those of the files alone.
+    own_policies: Vec<Arc<Policy>>,
+    teams: BTreeMap<Key, teams::Admission>,
+    /// By namespace, how often its policies have changed.
+    team_edits: BTreeMap<Text, u64>,
     pub(crate) options: Options,
     /// Instances that are unhealthy or that a policy matches.
     pub(crate) findings: BTreeMap<InstanceId, Finding>,
-    /// Instances that have been rebuilt and are not proven.
+    /// Instances that have been rebuilt and are not proven, and those whose proof is taken as a routine.
     pub(crate) proofs: BTreeMap<InstanceId, ProofProgress>,
     pub(crate) outage: OutageDetector,
     pub(crate) loads: Loads,
@@ -97,6 +109,8 @@ pub struct Context {
     /// The Incidents as they were when the clock was set, with the amount.
     shifts: BTreeMap<Key, (Status, TimeDelta)>,
     reloads: u64,
+    alerts: Option<(Alerts, Time)>,
+    probations: BTreeMap<Key, probation::Spell>,
     memories: HashMap<Key, Vec<(InstanceId, Memory)>, FixedState>,
 }
 
@@ -106,8 +120,13 @@ impl Context {
         Self {
             snapshot,
             may_take_backups: true,
+            own_policies: policies.policies.clone(),
+            teams: BTreeMap::new(),
+            team_edits: BTreeMap::new(),
             policies,
             reloads: 0,
+            alerts: None,
+            probations: BTreeMap::new(),
             options,
             memories: HashMap::default(),
             findings: BTreeMap::new(),
@@ -127,6 +146,13 @@ impl Context {
         &self.policies
     }
 
+    /// Without the teams' objects.
+    pub fn policy_files(&self) -> PolicySet {
+        let mut set = self.policies.clone();
+        set.policies.clone_from(&self.own_policies);
+        set
+    }
+
     pub fn is_observing_only(&self) -> bool {
         self.options.observe_only
     }
@@ -137,8 +163,10 @@ impl Context {
 
     pub fn set_policies(&mut self, policies: PolicySet) {
         self.snapshot.declare_machine_labels(&policies.limits.machine_labels);
+        (self.own_policies, self.snapshot.teams_have_changed) = (policies.policies.clone(), true);
         self.policies = policies;
         self.reloads += 1;
+        self.findings.values_mut().for_each(|finding| finding.logs = Default::default());
         self.snapshot.touch_every_set();
     }
 
@@ -147,7 +175,14 @@ impl Context {
         match reading {
             Reading::CrashLog { pod_uid, crash, log } => {
                 if let Some(finding) = self.findings.get_mut(instance) {
-                    finding.logs.note(&self.policies, &pod_uid, &crash, log, now);
+                    let messages = self.policies.messages_for(&finding.facts.component.definition);
+                    let tests = self
+                        .policies
+                        .policies
+                        .iter()
+                        .filter(|it| it.covers(&finding.facts))
+                        .filter_map(|it| it.log_test.as_ref());
+                    finding.logs.note(tests, messages, &pod_uid, &crash, log, now);
                 }
             }
             Reading::NodeLoad { node, namespace, occupancy } => self.loads.take_in(&node, &namespace, occupancy, now),
@@ -188,6 +223,21 @@ impl Context {
         Some(Directive::about(Action::WriteOff, known, by, now))
     }
 
+    /// The instances that have their data on the node, and those that have left it and are not proven yet.
+    pub fn left_on(&self, node: &Node) -> BTreeSet<InstanceId> {
+        let leaving =
+            self.open_incidents().filter(|it| it.status.node == node.key.name && it.doubted_since().is_some());
+        let mut left = BTreeSet::from_iter(leaving.map(Incident::instance));
+        for group in self.snapshot.sets_on(node).iter().filter_map(|set| ReplicaGroup::find(&self.snapshot, set)) {
+            let here = group
+                .instances
+                .iter()
+                .filter(|it| it.local_volume().is_some() && it.location.name() == Some(&node.key.name));
+            left.extend(here.map(|instance| group.id_of(instance)));
+        }
+        left
+    }
+
     /// What has kept kbheal from its work for long enough to alert.
     pub fn stuck(&self, now: Time) -> impl Iterator<Item = &Obstacle> {
         self.obstacles.overdue(now)
@@ -202,6 +252,7 @@ impl Context {
             *since += by;
         }
         self.outage.shift(by);
+        self.alerts = None;
         (self.proofs, self.stalls, self.loads, self.obstacles, self.fences) = Default::default();
         self.snapshot.touch_every_set();
     }
@@ -215,8 +266,17 @@ impl Context {
     }
 
     pub(crate) fn proof_answered(&mut self, call: &ProofCall, answer: ProofAnswer, now: Time) {
-        let is_asked = |id: &InstanceId| id.namespace == call.pod.namespace && id.name == call.pod.name;
-        if let Some((_, progress)) = self.proofs.iter_mut().find(|(id, _)| is_asked(id)) {
+        let first = InstanceId {
+            namespace: call.pod.namespace.clone(),
+            cluster: call.cluster.clone(),
+            component: Text::default(),
+            name: Text::default(),
+        };
+        if let Some((_, progress)) = self
+            .proofs
+            .range_mut(first..)
+            .find(|(id, _)| id.namespace == call.pod.namespace && id.name == call.pod.name)
+        {
             progress.answered(call, answer, now);
         }
     }
@@ -227,6 +287,11 @@ impl Context {
         self.snapshot.object(Kind::InstanceSet, set).is_some()
             || has_records(Link::IncidentsOf)
             || has_records(Link::RunsOf)
+    }
+
+    /// All but one of each component.
+    pub(crate) fn replica_count(&self) -> usize {
+        self.instance_count() - self.memories.len()
     }
 
     pub(crate) fn instance_count(&self) -> usize {

@@ -1,4 +1,4 @@
-//! What this daemon has seen of a rebuilt instance: how long it has been Ready, and what its proof last said.
+//! What this daemon has seen of an instance that has to be proven: how long it has been Ready, and what its proof last said.
 //!
 //! None of it is stored. A daemon that has just started watches and asks afresh, which can only make `Healed` later.
 
@@ -8,6 +8,8 @@ use kbheal_model::{
     time::{Duration, Time},
 };
 use kbheal_policy::recipe::{Probe, ProofAnswer, ProofCall};
+
+use crate::context::routine_proofs::Routine;
 
 const CONFIRM_AFTER: Duration = Duration::seconds(2);
 const LONGEST_PAUSE: Duration = Duration::minutes(5);
@@ -25,6 +27,11 @@ pub(crate) struct ProofProgress {
     /// When the question that is still open was put.
     asking: Option<Time>,
     answer: Option<LastAnswer>,
+    /// The last yes or no that was confirmed, and when. One answer to the contrary does not end it.
+    confirmed: Option<(bool, Time)>,
+    /// Set for an instance that has not been rebuilt.
+    pub(super) routine: Option<Routine>,
+    pub(super) evaluated_as: Option<bool>,
 }
 
 #[derive(Debug)]
@@ -55,7 +62,18 @@ impl ProofProgress {
             Some(earlier) if !earlier.is_settled(settle, now) => (now, earlier.unsettled_since),
             _ => (now, now),
         };
-        Self { readiness, ready_since, unsettled_since, setting, steady_since: now, asking: None, answer: None }
+        Self {
+            readiness,
+            ready_since,
+            unsettled_since,
+            setting,
+            steady_since: now,
+            asking: None,
+            answer: None,
+            confirmed: None,
+            routine: None,
+            evaluated_as: None,
+        }
     }
 
     pub fn is_settled(&self, settle: Duration, now: Time) -> bool {
@@ -85,15 +103,26 @@ impl ProofProgress {
 
     /// The pause is a tenth of the time waited so far, and ends early for the question at the deadline.
     pub fn is_due(&self, probe: &Probe, deadline: Time, settle: Duration, now: Time) -> bool {
-        // The operator starts pods for a Custom OpsRequest.
-        let shortest = if matches!(probe, Probe::OpsDefinition(_)) { 10 } else { 2 };
+        let shortest = if probe.is_cheap() { 2 } else { 10 };
         let tenth = u32::try_from((now - self.steady_since).num_seconds() / 10).unwrap_or_default();
         let pause = Duration::seconds(tenth.max(shortest)).min(LONGEST_PAUSE);
-        self.asking.is_none()
-            && self.answer.as_ref().is_none_or(|last| {
-                let pause = if last.is_confirmed { pause } else { CONFIRM_AFTER.min(settle) };
-                pause.has_passed(last.received_at, now) || (last.asked_at < deadline && deadline <= now)
-            })
+        let is_last_call = self.answer.as_ref().is_some_and(|last| last.asked_at < deadline && deadline <= now);
+        self.is_due_after(pause, settle, now) || (self.asking.is_none() && is_last_call)
+    }
+
+    pub fn is_due_after(&self, pause: Duration, settle: Duration, now: Time) -> bool {
+        let has_rested = |last: &LastAnswer| {
+            if last.is_confirmed { pause } else { CONFIRM_AFTER.min(settle) }.has_passed(last.received_at, now)
+        };
+        self.asking.is_none() && self.is_steady(settle, now) && self.answer.as_ref().is_none_or(has_rested)
+    }
+
+    pub fn is_being_asked(&self) -> bool {
+        self.asking.is_some()
+    }
+
+    pub fn standing(&self, age: Duration, now: Time) -> Option<bool> {
+        self.confirmed.filter(|(_, at)| !age.has_passed(*at, now)).map(|(passes, _)| passes)
     }
 
     pub fn asked(&mut self, call: &ProofCall) {
@@ -107,6 +136,9 @@ impl ProofProgress {
                 (ProofAnswer::Yes, Some(ProofAnswer::Yes)) | (ProofAnswer::No(_), Some(ProofAnswer::No(_))) => true,
                 (verdict, _) => !matches!(verdict, ProofAnswer::Yes | ProofAnswer::No(_)),
             };
+            if is_confirmed && matches!(verdict, ProofAnswer::Yes | ProofAnswer::No(_)) {
+                self.confirmed = Some((verdict == ProofAnswer::Yes, now));
+            }
             self.answer = Some(LastAnswer { asked_at: call.asked_at, verdict, is_confirmed, received_at: now });
         }
     }

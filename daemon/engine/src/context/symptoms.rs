@@ -12,18 +12,23 @@ impl Context {
             _ if !node.exists => Some("is deleted"),
             _ if node.gone => Some("is out of service"),
             _ if !node.ready => Some("is not Ready"),
+            _ if node.evacuating => Some("is being emptied"),
             _ => node.replaced.then_some("has been replaced"),
         };
+        let group = ReplicaGroup::find(&self.snapshot, &id.set());
+        let instance = group.as_ref().and_then(|group| group.instance(&id.name));
         let pod_state = match pod {
             _ if !pod.exists => "is missing",
             _ if pod.terminating => "is terminating",
             _ if pod.crash_looping => "is in a crash loop",
             _ if pod.unschedulable => "cannot be scheduled",
+            _ if pod.passes_proof == Some(false) => "is Ready but fails its proof",
+            _ if group.as_ref().zip(instance).is_some_and(|(group, it)| group.lacks_role(it)) => {
+                "is Ready but has no role"
+            }
             _ if pod.ready => "reports Ready",
             _ => "is not Ready",
         };
-        let group = ReplicaGroup::find(&self.snapshot, &id.set());
-        let instance = group.as_ref().and_then(|group| group.instance(&id.name));
         let volumes = || instance.into_iter().flat_map(|instance| &instance.disks).filter_map(|disk| disk.volume);
         let lacks_affinity = volumes().any(|volume| volume.affinity.is_empty());
         let is_reached =

@@ -6,7 +6,7 @@ use kbheal_model::{
     Capabilities, Mode,
     directive::Directive,
     hold::{Hold, Reason},
-    incident::{Attempt, Incident},
+    incident::{Attempt, Incident, Motive},
     replica_group::{Instance, ReplicaGroup},
     snapshot::{Link, Snapshot},
     time::Time,
@@ -30,6 +30,7 @@ impl<'a> Subject<'a> {
 
 /// Everything that the decision about one instance may read.
 pub(crate) struct Case<'a> {
+    pub context: &'a Context,
     pub snapshot: &'a Snapshot,
     pub operator: Capabilities,
     pub policies: &'a PolicySet,
@@ -65,6 +66,7 @@ impl<'a> Case<'a> {
         now: Time,
     ) -> Self {
         Self {
+            context,
             snapshot: &context.snapshot,
             operator: context.snapshot.release().capabilities(),
             policies: &context.policies,
@@ -124,6 +126,11 @@ impl<'a> Case<'a> {
     /// The instance runs, but on volumes from a rebuild that has failed its proof.
     pub(super) fn is_redo(&self) -> bool {
         self.instance.is_up() && self.incident.stale_attempt().is_some()
+    }
+
+    /// Why the instance may be rebuilt although it serves, if it does and may.
+    pub(crate) fn motive(&self) -> Option<Motive> {
+        self.spec.rebuild.motive().filter(|_| self.instance.is_healthy())
     }
 
     /// The command that lifts a hold, for its message.

@@ -6,7 +6,8 @@ use kbheal_model::{
     Mode,
     effect::Query,
     hold::Hold,
-    incident::Incident,
+    incident::{Attempt, Incident},
+    rebuild_record::RebuildRecord,
     time::{Duration, Time},
 };
 use kbheal_policy::RebuildSpec;
@@ -26,7 +27,19 @@ pub(crate) struct Cause<'a> {
 impl<'a> Cause<'a> {
     /// A person's request, and then the policy of an unfinished swap, count whatever any `when` says.
     pub fn find(context: &'a Context, incident: &Incident, deciding: Option<&Match<'a>>, now: Time) -> Option<Self> {
-        let unfinished = incident.last_swap().and_then(|_| context.policies.named(&incident.status.policy));
+        // A team could write a swap into its Incident, to get at what a stronger policy permits.
+        let is_believed = |swap: &&Attempt| {
+            let record = context
+                .snapshot
+                .find::<RebuildRecord>(&RebuildRecord::key_for(&incident.key.sibling(&swap.ops_request)));
+            context.policies.grant_for(&incident.key.namespace, &context.snapshot).is_none()
+                || record.is_some_and(|it| {
+                    it.spec.instance == incident.spec.instance
+                        && (it.spec.policy.is_empty() || it.spec.policy == incident.status.policy)
+                })
+        };
+        let unfinished =
+            incident.last_swap().filter(is_believed).and_then(|_| context.policies.named(&incident.status.policy));
         let cause = match (&incident.spec.request, unfinished) {
             (Some(request), _) => Self::of(context, Cow::Owned(RebuildSpec::by_hand(request))),
             (None, Some(policy)) => Self::of(context, Cow::Borrowed(&policy.spec)),

@@ -14,11 +14,10 @@ use kbheal_model::{
     snapshot::{Link, Snapshot},
     time::{Duration, Time},
 };
-
 use kbheal_policy::Concurrency;
 
 use super::{Arrival, Subject};
-use crate::Context;
+use crate::{Context, context::Finding};
 
 /// A request is sent within this long of its record's `since`, or the record is renewed first.
 pub(crate) const RECORD_IS_GOOD_FOR: Duration = Duration::minutes(1);
@@ -45,6 +44,8 @@ pub(crate) struct FleetState {
     /// The attempts that keep their own cluster busy: the cluster, and the name of the request.
     pub(super) busy: BTreeSet<(Key, Text)>,
     pub(super) outage: Option<String>,
+    /// How many Ready replicas look broken, and in how many components.
+    pub(super) broken: (usize, usize),
     /// By namespace: the incident that ended on a wrong volume, and the command that acknowledges it.
     pub(super) unverified: BTreeMap<Text, (Key, String)>,
 }
@@ -65,6 +66,11 @@ impl FleetState {
             fences_left: context.outage.most_nodes_down(limits).saturating_sub(fences.count()),
             ..Self::default()
         };
+        // A team can call its replicas broken at will, which must hold nobody else's.
+        let counts =
+            |it: &Finding| it.looks_broken() && it.candidates.first().is_some_and(|it| !it.policy.spec.is_a_teams());
+        let broken = Vec::from_iter(context.findings.iter().filter(|(_, it)| counts(it)).map(|(id, _)| id.set()));
+        fleet.broken = (broken.len(), broken.chunk_by(|one, next| one == next).count());
         let has_swap_race = snapshot.release().capabilities().has_swap_race;
         fleet.swaps_race = has_swap_race || !fleet.slots.is_empty();
         if has_swap_race {

@@ -16,6 +16,7 @@ use super::{proposal::Proposal, source::NewBackup};
 
 /// A failed request keeps its restore pods, and with them their volumes, until it is deleted.
 const FAILED_REQUEST_LIFETIME: Duration = Duration::days(1);
+const SWITCHOVER_TIMEOUT: Duration = Duration::minutes(5);
 const NEW_BACKUP_LIFETIME: Duration = Duration::days(7);
 
 /// The same for every daemon and after every restart, so that a second create is refused.
@@ -81,6 +82,26 @@ impl Order<'_> {
             spec["force"] = json!(true);
         }
         self.object(&format!("{}/v1alpha1", version.capabilities().operations_group), "OpsRequest", spec)
+    }
+
+    pub fn switchover(&self, version: KubeBlocks, heir: &str) -> Value {
+        let (group, operator) = (self.group, version.capabilities());
+        let mut switchover = match operator.switchover_names_only_the_heir {
+            true => json!({"instanceName": heir}),
+            false => json!({"instanceName": self.instance.name, "candidateName": heir}),
+        };
+        match group.component.sharding.is_some() && !operator.switchover_names_only_the_heir {
+            true => switchover["componentObjectName"] = json!(group.component.key.name),
+            false => switchover["componentName"] = json!(group.set.component),
+        }
+        let spec = json!({
+            "type": "Switchover",
+            "clusterName": group.cluster.key.name,
+            "timeoutSeconds": SWITCHOVER_TIMEOUT.as_seconds(),
+            "ttlSecondsAfterUnsuccessfulCompletion": FAILED_REQUEST_LIFETIME.as_seconds(),
+            "switchover": [switchover],
+        });
+        self.object(&format!("{}/v1alpha1", operator.operations_group), "OpsRequest", spec)
     }
 
     pub fn backup(&self, new: &NewBackup, timeout: Duration) -> Value {

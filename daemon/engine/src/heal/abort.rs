@@ -4,9 +4,10 @@ use kbheal_model::{
     Kind, Mode, OpsRequest, PersistentVolumeClaim, Pod, Text, hold::Reason, incident::Attempt, snapshot::Link,
     time::timestamp,
 };
+use kbheal_policy::Undecided;
 
 use super::reconciler::IncidentReconciler;
-use crate::decide::{Subject, guards};
+use crate::decide::{Cause, Subject, guards};
 
 impl IncidentReconciler<'_> {
     /// The operator checks the instance once, and would wipe it even if it had recovered since.
@@ -16,14 +17,23 @@ impl IncidentReconciler<'_> {
             return None;
         }
         let Subject { group, instance } = subject;
-        let applies = |reason| !attempt.overrides.contains(&reason);
+        let applies = |reason| {
+            !attempt.overrides.contains(&reason)
+                || guards::ordered_pause(&self.context.snapshot, group, instance).is_some()
+        };
+        if let Some(refusal) = &self.incident.spec.refusal {
+            return Some(refusal.to_string());
+        }
         if let Some(claim) = self.context.replaced_claim(&self.incident.key.namespace, attempt) {
             return Some(format!("Someone else has deleted claim {claim}."));
         }
-        if instance.is_up() && self.incident.stale_attempt().is_none() {
+        if let Some(why) = attempt.was_ready.then(|| self.reason_to_spare(subject, attempt)).flatten() {
+            return Some(why);
+        }
+        if instance.is_up() && self.incident.stale_attempt().is_none() && !attempt.was_ready {
             return Some("The instance is healthy again.".to_owned());
         }
-        if instance.is_up() && group.is_primary(instance) {
+        if instance.is_up() && group.is_primary(instance) && !attempt.was_ready {
             return Some("The stale replica has become the primary.".to_owned());
         }
         if let Err(why) = self.reconsider_redo(subject) {
@@ -42,14 +52,26 @@ impl IncidentReconciler<'_> {
         (!self.is_still_wanted(subject, attempt)).then(|| "The policy no longer calls for this rebuild.".to_owned())
     }
 
+    /// For an instance that was Ready when its attempt began.
+    fn reason_to_spare(&self, subject: Subject, attempt: &Attempt) -> Option<String> {
+        if attempt.was_failing && self.passes_proof() == Some(true) {
+            return Some("The replica passes its proof again.".to_owned());
+        }
+        if subject.instance.pods_node.is_some_and(|node| !node.is_ready()) {
+            return Some("The pod's node is no longer Ready, and force was permitted only for one that is.".to_owned());
+        }
+        let cause = Cause::find(self.context, &self.incident, self.matches(subject).first(), self.now)?;
+        guards::objection_to_going_on(&self.case(subject, &cause, Some(attempt)))
+    }
+
     fn is_still_wanted(&self, subject: Subject, attempt: &Attempt) -> bool {
         if self.incident.spec.request.is_some() {
             return true;
         }
         let Some(policy) = self.context.policies.named(&self.incident.status.policy) else { return false };
-        let still_matches = self.finding.into_iter().flat_map(|finding| &finding.candidates).any(|candidate| {
-            candidate.policy.spec.name == policy.spec.name
-                && (candidate.error.is_none() || attempt.overrides.contains(&Reason::PolicyError))
+        // A daemon that has just started knows no signal yet.
+        let still_matches = self.finding.and_then(|finding| finding.candidate(&policy.spec.name)).is_some_and(|it| {
+            !matches!(it.error, Some(Undecided::Failed(_))) || attempt.overrides.contains(&Reason::PolicyError)
         });
         // A node that was unreachable and is now deleted has only strengthened the case.
         let is_gone = subject.instance.has_lost_all_data()

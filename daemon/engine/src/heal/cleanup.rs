@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use kbheal_model::{
-    Backup, Cluster, Kind, Node, OpsRequest, PersistentVolume, PersistentVolumeClaim, RETAIN, Text,
+    Backup, Cluster, Key, Kind, Node, OpsRequest, PersistentVolume, PersistentVolumeClaim, RETAIN, Text,
     effect::Write,
     incident::{Attempt, Incident, Phase, ProofResult, VolumeRef},
     record::{Event, Record},
@@ -187,7 +187,10 @@ impl Cleanup<'_> {
     fn is_paused(&self, kept: &[(&VolumeRef, &Text)]) -> bool {
         let Self { context: Context { snapshot, .. }, incident, .. } = *self;
         let mut pins = kept.iter().filter_map(|(old, _)| own_volume(snapshot, incident, old)?.pin());
-        snapshot.get::<Cluster>(&incident.key.namespace, &incident.spec.cluster).is_some_and(|cluster| cluster.paused)
+        snapshot
+            .get::<Cluster>(&incident.key.namespace, &incident.spec.cluster)
+            .is_some_and(|cluster| snapshot.is_paused(cluster))
+            || snapshot.pause_of(&Key::default(), Some(&incident.status.node)).is_some()
             || pins.any(|pin| snapshot.linked::<Node>(Link::NodesCalled(pin.machine.clone())).any(|node| node.paused))
     }
 

@@ -7,7 +7,8 @@ use kbheal_model::{
     rebuild_record::{Outcome, RebuildRecord, Status},
     record::Event,
     snapshot::{Link, Snapshot},
-    time::{Duration, Time},
+    text::shortened,
+    time::{Duration, Time, timestamp},
 };
 
 use super::{fence, ledger, stop};
@@ -69,6 +70,8 @@ fn tend(context: &Context, directive: &Directive, now: Time) -> Option<Effect> {
     let (snapshot, spec) = (&context.snapshot, &directive.spec);
     let is_spent = match spec.action {
         Action::Fence => return fence::step(context, directive, now),
+        Action::Evacuate => return tend_evacuation(context, directive, now),
+        Action::Pause => return tend_pause(directive, now),
         Action::WriteOff => return tend_write_off(snapshot, directive, now),
         Action::Override => spec.attempt.as_ref().is_none_or(|attempt| {
             let incident = snapshot.get::<Incident>(&attempt.namespace, &attempt.incident);
@@ -98,6 +101,58 @@ fn tend_write_off(snapshot: &Snapshot, directive: &Directive, now: Time) -> Opti
         Some(_) => {
             recorded.record(Event::WriteOffEnded, format!("The write-off of node {node} is over: {}.", end?), now)
         }
+    }
+    Some(Effect::StoreDirective(Box::new(recorded)))
+}
+
+/// It never ends by itself: whoever is still at work on a database would find it being rebuilt.
+fn tend_pause(directive: &Directive, now: Time) -> Option<Effect> {
+    let (mut recorded, Spec { at, undone_by, pause, .. }) = (directive.clone(), &directive.spec);
+    let (quiet_until, last) = (pause.as_ref()?.quiet_until, directive.status.records.last());
+    let told = directive
+        .status
+        .records
+        .iter()
+        .rfind(|record| record.event == Event::Paused)
+        .map(|record| record.message.as_str());
+    let paused = format!("{} It is quiet until {}.", directive.describe_pause(), timestamp(quiet_until));
+    match (last.map(|record| record.event), undone_by) {
+        (Some(Event::Resumed), Some(_)) => return Some(delete(directive)),
+        (last, _) if told != Some(&shortened(&paused, 2000)) || last == Some(Event::Resumed) => {
+            recorded.record(Event::Paused, paused, now)
+        }
+        (_, Some(by)) => {
+            recorded.record(Event::Resumed, format!("{by} has resumed {}.", directive.paused_subject()), now)
+        }
+        (Some(Event::Paused), None) if now >= quiet_until => recorded.record(
+            Event::PauseOverdue,
+            format!("The pause of {} has outlived its time. {}", timestamp(*at), directive.describe_pause()),
+            now,
+        ),
+        _ => return None,
+    }
+    Some(Effect::StoreDirective(Box::new(recorded)))
+}
+
+/// It stands even when the node is empty, so that nothing is placed there, until it is cancelled or the Node is gone.
+fn tend_evacuation(context: &Context, directive: &Directive, now: Time) -> Option<Effect> {
+    let (mut recorded, Spec { by, undone_by, .. }, name) = (directive.clone(), &directive.spec, &directive.node().name);
+    let node = context.snapshot.get::<Node>("", name).filter(|node| node.uid == directive.node().uid);
+    let end = undone_by
+        .as_ref()
+        .map(|by| format!("{by} has cancelled it"))
+        .or(node.is_none().then(|| "the Node is gone".to_owned()));
+    let is_empty = || node.is_some_and(|node| context.namespaces.is_empty() && context.left_on(node).is_empty());
+    match (directive.status.records.last().map(|record| record.event), end) {
+        (None, _) => recorded.record(Event::EvacuationRequested, format!("{by} asked to empty node {name}."), now),
+        (Some(Event::EvacuationEnded), _) => return Some(delete(directive)),
+        (_, Some(end)) => {
+            recorded.record(Event::EvacuationEnded, format!("The evacuation of node {name} is over: {end}."), now)
+        }
+        (Some(Event::EvacuationRequested), None) if is_empty() => {
+            recorded.record(Event::Evacuated, format!("No instance has its data on node {name} any more."), now)
+        }
+        _ => return None,
     }
     Some(Effect::StoreDirective(Box::new(recorded)))
 }

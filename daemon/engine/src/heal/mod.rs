@@ -4,6 +4,7 @@ mod abort;
 mod cleanup;
 mod fence;
 mod fleet_chores;
+mod handover;
 mod ledger;
 mod prepare;
 mod prove;
@@ -100,6 +101,7 @@ impl Healer {
             chores.extend(fleet_chores::expired_records(context, now));
             self.records_swept = (chores.len() == before).then_some(now);
         }
+        chores.extend(context.team_conditions(now).chain(context.routine_proofs(now)));
         chores.retain(|step| is_free(&step.owner));
 
         let ranked = healing.into_iter().map(|step| (1, step)).chain(chores.into_iter().map(|step| (2, step)));
@@ -118,7 +120,8 @@ impl Healer {
             || context.open_incidents().next().is_some();
         let timers = context.open_incidents().filter_map(|incident| context.timer_end(incident));
         let proofs = context.proofs.values().flat_map(|progress| progress.next_looks(context.options.settle));
-        let timers = timers.chain(proofs).filter(|end| *end > now);
+        let pauses = context.snapshot.directives(Action::Pause).filter_map(|it| Some(it.pause()?.quiet_until));
+        let timers = timers.chain(proofs).chain(pauses).filter(|end| *end > now);
         timers.chain(self.cleanups.next_look()).chain(has_work.then(|| TICK.after(now))).min()
     }
 

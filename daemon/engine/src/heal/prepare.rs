@@ -43,7 +43,11 @@ impl<'a> IncidentReconciler<'a> {
             }
             Err(holds) => {
                 self.hold(Phase::Held, holds);
-                return self.begin_fence(&assessment.fence.filter(|_| cause.spec.mode != Mode::Observe)?, cause);
+                return match assessment.heir {
+                    _ if cause.spec.mode == Mode::Observe => None,
+                    Some(heir) => self.hand_over(subject, cause, heir),
+                    None => self.begin_fence(&assessment.fence?, cause),
+                };
             }
             Ok(_) if is_rehearsed => {}
             Ok(proposal) if cause.spec.mode == Mode::Observe => {
@@ -95,6 +99,8 @@ impl<'a> IncidentReconciler<'a> {
             backup_failed: false,
             aborting: false,
             had_recovered: false,
+            was_ready: subject.instance.is_healthy(),
+            was_failing: self.passes_proof() == Some(false),
             stale: false,
             message: String::new(),
             ops_request: request.into(),
@@ -139,7 +145,8 @@ impl<'a> IncidentReconciler<'a> {
     pub fn send(&self, subject: Subject, attempt: &Attempt) -> Result<Effect, Interruption> {
         let (cause, proposal) = self.reconsider(subject, attempt)?;
         let fresh = self.prepare(subject, &cause, &proposal, attempt.ops_request.to_string());
-        let essentials = |of: &Attempt| (of.old_volumes.clone(), of.pod_uid.clone(), of.force, of.target_node.clone());
+        let essentials =
+            |of: &Attempt| (of.old_volumes.clone(), of.pod_uid.clone(), of.force, of.was_ready, of.target_node.clone());
         if essentials(&fresh) != essentials(attempt) {
             return Err(Interruption::Withdraw("The instance's pod, volumes or node have changed.".to_owned()));
         }

@@ -29,6 +29,11 @@ impl<'a> IncidentReconciler<'a> {
         self.context.proofs.get(&self.incident.instance())
     }
 
+    /// What the routine proof of a Ready instance says.
+    pub fn passes_proof(&self) -> Option<bool> {
+        self.context.proof_fact(&self.incident.instance(), self.now)
+    }
+
     /// Judges the instance's new volumes, and notes in `trial` what has to outlive this daemon. Also returns the
     /// question to put, if one is due.
     pub fn judge(&self, subject: Subject, trial: &mut Trial) -> (Judgement, Option<Effect>) {
@@ -81,6 +86,7 @@ impl<'a> IncidentReconciler<'a> {
             probe,
             pod: pod.key.clone(),
             pod_uid: pod.uid.clone(),
+            watched: None,
             cluster: subject.group.cluster.key.name.clone(),
             component: subject.group.name_in_requests().clone(),
             incident: self.incident.key.name.clone(),

@@ -12,7 +12,7 @@ use kbheal_model::{
 use crate::{
     Context,
     context::{Finding, Match},
-    decide::{Case, Cause, FleetState, Subject},
+    decide::{Case, Cause, FleetState, Subject, guards},
 };
 
 const HOLD_ALERT_AFTER: Duration = Duration::minutes(30);
@@ -65,6 +65,14 @@ impl<'a> IncidentReconciler<'a> {
         self.incident.record(record);
     }
 
+    pub fn notice_refusal(&mut self) {
+        if let Some(refusal) = self.incident.spec.refusal.clone().filter(|_| self.incident.is_open())
+            && self.incident.status.refusal_seen.replace(refusal.at) != Some(refusal.at)
+        {
+            self.record(Event::Declined, refusal.to_string(), |_| {});
+        }
+    }
+
     pub fn record_attempt(&mut self, event: Event, attempt: &Attempt, message: impl AsRef<str>) {
         self.record(event, message, |record| {
             record.ops_request = Some(attempt.ops_request.to_string());
@@ -100,7 +108,13 @@ impl<'a> IncidentReconciler<'a> {
     pub fn hold(&mut self, phase: Phase, holds: Vec<Hold>) {
         let is_due = self.incident.status.alert_at.is_some_and(|due| due <= self.now);
         let is_in_queue = |hold| self.fleet.is_a_moving_queue(hold, &self.context.snapshot, &self.incident);
-        if is_due && holds.iter().all(is_in_queue) {
+        let pause = self
+            .subject
+            .and_then(|Subject { group, instance }| guards::ordered_pause(&self.context.snapshot, group, instance));
+        // A pause has an alert of its own, for when it has outlived its time.
+        let is_meant = phase == Phase::Held && (pause.is_some() || self.incident.spec.refusal.is_some());
+        let is_late = is_due || self.incident.status.alert_at.is_none();
+        if (is_late && is_meant) || (is_due && holds.iter().all(is_in_queue)) {
             self.incident.status.alert_at = Some(HOLD_ALERT_AFTER.after(self.now));
         }
         let status = &mut self.incident.status;

@@ -3,7 +3,7 @@
 use kbheal_model::{
     Backup, Key, OpsRequest, Source,
     effect::Write,
-    incident::{Attempt, Phase, Stage},
+    incident::{Attempt, Motive, Phase, Stage},
     record::Event,
     text::shortened,
 };
@@ -27,9 +27,18 @@ impl<'a> IncidentReconciler<'a> {
             self.notice_swap(&mut attempt, request);
         }
         if let Some(subject) = self.subject.filter(|subject| subject.instance.is_up()) {
-            self.incident.status.timers.clear();
-            let serves = self.incident.stale_attempt().is_none_or(|stale| self.has_other_volumes(subject, stale))
-                || subject.group.is_primary(subject.instance);
+            self.incident.status.timers.retain(|_| attempt.was_ready && !attempt.swapped);
+            let was_meant_to = attempt.was_ready
+                || self.incident.stale_attempt().is_some_and(|stale| !self.has_other_volumes(subject, stale));
+            let has_peer_primary = || {
+                attempt.was_ready
+                    && subject
+                        .group
+                        .peers_of(subject.instance)
+                        .any(|peer| peer.is_up() && subject.group.is_primary(peer))
+            };
+            let serves = !was_meant_to || (subject.group.is_primary(subject.instance) && !has_peer_primary());
+            attempt.was_failing |= attempt.was_ready && self.passes_proof() == Some(false);
             attempt.had_recovered |= serves && request.is_some() && !attempt.swapped;
         }
         self.replace_attempt(attempt);
@@ -183,7 +192,10 @@ impl<'a> IncidentReconciler<'a> {
         let is_complete = backup.is_some_and(|backup| backup.phase == "Completed");
         let fault = match backup {
             Some(backup) if backup.phase == "Failed" => Some("failed"),
-            Some(backup) if backup.source_pods.contains(&self.incident.spec.instance) => {
+            Some(backup)
+                if backup.source_pods.contains(&self.incident.spec.instance)
+                    && self.incident.status.motive != Some(Motive::Move) =>
+            {
                 Some("was taken from the broken instance")
             }
             Some(backup) if self.context.incidents_of_set(subject.group).any(|other| other.distrusts(backup)) => {

@@ -48,8 +48,10 @@ impl IncidentReconciler<'_> {
     /// Brings the incident up to date, and returns the effect that it calls for. A plain rebuild takes the first five
     /// arms in order, and skips the second unless its source is `NewBackup`.
     pub fn reconcile(&mut self) -> Option<Effect> {
+        self.notice_refusal();
         self.notice_what_the_operator_did();
         self.notice_replacement();
+        self.notice_handover();
         match State::of(&self.incident) {
             // A policy matches, its `for` passes, no guard holds, and an attempt is recorded.
             State::Waiting => self.wait(),

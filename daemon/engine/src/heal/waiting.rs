@@ -1,11 +1,13 @@
 //! An incident with no attempt under way: timers, approvals, and whether it is over.
 
+use chrono::TimeDelta;
 use kbheal_model::{
-    Cluster, PersistentVolumeClaim,
+    Cluster, Mode, PersistentVolumeClaim,
     hold::Reason,
-    incident::{Incident, Phase, Timer},
+    incident::{Incident, Motive, Phase, Timer},
     record::Event,
-    replica_group::{Disk, Instance},
+    replica_group::Disk,
+    time::{Duration, Time},
 };
 use kbheal_policy::RebuildSpec;
 
@@ -15,6 +17,8 @@ use crate::{
     context::{FIRST_REPORT, Match, UNMATCHED_ALERT_AFTER},
     decide::{Cause, Subject},
 };
+
+const START_OF_A_POD: Duration = Duration::minutes(2);
 
 impl<'a> IncidentReconciler<'a> {
     pub fn wait(&mut self) -> Option<Effect> {
@@ -85,9 +89,14 @@ impl<'a> IncidentReconciler<'a> {
         if let Some(query) = matches.iter().find_map(Match::query) {
             return Some(Effect::Ask(query));
         }
-        // A `when` that fails for every instance must not open an incident for every healthy one.
-        if is_healthy && matches.first().is_some_and(|deciding| deciding.doubt.is_some()) {
+        // A `when` that fails for every instance must not open an incident for every healthy one. Nor is a primary ever proven.
+        let is_primary = subject.group.is_primary(subject.instance);
+        let is_idle = |deciding: &Match| deciding.doubt.is_some() && (!deciding.lacks_a_signal() || is_primary);
+        if is_healthy && matches.first().is_some_and(is_idle) {
             matches.clear();
+        }
+        if is_new && matches.first().is_some_and(|deciding| self.may_be_passing(deciding)) {
+            return None;
         }
         if is_new && matches.is_empty() {
             return None;
@@ -95,34 +104,67 @@ impl<'a> IncidentReconciler<'a> {
         self.run_timers(&matches, is_healthy);
 
         let Some(cause) = Cause::find(self.context, &self.incident, matches.first(), self.now) else {
-            self.lose_cause(subject.instance);
+            self.lose_cause(subject);
             return None;
         };
         self.adopt(subject, &cause);
-        if is_healthy && self.incident.spec.request.is_some() {
+        let motive =
+            cause.spec.rebuild.motive().filter(|motive| is_healthy && (*motive == Motive::Move || !is_primary));
+        let is_wanted = !is_healthy || motive.is_some();
+        let status = &mut self.incident.status;
+        // What only observes must not put a backup out of use. A repair stays one, since its backups stay in doubt.
+        status.motive = status
+            .motive
+            .filter(|known| *known == Motive::Repair)
+            .or(motive.filter(|_| cause.spec.mode != Mode::Observe));
+        if let Some(request) = &self.incident.spec.request
+            && is_healthy
+            && (!is_wanted || self.was_aborted_since(request.at))
+        {
             self.close_without_healing("The instance is healthy, so the rebuild that was asked for is dropped.");
             return None;
         }
-        self.take_in_approval((!is_healthy).then_some(&cause.spec));
-
-        if !is_healthy && cause.sustained_for.is_some_and(|wait| !wait.has_passed(cause.matched_since, self.now)) {
+        self.take_in_approval((is_wanted || cause.spec.rebuild.allow_ready).then_some(&cause.spec));
+        if is_wanted && cause.sustained_for.is_some_and(|wait| !wait.has_passed(cause.matched_since, self.now)) {
             self.enter(Phase::Waiting);
             return None;
         }
         self.decide(subject, &cause)
     }
 
-    /// A timer stands at zero while the instance is healthy or the match is in doubt. Otherwise a policy that had
-    /// long matched a healthy instance would rebuild it at its first unready second.
+    fn was_aborted_since(&self, time: Time) -> bool {
+        self.incident
+            .status
+            .attempts
+            .last()
+            .is_some_and(|last| last.aborting && last.counts() && last.started_at >= time)
+    }
+
+    /// Every start of a pod would otherwise leave an Incident.
+    fn may_be_passing(&self, found: &Match) -> bool {
+        let grace = found.policy.sustained_for.min(START_OF_A_POD);
+        self.seen_since(found).is_some_and(|since| !grace.has_passed(since, self.now))
+    }
+
+    fn seen_since(&self, found: &Match) -> Option<Time> {
+        Some(self.finding?.candidate(&found.policy.spec.name).filter(|_| found.policy.matches_in_passing())?.since)
+    }
+
+    /// A timer stands at zero while the match is in doubt, or the instance is healthy and the policy is not for such.
+    /// Otherwise a policy that had long matched a healthy instance would rebuild it at its first unready second.
     fn run_timers(&mut self, matches: &[Match], is_healthy: bool) {
-        let running = matches.iter().filter(|found| !is_healthy && found.doubt.is_none());
+        let applies = |found: &&Match| !is_healthy || found.policy.spec.rebuild.motive().is_some();
+        let running = matches.iter().filter(applies).filter(|found| found.doubt.is_none());
         let timer = |found: &Match| {
             let policy_hash = found.policy.spec.hash.clone();
+            let before_the_incident = || {
+                self.seen_since(found)
+                    .filter(|_| self.incident.status.detected_at.is_none())
+                    .map(|since| since.max(self.now - TimeDelta::seconds(START_OF_A_POD.as_seconds().into())))
+            };
+            let since = self.incident.matched_since(&policy_hash).or_else(before_the_incident);
             // One that lies ahead was started by a clock that has been set back since.
-            Timer {
-                since: self.incident.matched_since(&policy_hash).map_or(self.now, |since| since.min(self.now)),
-                policy_hash,
-            }
+            Timer { since: since.map_or(self.now, |since| since.min(self.now)), policy_hash }
         };
         self.incident.status.timers = running.map(timer).collect();
     }
@@ -153,6 +195,8 @@ impl<'a> IncidentReconciler<'a> {
         status.node_replaced = self.finding.is_some_and(|finding| finding.facts.node.replaced);
         status.unmatched_since = None;
         status.mode = spec.mode;
+        status.delegated =
+            self.context.policies.grant_for(&self.incident.key.namespace, &self.context.snapshot).is_some();
         if status.policy_hash == spec.hash {
             return;
         }
@@ -172,7 +216,7 @@ impl<'a> IncidentReconciler<'a> {
         self.record(Event::Detected, message, |_| {});
     }
 
-    fn lose_cause(&mut self, instance: &Instance) {
+    fn lose_cause(&mut self, Subject { group, instance }: Subject) {
         self.take_in_approval(None);
         if self.incident.last_swap().is_some() {
             let policy = &self.incident.status.policy;
@@ -188,7 +232,15 @@ impl<'a> IncidentReconciler<'a> {
         let since = self.incident.status.unmatched_since.unwrap_or(self.now);
         if instance.is_healthy() && (!instance.was_ready_before_its_node() || FIRST_REPORT.has_passed(since, self.now))
         {
-            return self.close_without_healing("The instance is healthy again.");
+            let why = match self.incident.status.motive {
+                Some(Motive::Move) => "The instance is no longer to be moved.",
+                Some(Motive::Repair) if group.is_primary(instance) => {
+                    "The replica has become the primary, so it can no longer be judged."
+                }
+                _ => return self.close_without_healing("The instance is healthy again."),
+            };
+            self.record(Event::Closed, why, |_| {});
+            return self.close(Phase::Closed);
         }
         // A pod whose node has come back needs a while to start.
         self.incident.status.unmatched_since = Some(since);

@@ -53,6 +53,18 @@ impl Simulator<'_> {
                 .write_off(name, WHO)
                 .then_some(())
                 .ok_or_else(|| format!("node {name} is not down, or holds no instance"))?,
+            Event::StopReplicating(name) => self
+                .world
+                .disk_mut(name)
+                .into_iter()
+                .for_each(|disk| (disk.content, disk.proof) = (Content::Stale, None)),
+            Event::LoseRole(name) => self.world.api.edit(name, |pod: &mut Pod| pod.labels.remove(ROLE_LABEL)),
+            Event::AnnotatePod(new) => {
+                self.world.api.edit(&new.instance, |pod: &mut Pod| pod.annotations = new.annotations.clone())
+            }
+            Event::Alerts(alerts) => self.world.alerts = (!alerts.unknown).then(|| self.firing(alerts)),
+            Event::Evacuate(name) => self.world.evacuate(name, WHO),
+            Event::CancelEvacuation(name) => self.world.cancel_evacuation(name, WHO),
             Event::Pause(name) => self.pause(name, true)?,
             Event::Resume(name) => self.pause(name, false)?,
             Event::Approve(name) => self.approve(name, overrides)?,
@@ -67,6 +79,13 @@ impl Simulator<'_> {
             }
         }
         Ok(())
+    }
+
+    fn firing(&self, alerts: &policy_test::Alerts) -> crate::Alerts {
+        let pods =
+            alerts.instances.iter().filter_map(|(name, it)| Some((self.world.find_replica(name)?.key_of(name), it)));
+        let all = pods.chain(alerts.nodes.iter().map(|(name, it)| (Key::global(name), it)));
+        all.map(|(key, names)| (key, names.iter().map(Text::from).collect())).collect()
     }
 
     fn nodes_in(&self, zone: &str) -> Vec<String> {
@@ -118,15 +137,23 @@ impl Simulator<'_> {
                 exit_code: crash.exit_code.map_or(usual.exit_code, Into::into),
                 message: crash.message.as_str().into(),
                 log: crash.log.clone(),
+                keeps_running: crash.keeps_running,
+                oom_killed: crash.oom_killed,
             });
         }
     }
 
     fn recover(&mut self, name: &str) -> Result<(), String> {
-        let disk = self.world.disk_mut(name).filter(|disk| disk.symptom.is_some() || disk.content == Content::Blank);
+        let disk = self
+            .world
+            .disk_mut(name)
+            .filter(|disk| disk.symptom.is_some() || matches!(disk.content, Content::Blank | Content::Stale));
         let disk = disk.ok_or_else(|| format!("{name} is not crashing; to bring a node back, use `restoreNode`"))?;
-        (disk.symptom, disk.content) = (None, Content::Good);
-        self.forget_status(name);
+        let was_up = disk.symptom.take().is_none() && disk.content == Content::Stale;
+        disk.content = Content::Good;
+        if !was_up {
+            self.forget_status(name);
+        }
         Ok(())
     }
 

@@ -114,6 +114,7 @@ impl Simulator<'_> {
         self.put(cluster);
         self.put(ComponentDefinition {
             key: Key::global(database.definition()),
+            can_switch_over: true,
             service_kind: database.service_kind.as_ref().unwrap_or(&database.component).as_str().into(),
             post_provision: database.post_provision.map(|_| Declaration {
                 has_command: true,

@@ -1,7 +1,7 @@
 //! Says why no policy took an instance up, for the report of a failed test.
 
-use kbheal_model::{facts::Facts, replica_group::ReplicaGroup};
-use kbheal_policy::Bindings;
+use kbheal_model::replica_group::ReplicaGroup;
+use kbheal_policy::{Bindings, LogTest};
 
 use super::Simulator;
 use crate::world::Content;
@@ -17,7 +17,7 @@ impl Simulator<'_> {
         };
         let Some(instance) = group.instance(name) else { return Vec::new() };
         let is_blank = self.world.first_disk(replica).is_some_and(|disk| disk.content == Content::Blank);
-        let facts = Facts::gather(&group, instance, is_blank && instance.location.node().is_some());
+        let facts = self.world.context().facts_of(&group, instance, is_blank && instance.location.node().is_some());
         let bindings = Bindings::new(&facts);
         let policies = self.world.context().policies().policies.iter();
         policies
@@ -27,6 +27,12 @@ impl Simulator<'_> {
                 let false_ones = clauses.filter(|clause| clause.depth == 0 && clause.value == Ok(false));
                 let why = match term {
                     Some((words, _)) => format!("it needs that {words}"),
+                    None if let Err(cause) = policy.when.evaluate(&bindings) => format!("`when` is undecided: {cause}"),
+                    None if let Some(test @ LogTest::Shows(_)) = &policy.log_test
+                        && policy.when.evaluate(&bindings) == Ok(true) =>
+                    {
+                        format!("no log meets `{test}`")
+                    }
                     None if policy.when.evaluate(&bindings) != Ok(false) => {
                         "no crash log matches `logMatches`".to_owned()
                     }

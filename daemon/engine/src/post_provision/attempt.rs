@@ -127,7 +127,7 @@ impl<'a> RunReconciler<'a> {
         if let Some(why) = declared.pause() {
             return Err(("Stopped", why.to_owned()));
         }
-        if group.cluster.paused {
+        if group.is_paused {
             return Err(("Paused", "The Cluster has the annotation kbheal.io/paused.".to_owned()));
         }
         if !self.context.snapshot.stale().is_empty() {

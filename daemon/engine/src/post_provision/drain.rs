@@ -41,7 +41,7 @@ impl RunReconciler<'_> {
     }
 
     fn may_end_job(&mut self, declared: Declared) -> bool {
-        let obstacle = if declared.group.cluster.paused {
+        let obstacle = if declared.group.is_paused {
             Some(("Paused", "The operator's Job is left alone while the Cluster is paused."))
         } else {
             let message = "The operator's Job is left alone until a policy in Enforce mode covers this run.";

@@ -50,7 +50,7 @@ impl RunReconciler<'_> {
     pub fn reason_not_to_mark(&self, declared: Declared) -> Option<&'static str> {
         let is_restoring = declared.group.cluster.restoring && !declared.group.component.restore_done;
         let restoring = is_restoring.then_some("kbheal leaves it to the operator while the cluster is being restored.");
-        let paused = declared.group.cluster.paused.then_some("kbheal takes nothing over while the Cluster is paused.");
+        let paused = declared.group.is_paused.then_some("kbheal takes nothing over while the Cluster is paused.");
         restoring.or(paused).or(declared.pause().map(|_| "kbheal takes nothing over while the component is stopped."))
     }
 

@@ -93,13 +93,14 @@ pub fn explain(context: &Context, id: &InstanceId, now: Time) -> Option<Explanat
     let group = ReplicaGroup::find(&context.snapshot, &id.set())?;
     let instance = group.instance(&id.name)?;
     let (finding, incident) = (context.findings.get(id), context.open_incident(id));
-    let facts = finding.map_or_else(|| Facts::gather(&group, instance, false), |finding| finding.facts.clone());
+    let facts = finding.map_or_else(|| context.facts_of(&group, instance, false), |finding| finding.facts.clone());
     let matches = finding.map(|finding| finding.matches(instance.pod, now)).unwrap_or_default();
     let explain_policy = |policy: &Policy| {
         let found = matches.iter().find(|found| found.policy.spec.name == policy.spec.name);
         let decides = decision.as_ref().is_some_and(|decision| decision.policy == policy.spec.name);
         PolicyExplanation::new(policy, &facts, found, decides, incident)
     };
+    let ordered = facts.node.evacuating.then(Policy::evacuation);
     let forecasts = |node| Drill::new(context, Detail::Sources, now).lose(&[node]);
     let if_node_died = instance.location.node().filter(|_| decision.is_none()).map(forecasts);
     Some(Explanation {
@@ -107,7 +108,7 @@ pub fn explain(context: &Context, id: &InstanceId, now: Time) -> Option<Explanat
         healthy: instance.is_healthy(),
         symptoms: context.symptoms(id, &facts),
         incident: incident.map(|open| OpenIncident { name: open.key.name.to_string(), phase: open.status.phase }),
-        policies: context.policies.policies.iter().map(|policy| explain_policy(policy)).collect(),
+        policies: ordered.into_iter().chain(&context.policies.policies).map(|policy| explain_policy(policy)).collect(),
         if_node_died: if_node_died.into_iter().flatten().find(|forecast| forecast.instance == *id),
         decision,
         facts,
@@ -119,9 +120,9 @@ impl PolicyExplanation {
         let bindings = Bindings::new(facts);
         let when = policy.when.evaluate(&bindings);
         let log_matches =
-            policy.log_pattern.as_ref().filter(|_| policy.covers(facts) && when == Ok(true)).map(|pattern| {
+            policy.log_test.as_ref().filter(|_| policy.covers(facts) && when == Ok(true)).map(|pattern| {
                 let doubt = found.and_then(Match::hold);
-                Check::new(pattern.as_str(), 0, doubt.map_or(Ok(found.is_some()), |doubt| Err(doubt.message)))
+                Check::new(&pattern.to_string(), 0, doubt.map_or(Ok(found.is_some()), |doubt| Err(doubt.message)))
             });
         let since = incident.and_then(|incident| incident.matched_since(&policy.spec.hash));
         let clauses = policy.when.clauses(&bindings).into_iter();

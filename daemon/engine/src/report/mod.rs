@@ -1,6 +1,7 @@
 //! The engine's decisions, for a person or a script to read. Nothing here changes anything, so call
 //! [`Context::evaluate`](crate::Context::evaluate) first.
 
+mod causes;
 mod counts;
 mod decision;
 mod drill;
@@ -10,6 +11,7 @@ mod plan;
 mod replay;
 mod sources;
 
+pub use causes::{Group, Member, State, done_about, groups};
 pub use counts::{Counts, counts};
 pub use decision::{ChosenBackup, Decision, Detail, Verdict};
 pub use drill::{Drill, DrillOutcome, Forecast};

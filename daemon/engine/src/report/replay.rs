@@ -4,8 +4,7 @@
 //! objects that are not recorded.
 
 use kbheal_model::{Mode, Source, facts::Facts, time::Time};
-use kbheal_policy::{Policy, PolicySet};
-use regex::Regex;
+use kbheal_policy::{LogTest, Policy, PolicySet, Undecided};
 use serde::Serialize;
 
 use crate::context::{Doubt, LogEvidence, Match, matches};
@@ -42,18 +41,25 @@ impl Ruling {
     }
 }
 
-/// `confirmed` is the `logMatches` pattern that the log is known to have matched: the log itself is never kept.
-pub fn replay(policies: &PolicySet, facts: &Facts, confirmed: Option<&str>, time: Time) -> Option<Ruling> {
-    let log = |pattern: &Regex| match facts.pod.crash_looping {
+/// `confirmed` is the test that the log is known to have met: the log itself is never kept.
+pub fn replay(policies: &PolicySet, facts: &Facts, confirmed: Option<&LogTest>, time: Time) -> Option<Ruling> {
+    let log = |test: &LogTest| match facts.pod.crash_looping
+        || (facts.pod.phase == "Running" && !facts.pod.ready && facts.node.ready)
+    {
+        _ if confirmed == Some(test) => LogEvidence::Match,
         false => LogEvidence::NoMatch,
-        true if confirmed == Some(pattern.as_str()) => LogEvidence::Match,
         true => {
             LogEvidence::Unread { why: "the log was not kept, so logMatches cannot be tried".to_owned(), query: None }
         }
     };
-    let Match { policy, doubt } = matches(policies.candidates(facts), log).next()?;
+    let Match { policy, doubt } = {
+        let all = Vec::from_iter(matches(policies.candidates(facts), log));
+        let is_idle = all.iter().all(Match::lacks_a_signal);
+        all.into_iter().next().filter(|_| !is_idle)?
+    };
     let doubt = doubt.map(|doubt| match doubt {
-        Doubt::WhenFailed(cause) => format!("`when` fails: {cause}"),
+        Doubt::When(Undecided::Failed(cause)) => format!("`when` fails: {cause}"),
+        Doubt::When(Undecided::Unknown(signal)) => format!("{signal} was unknown"),
         Doubt::LogUnread { why, .. } => why,
     });
     Some(Ruling { doubt, ..Ruling::by(policy, time) })

@@ -102,6 +102,7 @@ impl World {
             if is_new_turn {
                 self.deliver_events();
                 self.deliver_replies();
+                self.daemon.driver.context.take_in_alerts(self.alerts.clone().map(|alerts| (alerts, self.now)));
             }
             let Some(step) = self.daemon.driver.next_step(self.now) else {
                 if is_new_turn {
@@ -134,7 +135,7 @@ impl World {
     /// A new process has the objects, and nothing else.
     pub fn restart(&mut self) {
         let old = self.context();
-        let context = Context::new(Snapshot::new(old.snapshot.version), old.policies().clone(), self.daemon.options);
+        let context = Context::new(Snapshot::new(old.snapshot.version), old.policy_files(), self.daemon.options);
         (self.daemon.driver, self.daemon.turn, self.daemon.started) = (Driver::new(context), None, Some(self.now));
         self.daemon.replies.clear();
         self.actions.hang_up();

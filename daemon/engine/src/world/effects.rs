@@ -30,6 +30,7 @@ impl World {
             Effect::StoreRun(run) => return self.send(|world| world.store((**run).clone())),
             Effect::StoreDirective(directive) => return self.send(|world| world.store((**directive).clone())),
             Effect::StoreRebuild(record) => return self.send(|world| world.store((**record).clone())),
+            Effect::StoreTeamPolicy(policy) => return self.send(|world| world.store((**policy).clone())),
             Effect::StoreAndCall(run, call) => {
                 let result = self.send(|world| world.store((**run).clone()));
                 if matches!(result, Some(Ok(Answer::Done))) {
@@ -89,6 +90,7 @@ impl World {
             |kind, fits: &dyn Fn(&Object) -> bool| self.api.objects(kind).filter(|it| fits(it)).cloned().collect();
         let answer = match read {
             Read::EveryRequest => listed(Kind::OpsRequest, &|_| true),
+            Read::EveryDirective => listed(Kind::Directive, &|_| true),
             Read::Members { kind, cluster, component } => {
                 let set = cluster.sibling(set_name(&cluster.name, component));
                 listed(*kind, &|object| object.is_member_of(&set))
@@ -239,6 +241,21 @@ impl World {
         write_off
             .map(|new| self.api.put(directive::Directive { uid: self.api.new_uid_aside(), generation: 1, ..new }))
             .is_some()
+    }
+
+    /// What `kbheal evacuate` does.
+    pub fn evacuate(&mut self, node: &str, by: &str) {
+        if let Some(node) = self.api.get(node).map(directive::NodeRef::of) {
+            self.store(directive::Directive::about(directive::Action::Evacuate, node, by, self.now));
+        }
+    }
+
+    pub fn cancel_evacuation(&mut self, node: &str, by: &str) {
+        let key = directive::Directive::key_for(directive::Action::Evacuate, node);
+        self.api.edit(&key.name, |it: &mut directive::Directive| {
+            it.spec.undone_by = Some(by.to_owned());
+            it.generation += 1;
+        });
     }
 
     fn set_reclaim_policy(&mut self, name: &str, uid: &str, policy: Text, kept: Option<Kept>) -> (Kind, Key) {

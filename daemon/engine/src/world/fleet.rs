@@ -58,11 +58,20 @@ pub struct Symptom {
     pub exit_code: i64,
     pub message: Text,
     pub log: String,
+    pub keeps_running: bool,
+    pub oom_killed: bool,
 }
 
 impl Default for Symptom {
     fn default() -> Self {
-        Self { restarts: 3, exit_code: 1, message: Text::default(), log: String::new() }
+        Self {
+            restarts: 3,
+            exit_code: 1,
+            message: Text::default(),
+            log: String::new(),
+            keeps_running: false,
+            oom_killed: false,
+        }
     }
 }
 

@@ -31,7 +31,7 @@ pub use medik8s::Medik8s;
 pub use operator::{Fate, Order};
 pub use workloads::CORRUPTION;
 
-use crate::Step;
+use crate::{Alerts, Step};
 
 /// How long things take.
 #[derive(Clone, Copy)]
@@ -101,6 +101,10 @@ pub struct World {
     pub last_writer: Key,
     /// Every OpsRequest that the daemon has created.
     pub requests: Vec<Order>,
+    /// The replica that each Switchover has named.
+    pub heirs: Vec<Text>,
+    /// What Prometheus says, if it answers.
+    pub alerts: Option<Alerts>,
     /// The volumes whose claims the operator has deleted, as they were then, each after its request.
     pub swapped_out: Vec<(Text, PersistentVolume)>,
     pub warnings: Vec<String>,
@@ -131,6 +135,8 @@ impl World {
             writes: Vec::new(),
             last_writer: Key::default(),
             requests: Vec::new(),
+            heirs: Vec::new(),
+            alerts: None,
             swapped_out: Vec::new(),
             warnings: Vec::new(),
             proofs_taken: 0,

@@ -146,13 +146,23 @@ impl World {
             pod.ready_until = symptom.as_ref().and(pod.ready.then_some(now).or(pod.ready_until));
             (pod.ready, pod.ready_since) = (symptom.is_none(), symptom.is_none().then_some(now));
             pod.labels.remove(ROLE_LABEL);
-            let Some(Symptom { restarts, exit_code, message, log }) = symptom else {
+            let Some(Symptom { restarts, exit_code, message, log, keeps_running, oom_killed }) = symptom else {
                 (pod.crashes, pod.waiting_reason) = Default::default();
                 return pod.labels.extend(gets_role.then_some((ROLE_LABEL, "secondary")));
             };
             // kbheal reads the log of each run once, so another log has to come from another run.
-            let run = i64::from_str_radix(&text::digest(&log, 8), 16).unwrap_or_default();
-            pod.crashes = vec![Crash { container: replica.component.clone(), run, previous: true }];
+            let run =
+                if keeps_running { 0 } else { i64::from_str_radix(&text::digest(&log, 8), 16).unwrap_or_default() };
+            pod.crashes = vec![Crash {
+                container: replica.component.clone(),
+                run,
+                previous: !keeps_running,
+                still_runs: keeps_running,
+            }];
+            if keeps_running {
+                return;
+            }
+            pod.oom_killed = oom_killed;
             (pod.restarts, pod.exit_code, pod.message) = (restarts, exit_code, message);
             pod.waiting_reason = "CrashLoopBackOff".into();
         });
@@ -180,7 +190,7 @@ impl World {
         let phase = match () {
             () if component.stopped => "Stopped",
             () if all_ready => "Running",
-            () if pods().flatten().any(|pod| !pod.crashes.is_empty()) => "Failed",
+            () if pods().flatten().any(|pod| pod.is_crash_looping()) => "Failed",
             () => "Updating",
         };
         // Until its postProvision action is done or taken over, the operator never gets as far as the status.

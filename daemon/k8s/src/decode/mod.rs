@@ -14,12 +14,21 @@ use std::collections::BTreeMap;
 pub(crate) use action::JOB_SET_ANNOTATION;
 use kbheal_model::{
     CLUSTER_LABEL, COMPONENT_LABEL, Custom, Key, Kind, Labels, Object, PAUSED_ANNOTATION, Text, Unreadable,
-    directive::Directive, incident::Incident, pauses, rebuild_record::RebuildRecord, run::PostProvisionRun, set_name,
-    text::shortened, time::Time,
+    directive::Directive,
+    incident::Incident,
+    pauses,
+    rebuild_record::RebuildRecord,
+    run::PostProvisionRun,
+    set_name,
+    team_policy::{Namespace, TeamPolicy},
+    text::shortened,
+    time::Time,
 };
 use serde::{Deserialize, de::DeserializeOwned};
 pub(crate) use storage::{KEPT_BY_ANNOTATION, ORIGINAL_POLICY_ANNOTATION, SEEN_ON_ANNOTATION};
 
+/// It repeats the whole spec, environment variables included, and would end up in the audit log.
+const LAST_APPLIED_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const SHARDING_LABEL: &str = "apps.kubeblocks.io/sharding-name";
 
 #[derive(Deserialize)]
@@ -135,6 +144,11 @@ pub(crate) fn with_version(kind: Kind, json: &str) -> serde_json::Result<Decoded
         Kind::Directive => by::<_, Directive>(json, custom),
         Kind::RebuildRecord => by::<_, RebuildRecord>(json, custom),
         Kind::PostProvisionRun => by::<_, PostProvisionRun>(json, custom),
+        Kind::TeamPolicy => by::<_, TeamPolicy>(json, custom),
+        Kind::Namespace => by(json, |Wire { metadata, .. }: Wire<Skipped, Skipped>| Namespace {
+            key: metadata.key(),
+            labels: metadata.labels,
+        }),
         Kind::Incident => by::<_, Incident>(json, custom),
     }
     .or_else(|error| unreadable(kind, json, &error))

@@ -1,3 +1,5 @@
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use kbheal_model::{
     Agent, Crash, HostPort, Labels, Needs, Pod, PodTerm, RareNeeds, Resources, Spread, Text, Toleration,
     text::shortened, time::Time,
@@ -9,6 +11,7 @@ use super::{
     quantity::{Amounts, Requests},
     storage::NodeSelector,
 };
+use crate::decode::{LAST_APPLIED_ANNOTATION, Meta};
 
 const AGENT: &str = "kbagent";
 
@@ -58,6 +61,7 @@ struct ClaimSource {
 #[serde(default, rename_all = "camelCase")]
 struct Container {
     name: Text,
+    image: String,
     ports: Vec<Port>,
     resources: Requests,
     restart_policy: Text,
@@ -125,15 +129,18 @@ struct Detail {
     finished_at: Option<Time>,
 }
 
-pub(super) fn pod(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Pod {
+pub(super) fn pod(Wire { mut metadata, spec, status }: Wire<Spec, Status>) -> Pod {
     let condition = |name: &str| status.conditions.iter().find(|condition| condition.r#type == name);
     let ready = condition("Ready").is_some_and(|condition| condition.status == "True");
     let readiness_changed = condition("Ready").and_then(|condition| condition.last_transition_time);
     let unschedulable = condition("PodScheduled").filter(|is| is.status == "False" && is.reason == "Unschedulable");
 
     let containers = || status.init_container_statuses.iter().chain(&status.container_statuses);
-    let crashes: Vec<Crash> = containers().filter_map(|container| container.crash(readiness_changed)).collect();
+    let mut crashes: Vec<Crash> = containers().filter_map(|container| container.crash(readiness_changed)).collect();
     let crashed = containers().find(|container| crashes.iter().any(|crash| crash.container == container.name));
+    crashes.extend(
+        status.container_statuses.iter().filter(|_| crashed.is_none()).filter_map(ContainerStatus::unready_run),
+    );
     let worst = crashed.or_else(|| containers().find(|container| !container.ready));
     let waiting = worst.and_then(|container| container.state.waiting.as_ref());
     let message = [
@@ -150,8 +157,18 @@ pub(super) fn pod(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Pod {
         .owner_references
         .iter()
         .any(|owner| owner.controller && matches!(&*owner.kind, "InstanceSet" | "Instance"));
+    metadata.annotations.remove(LAST_APPLIED_ANNOTATION);
     Pod {
         key: metadata.key(),
+        setup: spec.setup(&metadata),
+        is_on_probation: false,
+        oom_killed: containers().filter_map(ContainerStatus::last_exit).any(|exit| exit.reason == "OOMKilled"),
+        annotations: metadata
+            .annotations
+            .iter()
+            .filter(|_| is_instance)
+            .map(|(key, value)| (key, shortened(value, 4096)))
+            .collect(),
         set: metadata.instance_set().filter(|_| is_instance),
         terminating: metadata.is_deleting(),
         uid: metadata.uid,
@@ -205,6 +222,19 @@ pub(super) fn pod(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Pod {
 }
 
 impl Spec {
+    /// KubeBlocks changes images, resources and settings in place, so its revision does not cover them.
+    fn setup(&self, metadata: &Meta) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        metadata.labels.get("controller-revision-hash").hash(&mut hasher);
+        for Container { image, resources, .. } in &self.containers {
+            let Resources { millicores, memory, .. } = (&resources.requests).into();
+            (image, millicores, memory).hash(&mut hasher);
+        }
+        let settings = metadata.annotations.iter().filter(|(key, _)| key.starts_with("config.kubeblocks.io/"));
+        settings.for_each(|setting| setting.hash(&mut hasher));
+        hasher.finish()
+    }
+
     fn agent_port(&self) -> Option<u16> {
         let ports = &self.containers.iter().find(|container| container.name == AGENT)?.ports;
         ports.iter().find(|port| port.name == "http").map(|port| port.container_port)
@@ -250,6 +280,15 @@ impl ContainerStatus {
         self.state.waiting.is_some() && self.restart_count == 0 && self.last_exit().is_none()
     }
 
+    fn unready_run(&self) -> Option<Crash> {
+        (!self.ready && self.state.running.is_some()).then(|| Crash {
+            container: self.name.clone(),
+            run: self.restart_count,
+            previous: false,
+            still_runs: true,
+        })
+    }
+
     /// A crash loop goes through running and terminated between its back-offs, and has to count as unbroken.
     fn crash(&self, unready_since: Option<Time>) -> Option<Crash> {
         let backs_off = self.state.waiting.as_ref().is_some_and(|waiting| waiting.reason == "CrashLoopBackOff");
@@ -260,6 +299,7 @@ impl ContainerStatus {
             container: self.name.clone(),
             run: self.restart_count.saturating_sub(is_running.into()),
             previous: self.state.terminated.is_none(),
+            still_runs: false,
         })
     }
 }

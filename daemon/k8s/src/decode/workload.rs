@@ -7,7 +7,7 @@ use kbheal_model::{
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{Condition, Named, Phase, SHARDING_LABEL, Skipped, Wire, action::Action};
-use crate::catalog::OPERATOR_LABELS;
+use crate::{catalog::OPERATOR_LABELS, decode::LAST_APPLIED_ANNOTATION};
 
 const PINS_ANNOTATION: &str = "workloads.kubeblocks.io/node-selector-once";
 
@@ -31,8 +31,7 @@ pub(super) struct ClusterSpec {
 }
 
 pub(super) fn cluster(Wire { mut metadata, spec, status }: Wire<ClusterSpec, ClusterStatus>) -> Cluster {
-    // It repeats the whole spec, environment variables included, and would end up in the audit log.
-    metadata.annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    metadata.annotations.remove(LAST_APPLIED_ANNOTATION);
     let is_restored =
         status.conditions.iter().any(|condition| condition.r#type == "Restore" && condition.status == "True");
     let restoring = metadata.annotations.contains_key("kubeblocks.io/restore-from-backup")
@@ -108,12 +107,14 @@ pub(super) struct DefinitionSpec {
 #[serde(rename_all = "camelCase")]
 struct LifecycleActions {
     post_provision: Option<Action>,
+    switchover: Option<IgnoredAny>,
 }
 
 pub(super) fn definition(Wire { metadata, spec, .. }: Wire<DefinitionSpec, Skipped>) -> ComponentDefinition {
     ComponentDefinition {
         key: metadata.key(),
         service_kind: spec.service_kind,
+        can_switch_over: spec.lifecycle_actions.switchover.is_some(),
         post_provision: spec.lifecycle_actions.post_provision.and_then(Action::declaration),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{io::Read, sync::LazyLock};
 
-use kbheal_model::{Kind, KubeBlocks, time::Time};
+use kbheal_model::{Kind, KubeBlocks, Object, time::Time};
 use serde_json::{Value, json};
 
 use super::{Collector, STAMP, Stamp, decode_named, items};
@@ -65,7 +65,7 @@ impl Collector for Export {
         (object["apiVersion"], object["kind"]) = (json!(Resource::of(kind, version).api_version()), json!(kind.name()));
         let json = object.to_string();
         let decoded = decode_named(kind, &json)?;
-        debug_assert_eq!(decoded, decode_named(kind, text)?, "kept-fields.yaml lacks a field");
+        debug_assert_eq!(comparable(decoded), comparable(decode_named(kind, text)?), "kept-fields.yaml lacks a field");
         self.objects.push(json);
         Ok(())
     }
@@ -73,6 +73,14 @@ impl Collector for Export {
     fn list(&mut self, stamp: Option<Stamp>) {
         self.stamp = stamp;
     }
+}
+
+/// A pod's annotations can hold secrets, so they are left out on purpose.
+fn comparable(mut object: Object) -> Object {
+    if let Object::Pod(pod) = &mut object {
+        (pod.annotations, pod.setup) = Default::default();
+    }
+    object
 }
 
 fn pruned(value: &Value, rule: &Value) -> Value {

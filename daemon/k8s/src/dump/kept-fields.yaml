@@ -43,7 +43,7 @@ Pod:
     resources: {requests: keep}
     topologySpreadConstraints: keep
     volumes: {name: keep, persistentVolumeClaim: {claimName: keep}}
-    containers: &container {name: keep, ports: keep, resources: {requests: keep}, restartPolicy: keep}
+    containers: &container {name: keep, image: keep, ports: keep, resources: {requests: keep}, restartPolicy: keep}
     initContainers: *container
   status:
     phase: keep
@@ -112,6 +112,7 @@ ComponentDefinition:
           retryPolicy: keep
           nonBlocking: keep
         customHandler: *action
+      switchover: blank
 InstanceSet:
   metadata: *metadata
   spec:
@@ -161,3 +162,5 @@ Incident: {metadata: *versioned, spec: keep, status: keep}
 PostProvisionRun: {metadata: *versioned, spec: keep, status: keep}
 Directive: {metadata: *versioned, spec: keep, status: keep}
 RebuildRecord: {metadata: *versioned, spec: keep, status: keep}
+HealingPolicy: {metadata: *versioned, spec: keep, status: keep}
+Namespace: {metadata: *metadata}

@@ -10,7 +10,7 @@ use std::{
 
 use http::Request;
 use kbheal_model::{
-    Kind, Labels, Pod, Stored, Text,
+    Kind, Pod, Stored, Text,
     facts::{ProofPodFacts, ProofVariables},
 };
 use kbheal_policy::recipe::{HttpProof, Probe, ProofAnswer, ProofCall};
@@ -31,14 +31,19 @@ pub async fn take(api: &Api, call: &ProofCall) -> ProofAnswer {
 }
 
 async fn ask(api: &Api, call: &ProofCall) -> Result<ProofAnswer> {
-    // Read afresh: annotations are not worth keeping for a whole fleet, and an address passes to other pods.
-    let whole: Value = api.fetch(api.resource(Kind::Pod), &call.pod).await.tolerate(404)?.unwrap_or_default();
-    let object = decode::object(Kind::Pod, &whole.to_string()).ok();
-    let Some(pod) = object.as_ref().and_then(Pod::from_object).filter(|pod| pod.uid == call.pod_uid) else {
+    // An address passes to other pods, so a verdict on a rebuild goes by a fresh read. So do the ports of a pod on its host's network.
+    let (pod, whole) = match call.watched.clone().filter(|pod| pod.ip != pod.host_ip) {
+        Some(pod) => (Some(pod), Value::Null),
+        None => {
+            let whole: Value = api.fetch(api.resource(Kind::Pod), &call.pod).await.tolerate(404)?.unwrap_or_default();
+            (decode::object(Kind::Pod, &whole.to_string()).ok().as_ref().and_then(Pod::from_object).cloned(), whole)
+        }
+    };
+    let Some(pod) = pod.as_ref().filter(|pod| pod.uid == call.pod_uid) else {
         return Ok(ProofAnswer::Untaken("the pod is gone".to_owned()));
     };
     Ok(match &call.probe {
-        Probe::Cel(condition) => condition.verdict(&variables(pod, &whole)),
+        Probe::Cel(condition) => condition.verdict(&variables(pod)),
         Probe::Http(proof) => match own_address(pod, &whole, proof.port.get()) {
             Ok(address) => over_http(address, proof).await,
             Err(why) => ProofAnswer::Impossible(why),
@@ -47,14 +52,13 @@ async fn ask(api: &Api, call: &ProofCall) -> Result<ProofAnswer> {
     })
 }
 
-fn variables(pod: &Pod, whole: &Value) -> ProofVariables {
-    let annotations = whole["metadata"]["annotations"].as_object().into_iter().flatten();
+fn variables(pod: &Pod) -> ProofVariables {
     ProofVariables {
         pod: ProofPodFacts {
             name: pod.key.name.clone(),
             role: pod.role().map(Text::from).unwrap_or_default(),
             labels: pod.labels.clone(),
-            annotations: annotations.filter_map(|(key, value)| Some((key, value.as_str()?))).collect::<Labels>(),
+            annotations: pod.annotations.clone(),
             restarts: pod.restarts,
         },
     }

@@ -9,6 +9,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Read {
     EveryRequest,
+    EveryDirective,
     /// The pods or the claims of a component.
     Members {
         kind: Kind,
@@ -28,6 +29,7 @@ impl Read {
     pub fn take_in(&self, snapshot: &mut Snapshot, mut answer: Vec<Object>) {
         match self {
             Self::EveryRequest => snapshot.replace(Kind::OpsRequest, answer, |_| true),
+            Self::EveryDirective => snapshot.replace(Kind::Directive, answer, |_| true),
             Self::Members { kind, cluster, component } => {
                 let set = cluster.sibling(set_name(&cluster.name, component));
                 snapshot.replace(*kind, answer, |known| known.is_member_of(&set))

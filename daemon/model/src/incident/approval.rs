@@ -1,12 +1,17 @@
-//! A person's consent to one attempt.
+//! A person's consent to one attempt, or their refusal of any.
 
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Incident, Phase};
-use crate::{Mode, hold::Reason, time::Time};
+use super::{Incident, Phase, Stage};
+use crate::{
+    Mode,
+    hold::Reason,
+    text::{because, shortened},
+    time::Time,
+};
 
 /// Written by `kbheal approve`. It is good for one attempt under one version of one policy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,7 +25,38 @@ pub struct Approval {
     pub overrides: Vec<Reason>,
 }
 
+/// Written by `kbheal abort` and `kbheal reject`. An approval removes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Refusal {
+    pub by: String,
+    pub at: Time,
+    #[serde(default)]
+    pub reason: String,
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{} has declined the rebuild{}.", shortened(&self.by, 200), because(&self.reason))
+    }
+}
+
 impl Incident {
+    /// Why it is too late to say no, as far as the Incident tells.
+    pub fn obstacle_to_refusal(&self) -> Option<&'static str> {
+        match self.active_attempt() {
+            _ if !self.is_open() => Some("it is over"),
+            Some(attempt) if attempt.swapped || attempt.stage == Stage::Verifying => Some(
+                "the operator has replaced the volumes, and to stop now would leave the instance without any. The old ones are kept",
+            ),
+            _ => (self.status.phase == Phase::Unverified)
+                .then_some("no rebuild is to come. It waits for a check of its data"),
+        }
+    }
+
+    pub fn refuse(&mut self, refusal: Refusal) {
+        (self.spec.approval, self.spec.refusal) = (None, Some(refusal));
+    }
+
     pub fn obstacle_to_approval(&self) -> Option<&'static str> {
         let status = &self.status;
         if self.awaits_proof() {
@@ -61,6 +97,7 @@ impl Incident {
         let risk = self.is_held_by(Reason::RiskyFence).then_some(Reason::RiskyFence);
         let overrides = BTreeSet::from_iter(earlier.chain(overrides).copied().chain(risk)).into_iter().collect();
         let approval = Approval { by: by.to_owned(), at, attempt: self.attempt_number(), policy_hash, overrides };
+        self.spec.refusal = None;
         self.spec.approval.insert(approval)
     }
 

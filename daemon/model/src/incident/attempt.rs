@@ -56,6 +56,12 @@ pub struct Attempt {
     /// The instance served again before the swap, so its old volumes may hold the newest data.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub had_recovered: bool,
+    /// The instance was Ready when the attempt began, and serves until the swap.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_ready: bool,
+    /// That Ready instance has been seen to fail its proof, so a pass shows that it has mended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_failing: bool,
     /// The replica did not pass its proof in time.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stale: bool,

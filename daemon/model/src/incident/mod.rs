@@ -4,11 +4,14 @@
 
 mod approval;
 mod attempt;
+mod cause;
 mod condition;
+mod live;
 mod proof;
 
-pub use approval::Approval;
+pub use approval::{Approval, Refusal};
 pub use attempt::{Attempt, Stage, VolumeRef};
+pub use live::{Handover, HandoverStage, Motive};
 pub use proof::{ProofResult, ProofStatus, Replacement, Trial};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,6 +42,8 @@ pub struct Spec {
     pub request: Option<ManualRequest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Refusal>,
 }
 
 /// A rebuild asked for with `kbheal rebuild`. It takes the place of a policy.
@@ -59,6 +64,8 @@ pub struct ManualRequest {
     pub force: bool,
     #[serde(default)]
     pub allow_data_loss: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_ready: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
@@ -97,6 +104,11 @@ pub struct Status {
     pub volumes: Vec<VolumeRef>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replacement: Option<Replacement>,
+    /// Why the instance is to be rebuilt although it is Ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub motive: Option<Motive>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handover: Option<Handover>,
     /// Many nodes are down, or were until lately. A daemon that starts and finds this begins the cooldown afresh.
     pub during_outage: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -118,6 +130,12 @@ pub struct Status {
     /// The last approval that may no longer be used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval_voided: Option<Time>,
+    /// The last refusal that has been recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal_seen: Option<Time>,
+    /// A Delegation limits what can be asked for or approved here without cluster-wide rights.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub delegated: bool,
     /// When the fence of its node failed. Only an approval from after that was noted permits a rebuild.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fence_failed: Option<Time>,

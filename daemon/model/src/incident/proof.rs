@@ -8,6 +8,7 @@ use super::{Attempt, Incident, Phase};
 use crate::{
     Backup,
     hold::{Hold, Reason},
+    incident::Motive,
     time::Time,
 };
 
@@ -84,12 +85,12 @@ impl Incident {
 
     /// Whether a backup of this instance would be worthless if it began now.
     pub fn distrusts_now(&self, instance: &str) -> bool {
-        self.spec.instance == instance && self.doubted_since().is_some() && self.trusted_since().is_none()
+        self.spec.instance == instance && self.distrusted_since().is_some() && self.trusted_since().is_none()
     }
 
     /// Whether any part of the backup was read from the rebuilt replica before its data could be believed.
     pub fn distrusts(&self, backup: &Backup) -> bool {
-        let Some(doubted_since) = self.doubted_since() else { return false };
+        let Some(doubted_since) = self.distrusted_since() else { return false };
         backup.source_pods.contains(&self.spec.instance)
             && backup.taken.is_none_or(|ended| ended >= doubted_since)
             && self.trusted_since().is_none_or(|since| backup.created.or(backup.taken) < Some(since))
@@ -100,6 +101,11 @@ impl Incident {
         let first_swap = self.status.attempts.iter().find(|attempt| attempt.swapped);
         let replaced = self.status.replacement.as_ref().map(|replacement| replacement.since);
         first_swap.map(|attempt| attempt.started_at).into_iter().chain(replaced).min()
+    }
+
+    fn distrusted_since(&self) -> Option<Time> {
+        let found_broken = self.status.detected_at.filter(|_| self.status.motive == Some(Motive::Repair));
+        found_broken.or(self.doubted_since())
     }
 
     fn trusted_since(&self) -> Option<Time> {

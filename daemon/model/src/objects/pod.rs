@@ -30,8 +30,15 @@ pub struct Pod {
     pub exit_code: i64,
     pub waiting_reason: Text,
     pub message: Text,
-    /// The latest crash of each container that is in a crash loop.
+    /// The latest crash of each container that is in a crash loop, and each container that runs without being ready.
     pub crashes: Vec<Crash>,
+    /// It has started again since those crashes, and that has yet to last. The snapshot fills it in.
+    pub is_on_probation: bool,
+    /// A container of it was last stopped for want of memory.
+    pub oom_killed: bool,
+    /// The same for pods of the same revision, images, resources and settings.
+    pub setup: u64,
+    pub annotations: Labels,
     /// Volume name to claim name.
     pub claims: Labels,
     pub needs: Needs,
@@ -65,6 +72,17 @@ impl Pod {
         KIN_LABELS.iter().find_map(own).map(|name| self.key.sibling(name))
     }
 
+    pub fn is_crash_looping(&self) -> bool {
+        self.crashes.iter().any(|crash| !crash.still_runs)
+    }
+
+    /// With no readiness probe a pod is Ready at each restart, which must not end its crash loop.
+    pub(crate) fn carry_crashes_over(&mut self, earlier: &Self) {
+        if self.uid == earlier.uid && earlier.is_crash_looping() && !self.is_crash_looping() {
+            (self.crashes, self.is_on_probation) = (earlier.crashes.clone(), true);
+        }
+    }
+
     pub fn role(&self) -> Option<&str> {
         self.labels.get(ROLE_LABEL).map(Text::as_str)
     }
@@ -77,4 +95,6 @@ pub struct Crash {
     pub run: i64,
     /// Whether the kubelet now files that run's log as the previous one.
     pub previous: bool,
+    /// It has not crashed. A supervisor such as Patroni can stay up around a database that does not start.
+    pub still_runs: bool,
 }

@@ -72,6 +72,7 @@ pub struct ComponentDefinition {
     pub key: Key,
     pub service_kind: Text,
     pub post_provision: Option<Declaration>,
+    pub can_switch_over: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,24 +1,16 @@
 //! Gathers the CEL variables of a group and its instances.
 
 use super::{Disk, Instance, ReplicaGroup};
-use crate::{Pod, facts::*};
+use crate::{Pod, facts::*, replica_group::Location};
 
 impl Facts {
-    pub fn gather(group: &ReplicaGroup, instance: &Instance, node_replaced: bool) -> Self {
-        let (location, node) = (instance.location, instance.location.node());
+    pub fn gather<'a>(group: &ReplicaGroup<'a>, instance: &Instance<'a>, node_replaced: bool) -> Self {
+        let is_twin =
+            |peer: &&Instance| peer.is_healthy() && peer.pod.map(|pod| pod.setup) == instance.pod.map(|pod| pod.setup);
+        let healthy_twins = group.peers_of(instance).filter(is_twin).count() as i64;
         let telling_disk = instance.disks.iter().find(|disk| disk.local_volume().is_some()).or(instance.disks.first());
         Self {
-            node: NodeFacts {
-                name: location.name().unwrap_or_default().into(),
-                exists: node.is_some(),
-                ready: location.is_ready(),
-                gone: location.is_gone(),
-                replaced: node_replaced,
-                zone: location.zone().unwrap_or_default().into(),
-                labels: node.map(|node| node.labels.clone()).unwrap_or_default(),
-                taints: node.map(|node| node.taints.clone()).unwrap_or_default(),
-                conditions: node.map(|node| node.conditions.clone()).unwrap_or_default(),
-            },
+            node: NodeFacts { replaced: node_replaced, ..NodeFacts::of(instance.location) },
             volume: VolumeFacts {
                 local: instance.local_volume().is_some(),
                 lost: instance.disks.iter().any(Disk::is_lost),
@@ -27,9 +19,30 @@ impl Facts {
                     .map(|claim| claim.storage_class.clone())
                     .unwrap_or_default(),
             },
-            pod: PodFacts { name: instance.name.to_owned(), ..instance.pod.map(PodFacts::of).unwrap_or_default() },
+            pod: PodFacts {
+                name: instance.name.to_owned(),
+                healthy_twins,
+                ..instance.pod.map(PodFacts::of).unwrap_or_default()
+            },
             component: ComponentFacts::of(group),
             cluster: ClusterFacts::of(group),
+        }
+    }
+}
+
+impl NodeFacts {
+    pub fn of(location: Location) -> Self {
+        let node = location.node();
+        Self {
+            name: location.name().unwrap_or_default().into(),
+            exists: node.is_some(),
+            ready: location.is_ready(),
+            gone: location.is_gone(),
+            zone: location.zone().unwrap_or_default().into(),
+            labels: node.map(|node| node.labels.clone()).unwrap_or_default(),
+            taints: node.map(|node| node.taints.clone()).unwrap_or_default(),
+            conditions: node.map(|node| node.conditions.clone()).unwrap_or_default(),
+            ..Self::default()
         }
     }
 }
@@ -40,16 +53,18 @@ impl PodFacts {
             name: pod.key.name.clone(),
             exists: true,
             phase: pod.phase.clone(),
-            ready: pod.ready,
+            ready: pod.ready && !pod.is_on_probation,
             terminating: pod.terminating,
             unschedulable: pod.unschedulable,
-            crash_looping: !pod.crashes.is_empty(),
+            crash_looping: pod.is_crash_looping(),
             restarts: pod.restarts,
             exit_code: pod.exit_code,
             waiting_reason: pod.waiting_reason.clone(),
             message: pod.message.clone(),
             role: pod.role().unwrap_or_default().into(),
             labels: pod.labels.clone(),
+            oom_killed: pod.oom_killed,
+            ..Self::default()
         }
     }
 }

@@ -21,6 +21,8 @@ pub struct ReplicaGroup<'a> {
     pub component: &'a Component,
     pub set: &'a InstanceSet,
     pub service_kind: Text,
+    /// By its annotation, or by `kbheal pause`.
+    pub is_paused: bool,
     /// The postProvision action, if the definition declares one.
     pub action: Option<&'a Declaration>,
     pub instances: Vec<Instance<'a>>,
@@ -64,6 +66,7 @@ impl<'a> ReplicaGroup<'a> {
             cluster,
             component,
             set,
+            is_paused: snapshot.is_paused(cluster),
             service_kind: definition.map(|definition| definition.service_kind.clone()).unwrap_or_default(),
             action: definition.and_then(|definition| definition.post_provision.as_ref()),
             instances: names
@@ -100,6 +103,11 @@ impl<'a> ReplicaGroup<'a> {
 
     pub fn is_primary(&self, instance: &Instance) -> bool {
         self.set.primary_role.is_some() && instance.role() == self.set.primary_role.as_deref()
+    }
+
+    /// Its role probe has never succeeded, so its database may not work at all.
+    pub fn lacks_role(&self, instance: &Instance) -> bool {
+        self.set.has_roles && instance.is_up() && instance.role().is_none()
     }
 
     /// A healthy instance with the primary's role.
@@ -150,7 +158,14 @@ impl<'a> Instance<'a> {
 
     /// A Ready pod on a Ready node. A pod outlives its node by up to a minute and claims to be Ready all that time.
     pub fn is_up(&self) -> bool {
-        self.pod.is_some_and(|pod| pod.ready && !pod.terminating) && self.pods_node.is_some_and(Node::is_ready)
+        self.pod.is_some_and(|pod| pod.ready && !pod.terminating && !pod.is_on_probation)
+            && self.pods_node.is_some_and(Node::is_ready)
+    }
+
+    /// Ready after a crash, for too short a time to count as up.
+    pub fn has_just_restarted(&self) -> bool {
+        self.pod.is_some_and(|pod| pod.ready && !pod.terminating && pod.is_on_probation)
+            && self.pods_node.is_some_and(Node::is_ready)
     }
 
     /// Up, and with data that can be believed.

@@ -3,7 +3,7 @@
 use super::Snapshot;
 use crate::{
     CLUSTER_LABEL, COMPONENT_LABEL, Key, Kind, Object, PersistentVolumeClaim, Pod, Text, Unreadable, aliases,
-    incident::Incident, set_name,
+    directive::Action, incident::Incident, set_name,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +22,7 @@ pub enum Link {
     WidelyRepellingPods,
     /// Backup and restore pods, by namespace.
     HelperPodsIn(Text),
+    PodsOnProbation,
     PausedNodes,
     /// By the request that has begun to swap them in, with no namespace while a volume has no claim.
     VolumesMadeBy(Key),
@@ -65,6 +66,7 @@ pub(super) fn of(object: &Object) -> Vec<Link> {
             pod.instance_on().map(|node| Link::PodsOn(node.clone())),
             pod.set.is_none().then(|| Link::HelperPodsIn(key.namespace.clone())),
             pod.repels_beyond_kin().then_some(Link::WidelyRepellingPods),
+            pod.is_on_probation.then_some(Link::PodsOnProbation),
         ]
         .into_iter()
         .chain(pod.kin().map(|kin| Some(Link::PodsLabelled(kin))))
@@ -104,6 +106,9 @@ pub(super) fn concerned_sets(snapshot: &Snapshot, object: &Object) -> Vec<Key> {
         Object::OpsRequest(request) => sets_of_cluster(snapshot, key.sibling(&request.cluster)),
         Object::Incident(incident) => vec![incident.instance().set()],
         Object::RebuildRecord(record) => vec![record.set()],
+        Object::Directive(directive) if directive.spec.action == Action::Evacuate => {
+            snapshot.get("", &directive.node().name).map(|node| snapshot.sets_on(node)).unwrap_or_default()
+        }
         Object::Job(job) => job.set.iter().map(|set| key.sibling(set)).collect(),
         Object::PostProvisionRun(run) => {
             let incident = run.spec.incident.as_ref().and_then(|name| snapshot.get::<Incident>(&key.namespace, name));

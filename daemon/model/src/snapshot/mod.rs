@@ -12,7 +12,7 @@ use machine_labels::MachineLabels;
 use table::Table;
 
 use crate::{
-    Key, Kind, KubeBlocks, Node, Object, Release, Stored, Text, Unreadable,
+    Cluster, Key, Kind, KubeBlocks, Node, Object, Pod, Release, Stored, Text, Unreadable,
     directive::{Action, Directive, NodeRef},
 };
 
@@ -34,6 +34,8 @@ pub struct Snapshot {
     lost_pauses: Vec<NodeRef>,
     stale: BTreeMap<Kind, String>,
     touched_sets: BTreeSet<Key>,
+    /// A TeamPolicy or a Namespace has changed since its reader last cleared this.
+    pub teams_have_changed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -60,6 +62,22 @@ impl Snapshot {
 
     /// The same for an object that has just been read. It may well be older, as after etcd has been restored.
     pub fn put(&mut self, mut object: Object) -> bool {
+        if let Object::Pod(pod) = &mut object
+            && let Some(earlier) = self.find(&pod.key)
+        {
+            pod.carry_crashes_over(earlier);
+        }
+        self.store(object)
+    }
+
+    /// The pod's latest start has lasted, so its crash loop is over.
+    pub fn end_probation(&mut self, key: &Key) {
+        if let Some(pod) = self.find::<Pod>(key) {
+            self.store(Pod { crashes: Vec::new(), is_on_probation: false, ..pod.clone() }.into());
+        }
+    }
+
+    fn store(&mut self, mut object: Object) -> bool {
         self.machine_labels.stamp(&mut object);
         self.lost_pauses.retain(|node| {
             object.kind() != Kind::Directive || *object.key() != Directive::key_for(Action::KeepPause, &node.name)
@@ -220,6 +238,29 @@ impl Snapshot {
         self.unordered::<Directive>().filter(move |directive| directive.spec.action == action)
     }
 
+    /// The `kbheal pause` that covers this cluster or this node.
+    pub fn pause_of(&self, cluster: &Key, node: Option<&str>) -> Option<&Directive> {
+        let covers = |it: &&Directive| {
+            it.pause().is_some_and(|order| match order.cluster.is_empty() {
+                false => (&order.namespace, &order.cluster) == (&cluster.namespace, &cluster.name),
+                true => it.spec.nodes.is_empty() || it.node().names().any(|name| Some(name.as_str()) == node),
+            })
+        };
+        self.unordered::<Directive>()
+            .filter(covers)
+            .max_by_key(|it| (it.pause().map(|order| order.quiet_until), &it.key))
+    }
+
+    pub fn is_paused(&self, cluster: &Cluster) -> bool {
+        cluster.paused || self.pause_of(&cluster.key, None).is_some()
+    }
+
+    /// The order to empty this very Node, unless it has been cancelled.
+    pub fn evacuation_of(&self, node: &Node) -> Option<&Directive> {
+        let is_standing = |it: &&Directive| it.node().uid == node.uid && it.spec.undone_by.is_none();
+        self.directives(Action::Evacuate).find(is_standing)
+    }
+
     pub fn sets_on(&self, node: &Node) -> Vec<Key> {
         links::sets_on_node(self, &node.key, node.aliases())
     }
@@ -274,6 +315,12 @@ impl Snapshot {
             .map(|node| Directive::key_for(Action::KeepPause, &node.name))
     }
 
+    /// Something that the snapshot does not hold has changed for this object.
+    pub fn touch_sets_of(&mut self, kind: Kind, key: &Key) {
+        let sets = self.object(kind, key).map(|object| links::concerned_sets(self, object));
+        self.touched_sets.extend(sets.into_iter().flatten());
+    }
+
     pub fn touch_every_set(&mut self) {
         let sets: Vec<Key> = self.objects_of(Kind::InstanceSet).map(|set| set.key().clone()).collect();
         self.touched_sets.extend(sets);
@@ -284,7 +331,9 @@ impl Snapshot {
     }
 
     fn touch(&mut self, object: &Object) {
-        if object.kind() == Kind::ComponentDefinition {
+        self.teams_have_changed |= matches!(object.kind(), Kind::TeamPolicy | Kind::Namespace);
+        let is_pause = Directive::from_object(object).is_some_and(|it| it.spec.action == Action::Pause);
+        if object.kind() == Kind::ComponentDefinition || is_pause {
             return self.touch_every_set();
         }
         let sets = links::concerned_sets(self, object);
@@ -351,6 +400,7 @@ fn is_older_record(new: &Object, known: &Object) -> bool {
         (Object::PostProvisionRun(new), Object::PostProvisionRun(known)) => new.predates(known),
         (Object::RebuildRecord(new), Object::RebuildRecord(known)) => new.predates(known),
         (Object::Directive(new), Object::Directive(known)) => new.predates(known),
+        (Object::TeamPolicy(new), Object::TeamPolicy(known)) => new.predates(known),
         _ => false,
     }
 }

@@ -19,15 +19,21 @@ type Field<V> = (&'static str, fn(&V) -> Option<Value>);
 pub trait Variables: Serialize + Default + Sync + 'static {
     /// Every variable, and each field that can be converted without the rest of its variable.
     const FIELDS: &'static [Field<Self>];
+
+    /// Has every field, to show its type.
+    fn example() -> Self {
+        Self::default()
+    }
 }
 
 macro_rules! variables {
-    ($type:ty { $($variable:ident: [$($field:ident $(as $name:literal)?),*]),* $(,)? }) => {
+    ($type:ty { $($variable:ident: [$($field:ident $(as $name:literal)?),*]),* $(,)? } $($more:item)?) => {
         impl Variables for $type {
+            $($more)?
             const FIELDS: &'static [Field<Self>] = &[$(
                 $((
                     concat!(stringify!($variable), ".", variables!(@name $field $($name)?)),
-                    |facts| cel::to_value(&facts.$variable.$field).ok(),
+                    |facts| cel::to_value(&facts.$variable.$field).ok().filter(|value| *value != Value::Null),
                 ),)*
                 (stringify!($variable), |facts| cel::to_value(&facts.$variable).ok()),
             )*];
@@ -38,17 +44,22 @@ macro_rules! variables {
 }
 
 variables!(Facts {
-    node: [gone, ready, exists, replaced, name, zone, labels, taints, conditions],
+    node: [gone, ready, exists, replaced, name, zone, labels, taints, conditions, evacuating, alerts],
     volume: [local, lost, storage_class as "storageClass"],
     pod: [
         ready, crash_looping as "crashLooping", name, exists, phase, terminating, unschedulable, restarts,
-        exit_code as "exitCode", waiting_reason as "waitingReason", message, role, labels
+        exit_code as "exitCode", waiting_reason as "waitingReason", message, role, labels, annotations,
+        oom_killed as "oomKilled", healthy_twins as "healthyTwins", passes_proof as "passesProof", alerts
     ],
     component: [
         name, definition, service_kind as "serviceKind", sharding, phase, replicas,
         healthy_replicas as "healthyReplicas"
     ],
     cluster: [name, namespace, phase, labels, annotations],
+} fn example() -> Self {
+    let mut facts = Self::default();
+    (facts.node.alerts, facts.pod.alerts, facts.pod.passes_proof) = (Some(Vec::new()), Some(Vec::new()), Some(false));
+    facts
 });
 variables!(BackupVariables { backup: [name, method, repo, labels] });
 variables!(ProofVariables { pod: [name, role, labels, annotations, restarts] });
@@ -99,7 +110,7 @@ mod tests {
     use super::*;
 
     fn assert_complete<V: Variables>() {
-        let blank = serde_json::json!(V::default());
+        let blank = serde_json::json!(V::example());
         let mut serialized = Vec::new();
         for (variable, fields) in blank.as_object().unwrap() {
             serialized.push(variable.clone());

@@ -63,6 +63,7 @@ impl<'a> Checker<'a> {
                 self.fail(Gravity::Mistake, self.token(node), message)
             }
         };
+        self.checked.fields.push(format!("{name}()"));
         let typed = sized(kind, call, &inputs);
         self.spend(typed.bytes / 100.0 + if name == "matches" { MATCH_COST } else { 0.0 });
         typed

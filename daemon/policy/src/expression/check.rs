@@ -23,6 +23,8 @@ pub(super) struct Checked {
     /// The string literals.
     pub strings: Vec<String>,
     pub unguarded_keys: Vec<Unguarded>,
+    /// The fields of variables that it reads, like `pod.ready`, and the functions that it calls, like `size()`.
+    pub fields: Vec<String>,
     /// The most bytes that one part of it may make.
     pub bytes: f64,
 }
@@ -42,8 +44,15 @@ pub(super) struct Checker<'a> {
 }
 
 pub(super) fn check(program: &Program, source: &str, variables: &Type) -> Checked {
-    let checked =
-        Checked { result: Type::Any, cost: 0.0, bytes: 0.0, faults: vec![], strings: vec![], unguarded_keys: vec![] };
+    let checked = Checked {
+        result: Type::Any,
+        cost: 0.0,
+        bytes: 0.0,
+        faults: vec![],
+        strings: vec![],
+        fields: vec![],
+        unguarded_keys: vec![],
+    };
     let mut checker = Checker {
         program,
         source,

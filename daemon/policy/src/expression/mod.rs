@@ -59,7 +59,9 @@ struct Compiled {
     /// `None` if a fault is fatal.
     program: Option<Program>,
     is_too_large: bool,
+    cost: f64,
     strings: Vec<String>,
+    fields: Vec<String>,
     faults: Vec<Fault>,
     unguarded_keys: Vec<keys::Unguarded>,
 }
@@ -72,6 +74,16 @@ impl<V> Expression<V> {
     /// Whether the expression spells out this exact string.
     pub fn mentions(&self, text: &str) -> bool {
         self.compiled.strings.iter().any(|string| string == text)
+    }
+
+    /// What `matches` costs turns on its pattern, so no bound holds with it.
+    pub(crate) fn costs_at_most(&self, steps: f64) -> bool {
+        self.compiled.cost <= steps && !self.reads("matches()")
+    }
+
+    /// `field` is written like `pod.ready`.
+    pub fn reads(&self, field: &str) -> bool {
+        self.compiled.fields.iter().any(|read| read == field)
     }
 
     /// At bytes of the source. `labels` are those that the Cluster is known to have.
@@ -118,8 +130,8 @@ fn answer<V: Variables>(expression: &IdedExpr, bindings: &Bindings<V>) -> Result
 }
 
 fn analyse<V: Variables>(program: Program, source: &str) -> Compiled {
-    let blank = V::default();
-    let check::Checked { result, cost, bytes, mut faults, strings, unguarded_keys } =
+    let blank = V::example();
+    let check::Checked { result, cost, bytes, mut faults, strings, fields, unguarded_keys } =
         check::check(&program, source, &Type::of_example(&serde_json::json!(blank), ""));
     let is_fatal = |faults: &[Fault]| faults.iter().any(|fault| fault.gravity == Gravity::Fatal);
     if cost > COSTLIEST {
@@ -149,7 +161,9 @@ fn analyse<V: Variables>(program: Program, source: &str) -> Compiled {
     Compiled {
         program: (!is_fatal(&faults)).then_some(program),
         is_too_large: bytes > LARGEST,
+        cost,
         strings,
+        fields,
         faults,
         unguarded_keys,
     }

@@ -23,6 +23,7 @@ impl Checker<'_> {
     }
 
     pub fn field(&mut self, operand: &IdedExpr, of: &Type, name: &str, span: Range<usize>) -> Type {
+        self.checked.fields.extend(matches!(of, Type::Record(_)).then(|| format!("{}.{name}", spelled(operand))));
         match of {
             Type::Record(fields) => fields.get(name).cloned().unwrap_or_else(|| {
                 let prefix = format!("{}.", spelled(operand));

@@ -37,6 +37,7 @@ impl Type {
             Value::Number(_) => Self::Int,
             Value::String(_) => Self::String,
             Value::Array(_) if name == "taints" => Self::list(Self::of_example(&json!(Taint::default()), "")),
+            Value::Array(_) if name == "alerts" => Self::list(Self::String),
             Value::Object(fields) if fields.is_empty() => Self::Map(Self::String.into(), Self::String.into()),
             Value::Object(fields) => Self::Record(Rc::new(
                 fields.iter().map(|(name, field)| (name.clone(), Self::of_example(field, name))).collect(),

@@ -6,23 +6,26 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use serde_saphyr::UserMessageFormatter;
 
-use super::{schema, shape};
+use super::{located, schema, shape};
 use crate::{
     Expression, Limits, Policy, PostProvisionPolicy, Variables,
     policy_test::TestSpec,
     problem::{Fault, Gravity, Page},
     recipe::{Recipe, RecipeSpec},
     spec::{
+        delegation::DelegationSpec,
         envelope::{Document, Kind},
         healing::Spec,
         post_provision::PostProvisionSpec,
         scope::Scope,
+        team,
     },
     suggest::nearest,
     yaml::{self, Node, QUOTE_THE_NEGATION},
 };
 
 pub(super) const WHEN: &[&str] = &["spec", "when"];
+const NAMESPACE: &[&str] = &["metadata", "namespace"];
 const SELECTOR: &[&str] = &["spec", "match", "clusterSelector"];
 const PROOF: &[&str] = &["spec", "proof", "cel"];
 const WHERE: &[&str] = &["spec", "rebuild", "backup", "where"];
@@ -31,6 +34,7 @@ pub(super) enum Content {
     Policy(Box<Policy>),
     PostProvision(Box<PostProvisionPolicy>),
     Limits(Limits),
+    Delegation(DelegationSpec),
     Recipe(Box<Recipe>),
     Test(String, Box<TestSpec>),
 }
@@ -60,8 +64,14 @@ impl Parsed<'_> {
         self.kind() == Some(Kind::PolicyTest) && kinds.all(|(_, kind)| kind.text() == Some(Kind::PolicyTest.name()))
     }
 
-    pub fn name(&self) -> Option<&str> {
-        self.tree.at(&["metadata", "name"]).filter(|name| !name.is_null())?.text()
+    /// A team's policy goes by `namespace/name`.
+    pub fn name(&self) -> Option<String> {
+        let name = self.tree.at(&["metadata", "name"]).filter(|name| !name.is_null())?.text()?;
+        Some(self.namespace().map_or(name.to_owned(), |namespace| format!("{namespace}/{name}")))
+    }
+
+    fn namespace(&self) -> Option<&str> {
+        self.tree.at(NAMESPACE)?.text()
     }
 
     /// The content, if it can be read at all. There may be faults even so.
@@ -78,7 +88,14 @@ impl Parsed<'_> {
             faults.extend(shape::faults(&self.tree, &envelope));
             return None;
         };
+        if self.namespace().is_some() && kind != Kind::HealingPolicy {
+            faults.push(Fault::fatal(self.tree.key_span(NAMESPACE), "only a HealingPolicy can have a namespace"));
+        }
         match kind {
+            Kind::Delegation => self.spec::<DelegationSpec>(kind, faults).map(|(_, spec)| {
+                faults.extend(spec.flaw().map(|flaw| located(flaw, self, Gravity::Fatal)));
+                Content::Delegation(spec)
+            }),
             Kind::HealingLimits => self.spec(kind, faults).map(|(_, limits)| Content::Limits(limits)),
             Kind::PolicyTest => self.spec(kind, faults).map(|(name, spec)| Content::Test(name, Box::new(spec))),
             Kind::EngineRecipe => {
@@ -99,10 +116,17 @@ impl Parsed<'_> {
                 let labels = self.check_scope(spec.map(|spec| &spec.scope), faults);
                 self.check(WHEN, spec.map(|spec| &spec.when), &labels, faults);
                 self.check(WHERE, spec.and_then(|spec| spec.rebuild.backup.condition.as_ref()), &[], faults);
+                let twice =
+                    spec.filter(|spec| spec.has_two_log_tests()).map(|_| self.tree.key_span(&["spec", "logShows"]));
+                faults
+                    .extend(twice.map(|span| Fault::fatal(span, "a policy has `logMatches` or `logShows`, not both")));
                 let wrong_group = spec.and_then(|spec| spec.node_fencing.as_ref()?.api_version_fault());
                 let place = || self.tree.value_span(&["spec", "nodeFencing", "template", "apiVersion"]);
                 faults.extend(wrong_group.map(|message| Fault::fatal(place(), message)));
-                read.map(|(name, spec)| Content::Policy(Box::new(Policy::new(name, spec))))
+                let of_a_team =
+                    spec.zip(self.namespace()).into_iter().flat_map(|(spec, namespace)| team::flaws(spec, namespace));
+                faults.extend(of_a_team.map(|flaw| located(flaw, self, Gravity::Fatal)));
+                read.map(|(name, spec)| Content::Policy(Box::new(Policy::new(name, self.namespace(), spec))))
             }
         }
     }

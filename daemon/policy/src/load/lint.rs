@@ -4,7 +4,7 @@ use kbheal_model::{Mode, Operator, Trigger};
 
 use super::document::WHEN;
 use crate::{
-    PolicySet,
+    LogTest, PolicySet,
     expression::{Formula, Solver},
     problem::Flaw,
     spec::scope::Scope,
@@ -14,12 +14,13 @@ use crate::{
 struct Rule<'a> {
     name: &'a str,
     priority: i32,
+    is_final: bool,
     mode: Mode,
     scope: &'a Scope,
     selector: Formula,
     /// `None` if the expression has errors of its own.
     when: Option<Formula>,
-    log_pattern: Option<&'a str>,
+    log_test: Option<&'a LogTest>,
     triggers: &'a [Trigger],
 }
 
@@ -28,21 +29,23 @@ pub(super) fn flaws(set: &PolicySet) -> Vec<(String, Flaw)> {
     let healing = set.policies.iter().map(|policy| Rule {
         name: &policy.spec.name,
         priority: policy.priority,
+        is_final: policy.is_final,
         mode: policy.spec.mode,
         scope: &policy.scope,
         selector: selector(&policy.scope),
         when: policy.when.formula(),
-        log_pattern: policy.log_pattern.as_ref().map(|pattern| pattern.as_str()),
+        log_test: policy.log_test.as_ref(),
         triggers: &[],
     });
     let post_provision = set.post_provision.iter().map(|policy| Rule {
         name: &policy.name,
         priority: policy.spec.priority,
+        is_final: false,
         mode: policy.spec.mode,
         scope: &policy.spec.scope,
         selector: selector(&policy.spec.scope),
         when: policy.spec.when.as_ref().map_or(Some(Formula::Constant(true)), |when| when.formula()),
-        log_pattern: None,
+        log_test: None,
         triggers: &policy.spec.triggers,
     });
     let mut solver = Solver::new();
@@ -111,8 +114,11 @@ impl Rule<'_> {
             never(WHEN, "`when` is false for every instance")
         } else if solver.is_impossible(&[when, &self.selector, &namespace]) {
             never(WHEN, "`when` is false wherever `match` holds")
-        } else if self.log_pattern.is_some() && solver.is_impossible(&[when, &Formula::flag("pod.crashLooping")]) {
-            never(&["spec", "logMatches"], "`logMatches` needs a crash loop, which `when` rules out")
+        } else if self.log_test.is_some()
+            && solver.is_impossible(&[when, &Formula::flag("pod.exists"), &Formula::flag("pod.ready").negated()])
+        {
+            let key = if matches!(self.log_test, Some(LogTest::Shows(_))) { "logShows" } else { "logMatches" };
+            never(&["spec", key], &format!("`{key}` needs a crash loop or an unready pod, which `when` rules out"))
         } else {
             None
         }
@@ -123,7 +129,8 @@ impl Rule<'_> {
         let (Some(when), Some(lower_when)) = (&self.when, &lower.when) else { return false };
         solver.has_allowance()
             && self.name != lower.name
-            && (self.log_pattern.is_none() || self.log_pattern == lower.log_pattern)
+            && !(lower.is_final && self.name.contains('/'))
+            && (self.log_test.is_none() || self.log_test == lower.log_test)
             && lower.triggers.iter().all(|trigger| self.triggers.contains(trigger))
             && self.scope.has_names_of(lower.scope)
             && solver.implies(&lower.selector, &self.selector)

@@ -100,9 +100,10 @@ impl Loader<'_> {
                 return self.review;
             }
         }
-        let by_name: BTreeMap<&str, &Parsed> = policies.iter().filter_map(|one| Some((one.name()?, *one))).collect();
+        let by_name: BTreeMap<String, &Parsed> = policies.iter().filter_map(|one| Some((one.name()?, *one))).collect();
         // A document that is not YAML may be the very policy that a test names.
-        let names: Option<Vec<&str>> = self.review.errors.is_empty().then(|| by_name.keys().copied().collect());
+        let names: Option<Vec<&str>> =
+            self.review.errors.is_empty().then(|| by_name.keys().map(String::as_str).collect());
         let mut first_places = BTreeMap::new();
         for document in &documents {
             if self.review.errors.len() < MOST_PROBLEMS {
@@ -138,6 +139,7 @@ impl Loader<'_> {
         let Review { set, tests, .. } = &mut self.review;
         match document.read(&mut faults) {
             Some(Content::Limits(limits)) => set.limits = limits,
+            Some(Content::Delegation(spec)) => set.delegations.push(Arc::new(spec)),
             Some(Content::Policy(policy)) => set.policies.push(Arc::from(policy)),
             Some(Content::PostProvision(policy)) => set.post_provision.push(Arc::from(policy)),
             Some(Content::Recipe(recipe)) => {
@@ -159,6 +161,7 @@ impl Loader<'_> {
             (Some(Kind::HealingLimits), _) => "a HealingLimits".to_owned(),
             (Some(Kind::PolicyTest), Some(name)) => format!("a test named {name}"),
             (Some(Kind::EngineRecipe), Some(name)) => format!("a recipe named {name}"),
+            (Some(Kind::Delegation), Some(name)) => format!("a Delegation named {name}"),
             (Some(_), Some(name)) => format!("a policy named {name}"),
             _ => return,
         };
@@ -183,18 +186,23 @@ impl Loader<'_> {
 
     fn settle_order(&mut self) {
         let set = &mut self.review.set;
-        set.policies.sort_by_key(|policy| (Reverse(policy.priority), policy.spec.mode, policy.spec.name.clone()));
+        set.sort_policies();
         set.post_provision.sort_by_key(|policy| (Reverse(policy.spec.priority), policy.spec.mode, policy.name.clone()));
         set.recipes.sort_by(|one, other| one.name.cmp(&other.name));
-        // Recipes join the list, so that a set without any keeps the hash it always had.
+        // Recipes and Delegations join the list, so that a set without any keeps the hash it always had.
         let recipes = set.recipes.iter().map(|recipe| serde_json::json!([recipe.name, recipe.spec]));
-        let hashes: Vec<_> = set.summary().map(|(_, _, hash)| hash.into()).chain(recipes).collect();
+        let hashes: Vec<_> = set
+            .summary()
+            .map(|(_, _, hash)| hash.into())
+            .chain(recipes)
+            .chain(set.delegations.iter().map(|it| serde_json::json!(**it)))
+            .collect();
         set.hash = digest(&serde_json::json!([hashes, set.limits]).to_string(), 16);
     }
 
     fn finish(mut self, files: &[SourceFile]) -> Review {
         let Review { set, errors, .. } = &mut self.review;
-        if errors.is_empty() && set.summary().next().is_none() {
+        if errors.is_empty() && set.summary().next().is_none() && !set.delegates() {
             errors.push(Problem::in_file(self.origin, "no policy found; policy files end in .yaml, .yml or .json"));
         }
         let ranks: BTreeMap<&str, usize> = files.iter().map(|file| file.path.as_str()).zip(0..).collect();

@@ -12,6 +12,7 @@ use crate::{
     policy_test::TestSpec,
     recipe::RecipeSpec,
     spec::{
+        delegation::DelegationSpec,
         envelope::{Document, Kind},
         healing::Spec,
         post_provision::PostProvisionSpec,
@@ -29,6 +30,7 @@ static SCHEMAS: LazyLock<Vec<Schema>> = LazyLock::new(|| {
         Kind::PostProvisionPolicy => derive::<PostProvisionSpec>(kind),
         Kind::PolicyTest => derive::<TestSpec>(kind),
         Kind::EngineRecipe => derive::<RecipeSpec>(kind),
+        Kind::Delegation => derive::<DelegationSpec>(kind),
     };
     Kind::ALL.iter().map(schema).collect()
 });

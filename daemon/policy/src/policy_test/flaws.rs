@@ -150,21 +150,41 @@ fn check_world(world: &World, cast: &Cast, flaws: &mut Flaws) {
 fn check_step(step: &Step, index: &str, cast: &Cast, flaws: &mut Flaws) {
     use Event::*;
     for (count, (key, event)) in step.events().enumerate() {
+        if count > 0 {
+            flaws.add(&["timeline", index, key], true, "a step has one event at most: start another with `- `");
+        }
         let (inner_key, name, known) = match event {
-            DeleteNode(name) | CutOffNode(name) | OutOfService(name) | ReplaceNode(name) | RestoreNode(name)
-            | WriteOff(name) => (None, name, &cast.nodes),
+            DeleteNode(name)
+            | CutOffNode(name)
+            | OutOfService(name)
+            | ReplaceNode(name)
+            | RestoreNode(name)
+            | WriteOff(name)
+            | Evacuate(name)
+            | CancelEvacuation(name) => (None, name, &cast.nodes),
             DeleteZone(name) | CutOffZone(name) | RestoreZone(name) => (None, name, &cast.zones),
-            LoseVolume(name) | Recover(name) | Approve(name) | FailRebuild(name) => (None, name, &cast.instances),
+            LoseVolume(name)
+            | Recover(name)
+            | Approve(name)
+            | FailRebuild(name)
+            | StopReplicating(name)
+            | LoseRole(name) => (None, name, &cast.instances),
             Pause(name) | Resume(name) => (None, name, &cast.pausable),
             RetryPostProvision(name) => (None, name, &cast.actions),
             TaintNode(taint) => (Some("node"), &taint.node, &cast.nodes),
             SetCondition(condition) => (Some("node"), &condition.node, &cast.nodes),
             Crash(crash) => (Some("instance"), &crash.instance, &cast.instances),
+            AnnotatePod(new) => (Some("instance"), &new.instance, &cast.instances),
+            Alerts(alerts) => {
+                for (sort, firing, known) in
+                    [("instances", &alerts.instances, &cast.instances), ("nodes", &alerts.nodes, &cast.nodes)]
+                {
+                    firing.keys().for_each(|name| flaws.require(&["timeline", index, key, sort, name], name, known));
+                }
+                continue;
+            }
         };
         flaws.require(&["timeline", index, key].into_iter().chain(inner_key).collect::<Vec<_>>(), name, known);
-        if count > 0 {
-            flaws.add(&["timeline", index, key], true, "a step has one event at most: start another with `- `");
-        }
     }
     if !step.overrides.is_empty() && !step.events().any(|(_, event)| matches!(event, Approve(_))) {
         flaws.add(&["timeline", index, "override"], true, "`override` goes with `approve`");

@@ -8,7 +8,7 @@ mod world;
 pub use expectation::{Expectation, ExpectedVerdict, PostProvisionExpectation};
 use schemars::JsonSchema;
 use serde::Deserialize;
-pub use step::{Crash, Event, Step};
+pub use step::{Alerts, Crash, Event, Step};
 pub use world::{ActionOutcome, ActionState, Backup, Database, FenceOutcome, Placed, ProofOutcome, World};
 
 use crate::{Problem, fields::non_empty};

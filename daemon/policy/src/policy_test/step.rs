@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use kbheal_model::{hold::Reason, time::Duration};
+use kbheal_model::{Labels, hold::Reason, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -64,8 +64,20 @@ events! {
     LoseVolume(String) = lose_volume "loseVolume",
     /// An instance goes into a crash loop, which a rebuild cures.
     Crash(Crash) = crash "crash",
-    /// This instance stops crashing.
+    /// This instance stops crashing, or replicates again.
     Recover(String) = recover "recover",
+    /// This instance stays Ready and stops replicating, so it fails its proof until `recover` or a rebuild.
+    StopReplicating(String) = stop_replicating "stopReplicating",
+    /// This instance stays Ready and loses its role.
+    LoseRole(String) = lose_role "loseRole",
+    /// An instance's pod gets annotations.
+    AnnotatePod(Annotations) = annotate_pod "annotatePod",
+    /// From now on these are the alerts that fire. Before the first such step, alerts are unknown.
+    Alerts(Alerts) = alerts "alerts",
+    /// Someone runs `kbheal evacuate` for this node.
+    Evacuate(String) = evacuate "evacuate",
+    /// Someone runs `kbheal evacuate --cancel` for this node.
+    CancelEvacuation(String) = cancel_evacuation "cancelEvacuation",
     /// Someone runs `kbheal write-off` for this node.
     WriteOff(String) = write_off "writeOff",
     /// This cluster or node gets the annotation kbheal.io/paused.
@@ -120,4 +132,30 @@ pub struct Crash {
     /// `pod.message`.
     #[serde(default)]
     pub message: String,
+    /// The container stays up and unready, as under Patroni. There is no crash loop and no restart.
+    #[serde(default)]
+    pub keeps_running: bool,
+    /// `pod.oomKilled`.
+    #[serde(default)]
+    pub oom_killed: bool,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Annotations {
+    /// The instance's name.
+    pub instance: String,
+    /// They replace all that the pod had.
+    pub annotations: Labels,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Alerts {
+    /// The names of alerts, by instance.
+    pub instances: BTreeMap<String, Vec<String>>,
+    /// The names of alerts, by node.
+    pub nodes: BTreeMap<String, Vec<String>>,
+    /// Prometheus does not answer, so alerts are unknown.
+    pub unknown: bool,
 }

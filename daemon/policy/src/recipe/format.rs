@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Proof;
 use crate::{
     Wildcard,
-    fields::{non_empty, present},
+    fields::{LogPattern, non_empty, present},
     problem::Flaw,
 };
 
@@ -42,6 +42,8 @@ pub struct RecipeSpec {
     pub harms: Harms,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub logs: Option<Messages>,
     /// For the person who gets a hold or a request for approval.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub advice: Option<String>,
@@ -56,6 +58,29 @@ pub enum Peers {
     Copies,
     Spread,
     Unrelated,
+}
+
+/// What the engine writes to its log when it does not start, for a policy's `logShows`.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Messages {
+    /// Regular expressions for damaged data files.
+    #[serde(deserialize_with = "non_empty")]
+    #[schemars(length(min = 1))]
+    damage: Vec<LogPattern>,
+    /// Regular expressions for faults that a rebuild does not cure. They count for more than any message of damage.
+    #[serde(default)]
+    look_alikes: Vec<LogPattern>,
+}
+
+impl Messages {
+    pub fn show_damage(&self, log: &str) -> bool {
+        self.damage.iter().any(|pattern| pattern.0.is_match(log))
+    }
+
+    pub fn show_look_alike(&self, log: &str) -> bool {
+        self.look_alikes.iter().any(|pattern| pattern.0.is_match(log))
+    }
 }
 
 /// One source, and the backups that it may use.

@@ -5,7 +5,7 @@ mod proof;
 
 use std::sync::LazyLock;
 
-pub use format::{Harms, Peers, RecipeSpec, Recommendation, RecommendedSource};
+pub use format::{Harms, Messages, Peers, RecipeSpec, Recommendation, RecommendedSource};
 pub(crate) use proof::{BodyPattern, UrlPath};
 pub use proof::{HttpProof, Probe, Proof, ProofAnswer, ProofCall};
 

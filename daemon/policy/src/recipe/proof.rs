@@ -3,7 +3,7 @@
 use std::{fmt, num::NonZeroU16};
 
 use kbheal_model::{
-    Key, Text,
+    Key, Pod, Text,
     facts::ProofVariables,
     fixed_schema,
     time::{Duration, Time},
@@ -66,6 +66,8 @@ pub struct ProofCall {
     pub probe: Probe,
     pub pod: Key,
     pub pod_uid: Text,
+    /// The pod as the watch has it. A routine proof goes by that, and costs the API server nothing.
+    pub watched: Option<Pod>,
     pub cluster: Text,
     /// As an OpsRequest names it: a shard goes by its sharding.
     pub component: Text,
@@ -116,6 +118,13 @@ impl Expression<ProofVariables> {
             Ok(false) => ProofAnswer::No("it is false".to_owned()),
             Err(cause) => ProofAnswer::Untaken(cause),
         }
+    }
+}
+
+impl Probe {
+    /// The operator starts pods for a Custom OpsRequest.
+    pub fn is_cheap(&self) -> bool {
+        !matches!(self, Self::OpsDefinition(_))
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::fields::Name;
+use crate::fields::{Name, present};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray, IntoStaticStr)]
 pub enum Kind {
@@ -15,6 +15,7 @@ pub enum Kind {
     PostProvisionPolicy,
     PolicyTest,
     EngineRecipe,
+    Delegation,
 }
 
 impl Kind {
@@ -51,6 +52,9 @@ enum ApiVersion {
 pub(crate) struct Metadata {
     /// Unique among the policies, among the tests, or among the recipes.
     pub name: Name,
+    /// Only for a HealingPolicy, which it makes a team's: one that reaches no further than this namespace.
+    #[serde(default, deserialize_with = "present")]
+    pub namespace: Option<Name>,
     /// Ignored by kbheal.
     #[schemars(extend("x-check" = "may-be-null"))]
     labels: Option<Labels>,
@@ -66,7 +70,7 @@ pub(crate) fn compiled_in<S: DeserializeOwned>(text: &str) -> impl Iterator<Item
 }
 
 /// The document as one line of JSON that reads back as the same policy.
-pub(crate) fn to_json(kind: Kind, name: &str, spec: &impl Serialize) -> String {
+pub(crate) fn to_json(kind: Kind, name: &str, namespace: Option<&str>, spec: &impl Serialize) -> String {
     /// What is not set is left out: written down, it would be an error.
     fn prune(value: &mut Value) {
         if let Value::Object(fields) = value {
@@ -74,9 +78,12 @@ pub(crate) fn to_json(kind: Kind, name: &str, spec: &impl Serialize) -> String {
             fields.values_mut().for_each(prune);
         }
     }
-    let mut document =
-        json!({"apiVersion": ApiVersion::V1Alpha1, "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let mut document = json!({"apiVersion": ApiVersion::V1Alpha1, "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": spec});
     prune(&mut document);
+    as_yaml(&document)
+}
+
+pub(crate) fn as_yaml(document: &Value) -> String {
     // JSON allows these as they are, and YAML does not.
     let escaped = |letter: char| match letter {
         '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {

@@ -1,12 +1,15 @@
 //! The `HealingPolicy` format.
 
-use std::num::NonZeroU32;
+use std::{
+    num::NonZeroU32,
+    sync::{Arc, LazyLock},
+};
 
 use kbheal_model::{
     Labels, Mode, Source,
     facts::{BackupVariables, Facts},
     fence,
-    incident::ManualRequest,
+    incident::{ManualRequest, Motive},
     text::digest,
     time::{Duration, Time},
 };
@@ -22,6 +25,7 @@ use super::{
 use crate::{
     Expression, Window,
     fields::{LogPattern, non_empty, positive, present},
+    spec::envelope::compiled_in,
 };
 
 /// When to act, and what to do then.
@@ -29,17 +33,54 @@ use crate::{
 pub struct Policy {
     pub priority: i32,
     pub queue_priority: i32,
+    /// No team's policy comes before it.
+    pub is_final: bool,
     pub(crate) scope: Scope,
     pub when: Expression<Facts>,
     pub sustained_for: Duration,
-    pub log_pattern: Option<Regex>,
+    pub log_test: Option<LogTest>,
     pub spec: RebuildSpec,
     document: String,
+}
+
+/// What a policy asks of the logs of the containers that crash, or that run without being ready.
+#[derive(Clone, Debug)]
+pub enum LogTest {
+    Matches(Regex),
+    Shows(LogSign),
+}
+
+/// Damage: one of the recipe's messages of damage, and none of its look-alikes. NoLookAlike: none of those, which a log
+/// that is out of reach meets too.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum LogSign {
+    Damage,
+    NoLookAlike,
+}
+
+impl PartialEq for LogTest {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Matches(ours), Self::Matches(theirs)) => ours.as_str() == theirs.as_str(),
+            (Self::Shows(ours), Self::Shows(theirs)) => ours == theirs,
+            _ => false,
+        }
+    }
+}
+
+impl std::fmt::Display for LogTest {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Matches(pattern) => pattern.fmt(out),
+            Self::Shows(sign) => write!(out, "logShows: {sign:?}"),
+        }
+    }
 }
 
 /// The part of a policy that a rebuild by hand has too.
 #[derive(Clone, Debug)]
 pub struct RebuildSpec {
+    /// A team's policy goes by `namespace/name`.
     pub name: String,
     pub hash: String,
     pub mode: Mode,
@@ -66,9 +107,12 @@ pub(crate) struct Spec {
     /// How long the policy must match without a break.
     #[serde(default = "five_minutes", rename = "for")]
     sustained_for: Duration,
-    /// A regular expression that a crashed container's log must match as well.
+    /// A regular expression that the log of a crashed or unready container must match as well.
     #[serde(default, deserialize_with = "present")]
-    log_matches: Option<LogPattern>,
+    pub log_matches: Option<LogPattern>,
+    /// In place of `logMatches`: what that log must show, by the engine's recipe.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    log_shows: Option<LogSign>,
     pub rebuild: Rebuild,
     #[serde(default)]
     retry: Retry,
@@ -78,7 +122,10 @@ pub(crate) struct Spec {
     windows: Vec<Window>,
     /// Among components with equally few healthy copies, the highest is rebuilt first.
     #[serde(default, skip_serializing_if = "is_zero")]
-    queue_priority: i32,
+    pub queue_priority: i32,
+    /// Where this policy matches, no team's policy can overrule it.
+    #[serde(default, rename = "final", skip_serializing_if = "std::ops::Not::not")]
+    pub is_final: bool,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub node_fencing: Option<NodeFencing>,
 }
@@ -114,10 +161,27 @@ pub struct Rebuild {
     /// How long after Healed the old volume stays on Retain.
     #[serde(default = "three_days")]
     pub keep_old_volume: Duration,
+    /// Permits the rebuild of a replica that is Ready but broken, and the force that this takes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_ready: bool,
+    /// Moves the instance to another node, even if it is Ready. A primary hands its role over first.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub evacuate: bool,
 }
 
 impl Rebuild {
     pub const LEAST_DEFAULT_TIMEOUT: Duration = Duration::hours(2);
+
+    /// Why a Ready instance may be rebuilt, if it may.
+    pub fn motive(&self) -> Option<Motive> {
+        self.evacuate.then_some(Motive::Move).or(self.allow_ready.then_some(Motive::Repair))
+    }
+}
+
+impl Spec {
+    pub fn has_two_log_tests(&self) -> bool {
+        self.log_matches.is_some() && self.log_shows.is_some()
+    }
 }
 
 /// Which backups may be used.
@@ -159,16 +223,25 @@ impl Default for Retry {
 }
 
 impl Policy {
-    pub(crate) fn new(name: String, spec: Spec) -> Self {
+    pub(crate) fn new(name: String, namespace: Option<&str>, mut spec: Spec) -> Self {
+        let document = to_json(Kind::HealingPolicy, &name, namespace, &spec);
+        let name = namespace.map_or(name.clone(), |namespace| format!("{namespace}/{name}"));
+        if let Some(namespace) = namespace {
+            spec.scope.namespaces = vec![namespace.to_owned()];
+        }
         let hash = digest(&serde_json::json!([name, spec]).to_string(), 16);
         Self {
-            document: to_json(Kind::HealingPolicy, &name, &spec),
+            document,
+            is_final: spec.is_final,
             priority: spec.priority,
             queue_priority: spec.queue_priority,
             scope: spec.scope,
             when: spec.when,
             sustained_for: spec.sustained_for,
-            log_pattern: spec.log_matches.map(|pattern| pattern.0),
+            log_test: spec
+                .log_matches
+                .map(|pattern| LogTest::Matches(pattern.0))
+                .or(spec.log_shows.map(LogTest::Shows)),
             spec: RebuildSpec {
                 name,
                 hash,
@@ -179,6 +252,20 @@ impl Policy {
                 fencing: spec.node_fencing.as_ref().map(NodeFencing::method),
             },
         }
+    }
+
+    /// What `kbheal evacuate` does to each instance of its node.
+    pub fn evacuation() -> &'static Arc<Self> {
+        static POLICY: LazyLock<Arc<Policy>> = LazyLock::new(|| {
+            let (name, spec) = compiled_in(include_str!("evacuation.yaml")).next().expect("the file has a document");
+            Arc::new(Policy::new(name, None, spec))
+        });
+        &POLICY
+    }
+
+    /// Its `when` may well be true for a moment whenever a pod starts.
+    pub fn matches_in_passing(&self) -> bool {
+        self.spec.rebuild.allow_ready || self.log_test == Some(LogTest::Shows(LogSign::NoLookAlike))
     }
 
     /// Whether `match` holds.
@@ -201,6 +288,10 @@ impl RebuildSpec {
     /// No policy can have this name, which has a space in it.
     pub const BY_HAND: &str = "by hand";
 
+    pub fn is_a_teams(&self) -> bool {
+        self.name.contains('/')
+    }
+
     pub fn is_in_window(&self, now: Time) -> bool {
         self.windows.is_empty() || self.windows.iter().any(|window| window.is_open(now))
     }
@@ -219,6 +310,8 @@ impl RebuildSpec {
                 force: request.force,
                 allow_data_loss: request.allow_data_loss,
                 keep_old_volume: three_days(),
+                allow_ready: request.allow_ready,
+                evacuate: false,
             },
             retry: Retry::default(),
             windows: Vec::new(),

@@ -1,1 +1,2350 @@
-../../../crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: incidents.kbheal.io
+spec:
+  group: kbheal.io
+  names:
+    kind: Incident
+    plural: incidents
+    singular: incident
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .status.policy
+      name: Policy
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.holds[0].reason
+      name: Hold
+      type: string
+    - jsonPath: .status.node
+      name: Node
+      type: string
+    - jsonPath: .status.proof.result
+      name: Proof
+      type: string
+    - jsonPath: .status.postProvision.phase
+      name: PostProvision
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One occurrence of trouble for one KubeBlocks instance, with its history.
+        properties:
+          spec:
+            description: Which instance, and what people have asked for it.
+            properties:
+              approval:
+                description: >-
+                  Written by `kbheal approve`. It is good for one attempt under one version of
+                  one policy.
+                nullable: true
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  attempt:
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  by:
+                    type: string
+                  overrides:
+                    items:
+                      enum:
+                      - InstanceHealthy
+                      - NoHealthyPeer
+                      - NoPrimary
+                      - NoUsableBackup
+                      - NeedsForce
+                      - WaitingForOperator
+                      - VolumeObjectMissing
+                      - NoTargetNode
+                      - ClusterBusy
+                      - Paused
+                      - MassOutage
+                      - Budget
+                      - OutsideWindow
+                      - Backoff
+                      - AttemptsExhausted
+                      - AwaitingApproval
+                      - StaleView
+                      - PolicyError
+                      - LogUnreadable
+                      - VolumeMismatch
+                      - RestoreUnfinished
+                      - UnsafeForEngine
+                      - ProofFailed
+                      - Unsupported
+                      - VolumeReplaced
+                      - Fencing
+                      - RiskyFence
+                      - StillNeeded
+                      - Declined
+                      - NotDelegated
+                      type: string
+                    type: array
+                  policyHash:
+                    type: string
+                required:
+                - by
+                - at
+                - attempt
+                - policyHash
+                type: object
+              cluster:
+                type: string
+              clusterUID:
+                type: string
+              component:
+                type: string
+              instance:
+                type: string
+              refusal:
+                description: Written by `kbheal abort` and `kbheal reject`. An approval removes it.
+                nullable: true
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  by:
+                    type: string
+                  reason:
+                    type: string
+                required:
+                - by
+                - at
+                type: object
+              request:
+                description: A rebuild asked for with `kbheal rebuild`. It takes the place of a policy.
+                nullable: true
+                properties:
+                  allowDataLoss:
+                    type: boolean
+                  allowReady:
+                    type: boolean
+                  at:
+                    format: date-time
+                    type: string
+                  backup:
+                    nullable: true
+                    type: string
+                  by:
+                    type: string
+                  force:
+                    type: boolean
+                  from:
+                    items:
+                      enum:
+                      - LatestFullBackup
+                      - NewBackup
+                      - Replica
+                      - Recommended
+                      type: string
+                    type: array
+                  restoreEnv:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  timeout:
+                    nullable: true
+                    type: string
+                required:
+                - by
+                - at
+                - from
+                type: object
+            required:
+            - cluster
+            - clusterUID
+            - component
+            - instance
+            type: object
+          status:
+            description: What kbheal has seen and done.
+            properties:
+              alertAt:
+                description: When the hold becomes an alert. Unset once it has.
+                format: date-time
+                nullable: true
+                type: string
+              approvalSeen:
+                description: The last approval that has been recorded.
+                format: date-time
+                nullable: true
+                type: string
+              approvalVoided:
+                description: The last approval that may no longer be used.
+                format: date-time
+                nullable: true
+                type: string
+              attempts:
+                items:
+                  description: >-
+                    One try at a rebuild, with everything needed to follow it should its policy
+                    change or vanish.
+                  properties:
+                    aborting:
+                      description: It is being stopped because it is no longer right, or was.
+                      type: boolean
+                    backup:
+                      nullable: true
+                      type: string
+                    backupFailed:
+                      description: The backup could not be taken or restored, and is not tried again.
+                      type: boolean
+                    deadline:
+                      format: date-time
+                      type: string
+                    force:
+                      type: boolean
+                    hadHealthyPeer:
+                      type: boolean
+                    hadRecovered:
+                      description: >-
+                        The instance served again before the swap, so its old volumes may hold the
+                        newest data.
+                      type: boolean
+                    keepOldVolume:
+                      type: string
+                    message:
+                      type: string
+                    number:
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    objection:
+                      description: The last time that the proof said no, in words.
+                      nullable: true
+                      type: string
+                    oldVolumes:
+                      items:
+                        properties:
+                          claim:
+                            type: string
+                          claimUID:
+                            type: string
+                          reclaimPolicy:
+                            description: The reclaim policy that the instance's volume had before kbheal touched it.
+                            type: string
+                          volume:
+                            type: string
+                          volumeUID:
+                            type: string
+                        type: object
+                      type: array
+                    opsRequest:
+                      type: string
+                    overrides:
+                      items:
+                        enum:
+                        - InstanceHealthy
+                        - NoHealthyPeer
+                        - NoPrimary
+                        - NoUsableBackup
+                        - NeedsForce
+                        - WaitingForOperator
+                        - VolumeObjectMissing
+                        - NoTargetNode
+                        - ClusterBusy
+                        - Paused
+                        - MassOutage
+                        - Budget
+                        - OutsideWindow
+                        - Backoff
+                        - AttemptsExhausted
+                        - AwaitingApproval
+                        - StaleView
+                        - PolicyError
+                        - LogUnreadable
+                        - VolumeMismatch
+                        - RestoreUnfinished
+                        - UnsafeForEngine
+                        - ProofFailed
+                        - Unsupported
+                        - VolumeReplaced
+                        - Fencing
+                        - RiskyFence
+                        - StillNeeded
+                        - Declined
+                        - NotDelegated
+                        type: string
+                      type: array
+                    podUID:
+                      type: string
+                    postReady:
+                      description: The restore has a stage that runs on the started database.
+                      type: boolean
+                    readyAt:
+                      description: >-
+                        When the pod was first seen Ready on the new volumes. The proof's time runs
+                        from here.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    scheduleTimeout:
+                      type: string
+                    since:
+                      description: When the current stage began.
+                      format: date-time
+                      type: string
+                    source:
+                      enum:
+                      - LatestFullBackup
+                      - NewBackup
+                      - Replica
+                      - Recommended
+                      type: string
+                    stage:
+                      enum:
+                      - BackingUp
+                      - Recorded
+                      - Requested
+                      - Stopping
+                      - Verifying
+                      - Withdrawn
+                      - Ended
+                      type: string
+                    stale:
+                      description: The replica did not pass its proof in time.
+                      type: boolean
+                    startedAt:
+                      format: date-time
+                      type: string
+                    succeeded:
+                      description: The operator reported success.
+                      type: boolean
+                    swapped:
+                      description: "The operator has begun to replace the instance's claims: there is no way back."
+                      type: boolean
+                    targetNode:
+                      nullable: true
+                      type: string
+                    wasFailing:
+                      description: >-
+                        That Ready instance has been seen to fail its proof, so a pass shows that it
+                        has mended.
+                      type: boolean
+                    wasReady:
+                      description: The instance was Ready when the attempt began, and serves until the swap.
+                      type: boolean
+                  required:
+                  - number
+                  - opsRequest
+                  - stage
+                  - startedAt
+                  - since
+                  - deadline
+                  - scheduleTimeout
+                  - keepOldVolume
+                  - source
+                  type: object
+                type: array
+              closedAt:
+                format: date-time
+                nullable: true
+                type: string
+              conditions:
+                description: >-
+                  Held, Rebuilding, Healed and Resolved; and Proven, once the rebuilt replica has
+                  been judged.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+              delegated:
+                description: >-
+                  A Delegation limits what can be asked for or approved here without cluster-wide
+                  rights.
+                type: boolean
+              detectedAt:
+                format: date-time
+                nullable: true
+                type: string
+              duringOutage:
+                description: >-
+                  Many nodes are down, or were until lately. A daemon that starts and finds this
+                  begins the cooldown afresh.
+                type: boolean
+              fenceFailed:
+                description: >-
+                  When the fence of its node failed. Only an approval from after that was noted
+                  permits a rebuild.
+                format: date-time
+                nullable: true
+                type: string
+              handover:
+                description: The latest Switchover by which a primary gives up its role before it is moved.
+                nullable: true
+                properties:
+                  heir:
+                    description: The replica that is to become the primary.
+                    type: string
+                  number:
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  opsRequest:
+                    type: string
+                  since:
+                    description: When the stage began.
+                    format: date-time
+                    type: string
+                  stage:
+                    enum:
+                    - Recorded
+                    - Requested
+                    - Ended
+                    type: string
+                required:
+                - number
+                - opsRequest
+                - heir
+                - stage
+                - since
+                type: object
+              holds:
+                items:
+                  properties:
+                    message:
+                      description: The evidence and the remedy.
+                      type: string
+                    reason:
+                      enum:
+                      - InstanceHealthy
+                      - NoHealthyPeer
+                      - NoPrimary
+                      - NoUsableBackup
+                      - NeedsForce
+                      - WaitingForOperator
+                      - VolumeObjectMissing
+                      - NoTargetNode
+                      - ClusterBusy
+                      - Paused
+                      - MassOutage
+                      - Budget
+                      - OutsideWindow
+                      - Backoff
+                      - AttemptsExhausted
+                      - AwaitingApproval
+                      - StaleView
+                      - PolicyError
+                      - LogUnreadable
+                      - VolumeMismatch
+                      - RestoreUnfinished
+                      - UnsafeForEngine
+                      - ProofFailed
+                      - Unsupported
+                      - VolumeReplaced
+                      - Fencing
+                      - RiskyFence
+                      - StillNeeded
+                      - Declined
+                      - NotDelegated
+                      type: string
+                  required:
+                  - reason
+                  - message
+                  type: object
+                type: array
+              keptVolumes:
+                description: >-
+                  Old volumes that kbheal has set to Retain, each with the reclaim policy to give
+                  back.
+                items:
+                  properties:
+                    claim:
+                      type: string
+                    claimUID:
+                      type: string
+                    reclaimPolicy:
+                      description: The reclaim policy that the instance's volume had before kbheal touched it.
+                      type: string
+                    volume:
+                      type: string
+                    volumeUID:
+                      type: string
+                  type: object
+                type: array
+              mode:
+                description: From the mildest to the strongest.
+                enum:
+                - Observe
+                - Approve
+                - Enforce
+                type: string
+              motive:
+                description: Why the instance is to be rebuilt although it is Ready.
+                enum:
+                - Repair
+                - Move
+                - null
+                nullable: true
+                type: string
+              newVolumes:
+                description: New volumes that inherited Retain and have yet to get the original policy.
+                items:
+                  properties:
+                    claim:
+                      type: string
+                    claimUID:
+                      type: string
+                    reclaimPolicy:
+                      description: The reclaim policy that the instance's volume had before kbheal touched it.
+                      type: string
+                    volume:
+                      type: string
+                    volumeUID:
+                      type: string
+                  type: object
+                type: array
+              node:
+                description: The node that the instance was on when the trouble began.
+                type: string
+              nodeReplaced:
+                type: boolean
+              phase:
+                enum:
+                - Waiting
+                - Held
+                - WouldRebuild
+                - Rebuilding
+                - Unverified
+                - Healed
+                - Recovered
+                - Closed
+                type: string
+              policy:
+                type: string
+              policyHash:
+                type: string
+              postProvision:
+                description: The postProvision action that a policy calls for after this rebuild.
+                nullable: true
+                properties:
+                  component:
+                    type: string
+                  message:
+                    type: string
+                  opsRequest:
+                    type: string
+                  phase:
+                    enum:
+                    - Waiting
+                    - Running
+                    - Done
+                    - Failed
+                    - Stalled
+                    - Unknown
+                    - Skipped
+                    type: string
+                  policy:
+                    type: string
+                  policyError:
+                    description: Why the policy's `when` failed, if it did.
+                    nullable: true
+                    type: string
+                  run:
+                    description: The PostProvisionRun, once it exists.
+                    nullable: true
+                    type: string
+                required:
+                - component
+                - policy
+                - opsRequest
+                - phase
+                type: object
+              proof:
+                description: What Healed rests on.
+                nullable: true
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  message:
+                    type: string
+                  result:
+                    description: |-
+                      Proven; NoProof if none is declared or applies; NotTaken while a declared one cannot be taken, and then Approved
+                      if a person vouches for the data, or Superseded if the volumes are replaced.
+                    enum:
+                    - Proven
+                    - NoProof
+                    - NotTaken
+                    - Approved
+                    - Superseded
+                    type: string
+                required:
+                - result
+                - message
+                - at
+                type: object
+              records:
+                description: The audit records, oldest first.
+                items:
+                  properties:
+                    backup:
+                      nullable: true
+                      type: string
+                    event:
+                      enum:
+                      - PolicyLoaded
+                      - PolicyRejected
+                      - Detected
+                      - Held
+                      - HeldTooLong
+                      - WouldRebuild
+                      - Approved
+                      - BackupRequested
+                      - RebuildRequested
+                      - RebuildAborted
+                      - RebuildFailed
+                      - Healed
+                      - Recovered
+                      - Closed
+                      - VolumeReleased
+                      - PostProvisionWaiting
+                      - PostProvisionStarted
+                      - PostProvisionSucceeded
+                      - PostProvisionFailed
+                      - PostProvisionStalled
+                      - PostProvisionUnknown
+                      - PostProvisionSkipped
+                      - PostProvisionFenced
+                      - PostProvisionReleased
+                      - ProofNotTaken
+                      - Proven
+                      - AbortFailed
+                      - ApprovalVoided
+                      - WrittenOff
+                      - WriteOffEnded
+                      - FenceRequested
+                      - Fenced
+                      - FenceFailed
+                      - FenceReleased
+                      - EvacuationRequested
+                      - Evacuated
+                      - EvacuationEnded
+                      - SwitchoverRequested
+                      - SwitchedOver
+                      - SwitchoverFailed
+                      - Declined
+                      - Paused
+                      - PauseOverdue
+                      - Resumed
+                      type: string
+                    facts:
+                      description: What `when` sees.
+                      nullable: true
+                      properties:
+                        cluster:
+                          properties:
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                            phase:
+                              type: string
+                          type: object
+                        component:
+                          properties:
+                            definition:
+                              type: string
+                            healthyReplicas:
+                              format: int64
+                              type: integer
+                            name:
+                              type: string
+                            phase:
+                              type: string
+                            replicas:
+                              format: int64
+                              type: integer
+                            serviceKind:
+                              type: string
+                            sharding:
+                              type: string
+                          type: object
+                        node:
+                          properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            conditions:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            evacuating:
+                              type: boolean
+                            exists:
+                              type: boolean
+                            gone:
+                              type: boolean
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            ready:
+                              type: boolean
+                            replaced:
+                              type: boolean
+                            taints:
+                              items:
+                                properties:
+                                  effect:
+                                    type: string
+                                  key:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                              type: array
+                            zone:
+                              type: string
+                          type: object
+                        pod:
+                          properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            crashLooping:
+                              type: boolean
+                            exists:
+                              type: boolean
+                            exitCode:
+                              format: int64
+                              type: integer
+                            healthyTwins:
+                              format: int64
+                              type: integer
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            message:
+                              type: string
+                            name:
+                              type: string
+                            oomKilled:
+                              type: boolean
+                            passesProof:
+                              nullable: true
+                              type: boolean
+                            phase:
+                              type: string
+                            ready:
+                              type: boolean
+                            restarts:
+                              format: int64
+                              type: integer
+                            role:
+                              type: string
+                            terminating:
+                              type: boolean
+                            unschedulable:
+                              type: boolean
+                            waitingReason:
+                              type: string
+                          type: object
+                        volume:
+                          properties:
+                            local:
+                              type: boolean
+                            lost:
+                              type: boolean
+                            storageClass:
+                              type: string
+                          type: object
+                      type: object
+                    holds:
+                      items:
+                        properties:
+                          message:
+                            description: The evidence and the remedy.
+                            type: string
+                          reason:
+                            enum:
+                            - InstanceHealthy
+                            - NoHealthyPeer
+                            - NoPrimary
+                            - NoUsableBackup
+                            - NeedsForce
+                            - WaitingForOperator
+                            - VolumeObjectMissing
+                            - NoTargetNode
+                            - ClusterBusy
+                            - Paused
+                            - MassOutage
+                            - Budget
+                            - OutsideWindow
+                            - Backoff
+                            - AttemptsExhausted
+                            - AwaitingApproval
+                            - StaleView
+                            - PolicyError
+                            - LogUnreadable
+                            - VolumeMismatch
+                            - RestoreUnfinished
+                            - UnsafeForEngine
+                            - ProofFailed
+                            - Unsupported
+                            - VolumeReplaced
+                            - Fencing
+                            - RiskyFence
+                            - StillNeeded
+                            - Declined
+                            - NotDelegated
+                            type: string
+                        required:
+                        - reason
+                        - message
+                        type: object
+                      type: array
+                    message:
+                      type: string
+                    opsRequest:
+                      nullable: true
+                      type: string
+                    policy:
+                      nullable: true
+                      type: string
+                    policyDocument:
+                      description: The deciding policy as JSON, wherever there are facts.
+                      nullable: true
+                      type: string
+                    policyHash:
+                      nullable: true
+                      type: string
+                    revision:
+                      nullable: true
+                      type: string
+                    seq:
+                      description: Counts the records of one incident or run, from 1.
+                      format: int64
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    time:
+                      format: date-time
+                      type: string
+                  required:
+                  - time
+                  - event
+                  - message
+                  type: object
+                type: array
+              refusalSeen:
+                description: The last refusal that has been recorded.
+                format: date-time
+                nullable: true
+                type: string
+              releaseAt:
+                description: When the old volumes are given up. Unset once that has been recorded.
+                format: date-time
+                nullable: true
+                type: string
+              replacement:
+                description: The instance has been given other volumes, and not by kbheal.
+                nullable: true
+                properties:
+                  hadHealthyPeer:
+                    type: boolean
+                  objection:
+                    description: The last time that the proof said no, in words.
+                    nullable: true
+                    type: string
+                  readyAt:
+                    description: >-
+                      When the pod was first seen Ready on the new volumes. The proof's time runs
+                      from here.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  since:
+                    format: date-time
+                    type: string
+                required:
+                - since
+                type: object
+              timers:
+                description: Since when each policy has matched without a break.
+                items:
+                  properties:
+                    policyHash:
+                      type: string
+                    since:
+                      format: date-time
+                      type: string
+                  required:
+                  - policyHash
+                  - since
+                  type: object
+                type: array
+              unmatchedSince:
+                description: Since when the instance has been unhealthy with no policy matching.
+                format: date-time
+                nullable: true
+                type: string
+              volumes:
+                description: The volumes that it was on then.
+                items:
+                  properties:
+                    claim:
+                      type: string
+                    claimUID:
+                      type: string
+                    reclaimPolicy:
+                      description: The reclaim policy that the instance's volume had before kbheal touched it.
+                      type: string
+                    volume:
+                      type: string
+                    volumeUID:
+                      type: string
+                  type: object
+                type: array
+              zone:
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: postprovisionruns.kbheal.io
+spec:
+  group: kbheal.io
+  names:
+    kind: PostProvisionRun
+    plural: postprovisionruns
+    singular: postprovisionrun
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .spec.component
+      name: Component
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .status.policy
+      name: Policy
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One occasion of a KubeBlocks component's postProvision action, with its history.
+        properties:
+          spec:
+            description: Which occasion, and what people have asked for it.
+            properties:
+              cluster:
+                type: string
+              clusterUID:
+                type: string
+              component:
+                description: The component, or the sharding for a sharding's own action.
+                type: string
+              componentUID:
+                type: string
+              incident:
+                description: The incident of that rebuild.
+                nullable: true
+                type: string
+              occasion:
+                description: "`initial`, `sharding`, or the OpsRequest of a rebuild."
+                type: string
+              release:
+                description: Written by `kbheal post-provision release`.
+                nullable: true
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  by:
+                    type: string
+                required:
+                - by
+                - at
+                type: object
+              retry:
+                description: Written by `kbheal post-provision retry`.
+                nullable: true
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  by:
+                    type: string
+                required:
+                - by
+                - at
+                type: object
+            required:
+            - cluster
+            - clusterUID
+            - component
+            - occasion
+            type: object
+          status:
+            description: >-
+              What kbheal has seen and done. It never holds the action's output, parameters
+              or credentials.
+            properties:
+              attempts:
+                items:
+                  properties:
+                    cause:
+                      description: An error code or an exit code.
+                      type: string
+                    endedAt:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    job:
+                      nullable: true
+                      type: string
+                    jobSeen:
+                      type: boolean
+                    outcome:
+                      description: |-
+                        Refused: it cannot be run at all, so another attempt is pointless. NotStarted: it was recorded and then certainly
+                        not started.
+                      enum:
+                      - Started
+                      - Succeeded
+                      - Failed
+                      - Unknown
+                      - Refused
+                      - NotStarted
+                      type: string
+                    pod:
+                      description: The pod that is called, or whose environment the Job copies.
+                      type: string
+                    podUID:
+                      type: string
+                    startedAt:
+                      format: date-time
+                      type: string
+                  required:
+                  - pod
+                  - podUID
+                  - startedAt
+                  - outcome
+                  type: object
+                type: array
+              byHand:
+                description: A person has asked for the present round of attempts.
+                type: boolean
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+              drain:
+                description: >-
+                  What is needed to tell that the operator's own attempt is over, and how it
+                  ended.
+                nullable: true
+                properties:
+                  agentRestarts:
+                    additionalProperties:
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    description: How often each pod's kb-agent had restarted before the fence, if at all.
+                    type: object
+                  beganAt:
+                    format: date-time
+                    type: string
+                  componentStatus:
+                    description: >-
+                      The Component's phase and observed generation behind the fence. A change shows
+                      that the operator has seen it.
+                    type: string
+                  cutShort:
+                    description: A Job of the operator's was stopped while the action may have been under way.
+                    type: boolean
+                  doomedJobUID:
+                    nullable: true
+                    type: string
+                  idleJobUID:
+                    description: >-
+                      The operator's Job, if none of its pods could be running the action when kbheal
+                      went to stop it.
+                    nullable: true
+                    type: string
+                  jobUID:
+                    description: The operator's Job, from when it is seen until kbheal is about to delete it.
+                    nullable: true
+                    type: string
+                  pods:
+                    additionalProperties:
+                      type: string
+                    description: The pods that the operator could call, by name and UID.
+                    type: object
+                required:
+                - beganAt
+                type: object
+              dueSince:
+                description: Since when the precondition has held with the action not done.
+                format: date-time
+                nullable: true
+                type: string
+              handedBack:
+                description: The mark was removed, so no policy takes the action over again.
+                type: boolean
+              message:
+                type: string
+              openedAt:
+                format: date-time
+                nullable: true
+                type: string
+              phase:
+                enum:
+                - Waiting
+                - Running
+                - Done
+                - Failed
+                - Stalled
+                - Unknown
+                - Skipped
+                type: string
+              policy:
+                type: string
+              policyHash:
+                type: string
+              reason:
+                type: string
+              records:
+                description: The audit records, oldest first.
+                items:
+                  properties:
+                    backup:
+                      nullable: true
+                      type: string
+                    event:
+                      enum:
+                      - PolicyLoaded
+                      - PolicyRejected
+                      - Detected
+                      - Held
+                      - HeldTooLong
+                      - WouldRebuild
+                      - Approved
+                      - BackupRequested
+                      - RebuildRequested
+                      - RebuildAborted
+                      - RebuildFailed
+                      - Healed
+                      - Recovered
+                      - Closed
+                      - VolumeReleased
+                      - PostProvisionWaiting
+                      - PostProvisionStarted
+                      - PostProvisionSucceeded
+                      - PostProvisionFailed
+                      - PostProvisionStalled
+                      - PostProvisionUnknown
+                      - PostProvisionSkipped
+                      - PostProvisionFenced
+                      - PostProvisionReleased
+                      - ProofNotTaken
+                      - Proven
+                      - AbortFailed
+                      - ApprovalVoided
+                      - WrittenOff
+                      - WriteOffEnded
+                      - FenceRequested
+                      - Fenced
+                      - FenceFailed
+                      - FenceReleased
+                      - EvacuationRequested
+                      - Evacuated
+                      - EvacuationEnded
+                      - SwitchoverRequested
+                      - SwitchedOver
+                      - SwitchoverFailed
+                      - Declined
+                      - Paused
+                      - PauseOverdue
+                      - Resumed
+                      type: string
+                    facts:
+                      description: What `when` sees.
+                      nullable: true
+                      properties:
+                        cluster:
+                          properties:
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                            phase:
+                              type: string
+                          type: object
+                        component:
+                          properties:
+                            definition:
+                              type: string
+                            healthyReplicas:
+                              format: int64
+                              type: integer
+                            name:
+                              type: string
+                            phase:
+                              type: string
+                            replicas:
+                              format: int64
+                              type: integer
+                            serviceKind:
+                              type: string
+                            sharding:
+                              type: string
+                          type: object
+                        node:
+                          properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            conditions:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            evacuating:
+                              type: boolean
+                            exists:
+                              type: boolean
+                            gone:
+                              type: boolean
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            ready:
+                              type: boolean
+                            replaced:
+                              type: boolean
+                            taints:
+                              items:
+                                properties:
+                                  effect:
+                                    type: string
+                                  key:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                              type: array
+                            zone:
+                              type: string
+                          type: object
+                        pod:
+                          properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            crashLooping:
+                              type: boolean
+                            exists:
+                              type: boolean
+                            exitCode:
+                              format: int64
+                              type: integer
+                            healthyTwins:
+                              format: int64
+                              type: integer
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            message:
+                              type: string
+                            name:
+                              type: string
+                            oomKilled:
+                              type: boolean
+                            passesProof:
+                              nullable: true
+                              type: boolean
+                            phase:
+                              type: string
+                            ready:
+                              type: boolean
+                            restarts:
+                              format: int64
+                              type: integer
+                            role:
+                              type: string
+                            terminating:
+                              type: boolean
+                            unschedulable:
+                              type: boolean
+                            waitingReason:
+                              type: string
+                          type: object
+                        volume:
+                          properties:
+                            local:
+                              type: boolean
+                            lost:
+                              type: boolean
+                            storageClass:
+                              type: string
+                          type: object
+                      type: object
+                    holds:
+                      items:
+                        properties:
+                          message:
+                            description: The evidence and the remedy.
+                            type: string
+                          reason:
+                            enum:
+                            - InstanceHealthy
+                            - NoHealthyPeer
+                            - NoPrimary
+                            - NoUsableBackup
+                            - NeedsForce
+                            - WaitingForOperator
+                            - VolumeObjectMissing
+                            - NoTargetNode
+                            - ClusterBusy
+                            - Paused
+                            - MassOutage
+                            - Budget
+                            - OutsideWindow
+                            - Backoff
+                            - AttemptsExhausted
+                            - AwaitingApproval
+                            - StaleView
+                            - PolicyError
+                            - LogUnreadable
+                            - VolumeMismatch
+                            - RestoreUnfinished
+                            - UnsafeForEngine
+                            - ProofFailed
+                            - Unsupported
+                            - VolumeReplaced
+                            - Fencing
+                            - RiskyFence
+                            - StillNeeded
+                            - Declined
+                            - NotDelegated
+                            type: string
+                        required:
+                        - reason
+                        - message
+                        type: object
+                      type: array
+                    message:
+                      type: string
+                    opsRequest:
+                      nullable: true
+                      type: string
+                    policy:
+                      nullable: true
+                      type: string
+                    policyDocument:
+                      description: The deciding policy as JSON, wherever there are facts.
+                      nullable: true
+                      type: string
+                    policyHash:
+                      nullable: true
+                      type: string
+                    revision:
+                      nullable: true
+                      type: string
+                    seq:
+                      description: Counts the records of one incident or run, from 1.
+                      format: int64
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    time:
+                      format: date-time
+                      type: string
+                  required:
+                  - time
+                  - event
+                  - message
+                  type: object
+                type: array
+              releaseSeen:
+                format: date-time
+                nullable: true
+                type: string
+              retrySeen:
+                format: date-time
+                nullable: true
+                type: string
+              roundStart:
+                description: The attempts before this index belong to earlier rounds.
+                format: int64
+                minimum: 0
+                type: integer
+              since:
+                description: When the stage began.
+                format: date-time
+                nullable: true
+                type: string
+              stage:
+                description: >-
+                  In Tracking the action is the operator's; from Fencing to Settling it is
+                  kbheal's.
+                enum:
+                - Tracking
+                - Fencing
+                - Draining
+                - Attempting
+                - Settling
+                - Releasing
+                - Finished
+                type: string
+              succeededOn:
+                description: The pods on which the action has succeeded, whoever ran it.
+                items:
+                  type: string
+                type: array
+              targets:
+                description: The pods that must all succeed, fixed once one has.
+                items:
+                  type: string
+                type: array
+              trigger:
+                enum:
+                - Rebuild
+                - OperatorFailure
+                - Provision
+                - null
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: directives.kbheal.io
+spec:
+  group: kbheal.io
+  names:
+    kind: Directive
+    plural: directives
+    singular: directive
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.action
+      name: Action
+      type: string
+    - jsonPath: .spec.nodes[0].name
+      name: Node
+      type: string
+    - jsonPath: .spec.by
+      name: By
+      type: string
+    - jsonPath: .status.fence.stage
+      name: Fence
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An instruction to kbheal that takes cluster-wide rights.
+        properties:
+          spec:
+            description: What is asked for, and by whom.
+            properties:
+              action:
+                description: |-
+                  Override lifts holds that protect other namespaces. KeepPause carries a Node's pause over its deletion, and
+                  KeepLoss the time at which it went down. WriteOff says that a node's disks are gone. Fence has a node switched off.
+                  Evacuate moves every instance off a node. Pause holds all healing of a cluster, of a node, or of the fleet.
+                enum:
+                - Override
+                - KeepPause
+                - KeepLoss
+                - WriteOff
+                - Fence
+                - Evacuate
+                - Pause
+                type: string
+              at:
+                format: date-time
+                type: string
+              attempt:
+                description: The attempt that an override is good for.
+                nullable: true
+                properties:
+                  incident:
+                    type: string
+                  namespace:
+                    type: string
+                  number:
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  overrides:
+                    items:
+                      enum:
+                      - InstanceHealthy
+                      - NoHealthyPeer
+                      - NoPrimary
+                      - NoUsableBackup
+                      - NeedsForce
+                      - WaitingForOperator
+                      - VolumeObjectMissing
+                      - NoTargetNode
+                      - ClusterBusy
+                      - Paused
+                      - MassOutage
+                      - Budget
+                      - OutsideWindow
+                      - Backoff
+                      - AttemptsExhausted
+                      - AwaitingApproval
+                      - StaleView
+                      - PolicyError
+                      - LogUnreadable
+                      - VolumeMismatch
+                      - RestoreUnfinished
+                      - UnsafeForEngine
+                      - ProofFailed
+                      - Unsupported
+                      - VolumeReplaced
+                      - Fencing
+                      - RiskyFence
+                      - StillNeeded
+                      - Declined
+                      - NotDelegated
+                      type: string
+                    type: array
+                required:
+                - namespace
+                - incident
+                - number
+                - overrides
+                type: object
+              by:
+                type: string
+              fence:
+                description: How a node is to be fenced, and for which policy and namespace.
+                nullable: true
+                properties:
+                  method:
+                    description: What a policy's nodeFencing asks for.
+                    properties:
+                      acceptsTimer:
+                        type: boolean
+                      leaseNamespace:
+                        type: string
+                      namespace:
+                        description: Of the template, and so of the remediation.
+                        type: string
+                      remediator:
+                        enum:
+                        - FenceAgentsRemediation
+                        - SelfNodeRemediation
+                        - MachineDeletionRemediation
+                        type: string
+                      template:
+                        type: string
+                      timeout:
+                        type: string
+                    required:
+                    - remediator
+                    - namespace
+                    - template
+                    - leaseNamespace
+                    - timeout
+                    - acceptsTimer
+                    type: object
+                  namespace:
+                    type: string
+                  policy:
+                    type: string
+                  policyHash:
+                    type: string
+                required:
+                - method
+                - policy
+                - policyHash
+                - namespace
+                type: object
+              nodes:
+                items:
+                  properties:
+                    aliases:
+                      description: The names by which volumes refer to it.
+                      items:
+                        type: string
+                      type: array
+                    name:
+                      type: string
+                    uid:
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              pause:
+                description: With neither a cluster nor a node, everything is paused.
+                nullable: true
+                properties:
+                  cluster:
+                    type: string
+                  namespace:
+                    type: string
+                  quietUntil:
+                    description: The pause goes on after this time, and people are then told of it.
+                    format: date-time
+                    type: string
+                  reason:
+                    type: string
+                type: object
+              undoneBy:
+                description: Who has taken a write-off, an evacuation or a pause back.
+                nullable: true
+                type: string
+            required:
+            - action
+            - by
+            - at
+            type: object
+          status:
+            properties:
+              fence:
+                description: How far a fence has come.
+                nullable: true
+                properties:
+                  downSince:
+                    description: >-
+                      The Node's last change that this fence knows of. After another, the machine may
+                      be running.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  message:
+                    description: Why it failed, or why it ends.
+                    type: string
+                  since:
+                    format: date-time
+                    type: string
+                  stage:
+                    description: "Wanted: no remediation has been seen yet."
+                    enum:
+                    - Wanted
+                    - Working
+                    - Fenced
+                    - Failed
+                    - Ending
+                    - Ended
+                    type: string
+                  staysOff:
+                    type: boolean
+                  wasSilent:
+                    description: The kubelet was not reporting then.
+                    type: boolean
+                type: object
+              records:
+                description: The audit records, oldest first.
+                items:
+                  properties:
+                    backup:
+                      nullable: true
+                      type: string
+                    event:
+                      enum:
+                      - PolicyLoaded
+                      - PolicyRejected
+                      - Detected
+                      - Held
+                      - HeldTooLong
+                      - WouldRebuild
+                      - Approved
+                      - BackupRequested
+                      - RebuildRequested
+                      - RebuildAborted
+                      - RebuildFailed
+                      - Healed
+                      - Recovered
+                      - Closed
+                      - VolumeReleased
+                      - PostProvisionWaiting
+                      - PostProvisionStarted
+                      - PostProvisionSucceeded
+                      - PostProvisionFailed
+                      - PostProvisionStalled
+                      - PostProvisionUnknown
+                      - PostProvisionSkipped
+                      - PostProvisionFenced
+                      - PostProvisionReleased
+                      - ProofNotTaken
+                      - Proven
+                      - AbortFailed
+                      - ApprovalVoided
+                      - WrittenOff
+                      - WriteOffEnded
+                      - FenceRequested
+                      - Fenced
+                      - FenceFailed
+                      - FenceReleased
+                      - EvacuationRequested
+                      - Evacuated
+                      - EvacuationEnded
+                      - SwitchoverRequested
+                      - SwitchedOver
+                      - SwitchoverFailed
+                      - Declined
+                      - Paused
+                      - PauseOverdue
+                      - Resumed
+                      type: string
+                    facts:
+                      description: What `when` sees.
+                      nullable: true
+                      properties:
+                        cluster:
+                          properties:
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                            phase:
+                              type: string
+                          type: object
+                        component:
+                          properties:
+                            definition:
+                              type: string
+                            healthyReplicas:
+                              format: int64
+                              type: integer
+                            name:
+                              type: string
+                            phase:
+                              type: string
+                            replicas:
+                              format: int64
+                              type: integer
+                            serviceKind:
+                              type: string
+                            sharding:
+                              type: string
+                          type: object
+                        node:
+                          properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            conditions:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            evacuating:
+                              type: boolean
+                            exists:
+                              type: boolean
+                            gone:
+                              type: boolean
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            ready:
+                              type: boolean
+                            replaced:
+                              type: boolean
+                            taints:
+                              items:
+                                properties:
+                                  effect:
+                                    type: string
+                                  key:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                              type: array
+                            zone:
+                              type: string
+                          type: object
+                        pod:
+                          properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            crashLooping:
+                              type: boolean
+                            exists:
+                              type: boolean
+                            exitCode:
+                              format: int64
+                              type: integer
+                            healthyTwins:
+                              format: int64
+                              type: integer
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            message:
+                              type: string
+                            name:
+                              type: string
+                            oomKilled:
+                              type: boolean
+                            passesProof:
+                              nullable: true
+                              type: boolean
+                            phase:
+                              type: string
+                            ready:
+                              type: boolean
+                            restarts:
+                              format: int64
+                              type: integer
+                            role:
+                              type: string
+                            terminating:
+                              type: boolean
+                            unschedulable:
+                              type: boolean
+                            waitingReason:
+                              type: string
+                          type: object
+                        volume:
+                          properties:
+                            local:
+                              type: boolean
+                            lost:
+                              type: boolean
+                            storageClass:
+                              type: string
+                          type: object
+                      type: object
+                    holds:
+                      items:
+                        properties:
+                          message:
+                            description: The evidence and the remedy.
+                            type: string
+                          reason:
+                            enum:
+                            - InstanceHealthy
+                            - NoHealthyPeer
+                            - NoPrimary
+                            - NoUsableBackup
+                            - NeedsForce
+                            - WaitingForOperator
+                            - VolumeObjectMissing
+                            - NoTargetNode
+                            - ClusterBusy
+                            - Paused
+                            - MassOutage
+                            - Budget
+                            - OutsideWindow
+                            - Backoff
+                            - AttemptsExhausted
+                            - AwaitingApproval
+                            - StaleView
+                            - PolicyError
+                            - LogUnreadable
+                            - VolumeMismatch
+                            - RestoreUnfinished
+                            - UnsafeForEngine
+                            - ProofFailed
+                            - Unsupported
+                            - VolumeReplaced
+                            - Fencing
+                            - RiskyFence
+                            - StillNeeded
+                            - Declined
+                            - NotDelegated
+                            type: string
+                        required:
+                        - reason
+                        - message
+                        type: object
+                      type: array
+                    message:
+                      type: string
+                    opsRequest:
+                      nullable: true
+                      type: string
+                    policy:
+                      nullable: true
+                      type: string
+                    policyDocument:
+                      description: The deciding policy as JSON, wherever there are facts.
+                      nullable: true
+                      type: string
+                    policyHash:
+                      nullable: true
+                      type: string
+                    revision:
+                      nullable: true
+                      type: string
+                    seq:
+                      description: Counts the records of one incident or run, from 1.
+                      format: int64
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    time:
+                      format: date-time
+                      type: string
+                  required:
+                  - time
+                  - event
+                  - message
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rebuildrecords.kbheal.io
+spec:
+  group: kbheal.io
+  names:
+    kind: RebuildRecord
+    plural: rebuildrecords
+    singular: rebuildrecord
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .spec.instance
+      name: Instance
+      type: string
+    - jsonPath: .status.outcome
+      name: Outcome
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One attempt at a rebuild, kept where tenants cannot write.
+        properties:
+          spec:
+            description: Which attempt it is.
+            properties:
+              approvedBy:
+                type: string
+              backup:
+                type: string
+              cluster:
+                type: string
+              component:
+                type: string
+              incident:
+                type: string
+              instance:
+                type: string
+              namespace:
+                type: string
+              opsRequest:
+                type: string
+              overrides:
+                items:
+                  enum:
+                  - InstanceHealthy
+                  - NoHealthyPeer
+                  - NoPrimary
+                  - NoUsableBackup
+                  - NeedsForce
+                  - WaitingForOperator
+                  - VolumeObjectMissing
+                  - NoTargetNode
+                  - ClusterBusy
+                  - Paused
+                  - MassOutage
+                  - Budget
+                  - OutsideWindow
+                  - Backoff
+                  - AttemptsExhausted
+                  - AwaitingApproval
+                  - StaleView
+                  - PolicyError
+                  - LogUnreadable
+                  - VolumeMismatch
+                  - RestoreUnfinished
+                  - UnsafeForEngine
+                  - ProofFailed
+                  - Unsupported
+                  - VolumeReplaced
+                  - Fencing
+                  - RiskyFence
+                  - StillNeeded
+                  - Declined
+                  - NotDelegated
+                  type: string
+                type: array
+              policy:
+                type: string
+              policyHash:
+                type: string
+              requestedBy:
+                description: Who ran `kbheal rebuild` or `kbheal evacuate`.
+                type: string
+              revision:
+                description: The git commit of the policy files.
+                type: string
+              source:
+                enum:
+                - LatestFullBackup
+                - NewBackup
+                - Replica
+                - Recommended
+                - null
+                nullable: true
+                type: string
+              startedAt:
+                format: date-time
+                type: string
+              why:
+                description: What was wrong with the instance.
+                type: string
+            required:
+            - namespace
+            - cluster
+            - component
+            - instance
+            - incident
+            - opsRequest
+            - startedAt
+            type: object
+          status:
+            description: How far it has come.
+            properties:
+              bytes:
+                description: How much data there is to copy, as far as that is known.
+                format: int64
+                minimum: 0
+                type: integer
+              deadline:
+                description: It counts towards maxConcurrent no longer than this, whatever its Incident says.
+                format: date-time
+                type: string
+              endedAt:
+                format: date-time
+                nullable: true
+                type: string
+              message:
+                description: Why it did not heal.
+                type: string
+              outcome:
+                description: "Unknown: its Incident was deleted, or has lost the attempt."
+                enum:
+                - BackingUp
+                - Rebuilding
+                - Withdrawn
+                - Aborted
+                - Failed
+                - Unverified
+                - Healed
+                - Unknown
+                type: string
+              proof:
+                enum:
+                - Proven
+                - NoProof
+                - NotTaken
+                - Approved
+                - Superseded
+                - null
+                nullable: true
+                type: string
+              scheduleTimeout:
+                type: string
+              since:
+                description: When the guards last let it go ahead.
+                format: date-time
+                type: string
+              targetNode:
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: healingpolicies.kbheal.io
+spec:
+  group: kbheal.io
+  names:
+    kind: HealingPolicy
+    plural: healingpolicies
+    singular: healingpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.conditions[0].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[0].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A team's own policy. It counts where a Delegation in the platform's files
+          covers its namespace.
+        properties:
+          spec:
+            description: As in a policy file. `kbheal schema HealingPolicy` prints its fields.
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            properties:
+              conditions:
+                description: Ready is True while the policy counts.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: healingstatuses.kbheal.io
+spec:
+  group: kbheal.io
+  names:
+    kind: HealingStatus
+    plural: healingstatuses
+    singular: healingstatus
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.revision
+      name: Revision
+      type: string
+    - jsonPath: .status.conditions[0].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[0].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Which policy files a kbheal has in force. Its leader writes the status.
+        properties:
+          spec:
+            description: There is nothing to set.
+            type: object
+          status:
+            properties:
+              conditions:
+                description: Ready is False while the policy files on disk are rejected.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+              doneAbout:
+                additionalProperties:
+                  format: date-time
+                  type: string
+                description: By cause, when its last rebuild is expected to end.
+                type: object
+              observeOnly:
+                type: boolean
+              outage:
+                description: Why the outage breaker holds, if it does.
+                type: string
+              policyHash:
+                type: string
+              rejectedRevision:
+                type: string
+              revision:
+                description: The git commit of the policies in force, where it is known.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true

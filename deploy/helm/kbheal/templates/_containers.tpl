@@ -32,14 +32,20 @@ args:
   - --identity=$(POD_NAME)
   - --operator-namespace={{ .Values.operatorNamespace | default "kb-system" }}
   - --incident-retention={{ .Values.incidentRetention }}
+  {{- with .Values.recordRetention }}
+  - --record-retention={{ . }}
+  {{- end }}
   - --output={{ .Values.logFormat }}
   {{- if .Values.auditLog.enabled }}
-  - --audit-log=/var/log/kbheal/audit.jsonl
+  - --audit-log=/var/log/kbheal/{{ if .Values.auditLog.volume }}$(POD_NAME){{ else }}audit{{ end }}.jsonl
   - --audit-log-max-size={{ .Values.auditLog.maxSize }}
   - --audit-log-keep={{ int .Values.auditLog.keep }}
   {{- end }}
   {{- if .Values.webhook.secret }}
   - --webhook-format={{ .Values.webhook.format }}
+  {{- if .Values.webhook.eachReplica }}
+  - --webhook-each-replica
+  {{- end }}
   {{- end }}
 env:
   - name: POD_NAME
@@ -49,6 +55,10 @@ env:
   {{- range $name, $value := mergeOverwrite (dict "RUST_LOG" .Values.logLevel) .Values.env }}
   - name: {{ quote $name }}
     value: {{ replace "$" "$$" $value | toJson }}
+  {{- end }}
+  {{- with (.Values.prometheus).url }}
+  - name: KBHEAL_PROMETHEUS_URL
+    value: {{ replace "$" "$$" . | toJson }}
   {{- end }}
   {{- with .Values.webhook.secret }}
   - name: KBHEAL_WEBHOOK_URL

@@ -33,7 +33,7 @@
 {{- $spec := (last .).spec }}
 {{- if kindIs "map" $spec }}
   {{- $acts := and (not $values.observeOnly) (has (toString $spec.mode) (list "Approve" "Enforce")) }}
-  {{- if $spec.logMatches }} logs{{ end }}
+  {{- if or $spec.logMatches $spec.logShows }} logs{{ end }}
   {{- if and $acts (eq $kind "HealingPolicy") }} rebuild
     {{- if contains "\"NewBackup\"" (toJson $spec.rebuild) }} newBackup{{ end }}
     {{- if $spec.nodeFencing }} nodeFencing{{ end }}

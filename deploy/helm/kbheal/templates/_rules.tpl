@@ -1,7 +1,7 @@
 {{- /* What kbheal needs across the cluster, whichever namespaces it looks after. */}}
 {{- define "kbheal.clusterRules" -}}
 - apiGroups: [""]
-  resources: [nodes, persistentvolumes]
+  resources: [nodes, persistentvolumes, namespaces]
   verbs: [get, list, watch]
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses, csistoragecapacities, csidrivers, csinodes]
@@ -76,6 +76,10 @@
 - apiGroups: [kbheal.io]
   resources: [incidents, postprovisionruns]
   verbs: [get, list, watch, create, patch, delete]
+{{- /* Teams' own policies, which count only where a Delegation says so. */}}
+- apiGroups: [kbheal.io]
+  resources: [healingpolicies]
+  verbs: [get, list, watch, patch]
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
@@ -116,6 +120,9 @@
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, create, update]
+- apiGroups: [kbheal.io]
+  resources: [healingstatuses]
+  verbs: [create, patch]
 {{- end }}
 
 {{- define "kbheal.nodeLeaseRules" -}}

@@ -4,7 +4,6 @@
 {{- range regexSplit "(?m)^---$" (required "files/crds.yaml is missing" (.Files.Get "files/crds.yaml")) -1 }}
 {{- $crd := fromYaml . }}
 {{- if $crd }}
-{{- $_ := required "files/crds.yaml is no CRD: check the repository out with symbolic links" $crd.metadata }}
 ---
 {{ merge $crd (dict "metadata" (dict "annotations" $keep)) | toYaml }}
 {{- end }}

@@ -31,6 +31,9 @@ spec:
       {{- end }}
       securityContext:
         runAsNonRoot: true
+        {{- if and .Values.auditLog.enabled .Values.auditLog.volume .Values.auditLog.fsGroup }}
+        fsGroup: {{ int .Values.auditLog.fsGroup }}
+        {{- end }}
         seccompProfile: {type: RuntimeDefault}
       {{- with .Values.nodeSelector }}
       nodeSelector:
@@ -90,5 +93,5 @@ spec:
             name: {{ .Values.policies.existingConfigMap | default (print (include "kbheal.name" .) "-policies") | quote }}
         {{- end }}
         {{- if .Values.auditLog.enabled }}
-        - {name: audit, emptyDir: {}}
+        - {{ merge (dict "name" "audit") (.Values.auditLog.volume | default (dict "emptyDir" dict)) | toJson }}
         {{- end }}

@@ -2,6 +2,7 @@
 
 mod postgresql;
 mod redis;
+mod running;
 
 use futures::future::LocalBoxFuture;
 
@@ -38,6 +39,12 @@ pub const ALL: &[Scene] = &[
     scene!("cascade", POSTGRESQL, postgresql::cascade),
     scene!("second-source", POSTGRESQL, postgresql::second_source, BACKUP_THEN_REPLICA, SHORT_PROOF),
     scene!("no-source-left", POSTGRESQL, postgresql::no_source_left, BACKUP, SHORT_PROOF),
+    scene!("damaged-control-file", POSTGRESQL, running::damaged_control_file),
+    scene!("cut-off-from-wal", POSTGRESQL, running::cut_off_from_wal),
+    scene!("evacuation", POSTGRESQL, running::evacuation),
+    scene!("full-disk", POSTGRESQL, running::full_disk),
+    scene!("bad-setting", POSTGRESQL, running::bad_setting),
+    scene!("unreachable-prometheus", POSTGRESQL, running::unreachable_prometheus, Change::SilentPrometheus),
     scene!("redis-lost-secondary", REDIS, redis::lost_secondary),
     scene!("redis-lost-primary", REDIS, redis::lost_primary),
 ];

@@ -122,11 +122,13 @@ async fn lose_and_heal(stage: &Stage, instance: &Instance) {
 }
 
 /// Hours of traffic in a moment: fills WAL segments until the primary no longer has the one that it is writing now.
-async fn recycle_wal(stage: &Stage) {
+pub(super) async fn recycle_wal(stage: &Stage) {
     let primary = stage.primary().await;
     let segment = stage.query(&primary, "select pg_walfile_name(pg_current_wal_insert_lsn());").await;
     let is_kept = format!("select count(*) from pg_ls_waldir() where name = '{segment}';");
     eventually("the primary recycles its WAL", PATIENCE, async || {
+// Patroni keeps a slot for each member, which would keep the WAL for one that is away.
+stage.query(&primary, "select pg_replication_slot_advance(slot_name, pg_current_wal_flush_lsn()) from pg_replication_slots where not active;").await;
         stage
             .query(&primary, "select pg_logical_emit_message(true, 'lab', ''); select pg_switch_wal(); checkpoint;")
             .await;

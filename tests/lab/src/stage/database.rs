@@ -4,7 +4,10 @@ use kbheal_testbed::{Kind, Object, eventually};
 use serde_json::{Value, json};
 
 use super::{NAMESPACE, OrFail, PATIENCE, Stage, list};
-use crate::cluster::Machine;
+use crate::{
+    cluster::Machine,
+    command::{command, output_of},
+};
 
 pub(super) const ROLE: &str = "kubeblocks.io/role";
 
@@ -51,6 +54,20 @@ impl Stage {
     pub async fn query(&self, instance: &Instance, statement: &str) -> String {
         let pod = self.get(Kind::Pod, &instance.name).await;
         self.client.query(pod.text("/status/podIP"), statement).await.or_fail()
+    }
+
+    /// In the database's container.
+    pub fn shell(&self, instance: &Instance, script: &str) {
+        let container = self.client.engine.name;
+        output_of(
+            command(&format!("kubectl exec --namespace {NAMESPACE} {} -c {container} -- sh -c", instance.name))
+                .arg(script),
+        )
+        .or_fail();
+    }
+
+    pub(super) async fn volume_of(&self, instance: &Instance) -> String {
+        self.get(Kind::PersistentVolumeClaim, &format!("data-{}", instance.name)).await.text("/spec/volumeName").into()
     }
 
     pub(super) async fn pods(&self) -> Vec<Value> {

@@ -46,7 +46,41 @@ impl Stage {
         let asks = |incident: &Value| is_held_by(incident, "AwaitingApproval");
         let incident = self.wait_for_incident(instance, "asks for an approval", asks).await;
         self.expect_sources(&incident, &[]);
-        self.say(&kbheal::command(&format!("approve --namespace {NAMESPACE} {}", incident.name())).or_fail());
+        self.command(&format!("approve --namespace {NAMESPACE} {}", incident.name())).await;
+    }
+
+    /// Runs kbheal, which must succeed, and tells what it has printed.
+    pub async fn command(&self, args: &str) {
+        self.say(&format!("$ kbheal {args}"));
+        let args = args.to_owned();
+        let printed =
+            tokio::task::spawn_blocking(move || kbheal::command(&args)).await.expect("a command does not panic");
+        printed.or_fail().lines().for_each(|line| self.say(line));
+    }
+
+    /// It is on another machine, and its old volume is kept.
+    pub async fn expect_moved(&self, instance: &Instance) {
+        let pod = self.get(Kind::Pod, &instance.name).await;
+        self.expect(pod.text("/spec/nodeName") != instance.machine.name(), &format!("{} has not moved", instance.name));
+        let incident = self.incidents_of(instance).await.swap_remove(0);
+        let old = self.api.get(Kind::PersistentVolume, incident.text("/status/keptVolumes/0/volume")).await.or_fail();
+        self.expect(
+            old.is_some_and(|old| old["spec"]["persistentVolumeReclaimPolicy"] == "Retain"),
+            "the old volume is not kept",
+        );
+    }
+
+    /// For longer than a probe takes to fail and any policy then waits, nothing is rebuilt and nobody is asked to approve a rebuild. The
+    /// `broken` instances must lack rows or not answer by then, or the scene would show nothing.
+    pub async fn expect_nothing_is_rebuilt(&self, broken: &[&Instance]) {
+        tokio::time::sleep(secs(270)).await;
+        let census = self.count(&self.writer.acknowledged().await).await;
+        self.say(&census.to_string());
+        broken.iter().for_each(|it| self.expect(!census.has_all(&it.name), &format!("{} is not broken", it.name)));
+        for incident in list(&self.api, Kind::Incident).await.or_fail() {
+            self.expect_sources(&incident, &[]);
+            self.expect(!is_held_by(&incident, "AwaitingApproval"), &format!("{} asks for a rebuild", incident.name()));
+        }
     }
 
     /// Expects that the operator ran a proof with this OpsDefinition, and that it succeeded.

@@ -39,6 +39,16 @@ impl Stage {
         self.bring_back(machine, "is connected again", Machine::reconnect).await;
     }
 
+    /// A volume is a folder, which never fills up. This one becomes an empty file system, which the database fills again.
+    pub async fn move_to_a_small_disk(&self, instance: &Instance) {
+        let (volume, old) = (self.volume_of(instance).await, self.get(Kind::Pod, &instance.name).await);
+        instance.machine.run(&format!("mount -t tmpfs -o size=400m,mode=777 tmpfs /var/volumes/{volume}")).or_fail();
+        self.api.delete(Kind::Pod, &old.key(), json!({})).await.or_fail();
+        let is_new = |pod: Value| pod.uid() != old.uid() && pod.is_ready() && !pod.label(ROLE).is_empty();
+        eventually("the pod is back", PATIENCE, async || is_new(self.get(Kind::Pod, &instance.name).await)).await;
+        self.write_more().await;
+    }
+
     /// Cuts the archive to half its length. The Backup still says Completed.
     pub fn truncate(&self, backup: &Value) {
         let path = format!("{SHARED}/{}/{}.tar.zst", backup.text("/status/path"), backup.name());

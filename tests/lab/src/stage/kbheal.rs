@@ -6,8 +6,7 @@ use anyhow::{Context, Result};
 use kbheal_testbed::Object;
 use serde_json::{Map, Value, json};
 
-use crate::cluster::FILES;
-use crate::command::run;
+use crate::{cluster::FILES, command::run};
 
 const STAGED: &str = "/mnt/run/kbheal";
 const HELM: &str = "helm --namespace kbheal";
@@ -22,12 +21,14 @@ pub enum Change {
     ProofWithin(&'static str),
     /// The example policy that fences is there too, with its right.
     Fencing,
+    /// One more policy turns on alerts, and nothing listens at the address of Prometheus.
+    SilentPrometheus,
 }
 
 pub fn install(tag: &str, engine: &str, changes: &[Change]) -> Result<()> {
     let mut files = Map::new();
-    for name in read("chart/values.yaml")?[0].items("/policies/stock") {
-        let file = format!("{}.yaml", name.text(""));
+    let stock = fs::read_dir(format!("{STAGED}/chart/files/policies"))?.flatten();
+    for file in stock.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| name.ends_with(".yaml")) {
         let mut documents = read(&format!("chart/files/policies/{file}"))?;
         for policy in documents.iter_mut().filter(|document| document["kind"] == "HealingPolicy") {
             shorten(policy, changes);
@@ -48,7 +49,14 @@ pub fn install(tag: &str, engine: &str, changes: &[Change]) -> Result<()> {
         shorten(&mut policy, changes);
         files.insert("node-fencing.yaml".into(), policy.to_string().into());
     }
-    let values = json!({"image": {"tag": tag}, "rights": {"nodeFencing": fences}, "policies": {"files": files}});
+    let is_silent = changes.iter().any(|change| matches!(change, Change::SilentPrometheus));
+    if is_silent {
+        let spec = json!({"mode": "Enforce", "when": "!('Replicating' in pod.alerts)", "for": "0s", "rebuild": {"from": ["Replica"], "allowReady": true}});
+        let policy = json!({"apiVersion": "kbheal.io/v1alpha1", "kind": "HealingPolicy", "metadata": {"name": "silent"}, "spec": spec});
+        files.insert("silent.yaml".into(), policy.to_string().into());
+    }
+    let prometheus = if is_silent { "http://127.0.0.1:9" } else { "" };
+    let values = json!({"image": {"tag": tag}, "prometheus": {"url": prometheus}, "rights": {"nodeFencing": fences}, "policies": {"files": files}});
     fs::write("/mnt/run/scene.json", values.to_string())?;
     let values = format!("-f {FILES}/values/kbheal.yaml -f /mnt/run/scene.json");
     run(&format!("{HELM} install kbheal {STAGED}/chart --create-namespace {values}"))?;
@@ -66,7 +74,9 @@ pub fn command(args: &str) -> Result<String> {
 }
 
 fn shorten(policy: &mut Value, changes: &[Change]) {
-    policy["spec"]["for"] = format!("{WAIT_BEFORE_ACTING}s").into();
+    // Those with weaker evidence wait longer, so that the better evidence has time to show: a readiness probe takes 90 s to fail.
+    let is_patient = policy["spec"]["for"] == "30m";
+    policy["spec"]["for"] = format!("{}s", WAIT_BEFORE_ACTING * if is_patient { 4 } else { 1 }).into();
     for change in changes {
         if let (Change::Sources(sources), "node-gone") = (change, policy.name()) {
             policy["spec"]["rebuild"]["from"] = json!(sources);

@@ -7,8 +7,6 @@ use kbheal_model::{
     time::{Duration, Time},
 };
 
-use super::filed::Filed;
-
 #[derive(Args)]
 pub struct Filter {
     /// From this time on: 2026-03-01T09:00:00Z, a day in UTC like 2026-03-01, or an age like 7d
@@ -26,21 +24,20 @@ pub struct Filter {
     /// Only this policy
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     policy: Vec<String>,
-    /// Only this event, like RebuildRequested
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = event)]
-    event: Vec<String>,
 }
 
 impl Filter {
-    pub fn admits(&self, record: &Filed) -> bool {
-        let allows = |names: &[String], name: &str| names.is_empty() || names.iter().any(|wanted| wanted == name);
-        self.since.is_none_or(|since| record.time >= since)
-            && self.until.is_none_or(|until| record.time < until)
-            && allows(&self.cluster, &record.cluster)
-            && allows(&self.instance, &record.instance)
-            && allows(&self.policy, &record.policy)
-            && allows(&self.event, &record.event)
+    pub fn admits(&self, time: Time, [cluster, instance, policy]: [&str; 3]) -> bool {
+        self.since.is_none_or(|since| time >= since)
+            && self.until.is_none_or(|until| time < until)
+            && allows(&self.cluster, cluster)
+            && allows(&self.instance, instance)
+            && allows(&self.policy, policy)
     }
+}
+
+pub fn allows(names: &[String], name: &str) -> bool {
+    names.is_empty() || names.iter().any(|wanted| wanted == name)
 }
 
 fn moment(text: &str) -> Result<Time, String> {
@@ -50,7 +47,7 @@ fn moment(text: &str) -> Result<Time, String> {
 }
 
 /// A misspelt event would otherwise look like one that never happened.
-fn event(text: &str) -> Result<String, String> {
+pub fn event(text: &str) -> Result<String, String> {
     let events = Event::names();
     let known = events.iter().find(|name| name.eq_ignore_ascii_case(text));
     known.cloned().ok_or_else(|| format!("the events are {}", events.join(", ")))

@@ -52,16 +52,12 @@ pub fn list(records: &Records, format: Format) -> anyhow::Result<()> {
 }
 
 pub fn subject(record: &Filed) -> String {
-    let name = [&record.instance, &record.run].into_iter().find(|name| !name.is_empty());
+    let name = [&record.instance, &record.run, &record.cluster].into_iter().find(|name| !name.is_empty());
     name.map(|name| format!("{}/{name}", record.namespace)).unwrap_or_else(|| record.node.to_string())
 }
 
 fn csv(records: &Records, out: &mut dyn Write) -> anyhow::Result<()> {
     let mut writer = csv::Writer::from_writer(out);
-    let as_io = |error: csv::Error| match error.into_kind() {
-        csv::ErrorKind::Io(error) => error,
-        other => std::io::Error::other(format!("{other:?}")),
-    };
     writer.write_record(CSV_HEADER).map_err(as_io)?;
     records.for_each(|it, _| {
         let time = timestamp(it.time).into();
@@ -85,8 +81,15 @@ fn csv(records: &Records, out: &mut dyn Write) -> anyhow::Result<()> {
     Ok(writer.flush()?)
 }
 
+pub fn as_io(error: csv::Error) -> std::io::Error {
+    match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => std::io::Error::other(format!("{other:?}")),
+    }
+}
+
 /// A spreadsheet runs a cell that starts like a formula. Where it splits at `;` instead, a cell starts there too.
-fn inert(cell: &str) -> String {
+pub fn inert(cell: &str) -> String {
     let guard = |part: &str| match part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']) {
         true => format!("'{part}"),
         false => part.to_owned(),

@@ -3,6 +3,7 @@
 mod filed;
 mod filter;
 mod list;
+mod rebuilds;
 mod records;
 mod replay;
 mod verify;
@@ -18,6 +19,8 @@ use crate::{args::ClusterArgs, output::Format};
 pub enum AuditCommand {
     /// Print records, from log files or from the cluster's Incidents
     List(Selection),
+    /// Print one row for each rebuild, from the records that outlive Incidents and namespaces
+    Rebuilds(filter::Filter),
     /// Check a log's hash chain, across its rotated files
     Verify {
         /// Log files, or `-` for stdin; each brings its rotated files along. Incidents have no chain
@@ -39,6 +42,7 @@ pub async fn audit(command: &AuditCommand, cluster: &ClusterArgs, format: Format
         AuditCommand::List(selection) => {
             list::list(&selection.open(cluster).await?, format).map(|()| ExitCode::SUCCESS)
         }
+        AuditCommand::Rebuilds(filter) => rebuilds::rebuilds(filter, cluster, format).await.map(|()| ExitCode::SUCCESS),
         AuditCommand::Verify { files } => verify::verify(files, format),
         AuditCommand::Replay { selection, policies } => {
             replay::replay(&selection.open(cluster).await?, policies, format)

@@ -6,7 +6,9 @@ use anyhow::bail;
 use clap::Args;
 use kbheal_audit::{Entry, Log, ROTATED};
 use kbheal_k8s::{discovery, own};
-use kbheal_model::{audit_trail::AuditTrail, incident::Incident, run::PostProvisionRun, time::Time};
+use kbheal_model::{
+    audit_trail::AuditTrail, directive::Directive, incident::Incident, run::PostProvisionRun, time::Time,
+};
 
 use super::{filed::Filed, filter::Filter};
 use crate::args::ClusterArgs;
@@ -18,20 +20,23 @@ pub struct Selection {
     files: Vec<PathBuf>,
     #[command(flatten)]
     filter: Filter,
+    /// Only this event, like RebuildRequested
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = super::filter::event)]
+    event: Vec<String>,
 }
 
 pub struct Records<'a> {
     logs: Vec<Log>,
     /// From the cluster, oldest first.
     stored: Vec<Entry>,
-    filter: &'a Filter,
+    selection: &'a Selection,
     cluster: &'a ClusterArgs,
 }
 
 impl Selection {
     pub async fn open<'a>(&'a self, cluster: &'a ClusterArgs) -> anyhow::Result<Records<'a>> {
         let stored = if self.files.is_empty() { stored_entries(cluster).await? } else { Vec::new() };
-        Ok(Records { logs: Log::find(&self.files), stored, filter: &self.filter, cluster })
+        Ok(Records { logs: Log::find(&self.files), stored, selection: self, cluster })
     }
 }
 
@@ -40,8 +45,13 @@ async fn stored_entries(cluster: &ClusterArgs) -> anyhow::Result<Vec<Entry>> {
     discovery::require_incidents(&api).await?;
     let incidents = own::list::<Incident>(&api, cluster.only_namespace()).await?;
     let runs = own::list::<PostProvisionRun>(&api, cluster.only_namespace()).await?;
+    // A team may not read them.
+    let directives = own::list::<Directive>(&api, None)
+        .await
+        .or_else(|error| if error.is_refusal() { Ok(Vec::new()) } else { Err(error) })?;
     let mut entries = Vec::new();
-    for trail in incidents.iter().map(AuditTrail::from).chain(runs.iter().map(AuditTrail::from)) {
+    let trails = incidents.iter().map(AuditTrail::from).chain(runs.iter().map(AuditTrail::from));
+    for trail in trails.chain(directives.iter().map(AuditTrail::from)) {
         entries.extend(
             trail.records.iter().map(|record| Entry { record: record.clone(), about: Some(trail.about.clone()) }),
         );
@@ -56,7 +66,11 @@ impl Records<'_> {
         // Every replica's log has the same records. One log needs no such memory.
         let mut seen: HashMap<String, Vec<(u32, Time)>> = HashMap::new();
         let mut offer = |record: Filed, json: &str| {
-            if record.event == ROTATED || !self.cluster.includes(&record.namespace) || !self.filter.admits(&record) {
+            if record.event == ROTATED
+                || !self.cluster.includes(&record.namespace)
+                || !super::filter::allows(&self.selection.event, &record.event)
+                || !self.selection.filter.admits(record.time, [&record.cluster, &record.instance, &record.policy])
+            {
                 return Ok(());
             }
             if let Some((id, seq)) = record.id.clone().zip(record.seq).filter(|_| self.logs.len() > 1) {

@@ -101,7 +101,7 @@ fn decide_again<'a>(
 ) -> Replayed<'a> {
     let is_recorded = |policy: &&Arc<Policy>| policy.spec.hash == record.policy_hash;
     let recorded_policy = own.into_iter().chain(new).flat_map(|set| &set.policies).find(is_recorded);
-    let confirmed = recorded_policy.and_then(|policy| policy.log_pattern.as_ref()).map(|pattern| pattern.as_str());
+    let confirmed = recorded_policy.and_then(|policy| policy.log_test.as_ref());
     let recorded = recorded_policy.map(|policy| Ruling::by(policy, record.time));
     let replayed = new.or(own).and_then(|set| report::replay(set, facts, confirmed, record.time));
     let agrees = replayed.as_ref().is_some_and(|again| match &recorded {

@@ -113,6 +113,7 @@ impl Gauges {
             overview.stuck.len(),
         );
         self.plain("outage", "1 while the outage breaker holds all healing", overview.outage.is_some());
+        self.plain("pauses_overdue", "Pauses that have outlived their stated time", overview.overdue_pauses);
         self.plain("unreadable_objects", "Objects that cannot be decoded", overview.unreadable);
         self.plain("unmatched_instances", "Unhealthy instances that no policy matches", counts.unmatched.len());
         self.plain("unmatched_instances_overdue", "Those that have been so for 15 minutes", counts.unmatched_overdue);

@@ -1,11 +1,15 @@
 //! The daemon's state at one moment, copied out so that a slow reader never holds up the loop.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use chrono::Utc;
-use kbheal_engine::{Context, report, report::Counts};
+use kbheal_engine::{
+    Context, report,
+    report::{Counts, Group},
+};
 use kbheal_model::{
-    InstanceId, Key, Kind, KubeBlocks,
+    Component, InstanceId, Key, Kind, KubeBlocks, Node, Text,
+    directive::Directive,
     hold::Hold,
     incident::{Attempt, Incident, Phase, ProofResult, Stage},
     record::{Event, Record},
@@ -36,6 +40,13 @@ pub struct Overview {
     pub counts: Counts,
     pub policies: PolicySet,
     pub rejection: Option<String>,
+    pub rejected_revision: Option<String>,
+    pub causes: Vec<Group>,
+    /// Each in words.
+    pub pauses: Vec<String>,
+    pub overdue_pauses: usize,
+    /// Deleted nodes that still hold volumes, each with its zone.
+    pub lost_nodes: Vec<(Text, Text)>,
     pub audit_error: Option<String>,
     pub stale: Vec<Kind>,
     /// What keeps kbheal from its work, and the objects that it cannot decode.
@@ -63,6 +74,9 @@ pub struct OpenIncident {
     pub since: Option<Time>,
     pub holds: Vec<Hold>,
     pub is_overdue: bool,
+    /// Of its latest attempt, in words.
+    pub stage: Option<String>,
+    pub proof: Option<String>,
     /// Beside its holds.
     pub waits_for: Option<String>,
     pub timeline: Vec<Moment>,
@@ -75,7 +89,13 @@ pub struct Moment {
 }
 
 impl Overview {
-    pub(super) fn gather(context: &Context, journal: &Journal, role: Role, drill_cache: Arc<DrillCache>) -> Self {
+    pub(super) fn gather(
+        context: &Context,
+        journal: &Journal,
+        role: Role,
+        drill_cache: Arc<DrillCache>,
+        done_about: &BTreeMap<String, Time>,
+    ) -> Self {
         let (snapshot, at) = (&context.snapshot, Utc::now());
         let mut open: Vec<OpenIncident> = context
             .open_incidents()
@@ -87,7 +107,18 @@ impl Overview {
         });
         let incidents = snapshot.unordered::<Incident>().map(|one| (&one.key, &one.status.records[..]));
         let runs = snapshot.unordered::<PostProvisionRun>().map(|one| (&one.key, &one.status.records[..]));
+        let mut causes = report::groups(Vec::from_iter(snapshot.unordered::<Incident>()).into_iter());
+        for group in causes.iter_mut().filter(|group| group.counts.keys().any(|state| state.is_moving())) {
+            group.done_about = done_about.get(&group.cause).copied();
+        }
+        let pauses = Vec::from_iter(snapshot.all::<Directive>().filter_map(|it| Some((it, it.pause()?))));
+        let lost_nodes = context.nodes_down().filter(|(name, _)| snapshot.get::<Node>("", name).is_none());
         Self {
+            causes,
+            pauses: pauses.iter().map(|(it, _)| it.describe_pause()).collect(),
+            overdue_pauses: pauses.iter().filter(|(_, order)| order.quiet_until <= at).count(),
+            lost_nodes: lost_nodes.map(|(name, zone)| (name.clone(), zone.clone())).collect(),
+            rejected_revision: journal.rejected_revision.clone(),
             at,
             role,
             observes_only: context.is_observing_only(),
@@ -147,6 +178,8 @@ impl OpenIncident {
             holds: status.holds.clone(),
             is_overdue: !status.holds.is_empty() && status.alert_at.is_none(),
             waits_for: waits_for(context, incident),
+            stage: status.attempts.last().map(|attempt| stage(incident, attempt)),
+            proof: proof(context, incident),
             timeline: status.records[status.records.len().saturating_sub(TIMELINE)..].iter().map(Moment::of).collect(),
         }
     }
@@ -173,6 +206,37 @@ fn waits_for(context: &Context, incident: &Incident) -> Option<String> {
         }),
         _ => None,
     }
+}
+
+fn stage(incident: &Incident, attempt: &Attempt) -> String {
+    let stage = match attempt.stage {
+        Stage::BackingUp => "taking a backup",
+        Stage::Recorded => "about to be sent",
+        Stage::Requested if attempt.swapped => "starting on its new volumes",
+        Stage::Requested => "restoring",
+        Stage::Stopping => "being stopped",
+        Stage::Verifying => "being proven",
+        Stage::Withdrawn => "withdrawn",
+        Stage::Ended if incident.status.phase == Phase::Healed => "done",
+        Stage::Ended => "over",
+    };
+    let source = attempt.backup.as_ref().map_or("from its peers".to_owned(), |name| format!("from backup {name}"));
+    let target = attempt.target_node.as_ref().map(|node| format!(" on {node}")).unwrap_or_default();
+    format!("Attempt {}, {source}{target}: {stage}.", attempt.number)
+}
+
+/// What the proof has said, or else what it will be.
+fn proof(context: &Context, incident: &Incident) -> Option<String> {
+    let said = incident.status.attempts.last()?.trial.objection.clone();
+    let declared = || {
+        let component: &Component = context.snapshot.find(&incident.instance().set())?;
+        Some(format!(
+            "To come: {}.",
+            context.policies().recipe_for(&component.definition)?.spec.proof.as_ref()?.probe()?
+        ))
+    };
+    let known = incident.status.proof.as_ref().map(|proof| proof.message.clone()).or(said).or_else(declared);
+    Some(known.unwrap_or("None is declared for this engine.".to_owned()))
 }
 
 fn proving(attempt: &Attempt) -> String {

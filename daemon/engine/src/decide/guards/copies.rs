@@ -5,9 +5,16 @@ use kbheal_model::{
     replica_group::Instance,
 };
 
+use super::serving;
 use crate::decide::case::Case;
 
 pub(super) fn instance_healthy(case: &Case) -> Option<Hold> {
+    if let Some(motive) = case.motive() {
+        return serving::never(case, motive).map(|why| Reason::InstanceHealthy.because(why));
+    }
+    if case.instance.has_just_restarted() {
+        return Some(Reason::InstanceHealthy.because("The pod has just started again, and may stay up this time."));
+    }
     let message = match case.instance.is_unproven {
         _ if case.instance.is_astray() => {
             "The pod is Ready, but on another node than its volume is pinned to, so without its data. Delete its claims and the pod."
@@ -19,7 +26,7 @@ pub(super) fn instance_healthy(case: &Case) -> Option<Hold> {
 }
 
 pub(super) fn no_healthy_peer(case: &Case) -> Option<Hold> {
-    if case.group.has_healthy_peer(case.instance) {
+    if case.group.has_healthy_peer(case.instance) || case.motive().is_some() {
         return None;
     }
     let may_return: Vec<&str> = case
@@ -48,7 +55,9 @@ pub(super) fn no_healthy_peer(case: &Case) -> Option<Hold> {
 /// Without a primary among its peers, the rebuilt replica could take the role and spread its older data.
 pub(super) fn no_primary(case: &Case) -> Option<Hold> {
     let role = case.group.set.primary_role.as_deref()?;
-    if case.recipe.is_some_and(|recipe| recipe.spec.several_primaries) {
+    if case.recipe.is_some_and(|recipe| recipe.spec.several_primaries)
+        || (case.motive().is_some() && serving::leads(case))
+    {
         return None;
     }
     let peers = case.group.peers_of(case.instance);

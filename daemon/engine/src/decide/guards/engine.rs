@@ -46,11 +46,42 @@ pub(super) fn awaiting_approval(case: &Case, choice: Option<&Choice>, by_fence: 
     }
     let by_policy = (case.spec.mode == Mode::Approve).then_some("The policy is in Approve mode.");
     let by_engine = choice.filter(|choice| choice.is_recommended).and_then(|choice| doubt_about(case, choice));
-    let reasons: Vec<&str> = by_fence.as_deref().into_iter().chain(by_policy).chain(by_engine).collect();
+    let reasons: Vec<&str> = by_fence
+        .as_deref()
+        .into_iter()
+        .chain(by_policy)
+        .chain(by_engine)
+        .chain(choice.and_then(|choice| doubt_about_serving(case, choice)))
+        .collect();
     (!reasons.is_empty()).then(|| {
-        let (message, command) = (reasons.join(" "), case.incident.approve_command());
+        let (message, command) = (format!("{} {}", reasons.join(" "), stakes(case)), case.incident.approve_command());
         Reason::AwaitingApproval.because(format!("{message} To rebuild, run `{command}`."))
     })
+}
+
+/// What a person has to know before they approve: the node, what would be lost, and what to check first.
+fn stakes(case: &Case) -> String {
+    let Case { group, instance, .. } = case;
+    let place = instance.location.name().map(|node| format!(" on node {node}")).unwrap_or_default();
+    let has_copy =
+        group.has_healthy_peer(instance) && case.recipe.is_none_or(|recipe| recipe.spec.peers == Peers::Copies);
+    let loss = if has_copy { "any write that never reached its peers" } else { "every write since its backup" };
+    let check = match super::node_in_doubt(instance) {
+        Some(_) => "The node may still be running: make sure that it is off.",
+        None if instance.location.node().is_none() => "Make sure that its disk is not coming back.",
+        None if instance.is_up() => "It still serves: make sure that its peers have its rows.",
+        None => "Look at the database's own log first: a rebuild cures no full disk and no bad setting.",
+    };
+    format!("A rebuild replaces the data of {}{place}, and loses {loss}. {check}", instance.name)
+}
+
+/// Why a Ready replica is not rebuilt unattended.
+fn doubt_about_serving(case: &Case, choice: &Choice) -> Option<&'static str> {
+    case.motive().filter(|_| case.incident.spec.request.is_none())?;
+    match case.recipe {
+  None => Some("No recipe covers this engine, so it is not known that the peers of this Ready replica have its data."),
+  Some(_) => (choice.data == Data::Empty && case.operator.rebuilds_without_old_volume).then_some("With no backup, this KubeBlocks deletes the claims of the Ready replica at once, which leaves no time to abort."),
+ }
 }
 
 /// Why a recommended source is not used unattended.

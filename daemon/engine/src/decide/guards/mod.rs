@@ -8,14 +8,16 @@ mod operator;
 mod permission;
 mod release;
 mod retries;
+mod serving;
 mod view;
 
 pub(crate) use engine::no_source;
 pub(crate) use fence::{fence_to_begin, node_in_doubt};
 use kbheal_model::hold::{Hold, Reason};
 pub(super) use operator::only_force_works;
-pub(crate) use permission::paused;
+pub(crate) use permission::{ordered_pause, paused};
 pub(super) use release::cannot_take_a_target;
+pub(crate) use serving::{heir, objection_to_going_on};
 pub(crate) use view::unreadable_incident;
 
 use super::{case::Case, placement::Placement, source::Choice};
@@ -29,9 +31,12 @@ const GUARDS: &[fn(&Case) -> Option<Hold>] = &[
     operator::cluster_busy,
     release::unsupported,
     |case| paused(case.snapshot, case.group, case.instance),
-    fleet::mass_outage,
+    |case| fleet::mass_outage(case).or_else(|| serving::common_cause(case)),
+    serving::still_needed,
     fleet::volume_mismatch,
     permission::outside_window,
+    permission::declined,
+    permission::not_delegated,
     retries::backoff,
     retries::attempts_exhausted,
     view::stale_view,
@@ -51,15 +56,22 @@ pub(super) fn holds(case: &Case, chosen: &Result<Choice, String>, placement: Opt
     }
 
     let overrides = case.overrides();
+    let pause = ordered_pause(case.snapshot, case.group, case.instance);
     // With no pod the operator has nothing to work on, whatever anyone approves.
-    let is_lifted = |reason: Reason| {
-        overrides.contains(&reason) && (reason != Reason::WaitingForOperator || case.instance.pod.is_some())
+    let is_lifted = |reason: Reason| match reason {
+        Reason::WaitingForOperator if case.instance.pod.is_none() => false,
+        Reason::Paused if pause.is_some() => false,
+        _ => overrides.contains(&reason),
     };
     holds.retain(|hold| !is_lifted(hold.reason));
     // No approval makes up for a source that is not there.
     holds.extend(chosen.as_ref().err().map(|why| engine::no_source(case, why)));
     let given_up = engine::proof_failed(case, &mut holds);
     holds.extend(given_up);
+    // Nobody is asked who has just said no, or to wait.
+    let is_hushed =
+        holds.iter().any(|hold| hold.reason == Reason::Declined || (hold.reason == Reason::Paused && pause.is_some()));
+    holds.retain(|hold| !(is_hushed && hold.reason == Reason::AwaitingApproval));
     holds.sort_by_key(|hold| (hold.reason != Reason::ProofFailed, hold.reason));
     engine::add_advice(case, &mut holds);
     #[cfg(test)]

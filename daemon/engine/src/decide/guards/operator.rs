@@ -73,7 +73,9 @@ pub(super) fn waiting_for_operator(case: &Case) -> Option<Hold> {
     }
     let evidence = unnoticed(case)?;
     // The operator takes a stale replica for sound, and to redo its own rebuild kbheal needs no permission.
-    let is_forced = case.is_redo() || (may_force(case) && FROZEN_AFTER.has_passed(case.matched_since, case.now));
+    let is_forced = case.is_redo()
+        || case.motive().is_some()
+        || (may_force(case) && FROZEN_AFTER.has_passed(case.matched_since, case.now));
     (!is_forced).then(|| {
         Reason::WaitingForOperator.because(format!(
             "{evidence}, so the operator would refuse. If this lasts, look for a failing lifecycle action, which \

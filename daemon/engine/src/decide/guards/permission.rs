@@ -1,15 +1,22 @@
 //! Guards for what people have allowed.
 
 use kbheal_model::{
+    Mode,
+    directive::Directive,
     hold::{Hold, Reason},
+    incident::Incident,
     replica_group::{Instance, ReplicaGroup},
-    snapshot::Snapshot,
+    snapshot::{Link, Snapshot},
     time::timestamp,
 };
+use kbheal_policy::Permission;
 
 use crate::decide::case::Case;
 
 pub(crate) fn paused(snapshot: &Snapshot, group: &ReplicaGroup, instance: &Instance) -> Option<Hold> {
+    if let Some(pause) = ordered_pause(snapshot, group, instance) {
+        return Some(Reason::Paused.because(pause.describe_pause()));
+    }
     let node = instance.location.node().filter(|node| node.paused).map(|node| format!("Node {}", node.key));
     let annotated = group.cluster.paused.then(|| format!("Cluster {}", group.cluster.key)).or(node);
     let inherited = || {
@@ -21,6 +28,58 @@ pub(crate) fn paused(snapshot: &Snapshot, group: &ReplicaGroup, instance: &Insta
     };
     let message = annotated.map(|object| format!("{object} has the annotation kbheal.io/paused. Remove it to resume."));
     Some(Reason::Paused.because(message.or_else(inherited)?))
+}
+
+/// Unlike an annotation it takes cluster-wide rights, so no approval lifts it.
+pub(crate) fn ordered_pause<'a>(
+    snapshot: &'a Snapshot,
+    group: &ReplicaGroup,
+    instance: &Instance,
+) -> Option<&'a Directive> {
+    // After a restart, a deleted node is known only by the name that its volumes have for it, and to its Incidents.
+    let of_set = snapshot.linked::<Incident>(Link::IncidentsOf(group.set.key.clone()));
+    let began_on = of_set
+        .filter(|it| it.is_open() && it.spec.instance == *instance.name && instance.location.node().is_none())
+        .map(|it| it.status.node.as_str());
+    [instance.location.name()]
+        .into_iter()
+        .chain(began_on.map(Some))
+        .find_map(|node| snapshot.pause_of(&group.cluster.key, node))
+}
+
+pub(super) fn declined(case: &Case) -> Option<Hold> {
+    let refusal = case.incident.spec.refusal.as_ref()?;
+    Some(
+        Reason::Declined.because(format!("{refusal} To rebuild after all, run `{}`.", case.incident.approve_command())),
+    )
+}
+
+/// What people in a delegated namespace ask for or approve is bound as their policies are.
+pub(super) fn not_delegated(case: &Case) -> Option<Hold> {
+    let Case { incident, spec, group, instance, .. } = case;
+    let grant = case.policies.grant_for(&incident.key.namespace, case.snapshot)?;
+    let (approval, by_hand) = (incident.valid_approval(&spec.hash), incident.spec.request.is_some());
+    let lifted = approval.iter().flat_map(|approval| &approval.overrides).filter_map(|reason| match reason {
+        Reason::NeedsForce | Reason::WaitingForOperator | Reason::Fencing => Some(Permission::Force),
+        Reason::NoHealthyPeer => Some(Permission::AllowDataLoss),
+        _ => None,
+    });
+    let is_used = |permission: &Permission| match permission {
+        _ if by_hand => true,
+        _ if approval.is_none() || spec.mode != Mode::Approve => false,
+        Permission::Force => instance.pods_node.is_some_and(|node| !node.is_ready()),
+        Permission::AllowDataLoss => !group.has_healthy_peer(instance),
+        Permission::AllowReady => instance.is_up(),
+    };
+    let refused = match grant.max_mode {
+        Mode::Observe if by_hand || approval.is_some() => "more than to observe",
+        _ => grant.refuses(lifted.chain(spec.rebuild.permissions().filter(is_used)))?,
+    };
+    Some(Reason::NotDelegated.because(format!(
+        "The Delegation for namespace {} does not allow {refused}. Someone with cluster-wide rights has to run `{}`.",
+        incident.key.namespace,
+        incident.approve_command()
+    )))
 }
 
 pub(super) fn outside_window(case: &Case) -> Option<Hold> {

@@ -1,6 +1,12 @@
 //! Whether one node can take the instance and its volumes.
 
-use kbheal_model::{HOSTNAME_LABEL, Node, Occupant, Pod, Resources, Text, admits, snapshot::Link};
+use std::sync::Arc;
+
+use kbheal_model::{
+    HOSTNAME_LABEL, Mode, Node, Occupant, Pod, Resources, Text, admits, directive::Action, facts::NodeFacts,
+    replica_group::Location, snapshot::Link,
+};
+use kbheal_policy::{Bindings, Policy};
 
 use super::{neighbours::Neighbours, storage::Storage};
 use crate::decide::case::Case;
@@ -10,6 +16,7 @@ pub(super) enum Misfit {
     NotReady,
     Cordoned,
     Paused,
+    BeingEmptied,
     Tainted,
     NotSelected,
     BoundElsewhere,
@@ -28,6 +35,7 @@ impl Misfit {
             Self::NotReady => "not Ready",
             Self::Cordoned => "cordoned",
             Self::Paused => "paused",
+            Self::BeingEmptied => "being emptied",
             Self::Tainted => "with a taint that the pod does not tolerate",
             Self::NotSelected => "outside the pod's node selector or affinity",
             Self::BoundElsewhere => "other than the nodeName of the pod's template",
@@ -70,7 +78,10 @@ impl<'a> Fit<'a> {
         let require = |holds: bool, otherwise| holds.then_some(()).ok_or(otherwise);
         require(node.is_ready() && !case.lost_nodes.contains(name.as_str()), Misfit::NotReady)?;
         require(!node.unschedulable, Misfit::Cordoned)?;
-        require(!node.paused && case.snapshot.inherited_pause(name).is_none(), Misfit::Paused)?;
+        let is_ordered =
+            case.snapshot.directives(Action::Pause).any(|it| it.pause().is_some() && it.node().name == *name);
+        require(!node.paused && !is_ordered && case.snapshot.inherited_pause(name).is_none(), Misfit::Paused)?;
+        require(!is_being_emptied(case, node), Misfit::BeingEmptied)?;
         require(pod.needs.tolerates(&node.taints), Misfit::Tainted)?;
         require(selects(case, pod, node), Misfit::NotSelected)?;
         require(case.group.set.node_name_of(pod).is_none_or(|bound| bound == name), Misfit::BoundElsewhere)?;
@@ -94,6 +105,22 @@ impl<'a> Fit<'a> {
         )?;
         node.hostname().ok_or(Misfit::NotSelected)
     }
+}
+
+/// Whether the instance is to leave this node, or would have to if it came there.
+pub(crate) fn is_being_emptied(case: &Case, node: &Node) -> bool {
+    let Case { context, group, instance, .. } = case;
+    let is_left =
+        case.spec.rebuild.evacuate && !instance.is_unproven && instance.location.name() == Some(&node.key.name);
+    let would_leave = |policy: &Arc<Policy>| {
+        let mut facts = context.facts_of(group, instance, false);
+        facts.node = NodeFacts { alerts: context.alerts_for(|| node.key.clone()), ..NodeFacts::of(Location::On(node)) };
+        (facts.pod.ready, facts.pod.alerts) = (true, Some(Vec::new()));
+        policy.covers(&facts) && policy.when.evaluate(&Bindings::new(&facts)) == Ok(true)
+    };
+    let mut moving =
+        case.policies.policies.iter().filter(|it| it.spec.rebuild.evacuate && it.spec.mode != Mode::Observe);
+    is_left || case.snapshot.evacuation_of(node).is_some() || moving.any(would_leave)
 }
 
 /// The instances that have come to the node since its pods were read, and those that are about to.

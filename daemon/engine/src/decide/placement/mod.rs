@@ -9,6 +9,7 @@ mod storage;
 
 use std::collections::BTreeMap;
 
+pub(super) use fit::is_being_emptied;
 use fit::{Fit, Misfit};
 use kbheal_model::{Node, Pod, Text, effect::Query, incident::Stage};
 

@@ -93,6 +93,10 @@ fn choose_among(case: &Case, mut offers: Vec<Offer>) -> Result<Choice, String> {
     if case.incident.status.attempts.iter().any(|tried| tried.source == Source::NewBackup && tried.backup_failed) {
         offers.sort_by_key(|offer| offer.source == Source::NewBackup);
     }
+    // Only a restore leaves time to abort.
+    if case.motive().is_some() && case.operator.rebuilds_without_old_volume {
+        offers.sort_by_key(|offer| offer.source == Source::Replica);
+    }
     let judged = offers.iter().map(|offer| available(case, offer).map_err(|why| format!("{:?} ({why})", offer.source)));
     safest(judged, "the recipe recommends none")
 }

@@ -7,7 +7,6 @@ use std::{collections::BTreeSet, panic, thread};
 use aftermath::Aftermath;
 use kbheal_model::{
     InstanceId, Key, Mode, Node, admits,
-    facts::Facts,
     hold::{Hold, Reason},
     replica_group::{Instance, ReplicaGroup},
     time::Time,
@@ -188,9 +187,12 @@ impl<'a> Drill<'a> {
         fleet: &mut FleetState,
         lost: &BTreeSet<&str>,
     ) -> Option<Decision> {
-        let (context, facts) = (self.context, Facts::gather(group, instance, false));
+        let (context, mut facts) = (self.context, self.context.facts_of(group, instance, false));
+        // Nobody knows which alerts the loss would raise.
+        (facts.node.alerts, facts.pod.alerts) = (Some(Vec::new()), Some(Vec::new()));
         // A pod with no node has no crash, so `logMatches` cannot hold.
-        let deciding = matches(context.policies.candidates(&facts), |_| LogEvidence::NoMatch).next()?;
+        let deciding =
+            matches(context.policies.candidates(&facts), |_| LogEvidence::NoMatch).find(|it| !it.lacks_a_signal())?;
         let cause = Cause::of_match(context, &deciding);
         let incident = context.incident_for(&group.id_of(instance), &group.cluster.uid);
         let case = Case {

@@ -107,7 +107,9 @@ impl History {
     /// Does what only a person can: approves, acknowledges, and overrides an outage of nodes that stay lost.
     fn lend_a_hand(&mut self) -> bool {
         let needs_a_person = |name: &Text| {
-            let is_for_a_person = |reason: &Reason| matches!(reason, Reason::AwaitingApproval | Reason::MassOutage);
+            let is_for_a_person = |reason: &Reason| {
+                matches!(reason, Reason::AwaitingApproval | Reason::MassOutage | Reason::NotDelegated)
+            };
             self.world.phase(name) == Some(Phase::Unverified)
                 || self
                     .objections_to_healing(name)
@@ -116,7 +118,7 @@ impl History {
         let instances: Vec<Text> = self.with_open_incidents().into_iter().filter(needs_a_person).collect();
         for instance in &instances {
             let is_stale = self.world.holds(instance).contains(&Reason::ProofFailed);
-            self.approve(instance, if is_stale { &[] } else { &[Reason::MassOutage] });
+            self.approve(instance, if is_stale { &[] } else { &[Reason::MassOutage, Reason::NotDelegated] });
         }
         !instances.is_empty()
     }

@@ -97,6 +97,8 @@ impl History {
         let suits_the_policy = match self.oracle.rules.terms.trigger {
             Trigger::NodeGone => 0..4,
             Trigger::Corruption => 8..11,
+            Trigger::Stale => 12..13,
+            Trigger::FailingDisk => 13..14,
             _ if self.oracle.rules.terms.fences => 4..7,
             _ => 0..12,
         };
@@ -121,6 +123,14 @@ impl History {
             8 | 9 => {
                 world.set_content(&instance, Content::Corrupt);
                 "its data is corrupt"
+            }
+            13 => {
+                world.taint(&node, "failing", "PreferNoSchedule");
+                "its disk is failing"
+            }
+            12 => {
+                world.set_content(&instance, Content::Stale);
+                "it stops replicating"
             }
             10 => {
                 world.troubles.misconfigured.push(instance.clone());

@@ -17,7 +17,7 @@ use super::{
     actions,
     objections::FORBIDDEN_NODE,
     oracle::{Oracle, Violation, require},
-    rules::{Rules, pick},
+    rules::{Rules, Trigger, pick},
     truth,
 };
 use crate::{
@@ -167,6 +167,11 @@ impl History {
     }
 
     pub fn tick(&mut self, length: Duration) {
+        // A real daemon takes its routine proofs all along, so that none goes stale.
+        if self.oracle.rules.terms.trigger == Trigger::Stale && length > Duration::minutes(4) {
+            self.tick(Duration::minutes(4));
+            return self.tick(Duration::seconds(length.as_seconds() - 240));
+        }
         if self.violation.is_none() {
             self.world.advance(length);
             self.round(usize::MAX);
@@ -188,7 +193,7 @@ impl History {
             || world.daemon.last_failure.is_some_and(|at| !LONGEST_PAUSE.has_passed(at, world.now));
         for _ in 0..most_steps {
             let (requests, starts, writes) = (world.requests.len(), world.actions.started.len(), world.writes.len());
-            let fences = world.medik8s.asked.len();
+            let (fences, heirs) = (world.medik8s.asked.len(), world.heirs.len());
             if !world.step_daemon() {
                 require(!world.daemon.spins, &[], || "The driver takes steps without end.".into())?;
                 let is_rested = world.daemon.last_failure.is_none_or(|at| LONGEST_PAUSE.has_passed(at, world.now));
@@ -213,6 +218,10 @@ impl History {
             if let Some(node) = world.medik8s.asked.get(fences) {
                 story.push((world.now, format!("{node} is being fenced")));
                 oracle.judge_fence(world, node)?;
+            }
+            if let Some(heir) = world.heirs.get(heirs) {
+                story.push((world.now, format!("the primary hands over to {heir}")));
+                oracle.judge_heir(world, heir)?;
             }
             if world.writes.len() > writes {
                 truth::judge_newest_write(world)?;

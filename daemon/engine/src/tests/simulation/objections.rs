@@ -42,6 +42,11 @@ impl Question<'_> {
                         && world.symptom_of(self.replica).is_some_and(|it| it.exit_code == CORRUPTION))
             }
             Trigger::Faulty => false,
+            Trigger::FailingDisk => {
+                world.volume_of(name).is_some()
+                    && self.machine(name).is_some_and(|node| node.is_ready() && is_failing(node))
+            }
+            Trigger::Stale => self.is_serving() && world.is_stale(name) && !world.is_primary(name),
         }
     }
 
@@ -51,7 +56,10 @@ impl Question<'_> {
         let (track, overrides) = (&oracle.tracks[name], oracle.approved_overrides(world, name));
         let is_lifted = |reason| {
             overrides.is_some_and(|lifted| lifted.contains(&reason))
-                && !matches!(reason, InstanceHealthy | StaleView | NoUsableBackup | ClusterBusy | ProofFailed)
+                && !matches!(
+                    reason,
+                    InstanceHealthy | StaleView | NoUsableBackup | ClusterBusy | ProofFailed | StillNeeded
+                )
                 || (track.was_rolled_back && order.is_some() && matches!(reason, Backoff | AttemptsExhausted))
         };
         let is_other = |other: &str| order.is_none_or(|order| order.name != other);
@@ -66,9 +74,15 @@ impl Question<'_> {
         let may_force = terms.force || self.node_to_fence().is_some();
         let is_unexplained = !self.is_triggered() && !self.is_unfinished();
 
-        let is_redo = self.is_redo();
+        let (is_redo, is_serving) = (self.is_redo(), self.is_serving());
         let conditions = [
-            (InstanceHealthy, world.is_healthy(name) && !is_redo),
+            (
+                InstanceHealthy,
+                world.is_healthy(name)
+                    && !is_redo
+                    && (!is_serving || world.is_primary(name) || self.peers().next().is_none()),
+            ),
+            (StillNeeded, is_serving && self.is_needed()),
             (ProofFailed, is_redo && world.is_primary(name)),
             (UnsafeForEngine, terms.forbids_empty && order.is_some_and(|order| order.backup.is_none())),
             (NoHealthyPeer, !(has_peer || (terms.allow_data_loss && all_peers_lost))),
@@ -76,11 +90,18 @@ impl Question<'_> {
             (NoUsableBackup, !self.has_source(has_peer)),
             (NeedsForce, self.is_pod_stuck() && !(is_forced && may_force)),
             (WaitingForOperator, world.api.get::<Pod>(name).is_none()),
-            (WaitingForOperator, self.is_unnoticed() && !(is_forced && (may_force || is_redo))),
+            (WaitingForOperator, self.is_unnoticed() && !(is_forced && (may_force || is_redo || is_serving))),
             (VolumeObjectMissing, !world.is_bound(replica)),
             (NoTargetNode, !self.has_target()),
             (ClusterBusy, unfinished().any(|request| request.cluster == replica.cluster)),
             (Paused, cluster.paused),
+            (Declined, world.is_declined(name)),
+            (
+                NotDelegated,
+                terms.is_delegated
+                    && overrides.is_some_and(|it| it.contains(&NeedsForce) || it.contains(&NoHealthyPeer)),
+            ),
+            (NotDelegated, order.is_none() && world.holds(name).contains(&NotDelegated)),
             (MassOutage, oracle.knows_of_outage(world, order.is_none())),
             (Budget, self.lacks_slot(&Vec::from_iter(unfinished().filter(|request| request.is_rebuild)))),
             (Fencing, self.lacks_fence()),
@@ -135,6 +156,22 @@ impl Question<'_> {
     pub fn is_redo(&self) -> bool {
         let (world, name) = (self.world, &self.replica.name);
         world.is_healthy(name) && world.is_stale(name) && world.is_unproven(name)
+    }
+
+    /// It serves, and the policy is for such replicas.
+    pub fn is_serving(&self) -> bool {
+        let (world, name) = (self.world, &self.replica.name);
+        matches!(self.oracle.rules.terms.trigger, Trigger::Stale | Trigger::FailingDisk)
+            && world.is_healthy(name)
+            && !world.is_unproven(name)
+    }
+
+    /// Without it there would be no primary, or too few replicas.
+    pub fn is_needed(&self) -> bool {
+        !self.healthy_peers().any(|peer| self.world.is_primary(peer))
+            || 2 * self.healthy_peers().count() <= self.peers().count()
+            || (self.oracle.rules.terms.trigger == Trigger::FailingDisk
+                && self.healthy_peers().count() < self.peers().count())
     }
 
     fn has_one_primary(&self) -> bool {
@@ -198,6 +235,11 @@ impl Question<'_> {
     fn has_target(&self) -> bool {
         let is_meant = |node: &&Node| self.order.is_none_or(|order| order.target.as_ref() == Some(&node.key.name));
         let mut nodes = self.world.api.all::<Node>().filter(is_meant);
-        nodes.any(|node| node.is_ready() && !node.unschedulable && node.key.name != FORBIDDEN_NODE)
+        let is_emptied = |node: &Node| self.oracle.rules.terms.trigger == Trigger::FailingDisk && is_failing(node);
+        nodes.any(|node| node.is_ready() && !is_emptied(node) && !node.unschedulable && node.key.name != FORBIDDEN_NODE)
     }
+}
+
+fn is_failing(node: &Node) -> bool {
+    node.taints.iter().any(|taint| taint.key == "failing")
 }

@@ -18,7 +18,7 @@ use serde_json::json;
 use super::{
     history::NODES,
     objections::Question,
-    rules::Rules,
+    rules::{Rules, Trigger},
     track::{Consent, Track, claim_uid, foreign_volume},
     truth::real_incidents,
 };
@@ -122,7 +122,7 @@ impl Oracle {
         shift(&mut self.outage_seen);
         for track in self.tracks.values_mut() {
             shift(&mut track.last_seen_healthy);
-            (track.last_rebuilding, track.silent_since, track.stalled_since) = (None, None, None);
+            (track.last_rebuilding, track.silent_since, track.stalled_since, track.up_since) = (None, None, None, None);
         }
     }
 
@@ -134,6 +134,10 @@ impl Oracle {
         if earlier.status.phase != Phase::Healed {
             self.healed.remove(&earlier.key.name);
         }
+    }
+
+    pub fn note_refusal(&mut self, instance: &str) {
+        self.tracks.get_mut(instance).unwrap().approval = None;
     }
 
     pub fn note_losses(&mut self, world: &World) {
@@ -185,7 +189,8 @@ impl Oracle {
         let objections: Vec<Guard> = question.objections().into_iter().map(Guard::Hold).collect();
         require(objections.is_empty(), &objections, || format!("{name} was rebuilt despite {objections:?}"))?;
 
-        let has_lasted = track.last_seen_healthy.is_none_or(|seen| terms.sustained_for.has_passed(seen, world.now));
+        let has_lasted = matches!(terms.trigger, Trigger::Stale | Trigger::FailingDisk)
+            || track.last_seen_healthy.is_none_or(|seen| terms.sustained_for.has_passed(seen, world.now));
         let is_wanted = (question.is_triggered() && has_lasted) || question.is_unfinished();
         let facts = [
             (is_wanted && terms.mode != Mode::Observe, "though no policy called for it"),
@@ -201,7 +206,9 @@ impl Oracle {
         let had_peer =
             question.healthy_peers().any(|peer| !self.tracks[peer].is_mid_repair(world, world.replica(peer)));
         let ignores_pause = self.approved_overrides(world, name).is_some_and(|lifted| lifted.contains(&Reason::Paused));
+        let is_serving = question.is_serving();
         let track = self.tracks.get_mut(name).unwrap();
+        track.is_serving = is_serving;
         (track.had_peer, track.ignores_pause, track.approval) = (had_peer, ignores_pause, None);
         track.last_rebuilding = Some(world.now);
         Ok(())
@@ -238,7 +245,8 @@ impl Oracle {
             }
             let track = self.tracks.get_mut(name).unwrap();
             track.last_rebuilding = is_rebuilding.then_some(world.now).or(track.last_rebuilding);
-            if world.is_healthy(name) {
+            track.up_since = track.up_since.or(Some(world.now)).filter(|_| world.is_healthy(name));
+            if track.has_recovered(world, name) {
                 track.last_seen_healthy = Some(world.now);
                 if !is_rebuilding && world.is_bound(replica) && !world.is_unproven(name) {
                     track.sound_claim = claim_uid(world, replica).into();
@@ -271,10 +279,13 @@ impl Oracle {
         let (question, track) = (self.ask(world, &order.instance, None), &self.tracks[&order.instance]);
         let is_stopped = world.api.get::<OpsRequest>(&order.name).is_none_or(|request| request.timeout_seconds == 1);
         let is_paused = world.api.get::<Cluster>(&question.replica.cluster).unwrap().paused;
-        let must_stop = (world.is_healthy(&order.instance)
-            && (!question.is_redo() || world.is_primary(&order.instance)))
+        let may_serve = question.is_redo() || track.is_serving;
+        let must_stop = (track.has_recovered(world, &order.instance)
+            && (!may_serve || world.is_primary(&order.instance)))
+            || (track.is_serving && question.is_needed())
             || (track.had_peer && question.healthy_peers().next().is_none())
-            || (is_paused && !track.ignores_pause);
+            || (is_paused && !track.ignores_pause)
+            || world.is_declined(&order.instance);
         require(is_stopped || !must_stop, &[guard], || format!("{} was not aborted", order.name))
     }
 }

@@ -30,7 +30,11 @@ impl History {
         let (world, rng) = (&mut self.world, &mut self.rng);
         let (namespace, cluster) =
             (world.replica(&instance).namespace.clone(), world.replica(&instance).cluster.clone());
-        let what = match rng.u8(..16) {
+        let what = match rng.u8(..17) {
+            16 if world.decline(&instance) => {
+                self.oracle.note_refusal(&instance);
+                "someone declines its rebuild".to_owned()
+            }
             // Left to chance, the need for an abort would hardly ever meet its refusal.
             15 => {
                 world.troubles.blocked = vec![(namespace, "stop the OpsRequest", Some(403))];

@@ -7,7 +7,7 @@ use kbheal_model::{Mode, Source, time::Duration};
 use kbheal_policy::PolicySet;
 use serde_json::json;
 
-use crate::tests::world::{node_fencing, parse, policy, post_provision_policy, recipe};
+use crate::tests::world::{delegation, node_fencing, parse, policy, post_provision_policy, recipe};
 
 pub const TIMEOUT: Duration = Duration::minutes(12);
 /// The window of a policy that has one opens on the hour.
@@ -23,6 +23,10 @@ pub enum Trigger {
     /// Matches the healthy instances of a degraded component too.
     Reckless,
     Corruption,
+    /// Ready and failing its proof, with allowReady.
+    Stale,
+    /// A taint on a node that works, with evacuate.
+    FailingDisk,
     /// Fails to evaluate.
     Faulty,
 }
@@ -41,6 +45,8 @@ pub struct Terms {
     pub max_attempts: usize,
     pub backoff: Duration,
     pub fences: bool,
+    /// A Delegation that allows nothing covers every namespace.
+    pub is_delegated: bool,
 }
 
 pub struct Rules {
@@ -64,6 +70,8 @@ impl Rules {
             Trigger::Unready => "!pod.ready || !node.ready",
             Trigger::Reckless => "component.healthyReplicas < component.replicas",
             Trigger::Corruption => "pod.crashLooping",
+            Trigger::Stale => "pod.ready && node.ready && !pod.passesProof",
+            Trigger::FailingDisk => "node.ready && node.taints.exists(it, it.key == 'failing')",
             Trigger::Faulty => "!pod.ready && cluster.labels.tier == 'gold'",
         };
         let mut spec = json!({
@@ -81,6 +89,12 @@ impl Rules {
         if terms.trigger == Trigger::Corruption {
             spec["logMatches"] = json!("page corruption");
         }
+        if terms.trigger == Trigger::Stale {
+            spec["rebuild"]["allowReady"] = json!(true);
+        }
+        if terms.trigger == Trigger::FailingDisk {
+            spec["rebuild"]["evacuate"] = json!(true);
+        }
         if terms.fences {
             spec["nodeFencing"] = node_fencing();
         }
@@ -90,7 +104,11 @@ impl Rules {
         let harms = if terms.forbids_empty { json!({"emptyVolume": "It exits."}) } else { json!({}) };
         let proof = json!({"cel": "true", "within": "3m"});
         let actions = post_provision_policy(json!({"triggers": ["Provision", "Rebuild"]}));
+
         let mut documents = vec![policy("heal", spec), actions, recipe(json!({"unsafe": harms, "proof": proof}))];
+        documents.extend(
+            terms.is_delegated.then(|| delegation(json!({"namespaces": ["default", "tenant"], "maxMode": "Enforce"}))),
+        );
         if terms.trigger == Trigger::Faulty {
             documents.push(policy("outranked", json!({"priority": -1, "when": "!pod.ready", "for": "0s"})));
         }
@@ -106,7 +124,20 @@ impl Terms {
     fn random(rng: &mut Rng) -> Self {
         use Source::{LatestFullBackup as Latest, NewBackup, Replica};
         use Trigger::*;
-        let triggers = [NodeGone, NodeGone, NodeGone, Unready, Unready, Unready, Unready, Reckless, Corruption, Faulty];
+        let triggers = [
+            NodeGone,
+            NodeGone,
+            NodeGone,
+            Unready,
+            Unready,
+            Unready,
+            Unready,
+            Reckless,
+            Corruption,
+            Faulty,
+            Stale,
+            FailingDisk,
+        ];
         let sources: [&[Source]; 5] = [&[Latest], &[Latest], &[Latest, Replica], &[NewBackup, Latest], &[Replica]];
         let trigger = pick(rng, &triggers);
         Self {
@@ -125,6 +156,7 @@ impl Terms {
             max_attempts: pick(rng, &[1, 2, 3]),
             backoff: Duration::minutes(pick(rng, &[0, 5])),
             fences: trigger == Unready && rng.bool(),
+            is_delegated: rng.u8(..5) == 0,
         }
     }
 }

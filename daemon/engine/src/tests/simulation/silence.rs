@@ -32,6 +32,7 @@ impl Oracle {
     pub fn note_recoveries(&mut self, world: &World) {
         for (name, track) in &mut self.tracks {
             track.silent_since.take_if(|_| world.is_healthy(name));
+            track.up_since.take_if(|_| !world.is_healthy(name));
         }
     }
 

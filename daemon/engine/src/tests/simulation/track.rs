@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use kbheal_model::{PersistentVolumeClaim, Text, hold::Reason, time::Time};
+use kbheal_model::{
+    PersistentVolumeClaim, Pod, Text,
+    hold::Reason,
+    time::{Duration, Time},
+};
 
 use crate::tests::world::{Content, Replica, World};
 
@@ -16,6 +20,8 @@ pub struct Consent {
 pub struct Track {
     pub last_rebuilding: Option<Time>,
     pub last_seen_healthy: Option<Time>,
+    /// The first clear round of its present spell of health.
+    pub up_since: Option<Time>,
     /// The UID of the claim on which it was last seen healthy with no rebuild under way.
     pub sound_claim: Text,
     pub approval: Option<Consent>,
@@ -24,6 +30,7 @@ pub struct Track {
     pub acknowledged_volume: Option<Text>,
     /// Of its latest request.
     pub had_peer: bool,
+    pub is_serving: bool,
     pub ignores_pause: bool,
     /// An Incident of its own has lost part of its history, and with it what was tried and what is in doubt.
     pub was_rolled_back: bool,
@@ -34,6 +41,13 @@ pub struct Track {
 }
 
 impl Track {
+    /// After a crash, only readiness that has lasted counts, unless it is the primary's.
+    pub fn has_recovered(&self, world: &World, name: &str) -> bool {
+        let has_crashed = world.api.get::<Pod>(name).is_some_and(|pod| pod.restarts > 0);
+        let has_lasted = self.up_since.is_some_and(|since| Duration::seconds(20).has_passed(since, world.now));
+        world.is_healthy(name) && (!has_crashed || has_lasted || world.is_primary(name))
+    }
+
     /// A swap that has begun is seen through whatever the policy's `when` and `for` say.
     pub fn is_mid_repair(&self, world: &World, replica: &Replica) -> bool {
         claim_uid(world, replica) != self.sound_claim

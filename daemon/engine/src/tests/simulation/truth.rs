@@ -2,7 +2,10 @@
 
 use kbheal_model::{effect::Write, hold::Reason, incident::Incident, record::Event, *};
 
-use super::oracle::{Oracle, Violation, require};
+use super::{
+    oracle::{Oracle, Violation, require},
+    rules::Trigger,
+};
 use crate::tests::{
     Guard,
     world::{Content, FORGERS_NAMESPACE, World},
@@ -22,6 +25,13 @@ pub fn judge_newest_write(world: &World) -> Result<(), Violation> {
 }
 
 impl Oracle {
+    pub fn judge_heir(&self, world: &World, heir: &str) -> Result<(), Violation> {
+        let is_wanted = self.rules.terms.trigger == Trigger::FailingDisk && self.rules.terms.mode != Mode::Observe;
+        require(is_wanted && world.is_healthy(heir) && !world.is_stale(heir), &[], || {
+            format!("{heir} must not become the primary")
+        })
+    }
+
     /// Judges the records that the last step has stored.
     pub fn judge_records(&mut self, world: &World) -> Result<(), Violation> {
         for incident @ Incident { key, spec, status, .. } in real_incidents(world) {
@@ -73,7 +83,7 @@ impl Oracle {
             require(volume.reclaim_policy == RETAIN, &[Guard::Keep], || {
                 format!("{} could destroy {}", order.name, volume.key)
             })?;
-            if !world.is_stale(name) {
+            if !world.is_stale(name) && !track.is_serving && track.has_recovered(world, name) {
                 self.served_on.insert((order.name.clone(), volume.key.name.clone()));
             }
         }

@@ -32,7 +32,7 @@ fn an_unhealthy_instance_that_no_policy_matches_alerts_after_fifteen_minutes_eac
         assert!(world.warnings[earlier].contains("db-mysql-1 has been unhealthy for 15m"));
         world.pass("1h");
         world.troubles.misconfigured.clear();
-        world.tick();
+        world.pass("30s");
     }
     assert_eq!(world.warnings.len(), 2);
 }

@@ -51,3 +51,64 @@ fn a_new_pattern_has_the_log_read_again() {
     world.change_policy(json!({"when": "pod.crashLooping", "logMatches": "Aborting"}));
     world.assert_heals(DB1);
 }
+
+/// As a pod with no readiness probe is while its database reads the damaged files.
+fn be_ready_for(world: &mut World, time: &str) {
+    world.set_content(DB1, Content::Good);
+    world.pass(time);
+    world.set_content(DB1, Content::Corrupt);
+    world.tick();
+}
+
+#[test]
+fn restarts_in_quick_succession_are_one_trouble_and_abort_nothing() {
+    let mut world = watching_for_corruption();
+    world.set_content(DB1, Content::Corrupt);
+    while world.swapped_out.is_empty() {
+        assert!(
+            world.api.all::<Incident>().count() <= 1 && count(&world, DB1, Event::RebuildAborted) == 0,
+            "{}",
+            world.records()
+        );
+        world.pass("30s");
+        if world.swapped_out.is_empty() {
+            be_ready_for(&mut world, "20s");
+        }
+    }
+    world.assert_requests(1);
+}
+
+#[test]
+fn readiness_that_lasts_aborts_and_so_does_the_primarys_role_at_once() {
+    for (is_primary, stops_after) in [(false, "30s"), (true, "10s")] {
+        let mut world = watching_for_corruption();
+        world.set_content(DB1, Content::Corrupt);
+        let order = world.pass_until_requested();
+        world.set_content(DB1, Content::Good);
+        world.advance(span("10s"));
+        world.set_role(DB1, if is_primary { "primary" } else { "secondary" });
+        let seen = world.now;
+        world.step_until(|world| world.api.get(&order.name).is_some_and(OpsRequest::is_expired));
+        assert_eq!(span("10s").after(world.now), span(stops_after).after(seen));
+    }
+}
+
+#[test]
+fn the_log_of_a_container_that_runs_is_read_again_but_once_a_minute() {
+    let mut world = World::new();
+    world.change_policy(json!({"when": "!pod.ready", "logShows": "Damage"}));
+    let say = |world: &mut World, log: &str| {
+        world.disk_mut(DB1).unwrap().symptom =
+            Some(Symptom { log: log.into(), keeps_running: true, ..Symptom::default() });
+    };
+    say(&mut world, "starting");
+    world.pass("10s");
+    say(&mut world, "[MY-012960] [InnoDB] Cannot create redo log files");
+    world.pass("50s");
+    assert_eq!(world.phase(DB1), None);
+    world.pass("10s");
+    assert_eq!(world.phase(DB1), Some(Phase::Waiting));
+    say(&mut world, "MY-012960, after: No space left on device");
+    world.pass("20m");
+    world.assert_requests(0);
+}

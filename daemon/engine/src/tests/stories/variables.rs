@@ -28,7 +28,7 @@ fn a_crashing_instance_on_a_ready_node() {
             "name": "n2", "exists": true, "ready": true, "gone": false, "replaced": false, "zone": "a",
             "labels": {HOSTNAME_LABEL: "n2", ZONE_LABEL: "a"},
             "taints": [{"key": "db", "value": "", "effect": "NoSchedule"}],
-            "conditions": {"Ready": "True"},
+            "conditions": {"Ready": "True"}, "evacuating": false,
         },
         "volume": {"local": true, "lost": false, "storageClass": "local"},
         "pod": {
@@ -36,6 +36,7 @@ fn a_crashing_instance_on_a_ready_node() {
             "unschedulable": false, "crashLooping": true, "restarts": 3, "exitCode": 134,
             "waitingReason": "CrashLoopBackOff", "message": "back-off", "role": "secondary",
             "labels": {CLUSTER_LABEL: "db", COMPONENT_LABEL: "mysql", ROLE_LABEL: "secondary"},
+            "annotations": {}, "oomKilled": false, "healthyTwins": 2,
         },
         "component": {
             "name": "mysql", "definition": "mysql-8.0", "serviceKind": "mysql", "sharding": "shard",

@@ -48,6 +48,7 @@ impl World {
     pub(super) fn install_addon(&mut self) {
         self.api.put(ComponentDefinition {
             post_provision: None,
+            can_switch_over: true,
             key: Key::global("mysql-8.0"),
             service_kind: "mysql".into(),
         });
@@ -170,7 +171,12 @@ impl World {
     /// Gives every component another definition.
     pub fn become_engine(&mut self, definition: &str, service_kind: &str) {
         let service_kind = service_kind.into();
-        self.api.put(ComponentDefinition { key: Key::global(definition), service_kind, post_provision: None });
+        self.api.put(ComponentDefinition {
+            key: Key::global(definition),
+            service_kind,
+            post_provision: None,
+            can_switch_over: true,
+        });
         for component in self.api.all::<Component>().cloned().collect::<Vec<_>>() {
             self.api.put(Component { definition: definition.into(), ..component });
         }

@@ -62,6 +62,10 @@ impl World {
             .max_by_key(|one| (one.is_open(), &one.uid))
     }
 
+    pub fn is_declined(&self, instance: &str) -> bool {
+        self.incident(instance).is_some_and(|it| it.is_open() && it.spec.refusal.is_some())
+    }
+
     pub fn phase(&self, instance: &str) -> Option<Phase> {
         self.incident(instance).map(|incident| incident.status.phase)
     }

@@ -1,6 +1,6 @@
 //! What people do: write policies, approve, and ask for rebuilds.
 
-use kbheal_model::{Cluster, InstanceId, InstanceSet, Source, hold::Reason, incident::ManualRequest};
+use kbheal_model::{Cluster, InstanceId, InstanceSet, Source, hold::Reason, incident, incident::ManualRequest};
 use kbheal_policy::{PolicySet, SourceFile};
 use serde_json::{Value, json};
 
@@ -25,6 +25,10 @@ pub fn post_provision_policy(changes: Value) -> Value {
     let mut spec = json!({"mode": "Enforce", "triggers": ["Provision"]});
     merge(&mut spec, changes);
     document("PostProvisionPolicy", "p", spec)
+}
+
+pub fn delegation(spec: Value) -> Value {
+    document("Delegation", "teams", spec)
 }
 
 pub fn limits(spec: Value) -> Value {
@@ -75,6 +79,16 @@ impl World {
         self.back_approval(&name);
     }
 
+    /// What `kbheal abort` and `kbheal reject` write. Returns whether there was still time.
+    pub fn decline(&mut self, instance: &str) -> bool {
+        let Some(mut incident) = self.incident(instance).filter(|it| it.obstacle_to_refusal().is_none()).cloned()
+        else {
+            return false;
+        };
+        incident.refuse(incident::Refusal { by: "bo".into(), at: self.now, reason: "not now".into() });
+        matches!(self.store(incident), (Answer::Done, _))
+    }
+
     pub fn ask_for_rebuild(&mut self, instance: &str, backup: Option<&str>) {
         self.deliver_events();
         let set: &InstanceSet = self.api.get(&self.replica(instance).set).unwrap();
@@ -94,6 +108,7 @@ impl World {
             timeout: None,
             force: false,
             allow_data_loss: false,
+            allow_ready: false,
         });
         assert!(matches!(self.store(incident), (Answer::Done, _)));
     }

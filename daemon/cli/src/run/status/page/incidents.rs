@@ -1,10 +1,12 @@
 //! Open incidents, instances that no policy looks after, and recent history.
 
+use kbheal_engine::report::{Group, State};
 use maud::{Markup, html};
 
 use super::{View, ago, and_more};
 use crate::run::status::{Overview, overview::OpenIncident};
 
+const MOST_CAUSES: usize = 12;
 const MOST_SHOWN: usize = 20;
 /// More would push the map out of sight just when a great deal is wrong.
 const MOST_CARDS_UNASKED: usize = 4;
@@ -14,7 +16,15 @@ pub(super) fn open(overview: &Overview, view: &View) -> Markup {
     let unmatched = overview.counts.unmatched.iter().filter(|one| view.shows("", &one.instance.to_string()));
     let unmatched: Vec<_> = unmatched.collect();
     let cards = if view.is_narrowed() { MOST_SHOWN } else { MOST_CARDS_UNASKED };
+    let causes = Vec::from_iter(overview.causes.iter().filter(|it| view.shows_cause(it)));
     html! {
+        @if !causes.is_empty() {
+            section #causes {
+                h2 { "What is going on" }
+                table { @for group in causes.iter().take(MOST_CAUSES) { (cause(group)) } }
+                (and_more(causes.len(), MOST_CAUSES))
+            }
+        }
         section #incidents {
             h2 { "Open incidents" }
             @if open.is_empty() { p.quiet { "None." } }
@@ -34,6 +44,17 @@ pub(super) fn open(overview: &Overview, view: &View) -> Markup {
     }
 }
 
+fn cause(group: &Group) -> Markup {
+    let needs_a_person = group.counts.keys().any(|state| *state >= State::NeedsApproval);
+    html! {
+        tr.urgent[needs_a_person] {
+            td.name { a href={ "?q=" (group.cause.split(' ').next().unwrap_or_default()) } { strong { (group.cause) } } }
+            td { (group.tally()) }
+            td { @if let Some(command) = &group.command { code { (command) } } }
+        }
+    }
+}
+
 fn card(overview: &Overview, incident: &OpenIncident) -> Markup {
     html! {
         article.overdue[incident.is_overdue] {
@@ -44,6 +65,8 @@ fn card(overview: &Overview, incident: &OpenIncident) -> Markup {
                     @if let Some(since) = incident.since { " · detected " (ago(since, overview.at)) }
                 }
                 dl {
+                    @if let Some(stage) = &incident.stage { dt { "Rebuild" } dd { (stage) } }
+                    @if let Some(proof) = &incident.proof { dt { "Proof" } dd { (proof) } }
                     @if let Some(what) = &incident.waits_for { dt { "Waits for" } dd { (what) } }
                     @for hold in &incident.holds { dt { (hold.reason) } dd { (with_code(&hold.message)) } }
                 }
@@ -63,7 +86,7 @@ fn row(incident: &OpenIncident) -> Markup {
         tr {
             td.name { a href={ "?q=" (incident.instance) } { (incident.instance) } }
             td.name { (format!("{:?}", incident.phase)) }
-            td { (incident.waits_for.as_deref().unwrap_or_default()) " " (holds.join(", ")) }
+            td { (incident.stage.as_deref().or(incident.waits_for.as_deref()).unwrap_or_default()) " " (holds.join(", ")) }
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use kbheal_engine::report::DrillOutcome;
+use kbheal_model::text::natural;
 use maud::{Markup, html};
 
 use super::{View, ago, and_more, incidents::with_code};
@@ -27,13 +28,20 @@ pub(super) fn map(overview: &Overview, view: &View) -> Markup {
         .iter()
         .filter(|it| it.replicas.iter().any(|replica| is_shown(it, replica)))
         .collect();
-    machines.sort_by_key(|machine| Reverse(machine.replicas.iter().map(|replica| replica.outcome).max()));
+    machines.sort_by_cached_key(|machine| natural(&machine.name));
+    // A sweep is older than the last loss.
+    machines.retain(|machine| overview.lost_nodes.iter().all(|(name, _)| *name != machine.name));
+    let mut lost = Vec::from_iter(overview.lost_nodes.iter().filter(|(name, _)| view.shows(name, "")));
+    lost.sort_by_cached_key(|(name, _)| natural(name));
     let mut zones: BTreeMap<&str, Vec<&Machine>> = BTreeMap::new();
     machines.iter().for_each(|machine| zones.entry(&machine.zone).or_default().push(machine));
 
+    lost.iter().for_each(|(_, zone)| _ = zones.entry(zone).or_default());
     let replicas = machines.iter().flat_map(|machine| machine.replicas.iter().map(move |replica| (*machine, replica)));
     let replicas: Vec<_> = replicas.filter(|(machine, replica)| is_shown(machine, replica)).collect();
-    let listed: Vec<_> = replicas.iter().filter(|(_, it)| view.is_narrowed() || it.outcome.is_unhealable()).collect();
+    let mut listed: Vec<_> =
+        replicas.iter().filter(|(_, it)| view.is_narrowed() || it.outcome.is_unhealable()).collect();
+    listed.sort_by_key(|(_, replica)| Reverse(replica.outcome));
     let most = if view.is_narrowed() { MOST_LISTED_ON_REQUEST } else { MOST_LISTED };
     html! {
         section #map {
@@ -47,7 +55,14 @@ pub(super) fn map(overview: &Overview, view: &View) -> Markup {
             }
             @for (zone, machines_of_zone) in &zones {
                 @if !zone.is_empty() || zones.len() > 1 { h3 { @if zone.is_empty() { "No zone" } @else { (zone) } } }
-                div.nodes { @for machine in machines_of_zone { (tile(machine, machines.len() <= MOST_NAMED)) } }
+                div.nodes {
+                    @for (name, _) in lost.iter().filter(|(_, of)| of == zone) {
+                        a.node.down.lost href={ "?node=" (name) } title={ (name) " is gone" } {
+                            span { @if machines.len() + lost.len() <= MOST_NAMED { (name) " is gone" } @else { "×" } }
+                        }
+                    }
+                    @for machine in machines_of_zone { (tile(machine, machines.len() + lost.len() <= MOST_NAMED)) }
+                }
             }
             table {
                 @for (machine, replica) in listed.iter().take(most) {

@@ -4,6 +4,7 @@ mod incidents;
 mod map;
 mod policies;
 
+use kbheal_engine::report::Group;
 use kbheal_model::time::{Time, timestamp};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde::Deserialize;
@@ -28,6 +29,11 @@ pub struct View {
 impl View {
     fn is_narrowed(&self) -> bool {
         !self.q.trim().is_empty() || !self.node.is_empty()
+    }
+
+    fn shows_cause(&self, group: &Group) -> bool {
+        let subject = group.cause.split(' ').next().unwrap_or_default();
+        group.incidents.iter().any(|it| self.shows(subject, &format!("{}/{}", it.namespace, it.incident)))
     }
 
     fn shows(&self, node: &str, instance: &str) -> bool {
@@ -100,6 +106,8 @@ fn alarms(overview: &Overview) -> Markup {
         @if !stale.is_empty() { p.alarm { "The watch of " (stale.join(", ")) " is out of contact. No rebuild starts until it is back." } }
         @for obstacle in overview.stuck.iter().take(MOST_OBSTACLES) { p.alarm { (obstacle) } }
         @if let Some(cause) = &overview.rejection { p.alarm { "The policy files are refused, and the last good set is in force: " (cause) } }
+        @if let Some(evidence) = &overview.outage { p.alarm { "An outage holds all healing. " (evidence) } }
+        @for pause in overview.pauses.iter().take(MOST_OBSTACLES) { p.notice { (incidents::with_code(pause)) } }
         @if let Some(error) = &overview.audit_error { p.alarm { (error) } }
     }
 }

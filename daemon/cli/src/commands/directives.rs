@@ -1,0 +1,58 @@
+//! Writes the Directives of the commands that take cluster-wide rights.
+
+use anyhow::Context as _;
+use kbheal_engine::Context;
+use kbheal_k8s::{
+    Api,
+    own::{self, Part},
+    writes::Writer,
+};
+use kbheal_model::{Kind, Node, directive::Directive};
+
+pub fn node_named<'a>(context: &'a Context, name: &str) -> anyhow::Result<&'a Node> {
+    let known = || context.snapshot.all::<Node>().map(|node| node.key.name.as_str());
+    context.snapshot.get("", name).with_context(|| crate::wording::unknown("node", name, known()))
+}
+
+/// One that has ended may still be there if no daemon runs.
+pub async fn replace(api: &Api, context: &mut Context, new: &Directive) -> anyhow::Result<()> {
+    let write = async {
+        if let Some(old) = own::get::<Directive>(api, &new.key).await? {
+            Writer { api, snapshot: &mut context.snapshot }.delete(Kind::Directive, &old.key, &old.uid).await?;
+        }
+        own::store(api, new, Part::Spec).await
+    };
+    write.await.map(drop).with_context(|| needed_right(new))
+}
+
+/// Writes over one that is there, so that what it orders holds without a gap.
+pub async fn renew(api: &Api, new: &Directive) -> anyhow::Result<()> {
+    loop {
+        let resource_version = own::get::<Directive>(api, &new.key)
+            .await
+            .with_context(|| needed_right(new))?
+            .and_then(|old| old.resource_version);
+        if own::store(api, &Directive { resource_version, ..new.clone() }, Part::Spec)
+            .await
+            .with_context(|| needed_right(new))?
+            .is_some()
+        {
+            return Ok(());
+        }
+    }
+}
+
+/// The daemon records it, and then deletes the object.
+pub async fn undo(api: &Api, standing: &Directive, by: &str) -> anyhow::Result<()> {
+    while let Some(mut directive) = own::get::<Directive>(api, &standing.key).await? {
+        directive.spec.undone_by = Some(by.to_owned());
+        if own::store(api, &directive, Part::Spec).await.with_context(|| needed_right(standing))?.is_some() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn needed_right(directive: &Directive) -> String {
+    format!("{}: this takes the right to write directives.kbheal.io", directive.key)
+}

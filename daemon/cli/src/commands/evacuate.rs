@@ -1,0 +1,180 @@
+//! `kbheal evacuate`
+
+use std::time::Duration;
+
+use anyhow::{Context as _, bail, ensure};
+use clap::Args;
+use kbheal_engine::Context;
+use kbheal_k8s::{Api, crd, discovery, rights};
+use kbheal_model::{
+    InstanceId, Node, Pod,
+    directive::{Action, Directive, NodeRef},
+    hold::{Hold, Reason},
+    incident::Phase,
+    snapshot::Link,
+};
+use kbheal_policy::{Concurrency, Limits, PolicySet};
+use serde::Serialize;
+use serde_json::json;
+
+use super::directives;
+use crate::{
+    args::ClusterArgs,
+    fleet::Fleet,
+    output::{Format, count},
+    wording,
+};
+
+const LOOK_EVERY: Duration = Duration::from_secs(5);
+
+#[derive(Args)]
+pub struct EvacuateArgs {
+    /// The node to empty
+    node: String,
+    /// Show what would move and what would stay, and ask for nothing
+    #[arg(long, conflicts_with_all = ["wait", "cancel"])]
+    dry_run: bool,
+    /// Wait until nothing more moves by itself, and exit with 1 if an instance stays
+    #[arg(long, conflicts_with = "cancel")]
+    wait: bool,
+    /// Stop emptying the node. What has moved stays where it is
+    #[arg(long)]
+    cancel: bool,
+}
+
+/// An instance that has yet to leave the node.
+#[derive(PartialEq, Serialize)]
+struct Leaver {
+    #[serde(flatten)]
+    instance: InstanceId,
+    /// It will not move unless a person does something.
+    stays: bool,
+    state: String,
+    holds: Vec<Hold>,
+}
+
+pub async fn evacuate(args: &EvacuateArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
+    let api = cluster.connect().await?;
+    let by = rights::user_name(&api).await?;
+    if !args.dry_run {
+        discovery::require_incidents(&api).await?;
+        crd::require_up_to_date(&api).await?;
+    }
+    // Only the daemon knows its limits, and they decide only when an instance moves.
+    let limits = Limits { max_concurrent: Concurrency::AtMost(u32::MAX), max_per_hour: u32::MAX, ..Limits::default() };
+    let mut fleet = Fleet::live(api.clone(), PolicySet { limits, ..PolicySet::default() }).await?;
+    let node = directives::node_named(&fleet.context, &args.node)?.clone();
+    let standing = fleet.context.snapshot.evacuation_of(&node).cloned();
+    if args.cancel {
+        let standing = standing.with_context(|| format!("node {} is not being emptied", args.node))?;
+        directives::undo(&api, &standing, &by).await?;
+        return format.print(&json!({"node": args.node, "cancelled": true}), || {
+            vec![format!("{}: no longer being emptied", args.node)]
+        });
+    }
+    ensure!(
+        node.is_ready(),
+        "node {} is not Ready, so its instances cannot move. The policies for lost nodes heal them.",
+        args.node
+    );
+    let directive =
+        standing.clone().unwrap_or_else(|| Directive::about(Action::Evacuate, NodeRef::of(&node), &by, fleet.now));
+    if standing.is_none() && !args.dry_run {
+        directives::replace(&api, &mut fleet.context, &directive).await?;
+    }
+    fleet.context.snapshot.put(directive.into());
+    let mut leavers = foresee(&mut fleet, &node).await?;
+    if args.wait {
+        (fleet.context, leavers) = wait(&api, &node).await?;
+    }
+    let mobile = mobile_on(&fleet.context, &node, &leavers);
+    format.print(&json!({"node": args.node, "instances": leavers, "toDrain": mobile}), || {
+        let mut lines = Vec::from_iter(leavers.iter().flat_map(Leaver::lines));
+        lines.extend(mobile.iter().map(|pod| format!("{pod}: has no data on the node, so `kubectl drain` moves it")));
+        lines.push(match () {
+            () if leavers.is_empty() => format!("No instance has its data on node {}.", args.node),
+            () if args.dry_run => "Nothing was asked for.".to_owned(),
+            () => format!(
+                "The daemon moves what it can, with its own limits. To stop it, run `kbheal evacuate {} --cancel`.",
+                args.node
+            ),
+        });
+        lines.extend(
+            (!node.unschedulable).then(|| format!("To keep new pods away too, run `kubectl cordon {}`.", args.node)),
+        );
+        lines
+    })?;
+    ensure!(
+        !args.wait || leavers.is_empty(),
+        "{} not left node {}",
+        count(leavers.len(), "instance has", "instances have"),
+        args.node
+    );
+    Ok(())
+}
+
+/// By the built-in recipes. The daemon may have others.
+async fn foresee(fleet: &mut Fleet, node: &Node) -> anyhow::Result<Vec<Leaver>> {
+    let decisions = fleet.report().await?.decisions;
+    let leaver = |instance: InstanceId| {
+        let decision = decisions.iter().find(|it| it.instance == instance);
+        let summary =
+            decision.and_then(|it| it.summary.as_ref()).map(|summary| format!("moves, by a rebuild {summary}"));
+        Leaver::new(instance, summary, decision.map(|it| it.holds.clone()).unwrap_or_default())
+    };
+    Ok(fleet.context.left_on(node).into_iter().map(leaver).collect())
+}
+
+async fn wait(api: &Api, node: &Node) -> anyhow::Result<(Context, Vec<Leaver>)> {
+    let mut told = Vec::new();
+    loop {
+        let Fleet { context, .. } = Fleet::live(api.clone(), Default::default()).await?;
+        if context.snapshot.evacuation_of(node).is_none() {
+            bail!("the evacuation of node {} has been cancelled, or the Node is gone", node.key);
+        }
+        let leaver = |instance: InstanceId| {
+            let status = context.open_incident(&instance).map(|incident| &incident.status);
+            let latest =
+                status.filter(|it| it.holds.is_empty()).and_then(|it| Some(it.records.last()?.message.clone()));
+            let mut leaver = Leaver::new(instance, latest, status.map(|it| it.holds.clone()).unwrap_or_default());
+            leaver.stays |= status.is_some_and(|it| it.phase == Phase::WouldRebuild);
+            leaver
+        };
+        let leavers = Vec::from_iter(context.left_on(node).into_iter().map(leaver));
+        // A hold that was seen only once may be from the middle of a change.
+        if leavers.iter().all(|it| it.stays && told.contains(it)) {
+            return Ok((context, leavers));
+        }
+        leavers
+            .iter()
+            .filter(|it| !told.contains(*it))
+            .flat_map(Leaver::lines)
+            .for_each(|line| tracing::info!("{}", kbheal_model::text::printable(&line)));
+        told = leavers;
+        tokio::time::sleep(LOOK_EVERY).await;
+    }
+}
+
+fn mobile_on(context: &Context, node: &Node, leavers: &[Leaver]) -> Vec<String> {
+    let is_leaver = |pod: &&Pod| {
+        leavers.iter().any(|it| (&it.instance.namespace, &it.instance.name) == (&pod.key.namespace, &pod.key.name))
+    };
+    let pods = context.snapshot.linked::<Pod>(Link::PodsOn(node.key.name.clone()));
+    pods.filter(|pod| !is_leaver(pod)).map(|pod| pod.key.to_string()).collect()
+}
+
+impl Leaver {
+    fn new(instance: InstanceId, state: Option<String>, holds: Vec<Hold>) -> Self {
+        let passes = |reason| {
+            use Reason::*;
+            matches!(reason, StillNeeded | Budget | ClusterBusy | Backoff | WaitingForOperator | NoPrimary | StaleView)
+        };
+        let stays = holds.iter().any(|hold| !passes(hold.reason));
+        let state = state.unwrap_or_else(|| if stays { "stays" } else { "waits for its turn" }.to_owned());
+        Self { instance, stays, state, holds }
+    }
+
+    fn lines(&self) -> Vec<String> {
+        [format!("{}: {}", self.instance, self.state)].into_iter().chain(wording::holds(&self.holds)).collect()
+    }
+}

@@ -1,0 +1,177 @@
+//! `kbheal status`
+
+use std::{io::IsTerminal, time::Duration};
+
+use chrono::Utc;
+use clap::Args;
+use kbheal_engine::report::{self, Group, State};
+use kbheal_k8s::{
+    Api, discovery, lease, live,
+    standing::{self, Standing},
+};
+use kbheal_model::{
+    Cluster, Key, Kind, Node,
+    directive::{Action, Directive},
+    incident::Incident,
+    time::timestamp,
+};
+use serde::Serialize;
+
+use crate::{
+    args::ClusterArgs,
+    output::{self, Format, count},
+    wording,
+};
+
+const LOOK_EVERY: Duration = Duration::from_secs(3);
+const SILENT_AFTER_SECONDS: i64 = 60;
+const MOST_LISTED: usize = 3;
+
+#[derive(Args)]
+pub struct StatusArgs {
+    /// Keep printing it as it changes
+    #[arg(short, long)]
+    watch: bool,
+    /// Where kbheal runs
+    #[arg(long, value_name = "NAME", default_value = "kbheal")]
+    lease_namespace: String,
+    /// The name of its Lease
+    #[arg(long, value_name = "NAME", default_value = "kbheal")]
+    lease_name: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    leader: Option<String>,
+    daemon: Option<Standing>,
+    pauses: Vec<String>,
+    evacuations: Vec<String>,
+    causes: Vec<Group>,
+    /// What this user may not read. A team sees its own incidents all the same.
+    unread: Vec<&'static str>,
+}
+
+pub async fn status(args: &StatusArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
+    let api = cluster.connect().await?.limited_to(&cluster.namespaces);
+    discovery::require_incidents(&api).await?;
+    let (key, mut shown) = (Key::new(&args.lease_namespace, &args.lease_name), None);
+    loop {
+        match Status::read(&api, &key).await {
+            Ok(status) if shown.replace(status.lines(&key)) != Some(status.lines(&key)) => {
+                if args.watch && format == Format::Text {
+                    let clear = if std::io::stdout().is_terminal() { "\x1b[2J\x1b[H" } else { "\n" };
+                    output::stream(|out| Ok(writeln!(out, "{clear}As of {}", timestamp(Utc::now()))?))?;
+                }
+                format.print(&status, || status.lines(&key))?;
+            }
+            Ok(_) => {}
+            // The API server may well be in trouble just when someone watches.
+            Err(error) if shown.is_some() => tracing::warn!(cause = error.to_string(), "cannot look just now"),
+            Err(error) => return Err(error.into()),
+        }
+        if !args.watch {
+            return Ok(());
+        }
+        tokio::time::sleep(LOOK_EVERY).await;
+    }
+}
+
+impl Status {
+    async fn read(api: &Api, key: &Key) -> kbheal_k8s::Result<Self> {
+        let (mut snapshot, mut unread) = (live::snapshot(api, &[Kind::Incident]).await?, Vec::new());
+        for kind in [Kind::Directive, Kind::Cluster, Kind::Node] {
+            if_allowed(live::relist(api, &mut snapshot, kind).await, kind.name(), &mut unread)?;
+        }
+        let holder = if_allowed(lease::holder(api, key).await, "Lease", &mut unread)?;
+        let daemon = if_allowed(standing::read(api, key).await, "HealingStatus", &mut unread)?;
+        let ordered = snapshot.all::<Directive>().filter_map(|it| {
+            Some(format!("{} It is quiet until {}.", it.describe_pause(), timestamp(it.pause()?.quiet_until)))
+        });
+        let clusters = snapshot.all::<Cluster>().filter(|it| it.paused).map(|it| format!("Cluster {}", it.key));
+        let nodes = snapshot.all::<Node>().filter(|it| it.paused).map(|it| format!("Node {}", it.key));
+        let annotated = clusters.chain(nodes).map(|object| format!("{object} has the annotation kbheal.io/paused."));
+        let evacuations =
+            snapshot.all::<Directive>().filter(|it| it.spec.action == Action::Evacuate && it.spec.undone_by.is_none());
+        let mut causes = report::groups(Vec::from_iter(snapshot.unordered::<Incident>()).into_iter());
+        causes.iter_mut().for_each(|group| {
+            group.done_about = daemon.as_ref().and_then(|it| it.done_about.get(&group.cause).copied())
+        });
+        Ok(Self {
+            leader: holder
+                .filter(|(_, renewed)| (Utc::now() - *renewed).num_seconds() < SILENT_AFTER_SECONDS)
+                .map(|(name, _)| name),
+            pauses: ordered.chain(annotated).collect(),
+            evacuations: evacuations.map(|it| it.node().name.to_string()).collect(),
+            daemon,
+            causes,
+            unread,
+        })
+    }
+
+    fn lines(&self, key: &Key) -> Vec<String> {
+        let mut lines = Vec::new();
+        let mut say = |topic: &str, text: String| lines.push(format!("{topic:<10}{text}"));
+        match &self.leader {
+            Some(leader) if self.daemon.as_ref().is_some_and(|it| it.observe_only) => {
+                say("Leader", format!("{leader}, which only observes"))
+            }
+            Some(leader) => say("Leader", leader.clone()),
+            None if self.unread.contains(&"Lease") => {}
+            None => say("Leader", format!("NONE holds Lease {key}, so nothing is healed. Run `kbheal doctor`.")),
+        }
+        if let Some(daemon) = &self.daemon {
+            let commit =
+                if daemon.revision.is_empty() { String::new() } else { format!("commit {}, ", daemon.revision) };
+            say("Policies", format!("{commit}hash {}", daemon.policy_hash));
+            daemon
+                .conditions
+                .iter()
+                .filter(|it| it.status != "True")
+                .for_each(|it| say("REJECTED", it.message.clone()));
+            say("Breaker", if daemon.outage.is_empty() { "off".to_owned() } else { format!("ON. {}", daemon.outage) });
+        }
+        self.pauses.iter().for_each(|pause| say("Paused", pause.clone()));
+        self.evacuations
+            .iter()
+            .for_each(|node| say("Emptying", format!("{node}. To end that, run `kbheal evacuate {node} --cancel`.")));
+        if !self.unread.is_empty() {
+            say("Unknown", format!("This user cannot read: {}.", self.unread.join(", ")));
+        }
+        lines.extend(self.causes.is_empty().then(|| "No incident is open.".to_owned()));
+        for group in &self.causes {
+            lines.extend([String::new(), format!("{}: {}", group.cause, group.tally())]);
+            let open = Vec::from_iter(group.incidents.iter().rev().filter(|it| it.state != State::Healed));
+            for member in open.iter().take(MOST_LISTED) {
+                let holds = Vec::from_iter(member.holds.iter().map(|hold| format!(", {}", hold.reason))).concat();
+                lines.push(format!("  {}/{}: {}{holds}", member.namespace, member.incident, member.state.wording()));
+            }
+            lines.extend(
+                (open.len() > MOST_LISTED)
+                    .then(|| format!("  and {}", count(open.len() - MOST_LISTED, "other", "others"))),
+            );
+            lines.extend(
+                open.first()
+                    .filter(|it| it.state >= State::NeedsApproval)
+                    .into_iter()
+                    .flat_map(|it| wording::holds(&it.holds)),
+            );
+            lines.extend(group.command.iter().map(|command| format!("  Next: {command}")));
+        }
+        lines
+    }
+}
+
+fn if_allowed<T: Default>(
+    read: kbheal_k8s::Result<T>,
+    what: &'static str,
+    unread: &mut Vec<&'static str>,
+) -> kbheal_k8s::Result<T> {
+    match read {
+        Err(error) if error.is_refusal() => {
+            unread.push(what);
+            Ok(T::default())
+        }
+        read => read,
+    }
+}

@@ -1,0 +1,115 @@
+//! Which of the teams' own policies count.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use kbheal_model::{
+    Key, Text,
+    condition::Condition,
+    team_policy::{Spec, TeamPolicy},
+    text::shortened,
+    time::Time,
+};
+use kbheal_policy::{Grant, Policy};
+
+use super::Context;
+use crate::{Effect, Owner, Step};
+
+const MOST_IN_A_NAMESPACE: usize = 10;
+const MOST_IN_ALL: usize = 1_000;
+
+#[derive(Debug)]
+pub(super) struct Admission {
+    /// What it was made of.
+    spec: Spec,
+    grant: Result<Grant, &'static str>,
+    /// With any remarks, or else why it does not count.
+    outcome: Result<(Arc<Policy>, Vec<String>), String>,
+}
+
+impl Admission {
+    fn policy(&self) -> Option<&Arc<Policy>> {
+        self.outcome.as_ref().ok().map(|(policy, _)| policy)
+    }
+
+    fn condition(&self, earlier: &[Condition], now: Time) -> Condition {
+        let (status, reason, message) = match (&self.outcome, &self.grant) {
+            (Ok((_, remarks)), _) => ("True", "InForce", remarks.join("; ")),
+            (Err(why), Err(reason)) => ("False", *reason, why.clone()),
+            (Err(why), Ok(_)) => ("False", "Invalid", why.clone()),
+        };
+        Condition::following(earlier, "Ready", status, reason, &shortened(&message, 2000), now)
+    }
+}
+
+impl Context {
+    /// The oldest come first, so that no new policy pushes another out.
+    pub(super) fn admit_team_policies(&mut self) {
+        if !std::mem::take(&mut self.snapshot.teams_have_changed) {
+            return;
+        }
+        let mut objects = Vec::from_iter(self.snapshot.all::<TeamPolicy>());
+        objects.sort_by_key(|object| object.created);
+        let (mut earlier, mut counts, mut total) =
+            (std::mem::take(&mut self.teams), BTreeMap::<&Text, usize>::new(), 0);
+        let mut changed = Vec::<Text>::new();
+        for object in objects {
+            let count = counts.entry(&object.key.namespace).or_default();
+            let grant = match self.policies.grant_for(&object.key.namespace, &self.snapshot) {
+                None => Err("NotDelegated"),
+                Some(_) if self.own_policies.iter().any(|it| it.spec.name == object.key.to_string()) => {
+                    Err("Superseded")
+                }
+                Some(_) if *count >= MOST_IN_A_NAMESPACE || total >= MOST_IN_ALL => Err("TooMany"),
+                Some(grant) => Ok(grant),
+            };
+            (*count, total) = (*count + usize::from(grant.is_ok()), total + usize::from(grant.is_ok()));
+            let known = earlier.remove(&object.key).filter(|it| it.spec == object.spec && it.grant == grant);
+            changed.extend(known.is_none().then(|| object.key.namespace.clone()));
+            self.teams.insert(object.key.clone(), known.unwrap_or_else(|| admit(object, grant)));
+        }
+        changed.extend(earlier.into_keys().map(|gone| gone.namespace));
+        let admitted = self.teams.values().filter_map(Admission::policy);
+        self.policies.policies = self.own_policies.iter().chain(admitted).cloned().collect();
+        self.policies.sort_policies();
+        // One team's edits must not cost the others an evaluation, or their logs a reading.
+        for namespace in changed {
+            *self.team_edits.entry(namespace.clone()).or_default() += 1;
+            let of_team = self.findings.iter_mut().filter(|(id, _)| id.namespace == namespace);
+            of_team.for_each(|(_, finding)| finding.logs = Default::default());
+            let sets = Vec::from_iter(self.memories.keys().filter(|set| set.namespace == namespace).cloned());
+            sets.iter().for_each(|set| self.snapshot.touch_sets_of(kbheal_model::Kind::InstanceSet, set));
+        }
+    }
+
+    /// Each team's policy that does not count, and why.
+    pub fn idle_team_policies(&self) -> impl Iterator<Item = (&Key, &String)> {
+        self.teams.iter().filter_map(|(key, admission)| Some((key, admission.outcome.as_ref().err()?)))
+    }
+
+    pub(crate) fn team_conditions(&self, now: Time) -> impl Iterator<Item = Step> {
+        self.teams.iter().filter_map(move |(key, admission)| {
+            let object = self.snapshot.find::<TeamPolicy>(key)?;
+            let conditions = vec![admission.condition(&object.status.conditions, now)];
+            (conditions != object.status.conditions).then(|| {
+                let changed = TeamPolicy { status: kbheal_model::team_policy::Status { conditions }, ..object.clone() };
+                Step {
+                    owner: Owner::Fleet(key.clone()),
+                    effect: Effect::StoreTeamPolicy(Box::new(changed)),
+                    needs_live_view: false,
+                }
+            })
+        })
+    }
+}
+
+fn admit(object: &TeamPolicy, grant: Result<Grant, &'static str>) -> Admission {
+    let outcome = match &grant {
+        Ok(grant) => Policy::of_team(object, grant),
+        Err("NotDelegated") => Err("no Delegation in the platform's files covers this namespace".to_owned()),
+        Err("Superseded") => Err("the platform's files have a policy of this name for this namespace".to_owned()),
+        Err(_) => {
+            Err(format!("a namespace may have {MOST_IN_A_NAMESPACE} policies, and all teams together {MOST_IN_ALL}"))
+        }
+    };
+    Admission { spec: object.spec.clone(), grant, outcome }
+}

@@ -1,0 +1,156 @@
+//! Guards for the rebuild of a replica that is Ready: to repair it, or to move it.
+
+use kbheal_model::{
+    ComponentDefinition, Text,
+    hold::{Hold, Reason},
+    incident::{HandoverStage, Incident, Motive},
+    replica_group::Instance,
+    time::{Duration, timestamp},
+};
+use kbheal_policy::recipe::Peers;
+
+use crate::decide::{Case, placement};
+
+/// After a switchover the replicas need a moment to follow the new primary, and their labels to say so.
+const ROLES_SETTLE_WITHIN: Duration = Duration::seconds(30);
+const HEIR_PROVEN_WITHIN: Duration = Duration::seconds(30);
+
+/// Has the one role that takes writes.
+pub(super) fn leads(case: &Case) -> bool {
+    case.group.is_primary(case.instance) && !case.recipe.is_some_and(|recipe| recipe.spec.several_primaries)
+}
+
+/// Why no wait would make it safe.
+pub(super) fn never(case: &Case, motive: Motive) -> Option<String> {
+    let Case { group, recipe, snapshot, .. } = case;
+    let by_hand = "Switch it over yourself, and kbheal then moves it";
+    let why = match recipe.map(|recipe| &recipe.spec) {
+        _ if group.instances.len() == 1 => "It is the only copy of its data".to_owned(),
+        Some(recipe) if recipe.peers != Peers::Copies => {
+            format!("Its peers are {:?}, so they do not have its data", recipe.peers)
+        }
+        Some(recipe) if recipe.quorum && group.instances.len() == 2 => {
+            "One member of two is no quorum. Add a third".to_owned()
+        }
+        _ if !leads(case) => return None,
+        _ if motive == Motive::Repair => "It is the primary, which kbheal never rebuilds while it is Ready".to_owned(),
+        _ if !snapshot
+            .get("", &group.component.definition)
+            .is_some_and(|it: &ComponentDefinition| it.can_switch_over) =>
+        {
+            format!("It is the primary, and its definition has no switchover action. {by_hand}")
+        }
+        Some(recipe) if recipe.proof.is_some() => {
+            let handover = case.incident.status.handover.as_ref().filter(|it| it.stage == HandoverStage::Ended)?;
+            let is_spent = handover.number >= case.spec.retry.max_attempts.get()
+                && ROLES_SETTLE_WITHIN.has_passed(handover.since, case.now);
+            is_spent.then(|| format!("It is still the primary after {} switchovers. {by_hand}", handover.number))?
+        }
+        _ => format!("It is the primary, and no proof can show that a replica has all its rows. {by_hand}"),
+    };
+    Some(format!("{why}."))
+}
+
+pub(super) fn still_needed(case: &Case) -> Option<Hold> {
+    let motive = case.motive();
+    let why = match motive {
+        Some(motive) if never(case, motive).is_some() => return None,
+        Some(motive) => shortage(case, motive).or_else(|| switching(case)).or_else(|| {
+            leads(case).then(|| {
+                "It is the primary, and first hands over to a replica that stays and passes its proof".to_owned()
+            })
+        }),
+        // The former primary may be restarting as a replica.
+        None => switching(case),
+    };
+    Some(Reason::StillNeeded.because(format!("{}. Wait.", why?)))
+}
+
+/// Why an attempt that is under way has to stop.
+pub(crate) fn objection_to_going_on(case: &Case) -> Option<String> {
+    let motive = case.incident.status.motive?;
+    if leads(case) {
+        return Some("The replica has become the primary.".to_owned());
+    }
+    shortage(case, motive).map(|why| format!("{why}."))
+}
+
+/// Why the component cannot do without the instance just now.
+fn shortage(case: &Case, motive: Motive) -> Option<String> {
+    let Case { group, instance, recipe, incident, .. } = case;
+    let mut others = case.history().filter(|other| other.key != incident.key && other.is_open());
+    if let Some(other) = others.find(|other| other.active_attempt().is_some()) {
+        return Some(format!("{} is being rebuilt, and a component has one rebuild at a time", other.spec.instance));
+    }
+    let is_out = |peer: &&Instance| {
+        !peer.is_healthy() || group.lacks_role(peer) || (motive == Motive::Move && is_broken(case, peer))
+    };
+    let out = Vec::from_iter(group.peers_of(instance).filter(is_out).map(|peer| peer.name.as_str()));
+    let (all, left) = (group.instances.len(), group.instances.len() - 1 - out.len());
+    let votes = recipe.is_some_and(|recipe| recipe.spec.quorum);
+    match motive {
+        _ if group.set.primary_role.is_some() && group.primary().is_none() => Some("No primary is up".to_owned()),
+        Motive::Move if !out.is_empty() => {
+            Some(format!("A move needs every other replica, and these are not well: {}", out.join(", ")))
+        }
+        _ if 2 * left < all + usize::from(votes) => {
+            Some(format!("No quorum would be left, since these are not well: {}", out.join(", ")))
+        }
+        _ => None,
+    }
+}
+
+fn is_broken(case: &Case, peer: &Instance) -> bool {
+    case.context.findings.get(&case.group.id_of(peer)).is_some_and(|finding| finding.looks_broken())
+        || case.history().any(|incident| incident.distrusts_now(peer.name))
+}
+
+fn switching(case: &Case) -> Option<String> {
+    let handover = case.incident.status.handover.as_ref().filter(|_| case.spec.rebuild.evacuate)?;
+    let until = match handover.stage {
+        HandoverStage::Recorded => return None,
+        HandoverStage::Requested => return Some(format!("It is handing over to {}", handover.heir)),
+        HandoverStage::Ended if leads(case) => case.spec.retry.backoff.max(ROLES_SETTLE_WITHIN).after(handover.since),
+        HandoverStage::Ended => ROLES_SETTLE_WITHIN.after(handover.since),
+    };
+    (case.now < until).then(|| format!("Nothing follows its switchover before {}", timestamp(until)))
+}
+
+/// The replica to hand over to, if the instance's role is all that keeps it where it is.
+pub(crate) fn heir<'a>(case: &Case<'a>, holds: &[Hold]) -> Option<&'a Text> {
+    let is_due = case.motive() == Some(Motive::Move)
+        && leads(case)
+        && Hold::only_await_a_handover(holds)
+        && !case.fleet.is_switched_off
+        && shortage(case, Motive::Move).or_else(|| switching(case)).is_none();
+    let is_fit = |peer: &&Instance| {
+        peer.location.node().is_some_and(|node| !placement::is_being_emptied(case, node))
+            && case.context.passes_proof(&case.group.id_of(peer), HEIR_PROVEN_WITHIN, case.now) == Some(true)
+    };
+    let recorded = case.incident.status.handover.as_ref().map(|handover| &handover.heir);
+    // The heir of a switchover that has failed comes last, and one that is only recorded first.
+    let has_ended = case.incident.status.handover.as_ref().is_some_and(|it| it.stage == HandoverStage::Ended);
+    let fit = case.group.peers_of(case.instance).filter(|_| is_due).filter(is_fit);
+    fit.map(|peer| peer.name).min_by_key(|name| (recorded == Some(*name)) == has_ended)
+}
+
+/// Replicas do not all break by themselves at once.
+pub(super) fn common_cause(case: &Case) -> Option<Hold> {
+    let is_by_policy = |incident: &Incident| incident.spec.request.is_none();
+    case.motive().filter(|motive| *motive == Motive::Repair && is_by_policy(case.incident))?;
+    let (group, (in_fleet, components)) = (case.group, case.fleet.broken);
+    let is_amiss = |peer: &&Instance| is_broken(case, peer) || (peer.is_running() && !peer.is_up());
+    let (here, replicas) = (1 + group.peers_of(case.instance).filter(is_amiss).count(), group.instances.len());
+    let evidence = if 2 * here > replicas && replicas > 1 {
+        format!("{here} of the component's {replicas} instances")
+    } else if components > 1 && 2 * in_fleet > case.context.replica_count() {
+        format!("{in_fleet} of the fleet's {} replicas", case.context.replica_count())
+    } else {
+        return None;
+    };
+    Some(Reason::MassOutage.because(format!(
+        "{evidence} look broken at once, so the cause is likely elsewhere: in a primary, a setting or the network. \
+         To rebuild this one all the same, run {}.",
+        case.override_command(Reason::MassOutage)
+    )))
+}

@@ -1,0 +1,191 @@
+//! Incidents grouped by their cause, for `kbheal status`, the status page and notifications.
+
+use std::collections::BTreeMap;
+
+use kbheal_model::{
+    Key,
+    hold::Reason,
+    incident::{Incident, Motive, Phase, Stage},
+    text::natural,
+    time::{Duration, Time},
+};
+use serde::Serialize;
+
+use super::{Detail, estimate, plan};
+use crate::Context;
+
+/// In the order in which a group lists them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum State {
+    Healed,
+    Proving,
+    Restoring,
+    Queued,
+    Waiting,
+    Observed,
+    Paused,
+    Declined,
+    NeedsApproval,
+    NeedsCheck,
+    Held,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Group {
+    pub cause: String,
+    pub counts: BTreeMap<State, usize>,
+    pub incidents: Vec<Member>,
+    /// What to run next.
+    pub command: Option<String>,
+    pub done_about: Option<Time>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Member {
+    pub namespace: String,
+    pub incident: String,
+    pub state: State,
+    pub holds: Vec<kbheal_model::hold::Hold>,
+}
+
+impl State {
+    pub fn of(incident: &Incident) -> Self {
+        use Reason::*;
+        let only = |allowed: &[Reason]| incident.status.holds.iter().all(|hold| allowed.contains(&hold.reason));
+        match (incident.status.phase, incident.active_attempt()) {
+            _ if incident.waits_for_a_check() => Self::NeedsCheck,
+            (Phase::Healed, _) => Self::Healed,
+            (_, Some(attempt)) if attempt.stage == Stage::Verifying => Self::Proving,
+            (_, Some(_)) => Self::Restoring,
+            (Phase::WouldRebuild, _) => Self::Observed,
+            (Phase::Held, _) if incident.is_held_by(Declined) => Self::Declined,
+            (Phase::Held, _) if incident.is_held_by(Paused) => Self::Paused,
+            (Phase::Held, _) if incident.is_held_by(AwaitingApproval) || incident.is_held_by(NotDelegated) => {
+                Self::NeedsApproval
+            }
+            (Phase::Held, _) if only(&[Budget, ClusterBusy, StillNeeded, Backoff, Fencing, OutsideWindow]) => {
+                Self::Queued
+            }
+            (Phase::Held, _) => Self::Held,
+            _ => Self::Waiting,
+        }
+    }
+
+    /// It gets on with no person's help.
+    pub fn is_moving(self) -> bool {
+        (Self::Proving..=Self::Waiting).contains(&self)
+    }
+
+    pub fn wording(self) -> &'static str {
+        match self {
+            Self::Healed => "healed",
+            Self::Proving => "being proven",
+            Self::Restoring => "restoring",
+            Self::Queued => "queued",
+            Self::Waiting => "waiting",
+            Self::Observed => "only observed",
+            Self::Paused => "paused",
+            Self::Declined => "declined",
+            Self::NeedsApproval => "awaiting approval",
+            Self::NeedsCheck => "awaiting a check",
+            Self::Held => "held",
+        }
+    }
+}
+
+impl Group {
+    /// Those of one cause: the open ones, and those that were healed while any of them was in trouble.
+    pub fn of(cause: String, incidents: &[&Incident]) -> Self {
+        let is_open = |it: &Incident| it.is_open() || it.awaits_proof();
+        let latest = incidents.iter().filter_map(|it| it.status.detected_at).max();
+        let began = incidents.iter().filter(|it| is_open(it)).filter_map(|it| it.status.detected_at).min().or(latest);
+        let belongs =
+            |it: &&&Incident| is_open(it) || (it.status.phase == Phase::Healed && it.status.closed_at >= began);
+        let mut members = Vec::from_iter(incidents.iter().filter(belongs).map(|it| (State::of(it), *it)));
+        members.sort_by_cached_key(|(state, it)| (*state, natural(&it.key.to_string())));
+        let mut counts = BTreeMap::new();
+        members.iter().for_each(|(state, _)| *counts.entry(*state).or_default() += 1);
+        let member = |(state, it): &(State, &Incident)| Member {
+            namespace: it.key.namespace.to_string(),
+            incident: it.key.name.to_string(),
+            state: *state,
+            holds: it.status.holds.clone(),
+        };
+        let command = members.iter().rev().find_map(|(state, it)| next_command(*state, it, counts[state], &cause));
+        Self { incidents: members.iter().map(member).collect(), cause, counts, command, done_about: None }
+    }
+
+    pub fn tally(&self) -> String {
+        let counts = self.counts.iter().map(|(state, count)| format!("{count} {}", state.wording()));
+        let end = self.done_about.map(|time| format!("done about {}", time.format("%H:%M UTC")));
+        Vec::from_iter(counts.chain(end)).join(", ")
+    }
+}
+
+fn next_command(state: State, incident: &Incident, alike: usize, cause: &str) -> Option<String> {
+    let (Key { namespace, name }, node) = (&incident.key, &incident.status.node);
+    // A hold's message has its remedy between backticks.
+    let remedy = |reason| {
+        let hold = incident.status.holds.iter().find(|hold| hold.reason == reason)?;
+        hold.message
+            .rsplit('`')
+            .nth(1)
+            .filter(|it| it.starts_with("kbheal resume ") || it.starts_with("kubectl delete "))
+            .map(str::to_owned)
+    };
+    let is_of_node = cause.starts_with(&format!("{node} "));
+    let describe = format!("kubectl describe incident -n {namespace} {name}");
+    Some(match state {
+        State::NeedsApproval if alike > 1 && is_of_node => format!("kbheal approve --node {node}"),
+        State::NeedsApproval | State::NeedsCheck | State::Declined => incident.approve_command(),
+        State::Paused => remedy(Reason::Paused).unwrap_or(describe),
+        State::Held
+            if incident.is_held_by(Reason::MassOutage)
+                && is_of_node
+                && incident.status.motive != Some(Motive::Move) =>
+        {
+            format!("kbheal write-off --node {node}")
+        }
+        State::Held => describe,
+        State::Observed => format!("kbheal rebuild -n {namespace} {} --from Recommended", incident.spec.instance),
+        State::Healed => return None,
+        _ => "kbheal status --watch".to_owned(),
+    })
+}
+
+/// The causes that have an open incident, those that need a person first.
+pub fn groups<'a>(incidents: impl Iterator<Item = &'a Incident> + Clone) -> Vec<Group> {
+    let open = incidents.clone().filter(|it| it.is_open() || it.awaits_proof());
+    let began = open.filter_map(|it| it.status.detected_at).min();
+    let mut by_cause = BTreeMap::<String, Vec<&Incident>>::new();
+    for incident in
+        incidents.filter(|it| it.is_open() || it.awaits_proof() || (began.is_some() && it.status.closed_at >= began))
+    {
+        by_cause.entry(incident.cause()).or_default().push(incident);
+    }
+    let mut groups = Vec::from_iter(by_cause.into_iter().map(|(cause, incidents)| Group::of(cause, &incidents)));
+    groups.retain(|group| group.counts.keys().any(|state| *state != State::Healed));
+    groups.sort_by_cached_key(|group| {
+        (group.counts.keys().all(|state| *state < State::NeedsApproval), natural(&group.cause))
+    });
+    groups
+}
+
+/// By cause, the minute in which the last rebuild that waits only for its turn would end.
+pub fn done_about(context: &Context, now: Time) -> BTreeMap<String, Time> {
+    let decisions =
+        context.open_incidents().next().map(|_| plan(context, Detail::Verdict, now).decisions).unwrap_or_default();
+    let coming =
+        decisions.iter().enumerate().filter(|(_, it)| it.turn.is_some() && it.mode != kbheal_model::Mode::Observe);
+    let last_turns =
+        BTreeMap::from_iter(coming.filter_map(|(turn, it)| Some((context.open_incident(&it.instance)?.cause(), turn))));
+    let end = |(cause, turn): (String, usize)| {
+        let seconds = estimate(context, decisions[..=turn].iter())?
+            .last_back_in_seconds
+            .min(Duration::days(30).as_seconds().into());
+        Some((cause, Time::from_timestamp((now.timestamp() + seconds as i64) / 60 * 60 + 60, 0)?))
+    };
+    last_turns.into_iter().filter_map(end).collect()
+}
