@@ -326,3 +326,17 @@ tests:
             exp_annotations:
               summary: "Objects that kbheal cannot decode: 1. What depends on them is not healed."
               runbook_url: docs/alerts.md#kbhealobjectunreadable
+
+  - name: a pause alerts only once it has outlived its time
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_pauses_overdue{job="kbheal", instance="a"}', values: 0x4 1x4}
+    alert_rule_test:
+      - {alertname: KbhealPauseOverdue, eval_time: 4m, exp_alerts: []}
+      - alertname: KbhealPauseOverdue
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: "Pauses that have outlived their time: 1."
+              runbook_url: docs/alerts.md#kbhealpauseoverdue

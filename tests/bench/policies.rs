@@ -16,12 +16,12 @@ pub fn policy(name: &str, spec: &str) -> String {
     )
 }
 
-/// The seven stock ones and 93 more: a third each for a namespace, for a label, and for everything. Those for
+/// Eight stock ones and 92 more: a third each for a namespace, for a label, and for everything. Those for
 /// everything outrank the rest and match nothing, so each is evaluated for every instance.
 pub fn hundred() -> anyhow::Result<String> {
     let stock = STOCK.iter().map(|name| fs::read_to_string(repository_file(&format!("policies/{name}.yaml"))));
     let mut documents = stock.collect::<Result<Vec<_>, _>>()?;
-    documents.extend((0..93).map(|number| {
+    documents.extend((0..92).map(|number| {
         let (name, nth) = (format!("p{number}"), number / 3);
         let spec = match number % 3 {
             0 => format!("priority: 1, match: {{namespaces: [team-{}]}}, when: node.gone && volume.local", nth % TEAMS),

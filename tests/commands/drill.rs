@@ -177,3 +177,17 @@ fn a_move_is_promised_only_for_storage_that_is_known_to_outlive_its_node() {
         assert_eq!(gate.code, Some((outcome == "UnknownStorage").into()), "{gate:?}");
     }
 }
+
+#[test]
+fn a_summary_gives_each_remedy_once_and_problems_leaves_out_what_is_fine() {
+    let folder = Folder::with(&[("p.yaml", policy("p", "mode: Approve\nwhen: node.gone && volume.local").as_bytes())]);
+    let drill = |args: &[&str]| Fleet::healthy().run(&[&["drill"], args].concat()).stdout;
+    let [long, short] = [&[][..], &["--summary"]].map(|flag| drill(&[&["--policies", folder.path()], flag].concat()));
+    assert_eq!([&long, &short].map(|text| text.matches("kbheal approve -n prod").count()), [3, 1], "{short}");
+    assert!(short.contains("prod/shop-mysql (3)"), "{short}");
+    let problems = drill(&[&STOCK[..], &["--problems"]].concat());
+    assert!(
+        problems.contains("blog-mysql-0: held") && !problems.contains("shop-mysql") && problems.contains("3 healed"),
+        "{problems}"
+    );
+}

@@ -80,6 +80,7 @@ fn the_manual_names_every_field() {
     for (kind, path) in [
         ("HealingPolicy", "docs/policies.md"),
         ("HealingLimits", "docs/policies.md"),
+        ("Delegation", "docs/teams.md"),
         ("PolicyTest", "docs/policy-tests.md"),
         ("EngineRecipe", "docs/recipes.md"),
     ] {

@@ -22,7 +22,7 @@ fn a_broken_field_is_reported_with_its_line_and_cause() {
     for (field, expected) in [
         ("for: 300", "7:8: \"300\" is not a duration"),
         ("for:", "7:3: this key has no value"),
-        ("dryRun: true", "7:3: unknown field `dryRun`: choose from for, logMatches, logShows, match, mode"),
+        ("dryRun: true", "7:3: unknown field `dryRun`: choose from final, for, logMatches, logShows, match, mode"),
         ("log_matches: x", "7:3: unknown field `log_matches`: did you mean `logMatches`?"),
         ("force: true", "7:3: unknown field `force`: it belongs under `spec.rebuild`"),
         ("mode: enforce", "7:9: unknown value `enforce`: did you mean `Enforce`?"),

@@ -22,6 +22,21 @@ fn the_plain_manifests_are_what_the_chart_renders() {
         });
         assert!(!wanted.is_empty() && wanted == found, "{file} is out of date: run deploy/render");
     }
+    let copies = "helm/kbheal/files";
+    succeed(Command::new("diff").arg("-r").arg(fresh.path().join(copies)).arg(repository_file("deploy").join(copies)));
+}
+
+#[test]
+fn the_chart_is_whole_after_a_copy_and_in_a_package() {
+    let folder = tempfile::tempdir().unwrap();
+    let helm = |args: &[&str]| succeed(Command::new(Program::Helm.path()).current_dir(&folder).args(args));
+    succeed(Command::new("cp").arg("-r").arg(crate::helm::chart()).arg(folder.path()));
+    helm(&["package", "kbheal"]);
+    for chart in ["./kbheal", concat!("./kbheal-", env!("CARGO_PKG_VERSION"), ".tgz")] {
+        assert!(
+            documents(&helm(&["template", "kbheal", "--namespace", "kbheal", chart])) == crate::helm::render(json!({}))
+        );
+    }
 }
 
 #[tokio::test]

@@ -12,6 +12,7 @@ mod placement;
 mod policies;
 mod prometheus;
 mod rights;
+mod signals;
 mod support;
 mod values;
 

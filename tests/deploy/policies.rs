@@ -21,7 +21,7 @@ fn the_default_policies_are_the_stock_ones_that_read_no_log() {
     let objects = render(json!({}));
     let files = the(&objects, "ConfigMap")["data"].as_object().unwrap();
     let mut wanted = stock_files();
-    wanted.retain(|name| !repository_text(&format!("policies/{name}")).contains("logMatches:"));
+    wanted.retain(|name| !repository_text(&format!("policies/{name}")).contains("logShows:"));
     assert_eq!(
         files.keys().cloned().collect::<BTreeSet<_>>(),
         wanted,
@@ -62,11 +62,11 @@ fn git_sync_gets_its_credentials_and_not_kbheals() {
 }
 
 #[test]
-fn the_package_has_the_linked_files_and_the_programs_version() {
+fn the_package_has_the_copied_files_and_the_programs_version() {
     let folder = tempfile::tempdir().unwrap();
     let chart = package(folder.path());
     assert_eq!(names_in(&chart.join("files/policies")), stock_files());
-    assert!(!chart.join("files/crds.yaml").is_symlink());
+
     assert_eq!(fs::read_to_string(chart.join("files/crds.yaml")).unwrap(), repository_text("deploy/crds.yaml"));
     assert_eq!(
         documents(&repository_text("deploy/helm/kbheal/Chart.yaml"))[0]["appVersion"],

@@ -13,10 +13,18 @@ pub struct Prometheus {
 impl Prometheus {
     /// Scrapes these loopback ports, under the labels that the ServiceMonitor leads to.
     pub fn start(bed: &Bed, targets: &[&Port]) -> Self {
+        Self::with_rules(bed, targets, &repository_file("deploy/monitoring/alerts.yaml"))
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port.number)
+    }
+
+    pub fn with_rules(bed: &Bed, targets: &[&Port], rules: &std::path::Path) -> Self {
         let targets = Vec::from_iter(targets.iter().map(|port| format!("127.0.0.1:{}", port.number)));
         let config = json!({
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-            "rule_files": [repository_file("deploy/monitoring/alerts.yaml")],
+            "rule_files": [rules],
             "scrape_configs": [
                 {"job_name": "kbheal", "static_configs": [{"targets": targets, "labels": {"namespace": "kbheal"}}]},
             ],

@@ -10,7 +10,8 @@ use crate::{helm::render, support::*};
 /// Each as `verb resource.group`, followed by ` in namespace` if a Role grants it.
 fn grants(objects: &[Value]) -> BTreeSet<String> {
     let mut grants = BTreeSet::new();
-    for role in objects.iter().filter(|object| object.text("/kind").ends_with("Role")) {
+    let is_for_teams = |role: &Value| role["metadata"]["labels"].to_string().contains("aggregate-to");
+    for role in objects.iter().filter(|object| object.text("/kind").ends_with("Role") && !is_for_teams(object)) {
         let place = if role["kind"] == "Role" { format!(" in {}", role.namespace()) } else { String::new() };
         for rule in role.items("/rules") {
             for (group, resource) in strings(&rule["apiGroups"])
@@ -37,7 +38,7 @@ fn is_read(grant: &str) -> bool {
 #[test]
 fn by_default_it_writes_only_its_own_records_and_each_switch_adds_its_own_rights() {
     let default = grants(&render(json!({})));
-    let writes = default.iter().filter(|grant| !is_read(grant) && !grant.ends_with(".kbheal.io"));
+    let writes = default.iter().filter(|grant| !is_read(grant) && !grant.contains(".kbheal.io"));
     let lease = "leases.coordination.k8s.io in kbheal";
     assert_eq!(
         writes.cloned().collect::<Vec<_>>(),
@@ -75,7 +76,7 @@ fn a_namespaced_release_has_little_outside_its_namespaces() {
     );
     let readable: BTreeSet<_> = reads.iter().filter_map(|grant| grant.split([' ', '.']).nth(1)).collect();
     let shared = "actionsets backuprepos componentdefinitions csidrivers csinodes csistoragecapacities deployments \
-                  directives nodes opsdefinitions opsrequests persistentvolumes pods rebuildrecords storageclasses";
+                  directives namespaces nodes opsdefinitions opsrequests persistentvolumes pods rebuildrecords storageclasses";
     assert_eq!(readable, shared.split(' ').collect());
     assert_eq!(reads.into_iter().filter(|grant| grant.ends_with(" pods")).collect::<Vec<_>>(), ["list pods"]);
 }

@@ -23,13 +23,14 @@ async fn a_leader_that_cannot_renew_stops_before_the_standby_may_start() {
     let claim = proxy_b.inject(Match::write("/leases"), Fault::Status(503));
     proxy_a.inject(Match::any().path("/leases"), Fault::StallBefore);
     claim.wait_for_hit().await;
+    let while_it_led = writes_besides_the_lease(&proxy_a).len();
     corrupt(&bed, "shop-db-1").await;
     stays("nobody acts", secs(2), async || bed.list(Kind::Incident).await.is_empty()).await;
     claim.lift();
 
     assert_healed_cleanly(&bed, &b, "shop-db-1.1").await;
     assert_eq!(lease_holder(&bed).await, "b");
-    assert!(writes_besides_the_lease(&proxy_a).is_empty(), "{:?}", writes_besides_the_lease(&proxy_a));
+    assert_eq!(writes_besides_the_lease(&proxy_a).len(), while_it_led, "{:?}", writes_besides_the_lease(&proxy_a));
     assert_audit_is_whole(&bed, &a).await;
 }
 

@@ -1,6 +1,7 @@
 //! What people who operate the daemon see and do: its page, metrics, notifications and records, and `doctor`.
 
 mod browser;
+mod causes;
 mod doctor;
 mod healing;
 mod namespaces;

@@ -1,6 +1,7 @@
 //! MySQL with TLS required, as a plain replica and as a member of a group.
 
 use kbheal_testbed::*;
+use serde_json::json;
 
 use crate::{
     PATIENCE,
@@ -160,4 +161,38 @@ async fn a_blank_member_of_a_group_passes_only_once_it_has_cloned_another() {
     mysql.wait_for(1, &format!("DO (SELECT COUNT(*) FROM shop.orders); {join}; SELECT 'joined'"), "joined").await;
     eventually("it passes", PATIENCE, async || pod.prove("shop-mysql-1") == Answer::Yes).await;
     assert_eq!(mysql.rows(1).await, "1");
+}
+
+/// What the stock policies make of a replica that has crashed for 31 minutes, and has printed this.
+fn stock_verdict(folder: &std::path::Path, log: &str, wanted: serde_json::Value) {
+    let timeline =
+        json!([{"crash": {"instance": "db-mysql-1", "log": log}}, {"at": "31m", "expect": {"db-mysql-1": wanted}}]);
+    let test = json!({"apiVersion": "kbheal.io/v1alpha1", "kind": "PolicyTest", "metadata": {"name": "crash"}, "spec": {"timeline": timeline}});
+    std::fs::write(folder.join("test.json"), test.to_string()).expect("the test is written");
+    let mut kbheal = std::process::Command::new(env!("CARGO_BIN_EXE_kbheal"));
+    kbheal.arg("test").arg(repository_file("policies/data-corruption.yaml")).arg(folder.join("test.json"));
+    let outcome = Outcome::from(kbheal.output().expect("kbheal runs"));
+    assert_eq!(outcome.code, Some(0), "{outcome:?} for {log}");
+}
+
+#[test]
+fn damaged_files_are_rebuilt_if_the_log_is_printed_and_asked_about_under_the_addons_log_settings() {
+    let Mysql { servers, .. } = Mysql::new();
+    servers
+        .run("dd if=/dev/urandom of=data-1/ibdata1 bs=16k count=8 conv=notrunc", &[])
+        .expect("the pages are overwritten");
+    let printed = |member: u8, options: &str| {
+        let start = format!(
+            r#"timeout 200 mysqld {OPTIONS} --skip-networking --socket=mysql.sock --datadir="$PWD/data-{member}""#
+        );
+        servers.run(&format!("! {start} --log-error-verbosity=2 {options} 2>&1"), &[]).expect("MySQL does not start")
+    };
+
+    let log = printed(1, r#"--log-error="$PWD/mysqld-error.log""#);
+    let asks = json!({"verdict": "Held", "policy": "replica-down", "holds": ["AwaitingApproval"]});
+    stock_verdict(servers.dir(), &log, asks);
+    let log = printed(1, "--log-error=stderr");
+    stock_verdict(servers.dir(), &log, json!({"verdict": "Healed", "policy": "mysql-corruption"}));
+    let log = printed(0, "--log-error=stderr --innodb-bufer-pool-size=2G");
+    stock_verdict(servers.dir(), &log, json!({"verdict": "Unmatched"}));
 }

@@ -13,9 +13,14 @@ impl Policy {
         Self::stock("node-gone")
     }
 
-    /// Both stock corruption policies, aimed at the testbed's engine.
+    /// The stock policies for damaged files, aimed at the testbed's engine, with the messages of MySQL and PostgreSQL.
     pub fn corruption() -> Self {
-        Self::stock("data-corruption").replace("componentDefs: [", &format!("componentDefs: [{ENGINE}, "))
+        let stock = Self::stock("data-corruption").replace("componentDefs: [", &format!("componentDefs: [{ENGINE}, "));
+        let by_log = Vec::from_iter(stock.0.split("---\n").filter(|policy| policy.contains("logShows: Damage")));
+        let logs =
+            "logs: {damage: [Database page corruption, valid checkpoint record], lookAlikes: [unknown variable]}";
+        let recipe = Self::recipe(&format!("from: [{{source: LatestFullBackup}}], {logs}"));
+        Self(format!("{}---\n{}", by_log.join("---\n"), recipe.0))
     }
 
     /// A recipe for the testbed's engine, with these fields.

@@ -19,7 +19,10 @@ async fn observe_mode_records_a_rebuild_and_touches_nothing() {
     stays("there is no request", A_WHILE, async || world.list(Kind::OpsRequest).await.is_empty()).await;
     assert_eq!(daemon.story_of("shop-db-1"), ["Detected", "WouldRebuild"]);
     for resource in resources_written_by(&world, &Kbheal::user()) {
-        assert!(["incidents", "leases", "events"].iter().any(|own| resource.starts_with(own)), "it wrote {resource}");
+        assert!(
+            ["incidents", "healingstatuses", "leases", "events"].iter().any(|own| resource.starts_with(own)),
+            "it wrote {resource}"
+        );
     }
 }
 

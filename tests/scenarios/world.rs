@@ -69,6 +69,20 @@ impl World {
         outcome
     }
 
+    /// A command that must fail, and say this.
+    pub async fn refused(&self, args: &[&str], complaint: &str) {
+        let outcome = self.kbheal().command(args).await;
+        assert!(outcome.code == Some(1) && outcome.stderr.contains(complaint), "{outcome:?}");
+    }
+
+    pub async fn wait_for_output(&self, args: &[&str], wanted: &str) -> String {
+        eventually(&format!("{args:?} prints {wanted:?}"), PATIENCE, async || {
+            let text = self.command(args).await.stdout;
+            if text.contains(wanted) { Ok(text) } else { Err(text) }
+        })
+        .await
+    }
+
     pub async fn instance_on(&self, cluster: &str, node: &str) -> String {
         for instance in self.instances(cluster).await {
             if self.node_of(&instance).await == node {

@@ -33,8 +33,7 @@ nodeLeaseNamespace: medik8s-leases
 
 # Policies come from `stock` and `files` together, or from `existingConfigMap`, or from `git`.
 policies:
-  # Files of the repository's policies/. data-corruption is left out because it needs rights.logs, and
-  # replica-stale because it rebuilds replicas that are Ready.
+  # Files of the repository's policies/. data-corruption and replica-stale are left out because they need rights.logs.
   stock:
     - last-copy
     - limits

@@ -3,6 +3,7 @@
 mod baselines;
 mod faults;
 mod load;
+mod teams;
 
 use std::{
     env,
@@ -31,7 +32,7 @@ pub async fn measure() -> anyhow::Result<()> {
     let bed = Bed::builder().bare().version(Version::V1_0).start().await;
     let kbheal = Kbheal::install(&bed, KBHEAL).await;
     load::load(&bed, &fleet).await?;
-    kbheal.set_policies(&[&policies::hundred()?, &faults::policies()]);
+    kbheal.set_policies(&[&policies::hundred()?, &faults::policies(), &teams::load(&bed).await?]);
     let client = baselines::client(&bed).await?;
 
     start_up(&kbheal, &client).await?;
@@ -100,6 +101,7 @@ async fn memory(bed: &Bed, kbheal: &Kbheal<'_>) -> anyhow::Result<()> {
 
 async fn at_rest(bed: &Bed, fleet: &Fleet, daemon: &Replica) -> anyhow::Result<()> {
     eventually("it leads", secs(60), async || daemon.stderr().contains("leading")).await;
+    eventually("the teams' policies count", secs(120), async || teams::are_in_force(bed).await).await;
     sleep(secs(5)).await;
     let (calls, cpu, began) = (calls_beside_watches(bed).len(), cpu_time(daemon.pid())?, Instant::now());
     let mut beat = interval(secs(1) / NODE_UPDATES_PER_SECOND);

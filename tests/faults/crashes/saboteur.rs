@@ -17,7 +17,7 @@ fn purpose(request: &ProxiedRequest) -> Option<String> {
     let resource = parts[parts.len() - 1 - usize::from(is_named)];
     let body: Value = serde_json::from_str(&request.body).unwrap_or_default();
     let detail = match resource {
-        "leases" | "events" | "selfsubjectaccessreviews" => return None,
+        "leases" | "healingstatuses" | "events" | "selfsubjectaccessreviews" => return None,
         "incidents" if request.method == "PATCH" => {
             let status = &body[1]["value"];
             let last = |list| status.items(list).last().cloned().unwrap_or_default();

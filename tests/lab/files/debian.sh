@@ -5,7 +5,7 @@ set -eu
 export PATRONI_PACKAGES='patroni==4.0.4 ydiff==1.3'
 servers=postgresql-15,pgbouncer,redis-server
 for_patroni=python3,python3-click,python3-dateutil,python3-prettytable,python3-psutil,python3-psycopg2,python3-urllib3,python3-yaml
-for_scripts=curl,dumb-init,jq,procps,runit,socat,zstd
+for_scripts=curl,dumb-init,git,jq,procps,runit,socat,zstd
 
 # The group 103 is the addon's fsGroup, without which Patroni cannot read its token. The operator's Jobs take sh for bash.
 # shellcheck disable=SC2016 # mmdebstrap gives each hook the new root as $1.

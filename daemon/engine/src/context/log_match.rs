@@ -62,7 +62,16 @@ impl Logs {
     /// `has_messages` says whether the engine's recipe has any for `logShows` to look for.
     pub fn evidence(&self, test: &LogTest, has_messages: bool, pod: &Pod, now: Time) -> LogEvidence {
         let (mut read, mut unread) = (Vec::new(), Vec::new());
-        for crash in pod.crashes.iter().filter(|_| has_messages || matches!(test, LogTest::Matches(_))) {
+        // A full disk stops replication, and may leave the pod Ready.
+        let serving =
+            (pod.ready && pod.crashes.is_empty() && *test == LogTest::Shows(LogSign::NoLookAlike)).then(|| Crash {
+                container: pod.first_container.clone(),
+                run: pod.restarts,
+                previous: false,
+                still_runs: true,
+            });
+        for crash in pod.crashes.iter().chain(&serving).filter(|_| has_messages || matches!(test, LogTest::Matches(_)))
+        {
             let is_of_this_run = |last: &&LastRead| {
                 let is_final = !crash.still_runs && last.verdicts.is_ok();
                 (last.pod_uid == pod.uid && last.run == crash.run && last.still_ran == crash.still_runs)

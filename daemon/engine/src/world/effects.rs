@@ -114,7 +114,7 @@ impl World {
                 let symptom = self.find_replica(&pod.name).and_then(|replica| self.symptom_of(replica));
                 let log = match self.troubles.unreadable_logs {
                     true => Err("the kubelet does not answer".to_owned()),
-                    false => Ok(symptom.map(|symptom| symptom.log).unwrap_or_default()),
+                    false => Ok(symptom.map_or_else(|| self.troubles.ready_log.clone(), |symptom| symptom.log)),
                 };
                 Reading::CrashLog { pod_uid, crash, log }
             }

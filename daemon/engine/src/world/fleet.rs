@@ -98,6 +98,7 @@ impl Replica {
             set: Some(self.set.clone()),
             labels: pod_labels,
             ip: POD_ADDRESS.into(),
+            first_container: self.component.clone(),
             agent: node.as_ref().map(|_| Agent { port: AGENT_PORT, running: true, ..Agent::default() }),
             phase: if node.is_some() { "Running" } else { "Pending" }.into(),
             is_running: node.is_some(),

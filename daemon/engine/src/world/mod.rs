@@ -54,6 +54,8 @@ pub struct Troubles {
     pub no_new_volumes: bool,
     pub failing_backups: bool,
     pub unreadable_logs: bool,
+    /// What the replicas that are Ready print.
+    pub ready_log: String,
     pub unreadable_loads: bool,
     pub unreachable_proofs: bool,
     pub refused_jobs: bool,

@@ -162,6 +162,7 @@ pub(super) fn pod(Wire { mut metadata, spec, status }: Wire<Spec, Status>) -> Po
         key: metadata.key(),
         setup: spec.setup(&metadata),
         is_on_probation: false,
+        first_container: spec.containers.first().filter(|_| is_instance).map(|it| it.name.clone()).unwrap_or_default(),
         oom_killed: containers().filter_map(ContainerStatus::last_exit).any(|exit| exit.reason == "OOMKilled"),
         annotations: metadata
             .annotations

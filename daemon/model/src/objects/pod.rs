@@ -34,6 +34,8 @@ pub struct Pod {
     pub crashes: Vec<Crash>,
     /// It has started again since those crashes, and that has yet to last. The snapshot fills it in.
     pub is_on_probation: bool,
+    /// By convention it runs the database.
+    pub first_container: Text,
     /// A container of it was last stopped for want of memory.
     pub oom_killed: bool,
     /// The same for pods of the same revision, images, resources and settings.

@@ -4,7 +4,7 @@ use kbheal_model::{Mode, Operator, Trigger};
 
 use super::document::WHEN;
 use crate::{
-    LogTest, PolicySet,
+    LogSign, LogTest, PolicySet,
     expression::{Formula, Solver},
     problem::Flaw,
     spec::scope::Scope,
@@ -114,7 +114,7 @@ impl Rule<'_> {
             never(WHEN, "`when` is false for every instance")
         } else if solver.is_impossible(&[when, &self.selector, &namespace]) {
             never(WHEN, "`when` is false wherever `match` holds")
-        } else if self.log_test.is_some()
+        } else if self.log_test.is_some_and(|test| *test != LogTest::Shows(LogSign::NoLookAlike))
             && solver.is_impossible(&[when, &Formula::flag("pod.exists"), &Formula::flag("pod.ready").negated()])
         {
             let key = if matches!(self.log_test, Some(LogTest::Shows(_))) { "logShows" } else { "logMatches" };

@@ -15,6 +15,12 @@ groups:
         annotations:
           summary: "Rebuilt replicas whose proof cannot be taken: {{ $value }}. Check their data."
           runbook_url: docs/alerts.md#kbhealproofnottaken
+      - alert: KbhealPauseOverdue
+        expr: max by (namespace, job) (kbheal_pauses_overdue{job="kbheal"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Pauses that have outlived their time: {{ $value }}."
+          runbook_url: docs/alerts.md#kbhealpauseoverdue
       - alert: KbhealRebuildFailed
         expr: sum by (namespace, job) (increase(kbheal_rebuilds_total{job="kbheal", outcome="failed"}[30m])) > 0
         labels: {severity: warning}

@@ -1,15 +1,19 @@
 //! Copies what the lab needs into its folder, since its users may not be able to read the originals.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use kbheal_testbed::repository_file;
 
 use super::{Home, programs};
-use crate::cluster::ADDONS;
-use crate::command::{command, output_of, remove, run_aloud, sha256};
+use crate::{
+    cluster::ADDONS,
+    command::{command, output_of, remove, run_aloud, sha256},
+};
 
 /// The first four folders are of one release of KubeBlocks 1.0.
 #[derive(Args)]
@@ -29,6 +33,9 @@ pub struct Inputs {
     /// For the scene whole-node: the repository of fence-agents-remediation, with its program built as bin/manager
     #[arg(long, env = "FENCE_AGENTS_REMEDIATION", value_name = "DIR")]
     remediator: Option<PathBuf>,
+    /// For the scene pushed-commit: a folder with the program git-sync
+    #[arg(long, env = "GIT_SYNC_BIN", value_name = "DIR")]
+    git_sync: Option<PathBuf>,
 }
 
 impl Inputs {
@@ -53,6 +60,9 @@ impl Inputs {
                 copies
                     .push((find(&self.remediator, "--remediator or FENCE_AGENTS_REMEDIATION", source)?, target.into()));
             }
+        }
+        if self.git_sync.is_some() {
+            copies.push((find(&self.git_sync, "--git-sync or GIT_SYNC_BIN", "git-sync")?, "operator/git-sync".into()));
         }
         for (name, program) in programs::find_all(home)? {
             copies.push((program, format!("bin/{name}")));

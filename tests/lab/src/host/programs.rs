@@ -9,13 +9,14 @@ use super::Home;
 use crate::command::{command, run_aloud};
 
 /// Each with Debian's package for it.
-const OF_THE_SYSTEM: [(&str, &str); 11] = [
+const OF_THE_SYSTEM: [(&str, &str); 12] = [
     ("/usr/bin/containerd", "containerd"),
     ("/usr/sbin/runc", "runc"),
     ("/usr/lib/cni/ptp", "containernetworking-plugins"),
     ("/usr/sbin/nft", "nftables"),
     ("/usr/sbin/ip", "iproute2"),
     ("/usr/bin/tini", "tini"),
+    ("/usr/bin/git", "git"),
     ("/usr/bin/mmdebstrap", "mmdebstrap"),
     ("/usr/bin/pip3", "python3-pip"),
     ("/usr/bin/psql", "postgresql-client"),

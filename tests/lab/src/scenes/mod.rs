@@ -45,6 +45,7 @@ pub const ALL: &[Scene] = &[
     scene!("full-disk", POSTGRESQL, running::full_disk),
     scene!("bad-setting", POSTGRESQL, running::bad_setting),
     scene!("unreachable-prometheus", POSTGRESQL, running::unreachable_prometheus, Change::SilentPrometheus),
+    scene!("pushed-commit", POSTGRESQL, postgresql::pushed_commit, Change::Git),
     scene!("redis-lost-secondary", REDIS, redis::lost_secondary),
     scene!("redis-lost-primary", REDIS, redis::lost_primary),
 ];

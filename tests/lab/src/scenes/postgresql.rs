@@ -116,6 +116,16 @@ pub async fn no_source_left(stage: &Stage) {
 }
 
 /// The stock policies give a replica an empty volume, which Patroni fills from the primary.
+/// The chart's sidecar is the real git-sync.
+pub async fn pushed_commit(stage: &Stage) {
+    let secondary = stage.secondary().await;
+    stage.lose_machine_of(&secondary).await;
+    let commit = stage.enforce_by_commit(&secondary).await;
+    stage.command("status").await;
+    let incident = stage.expect_healed(&secondary, &["Replica"]).await;
+    stage.expect_record_names(&incident, &commit).await;
+}
+
 async fn lose_and_heal(stage: &Stage, instance: &Instance) {
     stage.lose_machine_of(instance).await;
     stage.expect_healed(instance, &["Replica"]).await;

@@ -51,7 +51,8 @@ pub async fn evacuation(stage: &Stage) {
 pub async fn full_disk(stage: &Stage) {
     let (primary, secondary) = (stage.primary().await, stage.secondary().await);
     stage.move_to_a_small_disk(&secondary).await;
-    stage.shell(&secondary, &format!("cat /dev/zero > {DATA}/../ballast || true"));
+    // The limit keeps the host's disk safe, should the small one not be there.
+    stage.shell(&secondary, &format!("! head -c 500M /dev/zero > {DATA}/../ballast"));
     stage.say(&format!("The disk of {} is full.", secondary.name));
     stage.query(&primary, "create table more as select generate_series(1, 1000000);").await;
     stage.expect_nothing_is_rebuilt(&[&secondary]).await;

@@ -49,6 +49,23 @@ impl Stage {
         self.command(&format!("approve --namespace {NAMESPACE} {}", incident.name())).await;
     }
 
+    /// Waits until kbheal only observes, and then pushes a commit that lets it act. Returns the commit.
+    pub async fn enforce_by_commit(&self, instance: &Instance) -> String {
+        let observes =
+            |incident: &Value| incident.items("/status/records").iter().any(|it| it["event"] == "WouldRebuild");
+        self.expect_sources(&self.wait_for_incident(instance, "is observed", observes).await, &[]);
+        let commit = super::git::push("node-gone.yaml", |text| text.replace("Observe", "Enforce")).or_fail();
+        self.say(&format!("The commit {commit} is pushed."));
+        commit
+    }
+
+    pub async fn expect_record_names(&self, incident: &Value, commit: &str) {
+        let records = self.api.list(Kind::RebuildRecord).await.or_fail();
+        let is_it = |it: &Value| it["spec"]["incident"] == incident.name() && it["spec"]["revision"] == commit;
+        self.expect(records.iter().any(is_it), "no record names the commit");
+        self.command("audit rebuilds").await;
+    }
+
     /// Runs kbheal, which must succeed, and tells what it has printed.
     pub async fn command(&self, args: &str) {
         self.say(&format!("$ kbheal {args}"));

@@ -42,6 +42,8 @@ impl Stage {
     /// A volume is a folder, which never fills up. This one becomes an empty file system, which the database fills again.
     pub async fn move_to_a_small_disk(&self, instance: &Instance) {
         let (volume, old) = (self.volume_of(instance).await, self.get(Kind::Pod, &instance.name).await);
+        // Else the kubelet takes the new mount away together with the old pod's.
+        instance.machine.run("mount --make-private /var").or_fail();
         instance.machine.run(&format!("mount -t tmpfs -o size=400m,mode=777 tmpfs /var/volumes/{volume}")).or_fail();
         self.api.delete(Kind::Pod, &old.key(), json!({})).await.or_fail();
         let is_new = |pod: Value| pod.uid() != old.uid() && pod.is_ready() && !pod.label(ROLE).is_empty();

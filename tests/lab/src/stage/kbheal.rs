@@ -23,6 +23,8 @@ pub enum Change {
     Fencing,
     /// One more policy turns on alerts, and nothing listens at the address of Prometheus.
     SilentPrometheus,
+    /// They come from git, where node-gone only observes at first.
+    Git,
 }
 
 pub fn install(tag: &str, engine: &str, changes: &[Change]) -> Result<()> {
@@ -56,7 +58,9 @@ pub fn install(tag: &str, engine: &str, changes: &[Change]) -> Result<()> {
         files.insert("silent.yaml".into(), policy.to_string().into());
     }
     let prometheus = if is_silent { "http://127.0.0.1:9" } else { "" };
-    let values = json!({"image": {"tag": tag}, "prometheus": {"url": prometheus}, "rights": {"nodeFencing": fences}, "policies": {"files": files}});
+    let is_in_git = changes.iter().any(|change| matches!(change, Change::Git));
+    let policies = if is_in_git { super::git::serve(&files)? } else { json!({"files": files}) };
+    let values = json!({"image": {"tag": tag}, "prometheus": {"url": prometheus}, "rights": {"nodeFencing": fences}, "policies": policies});
     fs::write("/mnt/run/scene.json", values.to_string())?;
     let values = format!("-f {FILES}/values/kbheal.yaml -f /mnt/run/scene.json");
     run(&format!("{HELM} install kbheal {STAGED}/chart --create-namespace {values}"))?;

@@ -8,6 +8,7 @@ mod endings;
 mod engine;
 mod faults;
 mod fencing;
+mod git;
 mod kbheal;
 mod narrator;
 mod performance;
@@ -15,14 +16,15 @@ mod rows;
 mod setting;
 mod timing;
 
-use std::cell::RefCell;
-use std::time::Duration;
+use std::{cell::RefCell, time::Duration};
 
 use kbheal_testbed::{Api, Kind, Object, secs};
 use serde_json::Value;
 
-use self::client::{Client, Writer};
-use self::narrator::Narrator;
+use self::{
+    client::{Client, Writer},
+    narrator::Narrator,
+};
 pub use self::{
     database::Instance,
     engine::{Engine, POSTGRESQL, REDIS},

@@ -35,6 +35,8 @@ pub enum Kind {
     PostProvisionRun,
     Directive,
     RebuildRecord,
+    HealingPolicy,
+    HealingStatus,
     FenceAgentsRemediation,
     FenceAgentsRemediationTemplate,
 }
@@ -52,7 +54,9 @@ impl Kind {
             }
             (Lease, _) => "coordination.k8s.io/v1",
             (StorageClass, _) => "storage.k8s.io/v1",
-            (Incident | PostProvisionRun | Directive | RebuildRecord, _) => "kbheal.io/v1alpha1",
+            (Incident | PostProvisionRun | Directive | RebuildRecord | HealingPolicy | HealingStatus, _) => {
+                "kbheal.io/v1alpha1"
+            }
             (ActionSet | Backup | BackupPolicy | BackupRepo | Restore, _) => "dataprotection.kubeblocks.io/v1alpha1",
             (Cluster | Component | ComponentDefinition | OpsRequest, Version::V0_9) => "apps.kubeblocks.io/v1alpha1",
             (Cluster | Component | ComponentDefinition, _) => "apps.kubeblocks.io/v1",
@@ -72,6 +76,8 @@ impl Kind {
         match self {
             Self::BackupPolicy => "backuppolicies".into(),
             Self::StorageClass => "storageclasses".into(),
+            Self::HealingPolicy => "healingpolicies".into(),
+            Self::HealingStatus => "healingstatuses".into(),
             _ => format!("{}s", self.name().to_lowercase()),
         }
     }

@@ -206,3 +206,15 @@ fn a_ready_replica_with_no_role_is_reported() {
     world.pass("16m");
     assert!(matches!(&world.warnings[..], [only] if only.contains("is Ready but has no role")), "{:?}", world.warnings);
 }
+
+#[test]
+fn a_full_disk_in_the_log_of_a_ready_replica_keeps_it_from_a_repair_for_as_long_as_it_lasts() {
+    let mut world = repairing(json!({"logShows": "NoLookAlike"}));
+    world.troubles.ready_log = "could not write to log segment: No space left on device".into();
+    world.set_content(DB1, Content::Stale);
+    world.pass("1h");
+    world.assert_requests(0);
+    world.troubles.ready_log.clear();
+    world.pass_until_requested();
+    world.assert_heals(DB1);
+}

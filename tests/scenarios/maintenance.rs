@@ -1,0 +1,61 @@
+//! Replicas that are Ready, and are repaired or moved all the same.
+
+use kbheal_testbed::*;
+
+use crate::{policy::Policy, world::*};
+
+const FROM_BACKUP: &str = "from: [{source: LatestFullBackup}]";
+
+#[tokio::test]
+async fn an_evacuation_outlives_the_daemon_moves_what_it_can_and_says_what_stays() {
+    let world = World::with_nodes(2).await;
+    world.create_backed_up([ClusterSpec::new("shop").replicas(2)]).await;
+    let node = world.node_of("shop-db-1").await;
+    world.create_backed_up([ClusterSpec::new("blog").replicas(1).on_nodes(&[&node])]).await;
+    world.boot("spare").await;
+    let (old, cluster) = (world.volume_of("shop-db-1").await, world.get(Kind::Cluster, "shop").await);
+    world.refused(&["evacuate", "spar"], "did you mean `spare`").await;
+    let plan = world.command(&["evacuate", &node, "--dry-run"]).await.stdout;
+    assert!(plan.contains("blog-db-0: stays") && plan.contains("the only copy"), "{plan}");
+    assert!(world.list(Kind::Directive).await.is_empty());
+
+    world.set_jobs(JobKind::Restore, JobOutcome::Hold);
+    let mut daemon = world.run(&[Policy::node_gone(), Policy::recipe(FROM_BACKUP)]).await;
+    world.command(&["evacuate", &node]).await;
+    world.wait_for_restore().await;
+    assert!(world.get(Kind::Pod, "shop-db-1").await.is_ready(), "the old replica serves until the swap");
+    daemon.kill().await;
+    let daemon = world.run_again().await;
+    world.set_jobs(JobKind::Restore, JobOutcome::Succeed);
+
+    world.refused(&["evacuate", &node, "--wait"], "1 instance has not left").await;
+    assert_eq!(world.expect_healed_once(&daemon, "shop-db-1").await.text(TARGET), "spare");
+    world.wait_for_reclaim_policy(&old, "Retain").await;
+    assert_eq!(world.get(Kind::Cluster, "shop").await["spec"], cluster["spec"]);
+    assert_eq!(world.kbheal().requests().await.len(), 1);
+
+    world.command(&["evacuate", &node, "--cancel"]).await;
+    eventually("the Directive is gone", PATIENCE, async || world.list(Kind::Directive).await.is_empty()).await;
+    let history = world.command(&["audit", "rebuilds", "-o", "json"]).await.json();
+    assert_eq!(history["rebuilds"][0]["requestedBy"], "admin");
+}
+
+#[tokio::test]
+async fn a_ready_replica_is_rebuilt_only_when_that_is_allowed_and_the_primary_never() {
+    let world = World::start().await;
+    world.create_backed_up([ClusterSpec::new("shop")]).await;
+    let recipe = Policy::recipe(&format!(r#"{FROM_BACKUP}, proof: {{cel: "!('stuck' in pod.annotations)"}}"#));
+    let daemon = world.run(&[Policy::stock("replica-stale"), recipe]).await;
+    world.refused(&["rebuild", "shop-db-1"], "is healthy").await;
+    world.refused(&["rebuild", "shop-db-0", "--allow-ready"], "It is the primary").await;
+
+    world.command(&["rebuild", "shop-db-1", "--allow-ready"]).await;
+    assert_eq!(world.expect_healed_once(&daemon, "shop-db-1").await["spec"]["force"], true);
+
+    for instance in ["shop-db-0", "shop-db-2"] {
+        world.annotate(Kind::Pod, instance, "stuck", Some("yes")).await;
+    }
+    world.expect_healed_once(&daemon, "shop-db-2").await;
+    assert_eq!(daemon.wait_for_record("shop-db-2", "Healed").await["policy"], "replica-stale");
+    assert!(world.requests_for("shop-db-0").await.is_empty());
+}
