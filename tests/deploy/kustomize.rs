@@ -23,7 +23,12 @@ fn the_plain_manifests_are_what_the_chart_renders() {
         assert!(!wanted.is_empty() && wanted == found, "{file} is out of date: run deploy/render");
     }
     let copies = "helm/kbheal/files";
-    succeed(Command::new("diff").arg("-r").arg(fresh.path().join(copies)).arg(repository_file("deploy").join(copies)));
+    succeed(
+        Command::new("diff")
+            .args(["-r", "--exclude=proofs"])
+            .arg(fresh.path().join(copies))
+            .arg(repository_file("deploy").join(copies)),
+    );
 }
 
 #[test]

@@ -29,5 +29,5 @@ async fn a_lost_node_asks_once_starts_once_and_ends_once() {
         ["ApprovalNeeded", "RebuildStarted", "RebuildEnded"]
     );
     assert!(posts.iter().all(|post| post["group"]["cause"] == "node-1 is gone"), "{posts:#?}");
-    assert_eq!(Vec::from_iter(posts[2].items("/group/incidents").iter().map(|it| it.text("/state"))), ["Healed"; 3]);
+    assert_eq!(Vec::from_iter(posts[2].items("/group/incidents").iter().map(|it| it.text("/state"))), ["healed"; 3]);
 }

@@ -179,7 +179,7 @@ fn stock_verdict(folder: &std::path::Path, log: &str, wanted: serde_json::Value)
 fn damaged_files_are_rebuilt_if_the_log_is_printed_and_asked_about_under_the_addons_log_settings() {
     let Mysql { servers, .. } = Mysql::new();
     servers
-        .run("dd if=/dev/urandom of=data-1/ibdata1 bs=16k count=8 conv=notrunc", &[])
+        .run("dd if=/dev/urandom of=data-1/ibdata1 bs=16k seek=4 count=4 conv=notrunc", &[])
         .expect("the pages are overwritten");
     let printed = |member: u8, options: &str| {
         let start = format!(
@@ -191,8 +191,8 @@ fn damaged_files_are_rebuilt_if_the_log_is_printed_and_asked_about_under_the_add
     let log = printed(1, r#"--log-error="$PWD/mysqld-error.log""#);
     let asks = json!({"verdict": "Held", "policy": "replica-down", "holds": ["AwaitingApproval"]});
     stock_verdict(servers.dir(), &log, asks);
-    let log = printed(1, "--log-error=stderr");
+    let log = printed(1, "--skip-log-error");
     stock_verdict(servers.dir(), &log, json!({"verdict": "Healed", "policy": "mysql-corruption"}));
-    let log = printed(0, "--log-error=stderr --innodb-bufer-pool-size=2G");
+    let log = printed(0, "--skip-log-error --innodb-bufer-pool-size=2G");
     stock_verdict(servers.dir(), &log, json!({"verdict": "Unmatched"}));
 }

@@ -229,10 +229,14 @@ impl Finding {
             matches!(it.error, Some(Undecided::Unknown(_))) && decided_by.as_ref() != Some(&it.policy.spec.name)
         };
         while candidates.pop_if(is_idle).is_some() {}
-        if is_sound && former_volume.is_none() {
-            return (!candidates.is_empty()).then(|| Self { facts, candidates, ..Self::default() });
+        let is_in_trouble = !is_sound || former_volume.is_some();
+        if !is_in_trouble && candidates.is_empty() {
+            return None;
         }
         let has_messages = policies.messages_for(&facts.component.definition).is_some();
+        if !is_in_trouble {
+            return Some(Self { facts, candidates, has_messages, logs: earlier.logs, ..Self::default() });
+        }
         Some(Self {
             facts,
             candidates,
