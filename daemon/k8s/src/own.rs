@@ -1,6 +1,8 @@
 //! Reads and writes kbheal's own objects.
 
-use kbheal_model::{Custom, Key, Kind, MANAGED_BY_LABEL, Object, Stored, Text, incident};
+use kbheal_model::{
+    Custom, Key, Kind, MANAGED_BY_LABEL, Object, Stored, Text, incident, rebuild_record::RebuildRecord,
+};
 use kube::api::{Patch, PostParams};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -70,6 +72,13 @@ pub async fn list<T: Own>(api: &Api, namespace: Option<&str>) -> Result<Vec<T>> 
     let objects =
         api.list(T::KIND, Selection { namespace: namespace.unwrap_or_default(), ..Selection::default() }).await?;
     Ok(objects.iter().filter_map(T::from_object).cloned().collect())
+}
+
+/// With the fields that a snapshot leaves out.
+pub async fn whole_records(api: &Api) -> Result<Vec<RebuildRecord>> {
+    let mut records = Vec::new();
+    let take = |json: &str| decode::whole_record(json).map(|record| records.push(record));
+    api.list_each(Kind::RebuildRecord, Selection::default(), take).await.map(|()| records)
 }
 
 /// Why the API server would not take a new Incident in this namespace, if so. Nothing is written.

@@ -93,6 +93,13 @@ impl RebuildRecord {
         Key::global(format!("{}.{}", request.namespace, request.name))
     }
 
+    /// The daemon holds a year of records, and never reads or rewrites what only the auditor needs.
+    pub fn without_its_story(mut self) -> Self {
+        let spec = &mut self.spec;
+        (spec.why, spec.revision, spec.backup, spec.policy_hash) = Default::default();
+        self
+    }
+
     pub fn request(&self) -> Key {
         Key::new(&self.spec.namespace, &self.spec.ops_request)
     }

@@ -142,7 +142,7 @@ pub(crate) fn with_version(kind: Kind, json: &str) -> serde_json::Result<Decoded
         Kind::CSINode => by(json, node::drivers),
         Kind::FormerOpsRequest => by(json, request::former),
         Kind::Directive => by::<_, Directive>(json, custom),
-        Kind::RebuildRecord => by::<_, RebuildRecord>(json, custom),
+        Kind::RebuildRecord => by(json, |wire| RebuildRecord::without_its_story(custom(wire))),
         Kind::PostProvisionRun => by::<_, PostProvisionRun>(json, custom),
         Kind::TeamPolicy => by::<_, TeamPolicy>(json, custom),
         Kind::Namespace => by(json, |Wire { metadata, .. }: Wire<Skipped, Skipped>| Namespace {
@@ -152,6 +152,10 @@ pub(crate) fn with_version(kind: Kind, json: &str) -> serde_json::Result<Decoded
         Kind::Incident => by::<_, Incident>(json, custom),
     }
     .or_else(|error| unreadable(kind, json, &error))
+}
+
+pub(crate) fn whole_record(json: &str) -> serde_json::Result<RebuildRecord> {
+    serde_json::from_str(json).map(custom)
 }
 
 fn custom<Spec, Status>(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Custom<Spec, Status> {

@@ -40,7 +40,7 @@ const COLUMNS: [&str; 18] = [
 pub async fn rebuilds(filter: &Filter, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let api = cluster.connect().await?;
     discovery::require_crds(&api).await?;
-    let mut records = own::list::<RebuildRecord>(&api, None).await?;
+    let mut records = own::whole_records(&api).await?;
     // An attempt that was withdrawn never reached the operator.
     records.retain(|RebuildRecord { spec, status, .. }| {
         status.outcome != Outcome::Withdrawn
