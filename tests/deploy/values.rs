@@ -80,3 +80,14 @@ fn the_users_text_stays_text() {
     assert_eq!((pod.text("/spec/priorityClassName"), pod.text("/spec/nodeSelector/on")), ("1e3", "no"));
     assert_eq!((pod.label("team"), pod.label("app.kubernetes.io/name")), ("007", "kbheal"));
 }
+
+#[test]
+fn each_pod_writes_an_audit_file_of_its_own_to_the_users_volume() {
+    let claim = json!({"claimName": "audit"});
+    let objects = render(json!({"auditLog": {"enabled": true, "volume": {"persistentVolumeClaim": claim}}}));
+    let pod = &the(&objects, "Deployment")["spec"]["template"]["spec"];
+    assert!(pod.items("/volumes").contains(&json!({"name": "audit", "persistentVolumeClaim": claim})), "{pod}");
+    assert!(strings(&pod["containers"][0]["args"]).any(|it| it == "--audit-log=/var/log/kbheal/$(POD_NAME).jsonl"));
+    assert!(pod.items("/containers/0/env").iter().any(|variable| variable["name"] == "POD_NAME"));
+    assert_eq!(pod["securityContext"]["fsGroup"], 65532);
+}

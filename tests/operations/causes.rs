@@ -13,7 +13,7 @@ async fn a_lost_node_asks_once_starts_once_and_ends_once() {
     bed.boot("spare").await;
     kbheal.set_policies(&[&stock_policy("node-gone").replace("Enforce", "Approve")]);
     let receiver = Receiver::start(|_| Some(StatusCode::OK)).await;
-    let _daemon = kbheal.replica("a").env("KBHEAL_WEBHOOK_URL", &receiver.url).start().await;
+    let mut daemon = kbheal.replica("a").env("KBHEAL_WEBHOOK_URL", &receiver.url).start().await;
 
     bed.delete_node("node-1").await;
     eventually("each replica waits for an approval", secs(120), async || {
@@ -30,4 +30,11 @@ async fn a_lost_node_asks_once_starts_once_and_ends_once() {
     );
     assert!(posts.iter().all(|post| post["group"]["cause"] == "node-1 is gone"), "{posts:#?}");
     assert_eq!(Vec::from_iter(posts[2].items("/group/incidents").iter().map(|it| it.text("/state"))), ["healed"; 3]);
+
+    daemon.terminate().await;
+    let receiver = Receiver::start(|_| Some(StatusCode::OK)).await;
+    let _daemon = kbheal.replica("a").args(&["--webhook-each-replica", "--webhook-url", &receiver.url]).start().await;
+    bed.delete_node("spare").await;
+    let posts = receiver.wait_for(3).await;
+    assert!(posts.iter().all(|post| post["group"].is_null() && post["instance"].is_string()), "{posts:#?}");
 }

@@ -185,7 +185,10 @@ fn damaged_files_are_rebuilt_if_the_log_is_printed_and_asked_about_under_the_add
         let start = format!(
             r#"timeout 200 mysqld {OPTIONS} --skip-networking --socket=mysql.sock --datadir="$PWD/data-{member}""#
         );
-        servers.run(&format!("! {start} --log-error-verbosity=2 {options} 2>&1"), &[]).expect("MySQL does not start")
+        // As much of it as the daemon's first request to a kubelet would bring.
+        let line =
+            format!("! {start} --log-error-verbosity=2 {options} > printed 2>&1 && tail -n 500 printed | head -c 256K");
+        servers.run(&line, &[]).expect("MySQL does not start")
     };
 
     let log = printed(1, r#"--log-error="$PWD/mysqld-error.log""#);

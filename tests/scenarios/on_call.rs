@@ -77,6 +77,8 @@ async fn a_pause_holds_until_each_one_is_resumed_and_pages_only_after_its_time()
     world.refused(&["pause", "--node", "nod-1"], "did you mean `node-1`").await;
     assert!(world.list(Kind::Directive).await.is_empty());
 
+    let watch = world.daemon(crate::KBHEAL).args(["status", "--watch"]).start();
+    eventually("the watch has begun", PATIENCE, async || watch.stdout().contains("No incident is open")).await;
     let subjects: [&[&str]; 3] = [&["--all"], &["--cluster", "shop"], &["--node", &node]];
     for subject in subjects {
         world.command(&[&["pause", "--reason", "a migration"], subject].concat()).await;
@@ -84,6 +86,7 @@ async fn a_pause_holds_until_each_one_is_resumed_and_pages_only_after_its_time()
     world.delete_node(&node).await;
     assert!(world.expect_held(INCIDENT, &["Paused"]).await.contains("a migration"));
     assert_eq!(world.command(&["status", "-o", "json"]).await.json().items("/pauses").len(), 3);
+    eventually("the watch follows", PATIENCE, async || watch.stdout().contains(&format!("{node} is gone"))).await;
     daemon.expect_metrics(&["kbheal_pauses_overdue 0"]).await;
     world.command(&["pause", "--all", "--for", "1s"]).await;
     daemon.expect_metrics(&["kbheal_pauses_overdue 1"]).await;

@@ -18,7 +18,7 @@ use tower::{BoxError, ServiceBuilder, util::MapResponseLayer};
 use crate::{Error, Result};
 
 /// A long list grows a connection's buffer to the limit, and the watch that follows on it keeps that for good.
-const LARGEST_BUFFER: usize = 64 << 10;
+const LARGEST_BUFFER: usize = 16 << 10;
 /// So that a certificate does not expire on its way to the API server.
 const RENEW_AHEAD: SignedDuration = SignedDuration::from_secs(2);
 

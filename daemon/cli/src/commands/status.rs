@@ -26,6 +26,8 @@ use crate::{
 const LOOK_EVERY: Duration = Duration::from_secs(3);
 const SILENT_AFTER_SECONDS: i64 = 60;
 const MOST_LISTED: usize = 3;
+/// In a large outage the leader and the breaker must not scroll away.
+const MOST_CAUSES: usize = 6;
 
 #[derive(Args)]
 pub struct StatusArgs {
@@ -139,7 +141,8 @@ impl Status {
             say("Unknown", format!("This user cannot read: {}.", self.unread.join(", ")));
         }
         lines.extend(self.causes.is_empty().then(|| "No incident is open.".to_owned()));
-        for group in &self.causes {
+        let (shown, others) = self.causes.split_at(self.causes.len().min(MOST_CAUSES));
+        for group in shown {
             lines.extend([String::new(), format!("{}: {}", group.cause, group.tally())]);
             let open = Vec::from_iter(group.incidents.iter().rev().filter(|it| it.state != State::Healed));
             for member in open.iter().take(MOST_LISTED) {
@@ -158,6 +161,12 @@ impl Status {
             );
             lines.extend(group.command.iter().map(|command| format!("  Next: {command}")));
         }
+        if !others.is_empty() {
+            let open = others.iter().flat_map(|group| &group.incidents).filter(|it| it.state != State::Healed).count();
+            let (causes, open) =
+                (count(others.len(), "more cause", "more causes"), count(open, "open incident", "open incidents"));
+            lines.extend([String::new(), format!("And {causes}, with {open}. `--output json` has them all.")]);
+        }
         lines
     }
 }
@@ -174,4 +183,17 @@ fn if_allowed<T: Default>(
         }
         read => read,
     }
+}
+
+#[test]
+fn a_large_outage_fits_on_a_screen() {
+    let incidents = Vec::from_iter((0..300).map(|number| {
+        let mut incident = Incident { key: Key::new("prod", format!("db{number}-mysql-0.1")), ..Incident::default() };
+        incident.spec.cluster = format!("db{number}").into();
+        incident
+    }));
+    let causes = report::groups(incidents.iter());
+    let status = Status { leader: None, daemon: None, pauses: vec![], evacuations: vec![], causes, unread: vec![] };
+    let lines = status.lines(&Key::default());
+    assert!(lines.len() < 40 && lines.concat().contains("294 more causes, with 294 open incidents"), "{lines:#?}");
 }

@@ -1,8 +1,9 @@
 //! The `EngineRecipe` format. The doc comments here become the descriptions in its JSON Schema.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::OnceLock};
 
 use kbheal_model::{Source, time::Duration};
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -66,20 +67,44 @@ pub enum Peers {
 pub struct Messages {
     /// Regular expressions for damaged data files.
     #[serde(deserialize_with = "non_empty")]
-    #[schemars(length(min = 1))]
-    damage: Vec<LogPattern>,
+    #[schemars(length(min = 1), with = "Vec<LogPattern>")]
+    damage: Vec<Message>,
     /// Regular expressions for faults that a rebuild does not cure. They count for more than any message of damage.
     #[serde(default)]
-    look_alikes: Vec<LogPattern>,
+    #[schemars(with = "Vec<LogPattern>")]
+    look_alikes: Vec<Message>,
+}
+
+/// Checked at once, and compiled again when it is first used. Most never are, and each takes some 40 KiB.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "LogPattern", into = "String")]
+struct Message(String, OnceLock<Option<Regex>>);
+
+impl From<LogPattern> for Message {
+    fn from(pattern: LogPattern) -> Self {
+        Self(pattern.into(), OnceLock::new())
+    }
+}
+
+impl From<Message> for String {
+    fn from(message: Message) -> Self {
+        message.0
+    }
+}
+
+impl Message {
+    fn is_in(&self, log: &str) -> bool {
+        self.1.get_or_init(|| Regex::new(&self.0).ok()).as_ref().is_some_and(|regex| regex.is_match(log))
+    }
 }
 
 impl Messages {
     pub fn show_damage(&self, log: &str) -> bool {
-        self.damage.iter().any(|pattern| pattern.0.is_match(log))
+        self.damage.iter().any(|message| message.is_in(log))
     }
 
     pub fn show_look_alike(&self, log: &str) -> bool {
-        self.look_alikes.iter().any(|pattern| pattern.0.is_match(log))
+        self.look_alikes.iter().any(|message| message.is_in(log))
     }
 }
 
