@@ -59,3 +59,10 @@ fn a_healthy_instance_is_explained_by_what_the_loss_of_its_node_would_bring() {
     let unknown = Fleet::healthy().run(&["explain", "blog-mysql-0", "-n", "prod", "--policies", "policies"]);
     assert!(unknown.code == Some(1) && unknown.stderr.contains("no KubeBlocks instance blog-mysql-0"), "{unknown:?}");
 }
+
+#[test]
+fn a_signal_that_only_the_daemon_has_is_called_unknown() {
+    let printed =
+        Fleet::healthy().run(&["explain", "shop-mysql-1", "--policies", "policies/replica-stale.yaml"]).stdout;
+    assert!(printed.contains("pod.passesProof is unknown here") && !printed.contains("No such key"), "{printed}");
+}

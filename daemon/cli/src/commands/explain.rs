@@ -106,7 +106,15 @@ fn policy(hearing: &PolicyExplanation, now: Time) -> Vec<String> {
 
 fn check(label: &str, indent: usize, check: &Check) -> String {
     let value = check.value.map_or("error".to_owned(), |value| value.to_string());
-    let error = check.error.as_ref().map(|error| format!("  ({error})")).unwrap_or_default();
+    let reads = |signal: &&str| {
+        check.text.contains(signal)
+            && check.error.as_ref().is_some_and(|it| signal.split('.').next_back().is_some_and(|key| it.ends_with(key)))
+    };
+    let error = match (["pod.passesProof", "pod.alerts", "node.alerts"].into_iter().find(reads), &check.error) {
+        (Some(signal), _) => format!("  ({signal} is unknown here, since only the daemon has it)"),
+        (None, Some(error)) => format!("  ({error})"),
+        (None, None) => String::new(),
+    };
     let text = check.text.lines().map(str::trim).collect::<Vec<_>>().join(" ");
     format!("  {label:<6} {value:<6} {}{text}{error}", "  ".repeat(indent + check.depth))
 }
