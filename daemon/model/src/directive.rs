@@ -13,7 +13,7 @@ use crate::{
     record::{Event, Record, append_record},
     snapshot::Snapshot,
     text::{because, digest},
-    time::Time,
+    time::{Time, timestamp},
 };
 
 pub type Directive = Custom<Spec, Status>;
@@ -195,6 +195,10 @@ impl Directive {
             self.paused_subject(),
             self.pause_flags()
         )
+    }
+
+    pub fn describe_pause_until(&self, quiet_until: Time) -> String {
+        format!("{} It is quiet until {}.", self.describe_pause(), timestamp(quiet_until))
     }
 
     /// Why a write-off no longer counts. A node may have been back for a while that no daemon has seen.

@@ -43,16 +43,20 @@ pub enum Undecided {
 }
 
 impl Undecided {
+    /// The signals that this error of CEL may be about. It names only the last part of a field.
+    pub fn signals_in(cause: &str) -> impl Iterator<Item = &'static str> {
+        let is_named = |signal: &&str| signal.split('.').next_back().is_some_and(|key| cause.ends_with(key));
+        ["pod.passesProof", "pod.alerts", "node.alerts"].into_iter().filter(is_named)
+    }
+
     fn of(policy: &Policy, Facts { node, pod, .. }: &Facts, cause: String) -> Self {
-        let signals = [
-            ("pod.passesProof", pod.passes_proof.is_none()),
-            ("pod.alerts", pod.alerts.is_none()),
-            ("node.alerts", node.alerts.is_none()),
-        ];
-        let is_the_cause =
-            |name: &str| policy.when.reads(name) && name.split('.').next_back().is_some_and(|key| cause.ends_with(key));
-        let unknown = signals.into_iter().find(|(name, is_unknown)| *is_unknown && is_the_cause(name));
-        unknown.map_or_else(|| Self::Failed(cause.clone()), |(name, _)| Self::Unknown(name))
+        let is_unknown = |signal: &str| match signal {
+            "pod.passesProof" => pod.passes_proof.is_none(),
+            "pod.alerts" => pod.alerts.is_none(),
+            _ => node.alerts.is_none(),
+        };
+        let unknown = Self::signals_in(&cause).find(|signal| is_unknown(signal) && policy.when.reads(signal));
+        unknown.map_or(Self::Failed(cause), Self::Unknown)
     }
 }
 

@@ -117,7 +117,7 @@ pub(super) async fn incident_named(api: &Api, cluster: &ClusterArgs, name: &str)
         Ok(all) => all,
         Err(_) => own::list(api, Some(&key.namespace)).await?,
     };
-    open.retain(|it| it.is_open() || it.awaits_proof());
+    open.retain(Incident::is_unsettled);
     match open.iter().find(|it| it.key.name == name || it.spec.instance == name) {
         Some(meant) => {
             bail!("there is no incident {key}: did you mean `-n {} {}`?", meant.key.namespace, meant.key.name)

@@ -11,6 +11,7 @@ use kbheal_model::{
     replica_group::ReplicaGroup,
     time::{Time, timestamp},
 };
+use kbheal_policy::Undecided;
 
 use crate::{
     args::{ClusterArgs, PolicyPaths},
@@ -106,15 +107,11 @@ fn policy(hearing: &PolicyExplanation, now: Time) -> Vec<String> {
 
 fn check(label: &str, indent: usize, check: &Check) -> String {
     let value = check.value.map_or("error".to_owned(), |value| value.to_string());
-    let reads = |signal: &&str| {
-        check.text.contains(signal)
-            && check.error.as_ref().is_some_and(|it| signal.split('.').next_back().is_some_and(|key| it.ends_with(key)))
+    let explained = |error: &String| match Undecided::signals_in(error).find(|signal| check.text.contains(signal)) {
+        Some(signal) => format!("  ({signal} is unknown here, since only the daemon has it)"),
+        None => format!("  ({error})"),
     };
-    let error = match (["pod.passesProof", "pod.alerts", "node.alerts"].into_iter().find(reads), &check.error) {
-        (Some(signal), _) => format!("  ({signal} is unknown here, since only the daemon has it)"),
-        (None, Some(error)) => format!("  ({error})"),
-        (None, None) => String::new(),
-    };
+    let error = check.error.as_ref().map(explained).unwrap_or_default();
     let text = check.text.lines().map(str::trim).collect::<Vec<_>>().join(" ");
     format!("  {label:<6} {value:<6} {}{text}{error}", "  ".repeat(indent + check.depth))
 }

@@ -59,13 +59,14 @@ pub async fn status(args: &StatusArgs, cluster: &ClusterArgs, format: Format) ->
     discovery::require_incidents(&api).await?;
     let (key, mut shown) = (Key::new(&args.lease_namespace, &args.lease_name), None);
     loop {
-        match Status::read(&api, &key).await {
-            Ok(status) if shown.replace(status.lines(&key)) != Some(status.lines(&key)) => {
+        match Status::read(&api, &key).await.map(|status| (status.lines(&key), status)) {
+            Ok((lines, status)) if shown.as_ref() != Some(&lines) => {
                 if args.watch && format == Format::Text {
                     let clear = if std::io::stdout().is_terminal() { "\x1b[2J\x1b[H" } else { "\n" };
                     output::stream(|out| Ok(writeln!(out, "{clear}As of {}", timestamp(Utc::now()))?))?;
                 }
-                format.print(&status, || status.lines(&key))?;
+                format.print(&status, || lines.clone())?;
+                shown = Some(lines);
             }
             Ok(_) => {}
             // The API server may well be in trouble just when someone watches.
@@ -87,9 +88,8 @@ impl Status {
         }
         let holder = if_allowed(lease::holder(api, key).await, "Lease", &mut unread)?;
         let daemon = if_allowed(standing::read(api, key).await, "HealingStatus", &mut unread)?;
-        let ordered = snapshot.all::<Directive>().filter_map(|it| {
-            Some(format!("{} It is quiet until {}.", it.describe_pause(), timestamp(it.pause()?.quiet_until)))
-        });
+        let ordered =
+            snapshot.all::<Directive>().filter_map(|it| Some(it.describe_pause_until(it.pause()?.quiet_until)));
         let clusters = snapshot.all::<Cluster>().filter(|it| it.paused).map(|it| format!("Cluster {}", it.key));
         let nodes = snapshot.all::<Node>().filter(|it| it.paused).map(|it| format!("Node {}", it.key));
         let annotated = clusters.chain(nodes).map(|object| format!("{object} has the annotation kbheal.io/paused."));

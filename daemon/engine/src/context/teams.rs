@@ -1,6 +1,9 @@
 //! Which of the teams' own policies count.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use kbheal_model::{
     Key, Text,
@@ -51,14 +54,12 @@ impl Context {
         objects.sort_by_key(|object| object.created);
         let (mut earlier, mut counts, mut total) =
             (std::mem::take(&mut self.teams), BTreeMap::<&Text, usize>::new(), 0);
-        let mut changed = Vec::<Text>::new();
+        let mut changed = BTreeSet::<Text>::new();
         for object in objects {
-            let count = counts.entry(&object.key.namespace).or_default();
+            let (count, name) = (counts.entry(&object.key.namespace).or_default(), object.key.to_string());
             let grant = match self.policies.grant_for(&object.key.namespace, &self.snapshot) {
                 None => Err("NotDelegated"),
-                Some(_) if self.own_policies.iter().any(|it| it.spec.name == object.key.to_string()) => {
-                    Err("Superseded")
-                }
+                Some(_) if self.own_policies.iter().any(|it| it.spec.name == name) => Err("Superseded"),
                 Some(_) if *count >= MOST_IN_A_NAMESPACE || total >= MOST_IN_ALL => Err("TooMany"),
                 Some(grant) => Ok(grant),
             };

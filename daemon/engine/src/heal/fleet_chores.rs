@@ -115,7 +115,7 @@ fn tend_pause(directive: &Directive, now: Time) -> Option<Effect> {
         .iter()
         .rfind(|record| record.event == Event::Paused)
         .map(|record| record.message.as_str());
-    let paused = format!("{} It is quiet until {}.", directive.describe_pause(), timestamp(quiet_until));
+    let paused = directive.describe_pause_until(quiet_until);
     match (last.map(|record| record.event), undone_by) {
         (Some(Event::Resumed), Some(_)) => return Some(delete(directive)),
         (last, _) if told != Some(&shortened(&paused, 2000)) || last == Some(Event::Resumed) => {

@@ -198,7 +198,7 @@ impl Simulator<'_> {
     fn approve(&mut self, instance: &str, overrides: &[Reason]) -> Result<(), String> {
         let incident = self
             .incident_of(instance)
-            .filter(|incident| (incident.is_open() || incident.awaits_proof()) && incident.active_attempt().is_none());
+            .filter(|incident| incident.is_unsettled() && incident.active_attempt().is_none());
         let incident = incident.ok_or_else(|| format!("{instance} has no incident that is waiting for an approval"))?;
         let (name, now) = (incident.key.name.clone(), self.world.now);
         // A test may be there to show that the approval has no effect, so a refusal does not end it.

@@ -98,11 +98,11 @@ impl State {
 impl Group {
     /// Those of one cause: the open ones, and those that were healed while any of them was in trouble.
     pub fn of(cause: String, incidents: &[&Incident]) -> Self {
-        let is_open = |it: &Incident| it.is_open() || it.awaits_proof();
         let latest = incidents.iter().filter_map(|it| it.status.detected_at).max();
-        let began = incidents.iter().filter(|it| is_open(it)).filter_map(|it| it.status.detected_at).min().or(latest);
+        let began =
+            incidents.iter().filter(|it| it.is_unsettled()).filter_map(|it| it.status.detected_at).min().or(latest);
         let belongs =
-            |it: &&&Incident| is_open(it) || (it.status.phase == Phase::Healed && it.status.closed_at >= began);
+            |it: &&&Incident| it.is_unsettled() || (it.status.phase == Phase::Healed && it.status.closed_at >= began);
         let mut members = Vec::from_iter(incidents.iter().filter(belongs).map(|it| (State::of(it), *it)));
         members.sort_by_cached_key(|(state, it)| (*state, natural(&it.key.to_string())));
         let mut counts = BTreeMap::new();
@@ -157,12 +157,10 @@ fn next_command(state: State, incident: &Incident, alike: usize, cause: &str) ->
 
 /// The causes that have an open incident, those that need a person first.
 pub fn groups<'a>(incidents: impl Iterator<Item = &'a Incident> + Clone) -> Vec<Group> {
-    let open = incidents.clone().filter(|it| it.is_open() || it.awaits_proof());
+    let open = incidents.clone().filter(|it| it.is_unsettled());
     let began = open.filter_map(|it| it.status.detected_at).min();
     let mut by_cause = BTreeMap::<String, Vec<&Incident>>::new();
-    for incident in
-        incidents.filter(|it| it.is_open() || it.awaits_proof() || (began.is_some() && it.status.closed_at >= began))
-    {
+    for incident in incidents.filter(|it| it.is_unsettled() || (began.is_some() && it.status.closed_at >= began)) {
         by_cause.entry(incident.cause()).or_default().push(incident);
     }
     let mut groups = Vec::from_iter(by_cause.into_iter().map(|(cause, incidents)| Group::of(cause, &incidents)));

@@ -83,6 +83,11 @@ impl Incident {
         ))
     }
 
+    /// It is open, or is Healed and has yet to be proven.
+    pub fn is_unsettled(&self) -> bool {
+        self.is_open() || self.awaits_proof()
+    }
+
     /// Whether a backup of this instance would be worthless if it began now.
     pub fn distrusts_now(&self, instance: &str) -> bool {
         self.spec.instance == instance && self.distrusted_since().is_some() && self.trusted_since().is_none()
