@@ -16,8 +16,8 @@ const LONGEST_PAUSE: Duration = Duration::minutes(5);
 
 #[derive(Debug)]
 pub(crate) struct ProofProgress {
-    /// The pod's UID, the time of its readiness and its restarts. `None` while it is not up.
-    readiness: Option<(Text, Option<Time>, i64)>,
+    /// `None` while it is not up.
+    readiness: Option<Readiness>,
     ready_since: Time,
     /// When it last had been Ready for long enough, or else when the trial began.
     unsettled_since: Time,
@@ -32,6 +32,16 @@ pub(crate) struct ProofProgress {
     /// Set for an instance that has not been rebuilt.
     pub(super) routine: Option<Routine>,
     pub(super) evaluated_as: Option<bool>,
+}
+
+/// One unbroken spell on the same data.
+#[derive(Debug, PartialEq)]
+struct Readiness {
+    pod_uid: Text,
+    since: Option<Time>,
+    restarts: i64,
+    /// Their watch may be ahead of the pod's, and what the old pod has proven says nothing of a new claim.
+    claim_uids: Vec<Text>,
 }
 
 #[derive(Debug)]
@@ -53,7 +63,12 @@ impl ProofProgress {
         now: Time,
     ) -> Self {
         let pod = instance.pod.filter(|_| instance.is_up());
-        let readiness = pod.map(|pod| (pod.uid.clone(), pod.ready_since, pod.restarts));
+        let readiness = pod.map(|pod| Readiness {
+            pod_uid: pod.uid.clone(),
+            since: pod.ready_since,
+            restarts: pod.restarts,
+            claim_uids: instance.disks.iter().filter_map(|disk| Some(disk.claim?.uid.clone())).collect(),
+        });
         let primary = group.primary().and_then(|primary| primary.pod);
         let setting = (instance.role().map(Text::from), primary.map(|pod| pod.uid.clone()));
         let (ready_since, unsettled_since) = match earlier {

@@ -212,7 +212,7 @@ impl Healer {
                 return Some(Step { owner, effect, needs_live_view: true });
             }
         }
-        let needs_live_view = stored.is_some_and(|stored| judges_a_rebuild(stored, &incident));
+        let needs_live_view = judges_a_rebuild(stored.unwrap_or(&Incident::default()), &incident);
         Some(Step { owner, effect: store, needs_live_view })
     }
 }

@@ -32,6 +32,16 @@ fn a_replica_that_fails_its_proof_is_rebuilt_and_no_other_gets_an_incident() {
 }
 
 #[test]
+fn what_a_replica_has_proven_says_nothing_of_a_new_claim_that_is_seen_before_the_new_pod() {
+    let mut world = repairing(json!({}));
+    world.daemon.lag.insert(Kind::Pod, span("2m"));
+    world.discard_claims(DB1, Content::Stale);
+    world.pass("15m");
+    assert_eq!(count(&world, DB1, Event::Recovered), 0, "{}", world.records());
+    world.assert_recorded("The instance runs on a volume that kbheal did not make.");
+}
+
+#[test]
 fn without_the_opt_in_it_is_held_as_healthy() {
     let mut world = repairing(json!({"rebuild": {"allowReady": false}}));
     world.set_content(DB1, Content::Stale);
