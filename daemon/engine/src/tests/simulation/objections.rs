@@ -96,13 +96,9 @@ impl Question<'_> {
             (ClusterBusy, unfinished().any(|request| request.cluster == replica.cluster)),
             (Paused, cluster.paused),
             (Declined, world.is_declined(name)),
-            (
-                NotDelegated,
-                terms.is_delegated
-                    && overrides.is_some_and(|it| it.contains(&NeedsForce) || it.contains(&NoHealthyPeer)),
-            ),
             (NotDelegated, order.is_none() && world.holds(name).contains(&NotDelegated)),
             (MassOutage, oracle.knows_of_outage(world, order.is_none())),
+            (MassOutage, order.is_none() && self.are_most_amiss()),
             (Budget, self.lacks_slot(&Vec::from_iter(unfinished().filter(|request| request.is_rebuild)))),
             (Fencing, self.lacks_fence()),
             (AwaitingApproval, order.is_none() && terms.fences && world.holds(name).contains(&AwaitingApproval)),
@@ -121,8 +117,14 @@ impl Question<'_> {
             (Unsupported, !cluster.annotations.is_empty()),
             (ClusterBusy, world.api.get::<Component>(&replica.set).unwrap().stopped),
         ];
+        // The daemon may have voided an approval that the oracle still knows of, so only one that is relied on counts.
+        let is_beyond_the_team = |(reason, holds): &(Reason, bool)| {
+            *holds && is_lifted(*reason) && matches!(reason, NeedsForce | NoHealthyPeer | WaitingForOperator | Fencing)
+        };
+        let oversteps = terms.is_delegated && conditions.iter().any(is_beyond_the_team);
         conditions
             .into_iter()
+            .chain([(NotDelegated, oversteps)])
             .filter(|(reason, holds)| *holds && !is_lifted(*reason))
             .map(|(reason, _)| reason)
             .collect()
@@ -172,6 +174,16 @@ impl Question<'_> {
             || 2 * self.healthy_peers().count() <= self.peers().count()
             || (self.oracle.rules.terms.trigger == Trigger::FailingDisk
                 && self.healthy_peers().count() < self.peers().count())
+    }
+
+    fn are_most_amiss(&self) -> bool {
+        let is_amiss = |peer: &&Text| self.world.is_stale(peer) || !self.world.is_healthy(peer);
+        let stale = self.world.replicas().filter(|it| self.world.is_stale(&it.name)).count();
+        let replicas = self.world.replicas().count() - self.world.api.all::<InstanceSet>().count();
+        self.oracle.rules.terms.trigger == Trigger::Stale
+            && self.is_serving()
+            && (2 * self.peers().filter(is_amiss).count() >= self.peers().count()
+                || (stale > 1 && 2 * stale > replicas))
     }
 
     fn has_one_primary(&self) -> bool {
