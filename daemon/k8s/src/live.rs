@@ -4,7 +4,7 @@ use futures::future::try_join_all;
 use kbheal_model::{
     CLUSTER_LABEL, COMPONENT_LABEL, Crash, Key, Kind, MANAGED_BY_LABEL, Object, Occupancy, Pod, Stored,
     effect::{Query, Read, Reading},
-    snapshot::Snapshot,
+    snapshot::{Listing, Snapshot},
     time::Duration,
 };
 use kube::api::LogParams;
@@ -37,9 +37,11 @@ pub async fn snapshot(api: &Api, kinds: &[Kind]) -> Result<Snapshot> {
 pub async fn relist(api: &Api, snapshot: &mut Snapshot, kind: Kind) -> Result<()> {
     let labels = label_selector(kind);
     for feed in api.feeds(kind) {
-        let objects =
-            api.list(kind, Selection { namespace: &feed.namespace, labels: &labels, ..Selection::default() }).await?;
-        snapshot.replace(kind, objects, |known| feed.includes(known));
+        let selection = Selection { namespace: &feed.namespace, labels: &labels, ..Selection::default() };
+        let mut listing = Listing::default();
+        api.list_each(kind, selection, |json| decode::object(kind, json).map(|object| listing.add(object, snapshot)))
+            .await?;
+        listing.finish(kind, |known| feed.includes(known), snapshot);
     }
     Ok(())
 }

@@ -27,8 +27,8 @@ const ROUND_OVERRUN: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 
-/// All watches fail together when the API server restarts, and it then has enough to do.
-static LISTS: Semaphore = Semaphore::const_new(4);
+/// All watches fail together when the API server restarts, and it then has enough to do. Each list also holds a page.
+static LISTS: Semaphore = Semaphore::const_new(2);
 
 #[derive(Debug)]
 pub enum Update {

@@ -1,21 +1,17 @@
 //! Takes the watches' updates into the snapshot, and knows whether it is whole and fresh.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use kbheal_k8s::{Feed, watch::Update};
-use kbheal_model::{Key, Kind, Object, snapshot::Snapshot};
+use kbheal_model::{
+    Kind,
+    snapshot::{Listing, Snapshot},
+};
 
 pub struct View {
     unlisted: BTreeSet<Feed>,
     stale: BTreeMap<Feed, String>,
     arriving: BTreeMap<Feed, Listing>,
-}
-
-/// A list that is not whole yet. Most of a relist repeats the snapshot, and of that only the keys are held.
-#[derive(Default)]
-struct Listing {
-    news: Vec<Object>,
-    unchanged: HashSet<Key>,
 }
 
 impl View {
@@ -47,17 +43,15 @@ impl View {
             Update::Deleted(kind, key) => return snapshot.remove(kind, &key),
             Update::Page(feed, objects) => {
                 let listing = self.arriving.entry(feed).or_default();
-                for object in objects {
-                    match snapshot.object(object.kind(), object.key()) == Some(&object) {
-                        true => drop(listing.unchanged.insert(object.key().clone())),
-                        false => listing.news.push(object),
-                    }
-                }
+                objects.into_iter().for_each(|object| listing.add(object, snapshot));
                 return false;
             }
             Update::Listed(feed) => {
-                let Listing { news, unchanged } = self.arriving.remove(&feed).unwrap_or_default();
-                snapshot.replace(feed.kind, news, |known| feed.includes(known) && !unchanged.contains(known.key()));
+                self.arriving.remove(&feed).unwrap_or_default().finish(
+                    feed.kind,
+                    |known| feed.includes(known),
+                    snapshot,
+                );
                 if self.stale.remove(&feed).is_some() {
                     tracing::info!(kind = %feed, "the watch is back in contact");
                 }
@@ -80,7 +74,7 @@ impl View {
 
 #[test]
 fn a_relist_counts_only_once_it_is_whole() {
-    use kbheal_model::Node;
+    use kbheal_model::{Key, Node};
 
     let feed = Feed { kind: Kind::Node, namespace: String::new() };
     let page = |names: &[&str]| {

@@ -61,7 +61,7 @@ pub(crate) struct Candidate {
 impl Context {
     /// Takes in the changes since the last call, and returns the InstanceSets that they touched.
     pub fn evaluate(&mut self, now: Time) -> Vec<Key> {
-        self.admit_team_policies();
+        self.admit_team_policies(now);
         self.end_probations(now);
         self.forget_stale_alerts(now);
         self.notice_new_standings(now);

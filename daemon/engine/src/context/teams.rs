@@ -20,13 +20,23 @@ use crate::{Effect, Owner, Step};
 const MOST_IN_A_NAMESPACE: usize = 10;
 const MOST_IN_ALL: usize = 1_000;
 
+/// Why a policy is not even read. Each is the reason of its condition.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Exclusion {
+    NotDelegated,
+    Superseded,
+    TooMany,
+}
+
 #[derive(Debug)]
 pub(super) struct Admission {
     /// What it was made of.
     spec: Spec,
-    grant: Result<Grant, &'static str>,
+    grant: Result<Grant, Exclusion>,
     /// With any remarks, or else why it does not count.
     outcome: Result<(Arc<Policy>, Vec<String>), String>,
+    /// Its object says so already.
+    is_told: bool,
 }
 
 impl Admission {
@@ -36,17 +46,17 @@ impl Admission {
 
     fn condition(&self, earlier: &[Condition], now: Time) -> Condition {
         let (status, reason, message) = match (&self.outcome, &self.grant) {
-            (Ok((_, remarks)), _) => ("True", "InForce", remarks.join("; ")),
-            (Err(why), Err(reason)) => ("False", *reason, why.clone()),
-            (Err(why), Ok(_)) => ("False", "Invalid", why.clone()),
+            (Ok((_, remarks)), _) => ("True", "InForce".to_owned(), remarks.join("; ")),
+            (Err(why), Err(reason)) => ("False", format!("{reason:?}"), why.clone()),
+            (Err(why), Ok(_)) => ("False", "Invalid".to_owned(), why.clone()),
         };
-        Condition::following(earlier, "Ready", status, reason, &shortened(&message, 2000), now)
+        Condition::following(earlier, "Ready", status, &reason, &shortened(&message, 2000), now)
     }
 }
 
 impl Context {
     /// The oldest come first, so that no new policy pushes another out.
-    pub(super) fn admit_team_policies(&mut self) {
+    pub(super) fn admit_team_policies(&mut self, now: Time) {
         if !std::mem::take(&mut self.snapshot.teams_have_changed) {
             return;
         }
@@ -58,15 +68,18 @@ impl Context {
         for object in objects {
             let (count, name) = (counts.entry(&object.key.namespace).or_default(), object.key.to_string());
             let grant = match self.policies.grant_for(&object.key.namespace, &self.snapshot) {
-                None => Err("NotDelegated"),
-                Some(_) if self.own_policies.iter().any(|it| it.spec.name == name) => Err("Superseded"),
-                Some(_) if *count >= MOST_IN_A_NAMESPACE || total >= MOST_IN_ALL => Err("TooMany"),
+                None => Err(Exclusion::NotDelegated),
+                Some(_) if self.own_policies.iter().any(|it| it.spec.name == name) => Err(Exclusion::Superseded),
+                Some(_) if *count >= MOST_IN_A_NAMESPACE || total >= MOST_IN_ALL => Err(Exclusion::TooMany),
                 Some(grant) => Ok(grant),
             };
             (*count, total) = (*count + usize::from(grant.is_ok()), total + usize::from(grant.is_ok()));
             let known = earlier.remove(&object.key).filter(|it| it.spec == object.spec && it.grant == grant);
             changed.extend(known.is_none().then(|| object.key.namespace.clone()));
-            self.teams.insert(object.key.clone(), known.unwrap_or_else(|| admit(object, grant)));
+            let mut admission = known.unwrap_or_else(|| admit(object, grant));
+            let conditions = &object.status.conditions;
+            admission.is_told = *conditions == [admission.condition(conditions, now)];
+            self.teams.insert(object.key.clone(), admission);
         }
         changed.extend(earlier.into_keys().map(|gone| gone.namespace));
         let admitted = self.teams.values().filter_map(Admission::policy);
@@ -88,29 +101,25 @@ impl Context {
     }
 
     pub(crate) fn team_conditions(&self, now: Time) -> impl Iterator<Item = Step> {
-        self.teams.iter().filter_map(move |(key, admission)| {
-            let object = self.snapshot.find::<TeamPolicy>(key)?;
-            let conditions = vec![admission.condition(&object.status.conditions, now)];
-            (conditions != object.status.conditions).then(|| {
-                let changed = TeamPolicy { status: kbheal_model::team_policy::Status { conditions }, ..object.clone() };
-                Step {
-                    owner: Owner::Fleet(key.clone()),
-                    effect: Effect::StoreTeamPolicy(Box::new(changed)),
-                    needs_live_view: false,
-                }
-            })
+        self.teams.iter().filter(|(_, admission)| !admission.is_told).filter_map(move |(key, admission)| {
+            let mut object = self.snapshot.find::<TeamPolicy>(key)?.clone();
+            object.status.conditions = vec![admission.condition(&object.status.conditions, now)];
+            let effect = Effect::StoreTeamPolicy(Box::new(object));
+            Some(Step { owner: Owner::Fleet(key.clone()), effect, needs_live_view: false })
         })
     }
 }
 
-fn admit(object: &TeamPolicy, grant: Result<Grant, &'static str>) -> Admission {
+fn admit(object: &TeamPolicy, grant: Result<Grant, Exclusion>) -> Admission {
     let outcome = match &grant {
         Ok(grant) => Policy::of_team(object, grant),
-        Err("NotDelegated") => Err("no Delegation in the platform's files covers this namespace".to_owned()),
-        Err("Superseded") => Err("the platform's files have a policy of this name for this namespace".to_owned()),
-        Err(_) => {
+        Err(Exclusion::NotDelegated) => Err("no Delegation in the platform's files covers this namespace".to_owned()),
+        Err(Exclusion::Superseded) => {
+            Err("the platform's files have a policy of this name for this namespace".to_owned())
+        }
+        Err(Exclusion::TooMany) => {
             Err(format!("a namespace may have {MOST_IN_A_NAMESPACE} policies, and all teams together {MOST_IN_ALL}"))
         }
     };
-    Admission { spec: object.spec.clone(), grant, outcome }
+    Admission { spec: object.spec.clone(), grant, outcome, is_told: false }
 }

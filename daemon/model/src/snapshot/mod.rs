@@ -1,6 +1,7 @@
 //! What kbheal knows of the cluster, indexed so that a change names the components it concerns.
 
 mod links;
+mod listing;
 mod machine_labels;
 mod table;
 
@@ -8,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use foldhash::fast::FixedState;
 pub use links::Link;
+pub use listing::Listing;
 use machine_labels::MachineLabels;
 use table::Table;
 
