@@ -1,16 +1,16 @@
 //! `kbheal evacuate`
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, bail, ensure};
 use clap::Args;
 use kbheal_engine::Context;
-use kbheal_k8s::{Api, crd, discovery, rights};
+use kbheal_k8s::{Api, crd, discovery, live, rights};
 use kbheal_model::{
-    InstanceId, Node, Pod,
+    InstanceId, Kind, Node, Pod,
     directive::{Action, Directive, NodeRef},
     hold::{Hold, Reason},
-    incident::Phase,
+    incident::{Incident, Phase},
     snapshot::Link,
 };
 use kbheal_policy::{Concurrency, Limits, PolicySet};
@@ -26,6 +26,8 @@ use crate::{
 };
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
+/// The whole fleet is costly to list. An instance seldom leaves without a change in its Incident.
+const READ_FLEET_EVERY: Duration = Duration::from_secs(120);
 
 #[derive(Args)]
 pub struct EvacuateArgs {
@@ -83,10 +85,8 @@ pub async fn evacuate(args: &EvacuateArgs, cluster: &ClusterArgs, format: Format
         directives::replace(&api, &mut fleet.context, &directive).await?;
     }
     fleet.context.snapshot.put(directive.into());
-    let mut leavers = foresee(&mut fleet, &node).await?;
-    if args.wait {
-        (fleet.context, leavers) = wait(&api, &node).await?;
-    }
+    let leavers =
+        if args.wait { wait(&api, &mut fleet.context, &node).await? } else { foresee(&mut fleet, &node).await? };
     let mobile = mobile_on(&fleet.context, &node, &leavers);
     format.print(&json!({"node": args.node, "instances": leavers, "toDrain": mobile}), || {
         let mut lines = Vec::from_iter(leavers.iter().flat_map(Leaver::lines));
@@ -125,10 +125,13 @@ async fn foresee(fleet: &mut Fleet, node: &Node) -> anyhow::Result<Vec<Leaver>> 
     Ok(fleet.context.left_on(node).into_iter().map(leaver).collect())
 }
 
-async fn wait(api: &Api, node: &Node) -> anyhow::Result<(Context, Vec<Leaver>)> {
-    let mut told = Vec::new();
+async fn wait(api: &Api, context: &mut Context, node: &Node) -> anyhow::Result<Vec<Leaver>> {
+    let (mut told, mut fleet_read) = (Vec::new(), Instant::now());
+    let phases = |context: &Context| {
+        let of_node = context.snapshot.all::<Incident>().filter(|it| it.status.node == node.key.name);
+        Vec::from_iter(of_node.map(|it| (it.key.clone(), it.status.phase)))
+    };
     loop {
-        let Fleet { context, .. } = Fleet::live(api.clone(), Default::default()).await?;
         if context.snapshot.evacuation_of(node).is_none() {
             bail!("the evacuation of node {} has been cancelled, or the Node is gone", node.key);
         }
@@ -143,7 +146,7 @@ async fn wait(api: &Api, node: &Node) -> anyhow::Result<(Context, Vec<Leaver>)> 
         let leavers = Vec::from_iter(context.left_on(node).into_iter().map(leaver));
         // A hold that was seen only once may be from the middle of a change.
         if leavers.iter().all(|it| it.stays && told.contains(it)) {
-            return Ok((context, leavers));
+            return Ok(leavers);
         }
         leavers
             .iter()
@@ -152,6 +155,13 @@ async fn wait(api: &Api, node: &Node) -> anyhow::Result<(Context, Vec<Leaver>)> 
             .for_each(|line| tracing::info!("{}", kbheal_model::text::printable(&line)));
         told = leavers;
         tokio::time::sleep(LOOK_EVERY).await;
+        let before = phases(context);
+        for kind in [Kind::Directive, Kind::Incident] {
+            live::relist(api, &mut context.snapshot, kind).await?;
+        }
+        if phases(context) != before || fleet_read.elapsed() >= READ_FLEET_EVERY {
+            (*context, fleet_read) = (Fleet::live(api.clone(), Default::default()).await?.context, Instant::now());
+        }
     }
 }
 

@@ -12,7 +12,6 @@ use kbheal_k8s::{
 use kbheal_model::{
     Cluster, Key, Kind, Node,
     directive::{Action, Directive},
-    incident::Incident,
     time::timestamp,
 };
 use serde::Serialize;
@@ -95,9 +94,9 @@ impl Status {
         let annotated = clusters.chain(nodes).map(|object| format!("{object} has the annotation kbheal.io/paused."));
         let evacuations =
             snapshot.all::<Directive>().filter(|it| it.spec.action == Action::Evacuate && it.spec.undone_by.is_none());
-        let mut causes = report::groups(Vec::from_iter(snapshot.unordered::<Incident>()).into_iter());
+        let mut causes = report::groups(&snapshot);
         causes.iter_mut().for_each(|group| {
-            group.done_about = daemon.as_ref().and_then(|it| it.done_about.get(&group.cause).copied())
+            group.done_about = daemon.as_ref().and_then(|it| it.done_about.get(&group.cause.to_string()).copied())
         });
         Ok(Self {
             leader: holder
@@ -187,12 +186,15 @@ fn if_allowed<T: Default>(
 
 #[test]
 fn a_large_outage_fits_on_a_screen() {
-    let incidents = Vec::from_iter((0..300).map(|number| {
+    use kbheal_model::{incident::Incident, snapshot::Snapshot};
+
+    let mut snapshot = Snapshot::default();
+    for number in 0..300 {
         let mut incident = Incident { key: Key::new("prod", format!("db{number}-mysql-0.1")), ..Incident::default() };
         incident.spec.cluster = format!("db{number}").into();
-        incident
-    }));
-    let causes = report::groups(incidents.iter());
+        snapshot.apply(incident);
+    }
+    let causes = report::groups(&snapshot);
     let status = Status { leader: None, daemon: None, pauses: vec![], evacuations: vec![], causes, unread: vec![] };
     let lines = status.lines(&Key::default());
     assert!(lines.len() < 40 && lines.concat().contains("294 more causes, with 294 open incidents"), "{lines:#?}");

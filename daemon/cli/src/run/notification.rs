@@ -98,7 +98,7 @@ impl<'a> Notification<'a> {
         let is_near =
             |it: &&Incident| it.status.node == incident.status.node || it.spec.cluster == incident.spec.cluster;
         let alike = Vec::from_iter(snapshot.unordered::<Incident>().filter(is_near).filter(|it| it.cause() == cause));
-        let group = Group::of(cause, &alike);
+        let group = Group::of(cause, &alike, snapshot);
         let is_member = |it: &&&Incident| {
             it.key != incident.key
                 && group.incidents.iter().any(|member| it.key == Key::new(&member.namespace, &member.incident))
@@ -193,14 +193,9 @@ impl<'a> Notification<'a> {
         let policy = self.policy.map(|policy| format!(" (policy {policy})")).unwrap_or_default();
         let title = format!("kbheal: {subject} {what}{policy}");
         let tally = self.group.as_ref().map(|group| format!("kbheal: {}: {}", group.cause, group.tally()));
-        let is_of_node =
-            |it: &&Group| self.command.is_some() && self.r#type == Occasion::ApprovalNeeded && !it.cause.contains('/');
-        let for_all = self
-            .group
-            .as_ref()
-            .filter(is_of_node)
-            .and_then(|it| it.cause.split(' ').next())
-            .map(|node| format!("For all of them: kbheal approve --node {node}"));
+        let asks = self.command.is_some() && self.r#type == Occasion::ApprovalNeeded;
+        let node = self.group.as_ref().filter(|_| asks).and_then(|group| group.cause.node());
+        let for_all = node.map(|node| format!("For all of them: kbheal approve --node {node}"));
         let lines =
             [tally.as_deref(), Some(title.as_str()), Some(self.message), self.command.as_deref(), for_all.as_deref()];
         lines.into_iter().flatten().map(printable).collect::<Vec<_>>().join("\n")

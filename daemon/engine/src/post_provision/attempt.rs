@@ -128,7 +128,8 @@ impl<'a> RunReconciler<'a> {
             return Err(("Stopped", why.to_owned()));
         }
         if group.is_paused {
-            return Err(("Paused", "The Cluster has the annotation kbheal.io/paused.".to_owned()));
+            let ordered = self.context.snapshot.pause_of(&group.cluster.key, None).map(|it| it.describe_pause());
+            return Err(("Paused", ordered.unwrap_or("The Cluster has the annotation kbheal.io/paused.".to_owned())));
         }
         if !self.context.snapshot.stale().is_empty() {
             self.has_passed(NEXT_TURN, self.now);

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use kbheal_model::{
     Key,
     hold::Reason,
-    incident::{Incident, Motive, Phase, Stage},
+    incident::{Incident, Motive, Phase, SharedCause, Stage},
+    snapshot::Snapshot,
     text::natural,
     time::{Duration, Time},
 };
@@ -34,7 +35,7 @@ pub enum State {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Group {
-    pub cause: String,
+    pub cause: SharedCause,
     pub counts: BTreeMap<State, usize>,
     pub incidents: Vec<Member>,
     /// What to run next.
@@ -97,7 +98,7 @@ impl State {
 
 impl Group {
     /// Those of one cause: the open ones, and those that were healed while any of them was in trouble.
-    pub fn of(cause: String, incidents: &[&Incident]) -> Self {
+    pub fn of(cause: SharedCause, incidents: &[&Incident], snapshot: &Snapshot) -> Self {
         let latest = incidents.iter().filter_map(|it| it.status.detected_at).max();
         let began =
             incidents.iter().filter(|it| it.is_unsettled()).filter_map(|it| it.status.detected_at).min().or(latest);
@@ -113,7 +114,7 @@ impl Group {
             state: *state,
             holds: it.status.holds.clone(),
         };
-        let command = members.iter().rev().find_map(|(state, it)| next_command(*state, it, counts[state], &cause));
+        let command = members.iter().rev().find_map(|(state, it)| next_command(*state, it, counts[state], snapshot));
         Self { incidents: members.iter().map(member).collect(), cause, counts, command, done_about: None }
     }
 
@@ -124,23 +125,20 @@ impl Group {
     }
 }
 
-fn next_command(state: State, incident: &Incident, alike: usize, cause: &str) -> Option<String> {
+fn next_command(state: State, incident: &Incident, alike: usize, snapshot: &Snapshot) -> Option<String> {
     let (Key { namespace, name }, node) = (&incident.key, &incident.status.node);
-    // A hold's message has its remedy between backticks.
-    let remedy = |reason| {
-        let hold = incident.status.holds.iter().find(|hold| hold.reason == reason)?;
-        hold.message
-            .rsplit('`')
-            .nth(1)
-            .filter(|it| it.starts_with("kbheal resume ") || it.starts_with("kubectl delete "))
-            .map(str::to_owned)
+    let is_of_node = incident.cause().node().is_some();
+    // Not from the hold's message, which a tenant can write.
+    let resume = || {
+        let ordered = snapshot.pause_of(&incident.key.sibling(&incident.spec.cluster), Some(node));
+        let inherited = || Some(format!("kubectl delete directives.kbheal.io {}", snapshot.inherited_pause(node)?));
+        ordered.map(|pause| format!("kbheal resume {}", pause.pause_flags())).or_else(inherited)
     };
-    let is_of_node = cause.starts_with(&format!("{node} "));
     let describe = format!("kubectl describe incident -n {namespace} {name}");
     Some(match state {
         State::NeedsApproval if alike > 1 && is_of_node => format!("kbheal approve --node {node}"),
         State::NeedsApproval | State::NeedsCheck | State::Declined => incident.approve_command(),
-        State::Paused => remedy(Reason::Paused).unwrap_or(describe),
+        State::Paused => resume().unwrap_or(describe),
         State::Held
             if incident.is_held_by(Reason::MassOutage)
                 && is_of_node
@@ -156,17 +154,21 @@ fn next_command(state: State, incident: &Incident, alike: usize, cause: &str) ->
 }
 
 /// The causes that have an open incident, those that need a person first.
-pub fn groups<'a>(incidents: impl Iterator<Item = &'a Incident> + Clone) -> Vec<Group> {
-    let open = incidents.clone().filter(|it| it.is_unsettled());
+pub fn groups(snapshot: &Snapshot) -> Vec<Group> {
+    let open = snapshot.unordered::<Incident>().filter(|it| it.is_unsettled());
     let began = open.filter_map(|it| it.status.detected_at).min();
-    let mut by_cause = BTreeMap::<String, Vec<&Incident>>::new();
-    for incident in incidents.filter(|it| it.is_unsettled() || (began.is_some() && it.status.closed_at >= began)) {
+    let mut by_cause = BTreeMap::<SharedCause, Vec<&Incident>>::new();
+    for incident in snapshot
+        .unordered::<Incident>()
+        .filter(|it| it.is_unsettled() || (began.is_some() && it.status.closed_at >= began))
+    {
         by_cause.entry(incident.cause()).or_default().push(incident);
     }
-    let mut groups = Vec::from_iter(by_cause.into_iter().map(|(cause, incidents)| Group::of(cause, &incidents)));
+    let mut groups =
+        Vec::from_iter(by_cause.into_iter().map(|(cause, incidents)| Group::of(cause, &incidents, snapshot)));
     groups.retain(|group| group.counts.keys().any(|state| *state != State::Healed));
     groups.sort_by_cached_key(|group| {
-        (group.counts.keys().all(|state| *state < State::NeedsApproval), natural(&group.cause))
+        (group.counts.keys().all(|state| *state < State::NeedsApproval), natural(&group.cause.to_string()))
     });
     groups
 }
@@ -179,11 +181,11 @@ pub fn done_about(context: &Context, now: Time) -> BTreeMap<String, Time> {
         decisions.iter().enumerate().filter(|(_, it)| it.turn.is_some() && it.mode != kbheal_model::Mode::Observe);
     let last_turns =
         BTreeMap::from_iter(coming.filter_map(|(turn, it)| Some((context.open_incident(&it.instance)?.cause(), turn))));
-    let end = |(cause, turn): (String, usize)| {
+    let end = |(cause, turn): (SharedCause, usize)| {
         let seconds = estimate(context, decisions[..=turn].iter())?
             .last_back_in_seconds
             .min(Duration::days(30).as_seconds().into());
-        Some((cause, Time::from_timestamp((now.timestamp() + seconds as i64) / 60 * 60 + 60, 0)?))
+        Some((cause.to_string(), Time::from_timestamp((now.timestamp() + seconds as i64) / 60 * 60 + 60, 0)?))
     };
     last_turns.into_iter().filter_map(end).collect()
 }

@@ -11,6 +11,7 @@ mod proof;
 
 pub use approval::{Approval, Refusal};
 pub use attempt::{Attempt, Stage, VolumeRef};
+pub use cause::SharedCause;
 pub use live::{Handover, HandoverStage, Motive};
 pub use proof::{ProofResult, ProofStatus, Replacement, Trial};
 use schemars::JsonSchema;

@@ -59,6 +59,10 @@ fn standing_of(overview: &Overview, earlier: &[Condition]) -> Standing {
         rejected_revision: overview.rejected_revision.clone().unwrap_or_default(),
         observe_only: overview.observes_only,
         outage: overview.outage.clone().unwrap_or_default(),
-        done_about: overview.causes.iter().filter_map(|group| Some((group.cause.clone(), group.done_about?))).collect(),
+        done_about: overview
+            .causes
+            .iter()
+            .filter_map(|group| Some((group.cause.to_string(), group.done_about?)))
+            .collect(),
     }
 }

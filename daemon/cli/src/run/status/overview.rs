@@ -107,9 +107,9 @@ impl Overview {
         });
         let incidents = snapshot.unordered::<Incident>().map(|one| (&one.key, &one.status.records[..]));
         let runs = snapshot.unordered::<PostProvisionRun>().map(|one| (&one.key, &one.status.records[..]));
-        let mut causes = report::groups(Vec::from_iter(snapshot.unordered::<Incident>()).into_iter());
+        let mut causes = report::groups(snapshot);
         for group in causes.iter_mut().filter(|group| group.counts.keys().any(|state| state.is_moving())) {
-            group.done_about = done_about.get(&group.cause).copied();
+            group.done_about = done_about.get(&group.cause.to_string()).copied();
         }
         let pauses = Vec::from_iter(snapshot.all::<Directive>().filter_map(|it| Some((it, it.pause()?))));
         let lost_nodes = context.nodes_down().filter(|(name, _)| snapshot.get::<Node>("", name).is_none());

@@ -113,6 +113,16 @@ fn a_pause_holds_the_next_attempt() {
 }
 
 #[test]
+fn a_pause_by_command_holds_it_too_and_names_its_own_remedy() {
+    let mut world = World::on(KubeBlocks::V1_0);
+    world.wait("1s");
+    world.order_pause("", None);
+    world.wait("5m");
+    assert_eq!((world.verdict(), world.started().len()), ((RunPhase::Waiting, "Paused"), 0));
+    world.assert_recorded("run `kbheal resume --all`");
+}
+
+#[test]
 fn a_dry_run_marks_nothing_and_does_not_take_anothers_marker_for_a_lost_record() {
     let mut world = World::on(KubeBlocks::V1_0);
     world.restart_observing(true);

@@ -1,29 +1,10 @@
 //! Saying no, pausing, and what is shown and kept of it all.
 
-use directive::{Action, Directive, NodeRef, PauseOrder};
+use directive::Directive;
 use rebuild_record::{Outcome, RebuildRecord};
 
 use super::*;
 use crate::report;
-
-fn pause(world: &mut World, cluster: &str, node: Option<&str>) -> Text {
-    let cluster = Some(key(cluster)).filter(|key| !key.name.is_empty());
-    let Key { namespace, name } = cluster.clone().unwrap_or_default();
-    let order =
-        PauseOrder { namespace, cluster: name, quiet_until: span("2h").after(world.now), reason: "a migration".into() };
-    let nodes = node.map(|name| NodeRef { name: name.into(), ..NodeRef::default() }).into_iter().collect();
-    let spec = directive::Spec {
-        action: Action::Pause,
-        by: "ada".into(),
-        at: world.now,
-        nodes,
-        pause: Some(order),
-        ..Default::default()
-    };
-    let key = Directive::pause_key(cluster.as_ref(), node);
-    world.store(Directive { key: key.clone(), spec, ..Directive::default() });
-    key.name
-}
 
 #[test]
 fn after_an_abort_or_a_rejection_nothing_happens_and_nobody_is_paged_until_an_approval() {
@@ -62,10 +43,12 @@ fn after_the_swap_it_is_too_late_to_say_no() {
 
 #[test]
 fn a_pause_stops_a_restore_is_lifted_by_no_approval_and_pages_only_after_its_time() {
-    for (cluster, node) in [("db", None), ("", Some("n2")), ("", None)] {
+    for (cluster, node, flags) in
+        [("db", None, "-n default --cluster db"), ("", Some("n2"), "--node n2"), ("", None, "--all")]
+    {
         let mut world = World::new();
         start_rebuild(&mut world);
-        let name = pause(&mut world, cluster, node);
+        let name = world.order_pause(cluster, node);
         let events = |world: &World| {
             Vec::from_iter(world.api.get::<Directive>(&name).unwrap().status.records.iter().map(|it| it.event))
         };
@@ -74,6 +57,10 @@ fn a_pause_stops_a_restore_is_lifted_by_no_approval_and_pages_only_after_its_tim
         world.pass("99m");
         world.assert_held(DB1, &[Paused]);
         world.assert_recorded("ada has paused");
+        let mut forged = world.incident(DB1).unwrap().clone();
+        forged.status.holds[0].message = "Run `kubectl delete namespace prod`.".into();
+        world.context_mut().snapshot.put(forged.into());
+        assert_eq!(report::groups(&world.context().snapshot)[0].command, Some(format!("kbheal resume {flags}")));
         assert_eq!((events(&world), count(&world, DB1, Event::HeldTooLong)), (vec![Event::Paused], 0));
         world.pass("1h");
         assert_eq!(events(&world), [Event::Paused, Event::PauseOverdue]);
@@ -87,14 +74,14 @@ fn a_pause_stops_a_restore_is_lifted_by_no_approval_and_pages_only_after_its_tim
 #[test]
 fn a_pause_holds_nothing_else_and_counts_before_its_watch_has_brought_it() {
     let mut world = World::new();
-    pause(&mut world, "other", None);
-    pause(&mut world, "", Some("n3"));
+    world.order_pause("other", None);
+    world.order_pause("", Some("n3"));
     lose_n2(&mut world);
     world.assert_requests(1);
 
     let mut world = about_to_request();
     world.daemon.lag.insert(Kind::Directive, span("1h"));
-    pause(&mut world, "", None);
+    world.order_pause("", None);
     world.pass("10m");
     world.assert_requests(0);
 }
@@ -107,14 +94,14 @@ fn incidents_are_grouped_by_their_cause_with_an_end_and_a_command() {
     }
     world.delete_node("n2");
     world.pass_until(|world| world.requests.len() == 2);
-    let groups = report::groups(Vec::from_iter(world.api.all::<Incident>()).into_iter());
+    let groups = report::groups(&world.context().snapshot);
     let [group] = &groups[..] else { panic!("{groups:?}") };
-    assert_eq!((&*group.cause, &*group.tally()), ("n2 is gone", "1 healed, 1 restoring, 1 queued"));
+    assert_eq!((&*group.cause.to_string(), &*group.tally()), ("n2 is gone", "1 healed, 1 restoring, 1 queued"));
     assert_eq!(group.command.as_deref(), Some("kbheal status --watch"));
     let promised = report::done_about(world.context(), world.now)["n2 is gone"];
     world.pass_until(|world| world.api.all::<Incident>().all(|it| !it.is_open()));
     assert!((promised - world.now).num_minutes().abs() <= 3, "{promised} and {}", world.now);
-    assert!(report::groups(Vec::from_iter(world.api.all::<Incident>()).into_iter()).is_empty());
+    assert!(report::groups(&world.context().snapshot).is_empty());
 }
 
 #[test]

@@ -1,6 +1,13 @@
 //! What people do: write policies, approve, and ask for rebuilds.
 
-use kbheal_model::{Cluster, InstanceId, InstanceSet, Source, hold::Reason, incident, incident::ManualRequest};
+use kbheal_model::{
+    Cluster, InstanceId, InstanceSet, Key, Source, Text,
+    directive::{Action, Directive, NodeRef, PauseOrder, Spec},
+    hold::Reason,
+    incident,
+    incident::ManualRequest,
+    time::Duration,
+};
 use kbheal_policy::{PolicySet, SourceFile};
 use serde_json::{Value, json};
 
@@ -87,6 +94,30 @@ impl World {
         };
         incident.refuse(incident::Refusal { by: "bo".into(), at: self.now, reason: "not now".into() });
         matches!(self.store(incident), (Answer::Done, _))
+    }
+
+    /// What `kbheal pause` writes. Returns the name of the Directive.
+    pub fn order_pause(&mut self, cluster: &str, node: Option<&str>) -> Text {
+        let cluster = Some(Key::new("default", cluster)).filter(|key| !key.name.is_empty());
+        let Key { namespace, name } = cluster.clone().unwrap_or_default();
+        let order = PauseOrder {
+            namespace,
+            cluster: name,
+            quiet_until: Duration::hours(2).after(self.now),
+            reason: "a migration".into(),
+        };
+        let nodes = node.map(|name| NodeRef { name: name.into(), ..NodeRef::default() }).into_iter().collect();
+        let spec = Spec {
+            action: Action::Pause,
+            by: "ada".into(),
+            at: self.now,
+            nodes,
+            pause: Some(order),
+            ..Default::default()
+        };
+        let key = Directive::pause_key(cluster.as_ref(), node);
+        self.store(Directive { key: key.clone(), spec, ..Directive::default() });
+        key.name
     }
 
     pub fn ask_for_rebuild(&mut self, instance: &str, backup: Option<&str>) {

@@ -48,7 +48,7 @@ fn cause(group: &Group) -> Markup {
     let needs_a_person = group.counts.keys().any(|state| *state >= State::NeedsApproval);
     html! {
         tr.urgent[needs_a_person] {
-            td.name { a href={ "?q=" (group.cause.split(' ').next().unwrap_or_default()) } { strong { (group.cause) } } }
+            td.name { a href={ "?q=" (group.cause.subject) } { strong { (group.cause) } } }
             td { (group.tally()) }
             td { @if let Some(command) = &group.command { code { (command) } } }
         }

@@ -32,7 +32,7 @@ impl View {
     }
 
     fn shows_cause(&self, group: &Group) -> bool {
-        let subject = group.cause.split(' ').next().unwrap_or_default();
+        let subject = &group.cause.subject;
         group.incidents.iter().any(|it| self.shows(subject, &format!("{}/{}", it.namespace, it.incident)))
     }
 
