@@ -115,7 +115,7 @@ impl Sweep {
 impl Machine {
     fn new(node: &Node, forecasts: Vec<Forecast>) -> Option<Self> {
         let replica = |forecast: Forecast| Replica {
-            words: wording::forecast(&forecast).join(" "),
+            words: wording::forecast(&forecast).join(" · "),
             hold: forecast.decision.as_ref().and_then(|decision| Some(decision.lasting_hold()?.reason)),
             policy: forecast.decision.map(|decision| decision.policy.into()),
             instance: forecast.instance,
