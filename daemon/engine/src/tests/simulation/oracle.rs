@@ -282,7 +282,7 @@ impl Oracle {
         let may_serve = question.is_redo() || track.is_serving;
         let must_stop = (track.has_recovered(world, &order.instance)
             && (!may_serve || world.is_primary(&order.instance)))
-            || (track.is_serving && question.is_needed())
+            || (track.is_serving && world.is_healthy(&order.instance) && question.is_needed())
             || (track.had_peer && question.healthy_peers().next().is_none())
             || (is_paused && !track.ignores_pause)
             || world.is_declined(&order.instance);
