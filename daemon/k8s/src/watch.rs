@@ -64,9 +64,10 @@ async fn list_and_follow(api: &Api, feed: &Feed, updates: &Sender<Update>) -> Re
     let mut version = loop {
         let mut objects = Vec::new();
         position = api.page(kind, selection, &position, decode_into(kind, &mut objects)).await?;
-        if updates.send(Update::Page(feed.clone(), objects)).await.is_err() {
-            return Ok(());
-        }
+        // A page waits until the queue is empty, or a busy loop would let a whole list pile up there.
+        let room = updates.reserve_many(updates.max_capacity()).await;
+        let Some(place) = room.ok().and_then(|mut places| places.next()) else { return Ok(()) };
+        place.send(Update::Page(feed.clone(), objects));
         if position.r#continue.is_empty() {
             break position.resource_version;
         }

@@ -36,7 +36,7 @@ impl Pool {
         }
         if self.names.len() >= self.sweep_at {
             self.names.retain(|name| ArcStr::strong_count(name) != Some(1));
-            self.sweep_at = self.names.len() + FEWEST_BETWEEN_SWEEPS.max(self.names.len() / 4);
+            self.sweep_at = self.names.len() + FEWEST_BETWEEN_SWEEPS.max(self.names.len() / 16);
         }
         let name = ArcStr::from(text);
         self.names.insert(name.clone());

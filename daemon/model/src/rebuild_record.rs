@@ -29,7 +29,7 @@ pub struct Spec {
     pub started_at: Time,
     /// What was wrong with the instance.
     #[serde(default)]
-    pub why: Text,
+    pub why: String,
     #[serde(default)]
     pub policy: Text,
     #[serde(default)]
@@ -40,7 +40,7 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
     #[serde(default)]
-    pub backup: Text,
+    pub backup: String,
     /// Who ran `kbheal rebuild` or `kbheal evacuate`.
     #[serde(default)]
     pub requested_by: Text,

@@ -19,6 +19,8 @@ use crate::{
 
 /// A tenant chooses the timeout of a rebuild by hand or by its own policy, and must not keep others waiting for as long as it likes.
 const LONGEST_SLOT_BY_HAND: Duration = Duration::hours(2);
+/// A record is kept for a year, and tenants write some of its words.
+const LONGEST_TEXT: usize = 250;
 
 impl IncidentReconciler<'_> {
     /// The write that has to come before the attempt's Backup or request, unless it has been made.
@@ -57,11 +59,12 @@ impl IncidentReconciler<'_> {
                 incident: key.name.clone(),
                 ops_request: attempt.ops_request.clone(),
                 started_at: self.now,
-                why: bounded(
+                why: shortened(
                     &self
                         .finding
                         .map(|it| self.context.symptoms(&self.incident.instance(), &it.facts))
                         .unwrap_or("the pod reports Ready".to_owned()),
+                    LONGEST_TEXT,
                 ),
                 policy: cause.spec.name.as_str().into(),
                 policy_hash: cause.spec.hash.as_str().into(),
@@ -124,7 +127,6 @@ pub(super) fn end(record: &RebuildRecord, outcome: Outcome, now: Time) -> Effect
     Effect::StoreRebuild(Box::new(RebuildRecord { status, ..record.clone() }))
 }
 
-/// A record is kept for a year, and tenants write some of its words.
 fn bounded(text: &str) -> Text {
-    shortened(text, 250).into()
+    shortened(text, LONGEST_TEXT).into()
 }

@@ -119,7 +119,7 @@ fn a_request_for_approval_says_what_is_at_stake_and_the_record_who_gave_it() {
     world.api.delete(Kind::Incident, "db-mysql-1.1");
     world.skip("399d");
     let RebuildRecord { spec, status, .. } = world.api.all().next().unwrap();
-    assert_eq!([&spec.policy, &spec.backup, &spec.approved_by].map(Text::as_str), ["down", "db-b1", "ada"]);
+    assert_eq!([&*spec.policy, &spec.backup, &spec.approved_by], ["down", "db-b1", "ada"]);
     assert!(spec.why.starts_with("node n2 is not Ready"), "{spec:?}");
     assert_eq!((status.outcome, status.proof), (Outcome::Healed, Some(incident::ProofResult::Proven)));
     world.skip("2d");
