@@ -113,6 +113,7 @@ async fn at_rest(bed: &Bed, fleet: &Fleet, daemon: &Replica) -> anyhow::Result<(
     }
     let share = (cpu_time(daemon.pid())? - cpu).div_duration_f64(began.elapsed()) * 100.0;
     println!("at rest: {share:.2}% of a core, {} requests in {AT_REST:?}", calls_beside_watches(bed).len() - calls);
+    println!("peak memory of that leader: {:.1} MiB", peak_mib(daemon.pid()));
     Ok(())
 }
 
