@@ -69,6 +69,10 @@ impl Question<'_> {
         };
         let cluster: &Cluster = world.api.get(&replica.cluster).unwrap();
         let has_peer = self.healthy_peers().next().is_some();
+        // A peer that is only up between two crashes does not end a person's leave to rebuild without one.
+        let goes_alone = order.is_some()
+            && is_lifted(NoHealthyPeer)
+            && !self.healthy_peers().any(|peer| oracle.tracks[peer].has_recovered(world, peer));
         let all_peers_lost = self.peers().all(|peer| world.volume_of(peer).is_none() || self.machine(peer).is_none());
         let is_forced = order.is_none_or(|order| order.force);
         let may_force = terms.force || self.node_to_fence().is_some();
@@ -86,7 +90,7 @@ impl Question<'_> {
             (ProofFailed, is_redo && world.is_primary(name)),
             (UnsafeForEngine, terms.forbids_empty && order.is_some_and(|order| order.backup.is_none())),
             (NoHealthyPeer, !(has_peer || (terms.allow_data_loss && all_peers_lost))),
-            (NoPrimary, has_peer && !self.has_one_primary()),
+            (NoPrimary, has_peer && !goes_alone && !self.has_one_primary()),
             (NoUsableBackup, !self.has_source(has_peer)),
             (NeedsForce, self.is_pod_stuck() && !(is_forced && may_force)),
             (WaitingForOperator, world.api.get::<Pod>(name).is_none()),
