@@ -92,16 +92,12 @@ async fn an_attempt_that_a_quota_or_a_lost_target_stalls_is_ended_and_tried_agai
     // The restore has its node already, and the instance will not get it.
     world.cordon("a-doomed").await;
     world.set_jobs(JobKind::Restore, JobOutcome::Succeed);
-    world
-        .wait_for(Kind::Incident, "shop-db-1.1", "is swapped", |it| it["status"]["attempts"][1]["swapped"] == true)
-        .await;
+    world.wait_for(Kind::Incident, "shop-db-1.1", "is swapped", |it| attempt(it, 2)["swapped"] == true).await;
     world.delete_node("a-doomed").await;
     let ended = world
-        .wait_for(Kind::Incident, "shop-db-1.1", "has ended its attempt", |it| {
-            it["status"]["attempts"][1]["stage"] == "Ended"
-        })
+        .wait_for(Kind::Incident, "shop-db-1.1", "has ended its attempt", |it| attempt(it, 2)["stage"] == "Ended")
         .await;
-    assert!(ended.text("/status/attempts/1/message").contains("has not run on its new volumes for 15s"), "{ended}");
+    assert!(attempt(&ended, 2).text("/message").contains("has not run on its new volumes for 15s"), "{ended}");
 
     world.boot("b-sound").await;
     world.set_policies(&[policy().without_backoff()]);

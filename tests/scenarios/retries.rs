@@ -71,9 +71,7 @@ async fn the_only_backup_is_tried_again_and_a_plan_meanwhile_says_rebuilding() {
     world.set_jobs(JobKind::Restore, JobOutcome::Hold);
     world.command(&["approve", "shop-db-1.1", "--override", "Backoff"]).await;
     world
-        .wait_for(Kind::Incident, "shop-db-1.1", "is requested again", |it| {
-            it.text("/status/attempts/1/stage") == "Requested"
-        })
+        .wait_for(Kind::Incident, "shop-db-1.1", "is requested again", |it| attempt(it, 2)["stage"] == "Requested")
         .await;
     world.wait_for_restore().await;
     let plan = world.command(&["plan", "--policies", &world.kbheal().policy_dir().display().to_string()]).await;

@@ -235,3 +235,8 @@ impl World {
         self.wait_for(Kind::PersistentVolume, volume.name(), &what, |it| it.text(RECLAIM_POLICY) == policy).await
     }
 }
+
+/// By number and not by position, because an attempt that is withdrawn leaves its number to the next.
+pub fn attempt(incident: &Value, number: u64) -> &Value {
+    incident.items("/status/attempts").iter().rfind(|attempt| attempt["number"] == number).unwrap_or(&Value::Null)
+}
