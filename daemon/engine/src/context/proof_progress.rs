@@ -12,6 +12,8 @@ use kbheal_policy::recipe::{Probe, ProofAnswer, ProofCall};
 use crate::context::routine_proofs::Routine;
 
 const CONFIRM_AFTER: Duration = Duration::seconds(2);
+/// A yes is acted on at once, unless the API server is in the way.
+const YES_LASTS: Duration = Duration::seconds(30);
 const LONGEST_PAUSE: Duration = Duration::minutes(5);
 
 #[derive(Debug)]
@@ -114,6 +116,12 @@ impl ProofProgress {
 
     pub fn answer(&self) -> Option<&LastAnswer> {
         self.answer.as_ref()
+    }
+
+    /// Whether the replica may have fallen behind again since it passed.
+    pub fn has_old_yes(&self, now: Time) -> bool {
+        let is_yes = |last: &&LastAnswer| last.is_confirmed && last.verdict == ProofAnswer::Yes;
+        self.answer.as_ref().filter(is_yes).is_some_and(|last| YES_LASTS.has_passed(last.received_at, now))
     }
 
     /// The pause is a tenth of the time waited so far, and ends early for the question at the deadline.

@@ -21,6 +21,8 @@ pub(super) enum Judgement {
     /// A proof of replication means nothing until a primary is up.
     NoPrimary,
     Passed(ProofResult, String),
+    /// Too long ago to call it healed, which is no reason to rebuild it again.
+    PassedEarlier,
     Stale(String),
 }
 
@@ -71,6 +73,7 @@ impl<'a> IncidentReconciler<'a> {
                 let last = progress.answer().filter(|last| last.is_confirmed || last.verdict != ProofAnswer::Yes);
                 let judgement =
                     last.map(|last| weigh(proof, &last.verdict, last.is_confirmed && last.asked_at >= deadline, trial));
+                let judgement = if progress.has_old_yes(self.now) { Some(Judgement::PassedEarlier) } else { judgement };
                 return (judgement.unwrap_or(Judgement::Pending), self.question(subject, proof, progress, deadline));
             }
             Some(_) => Judgement::Pending,
@@ -101,7 +104,9 @@ impl<'a> IncidentReconciler<'a> {
             return Err("The replica runs on other volumes than the stale ones.".to_owned());
         }
         match self.judge(subject, &mut stale.trial.clone()) {
-            (Judgement::Passed(..), _) => Err("The replica has caught up after all.".to_owned()),
+            (Judgement::Passed(..) | Judgement::PassedEarlier, _) => {
+                Err("The replica has caught up after all.".to_owned())
+            }
             (_, question) => Ok(question),
         }
     }

@@ -91,7 +91,7 @@ impl IncidentReconciler<'_> {
                 Swap::BeingProven
             }
             // What holds the incident goes on holding it, so that a pod that is up for moments silences no alert.
-            Judgement::Pending | Judgement::Unsettled => Swap::BeingProven,
+            Judgement::Pending | Judgement::PassedEarlier | Judgement::Unsettled => Swap::BeingProven,
         };
         if let Some(stored) = self.incident.status.attempts.iter_mut().rfind(|attempt| attempt.swapped) {
             *stored = attempt;

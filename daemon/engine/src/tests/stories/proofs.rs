@@ -86,6 +86,40 @@ fn one_yes_between_two_noes_proves_nothing() {
     assert_eq!((world.troubles.false_yeses, count(&world, DB1, Event::Healed)), (0, 0));
 }
 
+/// `DB1` has passed its proof, but its Incident has not been able to say so for an hour.
+fn proven_behind_a_refusal() -> World {
+    let mut world = with_proof(&["LatestFullBackup"]);
+    until_ready(&mut world);
+    world.pass("20s");
+    world.forbid("default", "store the Incident");
+    world.pass("1h");
+    world
+}
+
+#[test]
+fn a_yes_that_could_not_be_stored_does_not_heal_a_replica_that_has_fallen_behind_since() {
+    let mut world = proven_behind_a_refusal();
+    world.set_content(DB1, Content::Stale);
+    world.pass("30s");
+    world.troubles.blocked.clear();
+    world.pass("10m");
+    assert_eq!(count(&world, DB1, Event::Healed), 0);
+    world.assert_recorded("The rebuilt replica is stale");
+}
+
+#[test]
+fn a_healing_that_cannot_be_stored_alerts_once_and_ends_when_it_can() {
+    let mut world = proven_behind_a_refusal();
+    for _ in 0..60 {
+        world.tick();
+        assert_eq!(world.context().stuck(world.now).count(), 1);
+    }
+    assert_eq!(world.warnings.len(), 1, "{:?}", world.warnings);
+    world.troubles.blocked.clear();
+    world.pass("6m");
+    assert_eq!((proof(&world, DB1), world.context().stuck(world.now).count()), (Some(ProofResult::Proven), 0));
+}
+
 #[test]
 fn with_no_proof_declared_it_is_healed_and_called_unproven() {
     let mut world = World::new();
