@@ -37,6 +37,14 @@ struct RetryPolicy {
     max_retries: i64,
     /// In nanoseconds.
     retry_interval: i64,
+    /// From KubeBlocks 1.1 on. It takes precedence, even if it is 0.
+    retry_interval_seconds: Option<i64>,
+}
+
+impl RetryPolicy {
+    fn interval_seconds(&self) -> i64 {
+        self.retry_interval_seconds.unwrap_or(self.retry_interval.saturating_add(999_999_999) / 1_000_000_000)
+    }
 }
 
 impl Action {
@@ -60,9 +68,7 @@ impl Action {
             matching_key,
             timeout_seconds: action.timeout_seconds,
             max_retries: whole(action.retry_policy.max_retries),
-            retry_interval_seconds: whole(
-                action.retry_policy.retry_interval.saturating_add(999_999_999) / 1_000_000_000,
-            ),
+            retry_interval_seconds: whole(action.retry_policy.interval_seconds()),
             has_command: !exec.command.is_empty(),
             has_image: !action.image.is_empty(),
             non_blocking: action.non_blocking,
@@ -121,5 +127,17 @@ pub(super) fn job(Wire { metadata, spec, status }: Wire<JobSpec, JobStatus>) -> 
         suspended: spec.suspend,
         live_pods: status.active.saturating_add(status.terminating),
         ended_pods: status.succeeded.saturating_add(status.failed),
+    }
+}
+
+#[test]
+fn the_interval_in_seconds_takes_precedence_over_that_in_nanoseconds() {
+    for (policy, seconds) in [
+        (r#"{"retryInterval": 1500000000}"#, 2),
+        (r#"{"retryInterval": 1500000000, "retryIntervalSeconds": 60}"#, 60),
+        (r#"{"retryInterval": 1500000000, "retryIntervalSeconds": 0}"#, 0),
+    ] {
+        let action: Action = serde_json::from_str(&format!(r#"{{"exec": {{}}, "retryPolicy": {policy}}}"#)).unwrap();
+        assert_eq!(action.declaration().unwrap().retry_interval_seconds, seconds, "{policy}");
     }
 }
