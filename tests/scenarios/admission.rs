@@ -103,3 +103,30 @@ async fn an_attempt_that_a_quota_or_a_lost_target_stalls_is_ended_and_tried_agai
     world.set_policies(&[policy().without_backoff()]);
     assert_eq!(world.expect_healed(&daemon, "shop-db-1.1").await.text(TARGET), "b-sound");
 }
+
+/// A busy 0.9 leaves the same behind if the InstanceSet makes the claim again in the middle of the swap.
+#[tokio::test]
+async fn a_swap_that_never_hands_its_volume_over_is_ended_and_tried_again() {
+    let world = World::start().await;
+    world.create_backed_up([ClusterSpec::new("shop")]).await;
+    let claim_of = |volume: &str| format!("{volume}.spec.?claimRef.name.orValue('')");
+    let (before, after) = (claim_of("oldObject"), claim_of("object"));
+    world
+        .forbid_if("UPDATE", "persistentvolumes", &format!("{before}.startsWith('rebuild-') && {before} != {after}"))
+        .await;
+    let policy = || Policy::node_gone().with_rebuild("scheduleTimeout: 30s");
+    let daemon = world.run(&[policy()]).await;
+
+    world.delete_node_of("shop-db-1").await;
+    let failure = daemon.wait_for_record("shop-db-1", "RebuildFailed").await;
+    world.kbheal().wait_for_hold("shop-db-1.1", "Backoff").await;
+    // From 1.1 on, the operator hands the volume over before it touches the old claim.
+    if world.version() < Version::V1_1 {
+        assert_ne!(world.get(Kind::PersistentVolumeClaim, "data-shop-db-1").await.phase(), "Bound");
+    }
+
+    world.kubectl(&["delete", "validatingadmissionpolicybinding", "persistentvolumes"]).await;
+    world.set_policies(&[policy().without_backoff()]);
+    assert_ne!(world.expect_healed(&daemon, "shop-db-1.1").await.name(), failure.text("/opsRequest"));
+    world.wait_for_reclaim_policy(&world.volume_of("shop-db-1").await, "Delete").await;
+}

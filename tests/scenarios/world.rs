@@ -123,8 +123,14 @@ impl World {
 
     /// An admission policy, named after the resource, refuses this to kbheal. Returns once it is in force.
     pub async fn forbid(&self, operation: &str, resource: &str) {
+        self.forbid_if(operation, resource, &format!("request.userInfo.username == '{}'", Kbheal::user())).await;
+    }
+
+    /// The policy and its binding are named after the resource.
+    pub async fn forbid_if(&self, operation: &str, resource: &str, condition: &str) {
         let rule = |operation: &str, resource: &str| json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": [operation], "resources": [resource]});
-        let allowed = format!("request.userInfo.username != '{}' && request.name != '{resource}'", Kbheal::user());
+        let allowed =
+            format!("request.name != '{resource}' && (request.resource.resource == 'secrets' || !({condition}))");
         let policy = json!({
             "matchConstraints": {"resourceRules": [rule(operation, resource), rule("CREATE", "secrets")]},
             "validations": [{"expression": allowed, "message": "the platform team says no"}],

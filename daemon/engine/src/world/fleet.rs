@@ -193,6 +193,11 @@ impl World {
         self.api.get(self.api.get::<PersistentVolumeClaim>(claim)?.volume.as_ref()?)
     }
 
+    pub fn has_pending_claim(&self, replica: &Replica) -> bool {
+        let mut claims = replica.claims.values().filter_map(|claim| self.api.get::<PersistentVolumeClaim>(claim));
+        claims.any(|claim| claim.phase == "Pending")
+    }
+
     /// The name of its first volume, even if that object is gone.
     pub fn volume_name(&self, replica: &Replica) -> Option<&Text> {
         self.api.get::<PersistentVolumeClaim>(replica.claims.values().next()?)?.volume.as_ref()

@@ -21,6 +21,8 @@ pub enum Fate {
     Hangs,
     /// Fails after deleting the old claim.
     LosesTheClaim,
+    /// Hangs with a new claim whose volume still belongs to the temporary one.
+    StrandsTheVolume,
     TakesAnothersVolume,
     PostReadyFails,
     /// Reports success on data that the database cannot start from.
@@ -348,11 +350,15 @@ impl World {
     fn bind(&mut self, rebuild: &mut Rebuild) {
         let now = Some(self.now);
         for (claim, _, volume) in &rebuild.restored {
+            self.create_claim(&rebuild.replica, claim, volume.clone(), Some(&rebuild.order.name));
+            if rebuild.fate == Fate::StrandsTheVolume {
+                self.api.edit(claim, |claim: &mut PersistentVolumeClaim| claim.phase = "Pending".into());
+                continue;
+            }
             self.api.edit(volume.as_deref().unwrap_or_default(), |volume: &mut PersistentVolume| {
                 (volume.claim, volume.bound_at) = (Some(rebuild.replica.key_of(claim)), now);
                 volume.reclaim_policy.clone_from(&rebuild.inherited_policy);
             });
-            self.create_claim(&rebuild.replica, claim, volume.clone(), Some(&rebuild.order.name));
         }
         rebuild.progress = Progress::Bound;
     }

@@ -71,7 +71,8 @@ impl World {
             return;
         };
         let phase = if self.api.object(Kind::PersistentVolume, volume).is_some() { "Bound" } else { "Lost" };
-        if claim.phase != phase {
+        // One that names a volume and is still pending waits for a volume that belongs to another claim.
+        if claim.phase != phase && claim.phase != "Pending" {
             self.api.edit(name, |claim: &mut PersistentVolumeClaim| claim.phase = phase.into());
         }
     }
@@ -116,7 +117,7 @@ impl World {
 
     fn schedule(&mut self, replica: &Replica) {
         let volumes: Option<Vec<_>> = replica.claims.values().map(|claim| self.volume_of_claim(claim)).collect();
-        let Some(volumes) = volumes else { return };
+        let Some(volumes) = volumes.filter(|_| !self.has_pending_claim(replica)) else { return };
         let fits = |node: &&Node| {
             volumes.iter().all(|volume| admits(&volume.affinity, node))
                 && node.is_ready()

@@ -92,7 +92,8 @@ pub(super) fn volume_object_missing(case: &Case, data: Option<&Data>) -> Option<
         );
     }
     let skips_old_volume = case.operator.rebuilds_without_old_volume && data == Some(&Data::Empty);
-    let is_missing = |disk: &&Disk| disk.bound().is_none() && !(skips_old_volume && disk.is_lost());
+    let is_missing =
+        |disk: &&Disk| disk.bound().is_none() && !(skips_old_volume && disk.is_lost()) && !is_stranded(case, disk);
     let disk = case.instance.disks.iter().find(is_missing)?;
     let message = match disk.claim.and_then(|claim| Some((claim, claim.volume.as_ref()?))) {
         Some((claim, volume)) if disk.volume.is_none() => format!(
@@ -103,6 +104,15 @@ pub(super) fn volume_object_missing(case: &Case, data: Option<&Data>) -> Option<
         _ => format!("Claim {} is not bound to a volume, and the operator would hang. Get it bound.", disk.claim_name),
     };
     Some(Reason::VolumeObjectMissing.because(message))
+}
+
+/// An earlier attempt made the claim, and never handed its volume over. The operator needs only the volume's name.
+fn is_stranded(case: &Case, disk: &Disk) -> bool {
+    let Some(volume) = disk.own_volume().filter(|_| disk.claim.is_some_and(|claim| !claim.deleting)) else {
+        return false;
+    };
+    volume.claim.as_ref().is_some_and(|holder| case.snapshot.find::<PersistentVolumeClaim>(holder).is_none())
+        && case.incident.status.attempts.iter().any(|tried| volume.rebuilt_by.as_ref() == Some(&tried.ops_request))
 }
 
 /// Pinned to a machine that does not exist, so that no pod ever starts on it.

@@ -33,11 +33,12 @@ const OVERRIDES: [Reason; 15] = [
     ClusterBusy,
 ];
 
-const FAILURES: [Fate; 9] = [
+const FAILURES: [Fate; 10] = [
     Fate::RestoreFails,
     Fate::FindsNoNode,
     Fate::Hangs,
     Fate::LosesTheClaim,
+    Fate::StrandsTheVolume,
     Fate::TakesAnothersVolume,
     Fate::PostReadyFails,
     Fate::RestoresGarbage,

@@ -95,7 +95,7 @@ impl Question<'_> {
             (NeedsForce, self.is_pod_stuck() && !(is_forced && may_force)),
             (WaitingForOperator, world.api.get::<Pod>(name).is_none()),
             (WaitingForOperator, self.is_unnoticed() && !(is_forced && (may_force || is_redo || is_serving))),
-            (VolumeObjectMissing, !world.is_bound(replica)),
+            (VolumeObjectMissing, !world.is_bound(replica) && !world.is_stranded(replica)),
             (NoTargetNode, !self.has_target()),
             (ClusterBusy, unfinished().any(|request| request.cluster == replica.cluster)),
             (Paused, cluster.paused),

@@ -31,6 +31,33 @@ fn a_swap_that_lost_the_claim_is_retried_though_the_policy_no_longer_matches() {
 }
 
 #[test]
+fn a_swap_that_never_hands_its_volume_over_is_retried_and_that_volume_is_given_up_with_the_old_one() {
+    let mut world = World::new();
+    world.fates.push_back(Fate::StrandsTheVolume);
+    start_rebuild(&mut world);
+    world.pass_until(|world| world.is_stranded(world.replica(DB1)));
+    let stranded = volume_name(&world, DB1);
+    world.assert_heals(DB1);
+    world.assert_requests(2);
+    assert_eq!(world.reclaim_policy(&stranded), Some(RETAIN));
+    world.skip("4d");
+    world.tick();
+    assert_eq!((world.reclaim_policy(&stranded), &*world.volume_of(DB1).unwrap().reclaim_policy), (None, "Delete"));
+}
+
+#[test]
+fn a_claim_that_waits_for_the_volume_of_someone_elses_rebuild_is_left_alone() {
+    let mut world = World::new();
+    world.fates.push_back(Fate::StrandsTheVolume);
+    start_rebuild(&mut world);
+    world.pass_until(|world| world.stage(DB1) == Some(Stage::Ended));
+    let stranded = volume_name(&world, DB1);
+    world.api.edit(&stranded, |volume: &mut PersistentVolume| volume.rebuilt_by = Some("by-hand".into()));
+    world.pass("1h");
+    world.assert_requests(1);
+}
+
+#[test]
 fn an_unfinished_swap_stays_open_when_its_policy_is_removed() {
     let mut world = World::new();
     world.fates.push_back(Fate::LosesTheClaim);

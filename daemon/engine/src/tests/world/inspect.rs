@@ -34,6 +34,11 @@ impl World {
         })
     }
 
+    /// Its claim waits for a volume that a rebuild has filled and not handed over.
+    pub fn is_stranded(&self, replica: &Replica) -> bool {
+        self.has_pending_claim(replica) && self.volume_of(&replica.name).is_some()
+    }
+
     /// Where its data is, or else its pod.
     pub fn machine_of(&self, instance: &str) -> Option<&str> {
         match self.volume_of(instance) {
