@@ -62,6 +62,8 @@ async fn the_actions_own_retry_policy(stage: &Stage) {
     stage.define_action(stage.action("persistent").retries(3)).await;
     stage.set_conduct("own", Conduct::Fail);
     stage.provision("own", "persistent", 1).await;
-    stage.expect_end("own", ("Failed", "AttemptsExhausted"), &["Failed"; 4]).await;
-    stage.expect_runs("own", 4).await;
+    // On 1.2, the real kb-agent makes the retries within one call. Its stand-in makes none.
+    let attempts = if stage.version() == Version::V1_2 { 1 } else { 4 };
+    stage.expect_end("own", ("Failed", "AttemptsExhausted"), &vec!["Failed"; attempts]).await;
+    stage.expect_runs("own", if stage.has_real_operator() { 4 } else { attempts }).await;
 }
