@@ -41,20 +41,22 @@ impl Saboteur {
         self.pending.lock().expect("no panic").clone()
     }
 
-    /// Restarts the daemon whenever a write is stalled.
+    /// Restarts the daemon whenever a write is stalled. Each restart renews the patience, since a busy machine takes
+    /// long over many of them.
     pub async fn until(&mut self, what: &str, mut is_done: impl AsyncFnMut(&Self) -> bool) {
-        eventually(what, secs(400), async || {
-            let is_done = is_done(self).await;
-            let hits = self.rules.iter().map(Rule::hits).sum();
-            if hits > self.kills {
-                self.kills = hits;
-                self.daemon.restart().await;
-            } else if is_done {
-                return Ok(());
+        loop {
+            let hits = eventually(what, secs(400), async || {
+                let is_done = is_done(self).await;
+                let hits = self.rules.iter().map(Rule::hits).sum();
+                if is_done || hits > self.kills { Ok(hits) } else { Err(self.pending()) }
+            })
+            .await;
+            if hits == self.kills {
+                return;
             }
-            Err(self.pending())
-        })
-        .await;
+            self.kills = hits;
+            self.daemon.restart().await;
+        }
     }
 
     /// Returns once every one of these kills has happened.

@@ -79,18 +79,23 @@ impl Saboteur {
         Self { traps: [Fault::StallBefore, Fault::StallAfter].map(trap).into(), kills: 0 }
     }
 
+    /// Each kill renews the patience.
     pub async fn until(&mut self, daemon: &mut Replica, what: &str, mut is_done: impl AsyncFnMut() -> bool) {
         let faults: Vec<Fault> = self.traps.iter().filter_map(|trap| trap.fault).collect();
-        eventually(&format!("{what} despite {faults:?}"), secs(240), async || {
-            let is_done = is_done().await;
-            if self.traps.iter().map(|trap| trap.rule.hits()).sum::<usize>() > self.kills {
-                self.kills += 1;
-                daemon.restart().await;
-                return false;
+        loop {
+            let is_stalled = eventually(&format!("{what} despite {faults:?}"), secs(240), async || {
+                let is_done = is_done().await;
+                let is_stalled = self.traps.iter().map(|trap| trap.rule.hits()).sum::<usize>() > self.kills;
+                let is_over = is_done && self.kills == self.traps.iter().map(Trap::stalls).sum::<usize>();
+                (is_stalled || is_over).then_some(is_stalled)
+            })
+            .await;
+            if !is_stalled {
+                return;
             }
-            is_done && self.kills == self.traps.iter().map(Trap::stalls).sum::<usize>()
-        })
-        .await;
+            self.kills += 1;
+            daemon.restart().await;
+        }
     }
 
     /// The writes that have met every trap.

@@ -9,7 +9,7 @@ use hyper::body::{Bytes, Incoming};
 use serde_json::{Value, json};
 
 use super::watch::{OpenWatch, Order};
-use super::{Fault, ProxiedRequest, State};
+use super::{Fault, ProxiedRequest, Rule, State};
 use crate::{Api, locked};
 
 pub type Body = UnsyncBoxBody<Bytes, hyper::Error>;
@@ -54,9 +54,14 @@ pub async fn handle(api: Api, state: Arc<Mutex<State>>, request: Request<Incomin
     for name in [header::HOST, header::ACCEPT_ENCODING, header::AUTHORIZATION, header::TRANSFER_ENCODING] {
         head.headers.remove(name);
     }
-    let response = api.send(Request::from_parts(head, Full::new(body))).await?;
+    // In a task of its own, so that the hit counts even if the client is killed meanwhile.
+    let counted = after.clone();
+    let forward = async move {
+        let response = api.send(Request::from_parts(head, Full::new(body))).await;
+        response.inspect(|_| counted.iter().for_each(Rule::count_hit))
+    };
+    let response = tokio::spawn(forward).await??;
     if let Some(rule) = after {
-        rule.count_hit();
         if rule.fault() == Fault::LoseReply {
             bail!("the reply is lost");
         }
