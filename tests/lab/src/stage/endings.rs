@@ -3,7 +3,7 @@
 use kbheal_testbed::{Kind, Object, eventually, secs};
 use serde_json::Value;
 
-use super::{Instance, NAMESPACE, OrFail, PATIENCE, Stage, kbheal, list};
+use super::{Instance, NAMESPACE, OrFail, PATIENCE, Stage, attempts_made, kbheal, list};
 
 impl Stage {
     /// Waits for the Incident to end, and expects it to be Healed and Proven after attempts from these sources. The
@@ -107,8 +107,7 @@ impl Stage {
     }
 
     fn expect_sources(&self, incident: &Value, expected: &[&str]) {
-        let attempts = incident.items("/status/attempts").iter().filter(|attempt| attempt["stage"] != "Withdrawn");
-        let sources: Vec<_> = attempts.map(source_of).collect();
+        let sources: Vec<_> = attempts_made(incident).into_iter().map(source_of).collect();
         self.expect(sources == expected, &format!("{} tried {sources:?}, not {expected:?}", incident.name()));
     }
 

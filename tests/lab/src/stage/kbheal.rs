@@ -64,8 +64,6 @@ pub fn install(tag: &str, engine: &str, changes: &[Change]) -> Result<()> {
     fs::write("/mnt/run/scene.json", values.to_string())?;
     let values = format!("-f {FILES}/values/kbheal.yaml -f /mnt/run/scene.json");
     run(&format!("{HELM} install kbheal {STAGED}/chart --create-namespace {values}"))?;
-    // The records of earlier scenes outlive them, and would count against maxPerHour.
-    run("kubectl delete rebuildrecords --all")?;
     run("kubectl --namespace kbheal rollout status deployment/kbheal --timeout 5m").map(drop)
 }
 

@@ -83,6 +83,11 @@ async fn list(api: &Api, kind: Kind) -> anyhow::Result<Vec<Value>> {
         .collect())
 }
 
+/// Without those that kbheal withdrew.
+fn attempts_made(incident: &Value) -> Vec<&Value> {
+    incident.items("/status/attempts").iter().filter(|attempt| attempt["stage"] != "Withdrawn").collect()
+}
+
 trait OrFail<T> {
     fn or_fail(self) -> T;
 }

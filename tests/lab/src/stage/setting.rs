@@ -84,6 +84,10 @@ async fn clear(api: &Api) -> Result<()> {
         .await;
     }
     run("kubectl delete persistentvolumes --all --wait=false")?;
+    // The records would count against the next scene's maxPerHour. Before the first scene, their kind does not exist.
+    if api.get(Kind::CustomResourceDefinition, "rebuildrecords.kbheal.io").await?.is_some() {
+        run("kubectl delete rebuildrecords --all")?;
+    }
     remove(SHARED)
 }
 

@@ -4,12 +4,12 @@ use chrono::{DateTime, Utc};
 use kbheal_testbed::{Kind, Object};
 use serde_json::Value;
 
-use super::{Stage, kbheal::WAIT_BEFORE_ACTING};
+use super::{Stage, attempts_made, kbheal::WAIT_BEFORE_ACTING};
 
 impl Stage {
     /// Only for an Incident that one attempt on an empty volume has healed: its copy is the start of the new pod.
     pub(super) async fn tell_timing(&self, incident: &Value) {
-        let [attempt] = incident.items("/status/attempts") else { return };
+        let [attempt] = attempts_made(incident)[..] else { return };
         let request = self.get(Kind::OpsRequest, attempt.text("/opsRequest")).await;
         let pod = self.get(Kind::Pod, incident.text("/spec/instance")).await;
         let record =
