@@ -73,6 +73,8 @@ impl Question<'_> {
         let goes_alone = order.is_some()
             && is_lifted(NoHealthyPeer)
             && !self.healthy_peers().any(|peer| oracle.tracks[peer].has_recovered(world, peer));
+        // An Incident that has gone back may have forgotten the attempt that stranded the volume.
+        let is_own_stranding = world.is_stranded(replica) && (order.is_some() || !oracle.tracks[name].was_rolled_back);
         let all_peers_lost = self.peers().all(|peer| world.volume_of(peer).is_none() || self.machine(peer).is_none());
         let is_forced = order.is_none_or(|order| order.force);
         let may_force = terms.force || self.node_to_fence().is_some();
@@ -95,7 +97,7 @@ impl Question<'_> {
             (NeedsForce, self.is_pod_stuck() && !(is_forced && may_force)),
             (WaitingForOperator, world.api.get::<Pod>(name).is_none()),
             (WaitingForOperator, self.is_unnoticed() && !(is_forced && (may_force || is_redo || is_serving))),
-            (VolumeObjectMissing, !world.is_bound(replica) && !world.is_stranded(replica)),
+            (VolumeObjectMissing, !world.is_bound(replica) && !is_own_stranding),
             (NoTargetNode, !self.has_target()),
             (ClusterBusy, unfinished().any(|request| request.cluster == replica.cluster)),
             (Paused, cluster.paused),
