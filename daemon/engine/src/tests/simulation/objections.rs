@@ -75,7 +75,12 @@ impl Question<'_> {
             && !self.healthy_peers().any(|peer| oracle.tracks[peer].has_recovered(world, peer));
         // An Incident that has gone back may have forgotten the attempt that stranded the volume.
         let is_own_stranding = world.is_stranded(replica) && (order.is_some() || !oracle.tracks[name].was_rolled_back);
-        let all_peers_lost = self.peers().all(|peer| world.volume_of(peer).is_none() || self.machine(peer).is_none());
+        // A claim that was never bound does not say that its volume is lost, so the daemon may wait for a person.
+        let is_lost = |peer: &Text| match world.volume_of(peer) {
+            Some(_) => self.machine(peer).is_none(),
+            None => order.is_some() || !world.has_pending_claim(world.replica(peer)),
+        };
+        let all_peers_lost = self.peers().all(is_lost);
         let is_forced = order.is_none_or(|order| order.force);
         let may_force = terms.force || self.node_to_fence().is_some();
         let is_unexplained = !self.is_triggered() && !self.is_unfinished();
