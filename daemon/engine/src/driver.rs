@@ -74,8 +74,10 @@ impl Driver {
             self.handed_out = Some(now);
         } else if self.handed_out.is_none() {
             let Context { obstacles, proofs, .. } = &mut self.context;
-            // The write that a yes called for is tried again after the next yes.
-            let awaits_yes = |owner: &Owner| matches!(owner, Owner::Instance(id) if proofs.get(id).is_some_and(|it| it.has_old_yes(now)));
+            let awaits_yes = |owner: &Owner| match owner {
+                Owner::Instance(id) => proofs.get(id).is_some_and(|progress| progress.healing_awaits_new_yes(now)),
+                Owner::Action { .. } | Owner::Fleet(_) => false,
+            };
             let is_resting = |owner: &Owner| self.pacing.paused_until(owner, now).is_some() || awaits_yes(owner);
             obstacles.forget_all_before(self.turn_began, is_resting);
             self.pacing.rest();

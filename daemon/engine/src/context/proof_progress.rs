@@ -124,6 +124,11 @@ impl ProofProgress {
         self.answer.as_ref().filter(is_yes).is_some_and(|last| YES_LASTS.has_passed(last.received_at, now))
     }
 
+    /// A healing that could not be stored in time is tried again after the next yes, so its obstacle still stands.
+    pub fn healing_awaits_new_yes(&self, now: Time) -> bool {
+        self.routine.is_none() && self.has_old_yes(now)
+    }
+
     /// The pause is a tenth of the time waited so far, and ends early for the question at the deadline.
     pub fn is_due(&self, probe: &Probe, deadline: Time, settle: Duration, now: Time) -> bool {
         let shortest = if probe.is_cheap() { 2 } else { 10 };

@@ -71,10 +71,12 @@ impl<'a> IncidentReconciler<'a> {
             Some(proof) if proof.of_replication && needs_primary && group.primary().is_none() => Judgement::NoPrimary,
             Some(proof) if progress.is_steady(settle, self.now) => {
                 let last = progress.answer().filter(|last| last.is_confirmed || last.verdict != ProofAnswer::Yes);
-                let judgement =
-                    last.map(|last| weigh(proof, &last.verdict, last.is_confirmed && last.asked_at >= deadline, trial));
-                let judgement = if progress.has_old_yes(self.now) { Some(Judgement::PassedEarlier) } else { judgement };
-                return (judgement.unwrap_or(Judgement::Pending), self.question(subject, proof, progress, deadline));
+                let judgement = match last {
+                    None => Judgement::Pending,
+                    Some(_) if progress.has_old_yes(self.now) => Judgement::PassedEarlier,
+                    Some(last) => weigh(proof, &last.verdict, last.is_confirmed && last.asked_at >= deadline, trial),
+                };
+                return (judgement, self.question(subject, proof, progress, deadline));
             }
             Some(_) => Judgement::Pending,
         };

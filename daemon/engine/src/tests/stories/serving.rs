@@ -42,6 +42,21 @@ fn what_a_replica_has_proven_says_nothing_of_a_new_claim_that_is_seen_before_the
 }
 
 #[test]
+fn an_alert_ends_with_its_cause_and_does_not_wait_for_the_next_routine_proof() {
+    for offset in ["0s", "10s", "20s", "30s", "40s", "50s"] {
+        let mut world = repairing(json!({"when": "'stuck' in pod.labels || !pod.passesProof", "for": "0s"}));
+        world.pass(offset);
+        world.forbid("default", "store the Incident");
+        world.api.edit(DB1, |pod: &mut Pod| pod.labels.insert("stuck".into(), "yes".into()));
+        world.tick();
+        assert_eq!(world.context().stuck(world.now).count(), 1, "{offset}");
+        world.api.edit(DB1, |pod: &mut Pod| pod.labels.remove("stuck"));
+        world.tick();
+        assert_eq!(world.context().stuck(world.now).count(), 0, "{offset}");
+    }
+}
+
+#[test]
 fn without_the_opt_in_it_is_held_as_healthy() {
     let mut world = repairing(json!({"rebuild": {"allowReady": false}}));
     world.set_content(DB1, Content::Stale);
