@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kbheal_testbed::*;
 use serde_json::{Value, json};
 
-use crate::{fixtures::*, saboteur::Saboteur, stage::*};
+use crate::{fixtures::*, saboteur::*, stage::*};
 
 const STARTED: &str = "PATCH postprovisionruns Attempting Started";
 const ANSWERED: &str = "PATCH postprovisionruns Settling Succeeded";
@@ -53,8 +53,8 @@ fn saboteur_for(daemon: Replica, proxy: &Proxy, plan: &BTreeMap<String, (String,
     saboteur
 }
 
-fn is_through_with(saboteur: &Saboteur, cluster: &str) -> bool {
-    !saboteur.pending().iter().any(|(write, _)| write.starts_with(&format!("{cluster}:")))
+fn is_through_with(tally: &Tally, cluster: &str) -> bool {
+    !tally.pending.iter().any(|(write, _)| write.starts_with(&format!("{cluster}:")))
 }
 
 /// Runs a first cluster cleanly, and plans a kill on each side of each of its writes.
@@ -102,7 +102,7 @@ async fn a_call_survives_a_kill_before_and_after_each_write_on_1_x() {
         stage.open_gate(name).await;
         let is_lost = loses_the_answer(&plan[name]).is_some();
         let is_over =
-            async |it: &Saboteur| is_through_with(it, name) && (is_lost || has_reached(name, &["Finished"]).await);
+            async |it: &Tally| is_through_with(it, name) && (is_lost || has_reached(name, &["Finished"]).await);
         saboteur.until(&format!("{name} gets past {:?}", plan[name]), is_over).await;
     }
 
@@ -143,7 +143,7 @@ async fn a_job_survives_a_kill_before_and_after_each_write_on_0_9() {
     for name in plan.keys() {
         submit(name).await;
     }
-    let is_over = async |it: &Saboteur| {
+    let is_over = async |it: &Tally| {
         it.kills == plan.len()
             && stage.list(Kind::PostProvisionRun).await.iter().all(|run| stage_of(run) == "Finished")
             && stage.list(Kind::Job).await.is_empty()

@@ -11,6 +11,13 @@ pub struct Saboteur {
     pending: Arc<Mutex<Vec<(String, Fault)>>>,
 }
 
+#[derive(Debug)]
+pub struct Tally {
+    pub kills: usize,
+    /// The planned kills whose writes have yet to come.
+    pub pending: Vec<(String, Fault)>,
+}
+
 impl Saboteur {
     /// `name_of` gives a write the name by which a plan knows it.
     pub fn new(
@@ -36,27 +43,12 @@ impl Saboteur {
         self.pending.lock().expect("no panic").extend(kills);
     }
 
-    /// The planned kills whose writes have yet to come.
-    pub fn pending(&self) -> Vec<(String, Fault)> {
-        self.pending.lock().expect("no panic").clone()
-    }
-
-    /// Restarts the daemon whenever a write is stalled. Each restart renews the patience, since a busy machine takes
-    /// long over many of them.
-    pub async fn until(&mut self, what: &str, mut is_done: impl AsyncFnMut(&Self) -> bool) {
-        loop {
-            let hits = eventually(what, secs(400), async || {
-                let is_done = is_done(self).await;
-                let hits = self.rules.iter().map(Rule::hits).sum();
-                if is_done || hits > self.kills { Ok(hits) } else { Err(self.pending()) }
-            })
-            .await;
-            if hits == self.kills {
-                return;
-            }
-            self.kills = hits;
-            self.daemon.restart().await;
-        }
+    pub async fn until(&mut self, what: &str, mut is_done: impl AsyncFnMut(&Tally) -> bool) {
+        let probe = async |kills| {
+            let tally = Tally { kills, pending: self.pending.lock().expect("no panic").clone() };
+            if is_done(&tally).await { Ok(()) } else { Err(tally) }
+        };
+        self.daemon.restart_at_each(&self.rules, &mut self.kills, what, probe).await;
     }
 
     /// Returns once every one of these kills has happened.

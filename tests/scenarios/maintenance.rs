@@ -31,8 +31,10 @@ async fn an_evacuation_outlives_the_daemon_moves_what_it_can_and_says_what_stays
     world.refused(&["evacuate", &node, "--wait"], "1 instance has not left").await;
     assert_eq!(world.expect_healed_once(&daemon, "shop-db-1").await.text(TARGET), "spare");
     world.wait_for_reclaim_policy(&old, "Retain").await;
-    // Not the whole spec, in which the 0.9 operator spells out empty fields whenever it writes a Cluster.
-    assert_eq!(world.get(Kind::Cluster, "shop").await["spec"]["componentSpecs"], cluster["spec"]["componentSpecs"]);
+    // The 0.9 operator spells out empty fields in the rest of the spec whenever it writes a Cluster.
+    let is_rewritten = world.has_real_operator() && world.version() == Version::V0_9;
+    let part = if is_rewritten { "/spec/componentSpecs" } else { "/spec" };
+    assert_eq!(world.get(Kind::Cluster, "shop").await.pointer(part), Some(cluster.pointer(part).expect("a spec")));
     assert_eq!(world.kbheal().requests().await.len(), 1);
 
     world.command(&["evacuate", &node, "--cancel"]).await;

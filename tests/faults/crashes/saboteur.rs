@@ -79,23 +79,11 @@ impl Saboteur {
         Self { traps: [Fault::StallBefore, Fault::StallAfter].map(trap).into(), kills: 0 }
     }
 
-    /// Each kill renews the patience.
     pub async fn until(&mut self, daemon: &mut Replica, what: &str, mut is_done: impl AsyncFnMut() -> bool) {
         let faults: Vec<Fault> = self.traps.iter().filter_map(|trap| trap.fault).collect();
-        loop {
-            let is_stalled = eventually(&format!("{what} despite {faults:?}"), secs(240), async || {
-                let is_done = is_done().await;
-                let is_stalled = self.traps.iter().map(|trap| trap.rule.hits()).sum::<usize>() > self.kills;
-                let is_over = is_done && self.kills == self.traps.iter().map(Trap::stalls).sum::<usize>();
-                (is_stalled || is_over).then_some(is_stalled)
-            })
-            .await;
-            if !is_stalled {
-                return;
-            }
-            self.kills += 1;
-            daemon.restart().await;
-        }
+        let rules: Vec<Rule> = self.traps.iter().map(|trap| trap.rule.clone()).collect();
+        let is_over = async |kills| is_done().await && kills == self.traps.iter().map(Trap::stalls).sum::<usize>();
+        daemon.restart_at_each(&rules, &mut self.kills, &format!("{what} despite {faults:?}"), is_over).await;
     }
 
     /// The writes that have met every trap.

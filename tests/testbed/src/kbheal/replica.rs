@@ -11,7 +11,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::Kbheal;
-use crate::{Daemon, DaemonCommand, Object, Proxy, eventually, plain_http, secs};
+use crate::{Daemon, DaemonCommand, Object, Observation, Proxy, Rule, eventually, plain_http, secs};
 
 pub struct ReplicaCommand {
     command: DaemonCommand,
@@ -116,6 +116,31 @@ impl Replica {
 
     pub async fn wait_until_ready(&self) {
         eventually("kbheal is ready", secs(90), async || self.is_ready().await).await;
+    }
+
+    /// Kills and restarts the daemon whenever one of `stalls` has caught a request, and counts that in `kills`, until
+    /// the probe, which is given that count, succeeds. Each kill renews the patience, since a busy machine takes long
+    /// over many of them.
+    pub async fn restart_at_each<O: Observation>(
+        &mut self,
+        stalls: &[Rule],
+        kills: &mut usize,
+        what: &str,
+        mut probe: impl AsyncFnMut(usize) -> O,
+    ) {
+        loop {
+            let hits = eventually(what, secs(400), async || {
+                let seen = probe(*kills).await.verdict();
+                let hits = stalls.iter().map(Rule::hits).sum();
+                if hits > *kills { Ok(hits) } else { seen.map(|_| hits) }
+            })
+            .await;
+            if hits == *kills {
+                return;
+            }
+            *kills = hits;
+            self.restart().await;
+        }
     }
 
     /// The whole lines of the audit log. Panics if their chain is broken.

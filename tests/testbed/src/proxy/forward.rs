@@ -9,7 +9,7 @@ use hyper::body::{Bytes, Incoming};
 use serde_json::{Value, json};
 
 use super::watch::{OpenWatch, Order};
-use super::{Fault, ProxiedRequest, Rule, State};
+use super::{Fault, ProxiedRequest, State};
 use crate::{Api, locked};
 
 pub type Body = UnsyncBoxBody<Bytes, hyper::Error>;
@@ -54,19 +54,20 @@ pub async fn handle(api: Api, state: Arc<Mutex<State>>, request: Request<Incomin
     for name in [header::HOST, header::ACCEPT_ENCODING, header::AUTHORIZATION, header::TRANSFER_ENCODING] {
         head.headers.remove(name);
     }
-    // In a task of its own, so that the hit counts even if the client is killed meanwhile.
-    let counted = after.clone();
-    let forward = async move {
-        let response = api.send(Request::from_parts(head, Full::new(body))).await;
-        response.inspect(|_| counted.iter().for_each(Rule::count_hit))
-    };
-    let response = tokio::spawn(forward).await??;
-    if let Some(rule) = after {
-        if rule.fault() == Fault::LoseReply {
-            bail!("the reply is lost");
+    let forward = async move { api.send(Request::from_parts(head, Full::new(body))).await };
+    let response = match after {
+        None => forward.await?,
+        Some(rule) => {
+            // In a task of its own, so that the hit counts even if the client is killed meanwhile.
+            let counted = rule.clone();
+            let response = tokio::spawn(async move { forward.await.inspect(|_| counted.count_hit()) }).await??;
+            if rule.fault() == Fault::LoseReply {
+                bail!("the reply is lost");
+            }
+            rule.until_lifted().await;
+            response
         }
-        rule.until_lifted().await;
-    }
+    };
     Ok(match relay.filter(|_| response.status().is_success()) {
         Some(relay) => response.map(|events| relay.carry(events)),
         None => response.map(BodyExt::boxed_unsync),
