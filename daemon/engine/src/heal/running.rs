@@ -212,6 +212,10 @@ impl<'a> IncidentReconciler<'a> {
             return self.reason_to_abort(subject, attempt).map_or(Ok(None), |why| Err(Interruption::Withdraw(why)));
         }
         let (cause, proposal) = self.reconsider(subject, attempt)?;
+        // The Incident's motive, by which an abort is judged, dates from the start of the attempt.
+        if subject.instance.is_healthy() != attempt.was_ready {
+            return Err(Interruption::Withdraw("The instance's health has changed since it was decided.".to_owned()));
+        }
         if let Data::New(new) = &proposal.data {
             let create =
                 || Effect::Write(Write::CreateBackup(self.order(subject, &cause, &name).backup(new, proposal.timeout)));

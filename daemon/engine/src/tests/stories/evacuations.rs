@@ -113,6 +113,30 @@ fn a_move_stops_when_it_is_cancelled_or_a_peer_goes_down() {
 }
 
 #[test]
+fn a_replica_that_recovers_as_its_backup_ends_is_spared_like_any_that_serves() {
+    let mut world = World::new();
+    let when = "node.taints.exists(it, it.key == 'failing')";
+    let rebuild = json!({"evacuate": true, "from": ["NewBackup"]});
+    world.load(&[policy("failing-disk", json!({"when": when, "rebuild": rebuild})), proving_recipe()]);
+    world.troubles.misconfigured.push(DB1.into());
+    world.tick();
+    world.taint("n2", "failing", "PreferNoSchedule");
+    world.pass_until(|world| world.api.all::<Backup>().any(|backup| backup.phase != "Completed"));
+    world.troubles.misconfigured.clear();
+    // A pod that had only restarted would be on probation.
+    world.api.delete(Kind::Pod, DB1);
+    // The daemon sees both changes at once.
+    (0..12).for_each(|_| world.advance(span("10s")));
+    assert!(world.is_healthy(DB1) && world.api.all::<Backup>().all(|backup| backup.phase == "Completed"));
+
+    world.pass_until_requested();
+    world.set_content(DB2, Content::Corrupt);
+    world.pass("30m");
+    assert_eq!(world.machine_of(DB1), Some("n2"), "{}", world.records());
+    world.assert_recorded("A move needs every other replica");
+}
+
+#[test]
 fn the_order_is_for_one_node_and_not_for_its_successor() {
     let mut world = with_recipe(json!({}));
     world.evacuate("n9", "ada");
