@@ -170,8 +170,8 @@ impl Driver {
         self.healer.next_look(&self.context, now).into_iter().chain(self.provisioner.agenda.next_look()).min()
     }
 
-    pub fn proof_answered(&mut self, call: &ProofCall, answer: ProofAnswer, now: Time) {
-        self.context.proof_answered(call, answer, now);
+    pub fn proof_answered(&mut self, call: &ProofCall, answer: ProofAnswer, received_at: Time) {
+        self.context.proof_answered(call, answer, received_at);
     }
 
     pub fn call_ended(&mut self, run: &Key, started_at: Time, result: ActionResult) {

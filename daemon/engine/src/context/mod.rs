@@ -265,7 +265,7 @@ impl Context {
             .unwrap_or_default()
     }
 
-    pub(crate) fn proof_answered(&mut self, call: &ProofCall, answer: ProofAnswer, now: Time) {
+    pub(crate) fn proof_answered(&mut self, call: &ProofCall, answer: ProofAnswer, received_at: Time) {
         let first = InstanceId {
             namespace: call.pod.namespace.clone(),
             cluster: call.cluster.clone(),
@@ -277,7 +277,7 @@ impl Context {
             .range_mut(first..)
             .find(|(id, _)| id.namespace == call.pod.namespace && id.name == call.pod.name)
         {
-            progress.answered(call, answer, now);
+            progress.answered(call, answer, received_at);
         }
     }
 

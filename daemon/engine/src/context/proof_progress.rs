@@ -158,16 +158,16 @@ impl ProofProgress {
     }
 
     /// An answer to a question from before a change is dropped.
-    pub fn answered(&mut self, call: &ProofCall, verdict: ProofAnswer, now: Time) {
+    pub fn answered(&mut self, call: &ProofCall, verdict: ProofAnswer, received_at: Time) {
         if self.asking.take_if(|asked_at| *asked_at == call.asked_at).is_some() {
             let is_confirmed = match (&verdict, self.answer.as_ref().map(|last| &last.verdict)) {
                 (ProofAnswer::Yes, Some(ProofAnswer::Yes)) | (ProofAnswer::No(_), Some(ProofAnswer::No(_))) => true,
                 (verdict, _) => !matches!(verdict, ProofAnswer::Yes | ProofAnswer::No(_)),
             };
             if is_confirmed && matches!(verdict, ProofAnswer::Yes | ProofAnswer::No(_)) {
-                self.confirmed = Some((verdict == ProofAnswer::Yes, now));
+                self.confirmed = Some((verdict == ProofAnswer::Yes, received_at));
             }
-            self.answer = Some(LastAnswer { asked_at: call.asked_at, verdict, is_confirmed, received_at: now });
+            self.answer = Some(LastAnswer { asked_at: call.asked_at, verdict, is_confirmed, received_at });
         }
     }
 }

@@ -176,7 +176,8 @@ impl World {
         let Daemon { driver, replies, .. } = &mut self.daemon;
         for reply in replies.drain(..) {
             match reply {
-                Reply::Proof(call, answer) => driver.proof_answered(&call, answer, self.now),
+                // In this world a proof takes no time.
+                Reply::Proof(call, answer) => driver.proof_answered(&call, answer, call.asked_at),
                 Reply::Call { run, started_at, result } => driver.call_ended(&run, started_at, result),
             }
         }

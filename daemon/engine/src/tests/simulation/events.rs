@@ -130,6 +130,9 @@ impl History {
                 "its disk is failing"
             }
             12 => {
+                if let Some(track) = self.oracle.tracks.get_mut(&instance).filter(|_| !world.is_stale(&instance)) {
+                    track.fell_behind = Some(world.now);
+                }
                 world.set_content(&instance, Content::Stale);
                 "it stops replicating"
             }

@@ -28,6 +28,7 @@ use crate::tests::{
 };
 
 const COOLDOWN: Duration = Duration::minutes(10);
+const YES_LASTS: Duration = Duration::seconds(30);
 
 pub struct Violation {
     /// The guards that should have prevented it.
@@ -122,6 +123,7 @@ impl Oracle {
         shift(&mut self.outage_seen);
         for track in self.tracks.values_mut() {
             shift(&mut track.last_seen_healthy);
+            shift(&mut track.fell_behind);
             (track.last_rebuilding, track.silent_since, track.stalled_since, track.up_since) = (None, None, None, None);
         }
     }
@@ -221,11 +223,10 @@ impl Oracle {
                 let content = world.contents(world.replica(&spec.instance)).next().unwrap();
                 let what = || format!("{key} was called healed on {content:?} data");
                 require(world.is_healthy(&spec.instance) && content != Content::Foreign, &[], what)?;
-                require(
-                    content != Content::Stale || status.proof.as_ref().unwrap().result != ProofResult::Proven,
-                    &[],
-                    what,
-                )?;
+                let fell_behind = self.tracks.get(&spec.instance).and_then(|track| track.fell_behind);
+                let is_too_new_to_know = fell_behind.is_some_and(|since| !YES_LASTS.has_passed(since, world.now));
+                let is_proven = status.proof.as_ref().unwrap().result == ProofResult::Proven;
+                require(content != Content::Stale || !is_proven || is_too_new_to_know, &[], what)?;
                 require(content != Content::HalfRestored, &[Guard::Hold(Reason::RestoreUnfinished)], what)?;
             }
         }

@@ -24,6 +24,8 @@ pub struct Track {
     pub up_since: Option<Time>,
     /// The UID of the claim on which it was last seen healthy with no rebuild under way.
     pub sound_claim: Text,
+    /// When it last stopped replicating while it had every row.
+    pub fell_behind: Option<Time>,
     pub approval: Option<Consent>,
     /// The last volume with another's data that it was seen on, and the last that someone has looked at.
     pub foreign_volume: Option<Text>,

@@ -108,6 +108,18 @@ fn a_yes_that_could_not_be_stored_does_not_heal_a_replica_that_has_fallen_behind
 }
 
 #[test]
+fn a_yes_ages_while_it_waits_for_a_busy_daemon() {
+    let mut world = with_proof(&["LatestFullBackup"]);
+    until_ready(&mut world);
+    world.step_until(|world| world.proofs_taken == 2);
+    world.set_content(DB1, Content::Stale);
+    world.skip("1m");
+    world.pass("15m");
+    assert_eq!(count(&world, DB1, Event::Healed), 0);
+    world.assert_recorded("The rebuilt replica is stale");
+}
+
+#[test]
 fn a_healing_that_cannot_be_stored_alerts_once_and_ends_when_it_can() {
     let mut world = proven_behind_a_refusal();
     for _ in 0..60 {
