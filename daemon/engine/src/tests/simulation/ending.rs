@@ -97,8 +97,15 @@ impl History {
             let has_spent_a_source = self.world.incident(name).is_some_and(|it| {
                 it.is_held_by(Reason::NoUsableBackup) && it.status.attempts.iter().any(|it| it.stale)
             });
+            // A repair that was given up can have shown the daemon that the primary is stale.
+            let has_stale_primary = self.world.replicas().any(|peer| {
+                peer.set == self.world.replica(name).set
+                    && self.world.is_primary(&peer.name)
+                    && self.world.is_stale(&peer.name)
+            });
             self.world.phase(name) != Some(Phase::Unverified)
                 && !has_spent_a_source
+                && !(has_stale_primary && self.world.holds(name).contains(&Reason::NoPrimary))
                 && self.objections_to_healing(name).is_some_and(|reasons| reasons.is_empty())
         };
         self.instances.iter().filter(is_healable).cloned().collect()
