@@ -127,7 +127,11 @@ async fn a_custom_request_is_the_proof_where_a_password_is_needed() {
     world.serve_ops_definitions(api_version).await;
     world.apply_yaml(&format!("{{apiVersion: {api_version}, kind: OpsDefinition, metadata: {{name: in-step}}}}")).await;
     let recipe = Policy::recipe(&format!("{FROM_BACKUP}, proof: {{opsDefinition: in-step}}"));
-    let _daemon = lose_a_replica(&world, &[Policy::node_gone(), recipe]).await;
+    world.create_backed_up([ClusterSpec::new("shop")]).await;
+    world.set_policies(&[Policy::node_gone(), recipe]);
+    let proxy = world.proxy(&Kbheal::user());
+    let _daemon = world.kbheal().replica("kbheal").through(&proxy).start().await;
+    world.delete_node_of("shop-db-1").await;
     let answer = async |phase: &str, action: &str| {
         let is_open = |it: &Value| it["spec"]["type"] == "Custom" && it.phase() == "Running";
         let asked = async || world.kbheal().requests().await.into_iter().find(is_open);
@@ -145,6 +149,17 @@ async fn a_custom_request_is_the_proof_where_a_password_is_needed() {
     answer("Failed", "replication").await;
     let doubted = world.wait_for(Kind::Incident, INCIDENT, "has an objection", |it| !objection(it).is_empty()).await;
     assert_ne!(doubted.phase(), "Healed");
+
+    answer("Succeed", "replication").await;
+    let unreadable = proxy.inject(Match::read("/opsrequests/proof-"), Fault::Status(503));
+    let outage = async {
+        unreadable.wait_for_hit().await;
+        tokio::time::sleep(secs(30)).await;
+        unreadable.lift();
+    };
+    tokio::join!(answer("Succeed", "replication"), outage);
+    let is_open = async || world.get(Kind::Incident, INCIDENT).await.phase() != "Healed";
+    stays("a yes that lay unread confirms nothing", secs(3), is_open).await;
 
     answer("Succeed", "replication").await;
     answer("Succeed", "replication").await;

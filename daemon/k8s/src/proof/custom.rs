@@ -11,6 +11,8 @@ use crate::{Api, Result, catalog::Resource};
 
 const TIMEOUT: Duration = Duration::from_secs(180);
 const LOOK_EVERY: Duration = Duration::from_secs(2);
+/// A replica can fall behind while its yes waits unread, as in an outage of the API server.
+const READ_WITHIN: Duration = Duration::from_secs(30);
 /// For a request that a daemon left behind when it died.
 const LIFETIME_SECONDS: u32 = 300;
 /// An OpsDefinition's action of this name only logs in, so its failure says nothing of the replica.
@@ -29,6 +31,7 @@ pub(super) async fn run(api: &Api, call: &ProofCall, definition: &str) -> Result
     }
     let requests = api.resource(Kind::OpsRequest);
     let manifest = manifest(requests, call, definition);
+    let mut last_seen_open = Instant::now();
     let created = api.create(requests, &call.pod.namespace, &manifest).await?;
     let created: Value = serde_json::from_str(&created)?;
     let key = call.pod.sibling(created["metadata"]["name"].as_str().unwrap_or_default());
@@ -37,15 +40,25 @@ pub(super) async fn run(api: &Api, call: &ProofCall, definition: &str) -> Result
     let mut outcome = None;
     while outcome.is_none() && Instant::now() < deadline {
         sleep(LOOK_EVERY).await;
+        let looked_at = Instant::now();
         outcome = match api.fetch::<Value>(requests, &key).await {
             Ok(request) if request["metadata"]["uid"] == created["metadata"]["uid"] => verdict(&request["status"]),
-            Err(error) if !error.is_refusal() => None,
+            Err(error) if !error.is_refusal() => continue,
             _ => Some(ProofAnswer::Untaken("its OpsRequest was deleted".to_owned())),
         };
+        if outcome.is_none() {
+            last_seen_open = looked_at;
+        }
     }
     // If this fails, the request's lifetime sees to it.
     let _ = api.delete(requests, &key, created["metadata"]["uid"].as_str().unwrap_or_default()).await;
-    Ok(outcome.unwrap_or_else(|| ProofAnswer::Untaken("its OpsRequest did not end in time".to_owned())))
+    Ok(match outcome {
+        Some(ProofAnswer::Yes) if last_seen_open.elapsed() > READ_WITHIN => {
+            ProofAnswer::Untaken("its OpsRequest could not be read in time".to_owned())
+        }
+        Some(answer) => answer,
+        None => ProofAnswer::Untaken("its OpsRequest did not end in time".to_owned()),
+    })
 }
 
 /// The API server chooses the name, so nobody can put a finished request in its place beforehand.
