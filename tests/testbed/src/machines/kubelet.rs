@@ -50,7 +50,8 @@ fn start(sim: &Simulation, pod: &Value) -> Option<(String, Option<Damage>)> {
     let machines = &mut *guard;
     if !machines.sandboxes.contains_key(pod.uid()) {
         let mount = |claim: &String| {
-            let claim = sim.cache.get(Kind::PersistentVolumeClaim, claim)?;
+            // The scheduler lets a Lost claim pass if it is marked as bound, but no kubelet mounts one.
+            let claim = sim.cache.get(Kind::PersistentVolumeClaim, claim).filter(|it| it.phase() == "Bound")?;
             let volume = sim.cache.get(Kind::PersistentVolume, claim.text("/spec/volumeName"))?;
             Some(volume.uid().to_owned()).filter(|uid| !machines.missing.contains(uid))
         };
