@@ -133,6 +133,9 @@ impl World {
 
     fn take_proof(&mut self, instance: &str) -> ProofAnswer {
         self.proofs_taken += 1;
+        if let Some(answer) = self.troubles.proof_answers.get(instance) {
+            return answer.clone();
+        }
         match self.disk_of(instance).and_then(|disk| disk.proof) {
             Some(ProofOutcome::Fails) => return ProofAnswer::No("the test says so".into()),
             Some(ProofOutcome::CannotBeTaken) => return ProofAnswer::Untaken("the test says so".into()),

@@ -26,7 +26,7 @@ use kbheal_model::{
     effect::Write,
     time::{Duration, Time},
 };
-use kbheal_policy::{PolicySet, policy_test::ProofOutcome};
+use kbheal_policy::{PolicySet, policy_test::ProofOutcome, recipe::ProofAnswer};
 pub use medik8s::Medik8s;
 pub use operator::{Fate, Order};
 pub use workloads::CORRUPTION;
@@ -61,6 +61,8 @@ pub struct Troubles {
     pub refused_jobs: bool,
     /// So many proofs say yes whatever the truth.
     pub false_yeses: u32,
+    /// What the proofs of these instances answer, whatever the truth.
+    pub proof_answers: BTreeMap<Text, ProofAnswer>,
     pub no_roles: bool,
     /// Instances that crash for a reason that no rebuild cures.
     pub misconfigured: Vec<Text>,
