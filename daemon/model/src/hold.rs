@@ -45,6 +45,7 @@ pub enum Reason {
     StillNeeded,
     Declined,
     NotDelegated,
+    VolumeTooSmall,
 }
 
 impl Reason {
@@ -58,7 +59,7 @@ impl Reason {
             NoHealthyPeer | NoPrimary | NeedsForce | WaitingForOperator | VolumeObjectMissing | NoTargetNode
             | Paused | MassOutage | Budget | OutsideWindow | Backoff | AttemptsExhausted | AwaitingApproval
             | PolicyError | LogUnreadable | VolumeMismatch | RestoreUnfinished | UnsafeForEngine | Unsupported
-            | VolumeReplaced | Fencing | RiskyFence | NotDelegated => true,
+            | VolumeReplaced | Fencing | RiskyFence | NotDelegated | VolumeTooSmall => true,
         }
     }
 

@@ -55,6 +55,15 @@ pub fn because(reason: &str) -> String {
     }
 }
 
+/// Bytes as a Kubernetes quantity, rounded up to a tenth of its unit.
+pub fn size(bytes: u64) -> String {
+    let units = [("Ti", 40), ("Gi", 30), ("Mi", 20), ("Ki", 10)];
+    let Some((unit, shift)) = units.into_iter().find(|(_, shift)| bytes >> shift > 0) else {
+        return format!("{bytes} bytes");
+    };
+    format!("{}{unit}", (bytes as f64 / (1u64 << shift) as f64 * 10.0).ceil() / 10.0)
+}
+
 /// A key that sorts `node-2` before `node-10`.
 pub fn natural(text: &str) -> Vec<(usize, Vec<u8>)> {
     let runs = text.as_bytes().chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit());

@@ -1,7 +1,7 @@
 //! The room that a rebuild is about to take on its target node.
 
 use kbheal_model::{
-    Key, PersistentVolumeClaim, Pod, Text,
+    ClaimTemplate, Key, PersistentVolumeClaim, Pod, Text,
     snapshot::{Link, Snapshot},
 };
 
@@ -15,7 +15,7 @@ pub(crate) struct Arrival {
     /// The scheduler has put it there.
     pub has_landed: bool,
     /// Those that have no new volume yet. After that, the storage driver counts them.
-    pub claims: Vec<PersistentVolumeClaim>,
+    pub claims: Vec<ClaimTemplate>,
 }
 
 impl Arrival {
@@ -27,7 +27,8 @@ impl Arrival {
         let mut staged = snapshot.linked::<PersistentVolumeClaim>(Link::TemporaryClaimsOf(request.clone()));
         let has_volumes =
             has_landed || staged.any(|claim| claim.volume.is_some()) || snapshot.has_volumes_made_by(&request);
-        let claims = instance.disks.iter().filter_map(|disk| disk.claim).filter(|_| !has_volumes).cloned().collect();
+        let claims =
+            if has_volumes { Vec::new() } else { group.new_claims(snapshot, instance).map(|(_, new)| new).collect() };
         let (key, uid) = (group.set.key.sibling(instance.name), Text::default());
         let pod = Pod { key, uid, node: Some(node.clone()), terminating: false, phase: "Pending".into(), ..pod };
         Self { request, pod, has_landed, claims }

@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 
 use kbheal_model::{
-    CSIDriver, CSIStorageCapacity, Kept, Key, LabelSelector, Modes, NodeTerm, Operator, PersistentVolume,
-    PersistentVolumeClaim, Requirement, StorageClass, Text, time::Time,
+    CSIDriver, CSIStorageCapacity, ClaimTemplate, Kept, Key, LabelSelector, Modes, NodeTerm, Operator,
+    PersistentVolume, PersistentVolumeClaim, Requirement, StorageClass, Text, time::Time,
 };
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -101,6 +101,17 @@ pub(super) struct ClaimSpec {
     volume_mode: Text,
 }
 
+impl ClaimSpec {
+    pub fn template(&self, name: &Text) -> ClaimTemplate {
+        ClaimTemplate {
+            name: name.clone(),
+            storage_class: self.storage_class_name.clone().unwrap_or_default(),
+            bytes: self.resources.requests.of("storage").units(),
+            modes: modes(&self.access_modes, &self.volume_mode),
+        }
+    }
+}
+
 pub(super) fn claim(Wire { metadata, spec, status }: Wire<ClaimSpec, Phase>) -> PersistentVolumeClaim {
     PersistentVolumeClaim {
         key: metadata.key(),
@@ -151,8 +162,13 @@ pub(super) fn class(class: Class) -> StorageClass {
         match_expressions: topology.match_label_expressions.into_iter().map(rule).collect(),
         match_fields: Vec::new(),
     };
+    let is_default =
+        ["storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"]
+            .iter()
+            .any(|mark| class.metadata.annotations.get(*mark).is_some_and(|is| is == "true"));
     StorageClass {
         key: class.metadata.key(),
+        default_since: is_default.then(|| class.metadata.creation_timestamp.unwrap_or_default()),
         is_static: class.provisioner == "kubernetes.io/no-provisioner",
         provisioner: class.provisioner,
         binds_at_once: class.volume_binding_mode == "Immediate",

@@ -6,7 +6,7 @@ use kbheal_model::{
 };
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Condition, Named, Phase, SHARDING_LABEL, Skipped, Wire, action::Action};
+use super::{Condition, Named, Phase, SHARDING_LABEL, Skipped, Wire, action::Action, storage::ClaimSpec};
 use crate::{catalog::OPERATOR_LABELS, decode::LAST_APPLIED_ANNOTATION};
 
 const PINS_ANNOTATION: &str = "workloads.kubeblocks.io/node-selector-once";
@@ -66,6 +66,14 @@ pub(super) struct ComponentSpec {
     comp_def: Text,
     service_version: Text,
     stop: bool,
+    volume_claim_templates: Vec<NamedClaim>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NamedClaim {
+    name: Text,
+    spec: ClaimSpec,
 }
 
 #[derive(Default, Deserialize)]
@@ -83,6 +91,7 @@ pub(super) fn component(Wire { mut metadata, spec, status }: Wire<ComponentSpec,
         sharding: metadata.label(SHARDING_LABEL),
         phase: status.phase,
         stopped: spec.stop,
+        volume_templates: spec.volume_claim_templates.iter().map(|it| it.spec.template(&it.name)).collect(),
         deleting: metadata.is_deleting(),
         observed_generation: status.observed_generation,
         restore_done: metadata.annotations.contains_key("kubeblocks.io/restore-done"),
@@ -148,6 +157,7 @@ struct Role {
 #[serde(default)]
 struct ClaimTemplate {
     metadata: ClaimMeta,
+    spec: ClaimSpec,
 }
 
 #[derive(Default, Deserialize)]
@@ -218,7 +228,7 @@ pub(super) fn instance_set(Wire { metadata, spec, status }: Wire<SetSpec, SetSta
         primary_role: primary_role(&spec.roles),
         selects_hostname: selectors.any(|selector| selector.contains_key(HOSTNAME_LABEL)),
         offline: spec.offline_instances,
-        volume_templates: spec.volume_claim_templates.into_iter().map(|template| template.metadata.name).collect(),
+        volume_templates: spec.volume_claim_templates.iter().map(|it| it.spec.template(&it.metadata.name)).collect(),
         paused: spec.paused,
         deleting: metadata.is_deleting(),
         outdated: status.observed_generation < metadata.generation,
@@ -232,7 +242,7 @@ fn quirks(spec: &SetSpec, pins: Option<&String>) -> Quirks {
         node_name: named(&template.scheduling_policy.node_name).or(named(&template.node_name)),
         has_own_volumes: !template.volume_claim_templates.is_empty(),
     });
-    let prefixes = spec.volume_claim_templates.iter().filter_map(|ClaimTemplate { metadata }| {
+    let prefixes = spec.volume_claim_templates.iter().filter_map(|ClaimTemplate { metadata, .. }| {
         Some((&metadata.name, metadata.annotations.get("apps.kubeblocks.io/pvc-name-prefix")?))
     });
     Quirks {

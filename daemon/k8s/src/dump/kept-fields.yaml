@@ -30,6 +30,8 @@ Node:
       kubeblocks.io/post-provision-done: keep
       kubeblocks.io/restore-done: blank
       dataprotection.kubeblocks.io/is-default-policy: keep
+      storageclass.kubernetes.io/is-default-class: keep
+      storageclass.beta.kubernetes.io/is-default-class: keep
   spec: {taints: keep, unschedulable: keep}
   status: {conditions: {type: keep, status: keep, lastTransitionTime: keep}, allocatable: keep, nodeInfo: {machineID: keep}}
 Pod:
@@ -76,7 +78,7 @@ PersistentVolume:
   status: {lastPhaseTransitionTime: keep}
 PersistentVolumeClaim:
   metadata: *metadata
-  spec: {volumeName: keep, storageClassName: keep, resources: keep, accessModes: keep, volumeMode: keep}
+  spec: &claim {volumeName: keep, storageClassName: keep, resources: keep, accessModes: keep, volumeMode: keep}
   status: &phase {phase: keep}
 StorageClass: {metadata: *metadata, provisioner: keep, allowedTopologies: keep, volumeBindingMode: keep}
 CSIDriver: {metadata: *metadata, spec: {storageCapacity: keep}}
@@ -92,7 +94,7 @@ Cluster:
   status: {phase: keep, conditions: {type: keep, status: keep}, shardings: {"*": {postProvision: *phase}}}
 Component:
   metadata: &versioned {<<: *identity, annotations: *annotations, resourceVersion: keep}
-  spec: {compDef: keep, serviceVersion: keep, stop: keep}
+  spec: {compDef: keep, serviceVersion: keep, stop: keep, volumeClaimTemplates: {name: keep, spec: *claim}}
   status: {phase: keep, observedGeneration: keep}
 ComponentDefinition:
   metadata: *metadata
@@ -117,7 +119,7 @@ InstanceSet:
   metadata: *metadata
   spec:
     roles: keep
-    volumeClaimTemplates: {metadata: {name: keep, annotations: {apps.kubeblocks.io/pvc-name-prefix: keep}}}
+    volumeClaimTemplates: {metadata: {name: keep, annotations: {apps.kubeblocks.io/pvc-name-prefix: keep}}, spec: *claim}
     offlineInstances: keep
     template: {spec: &scheduling {nodeSelector: keep, nodeName: keep}}
     instances: {<<: *scheduling, name: keep, schedulingPolicy: *scheduling, volumeClaimTemplates: blank}

@@ -122,6 +122,22 @@ impl PersistentVolumeClaim {
     }
 }
 
+/// What new claims are made from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ClaimTemplate {
+    pub name: Text,
+    pub storage_class: Text,
+    /// Zero if only the name is known, as in a snapshot that an earlier kbheal wrote.
+    pub bytes: u64,
+    pub modes: Modes,
+}
+
+impl From<&str> for ClaimTemplate {
+    fn from(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StorageClass {
     pub key: Key,
@@ -131,6 +147,8 @@ pub struct StorageClass {
     /// A claim gets its volume before any pod has a node.
     pub binds_at_once: bool,
     pub allowed_topologies: Vec<NodeTerm>,
+    /// When it was created, if it is marked as the default.
+    pub default_since: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

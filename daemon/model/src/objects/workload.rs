@@ -1,4 +1,4 @@
-use crate::{Declaration, Key, Labels, Pod, Text};
+use crate::{ClaimTemplate, Declaration, Key, Labels, Pod, Text};
 
 pub const COMPONENT_LABEL: &str = "apps.kubeblocks.io/component-name";
 const TEMPLATE_LABEL: &str = "workloads.kubeblocks.io/template-name";
@@ -47,6 +47,7 @@ pub struct Component {
     pub post_provision_mark: Option<Text>,
     /// Only KubeBlocks 1.1 says so.
     pub post_provision_failed: bool,
+    pub volume_templates: Vec<ClaimTemplate>,
 }
 
 impl Component {
@@ -85,7 +86,7 @@ pub struct InstanceSet {
     pub offline: Vec<Text>,
     pub has_roles: bool,
     pub primary_role: Option<Text>,
-    pub volume_templates: Vec<Text>,
+    pub volume_templates: Vec<ClaimTemplate>,
     /// Whether the user, not an earlier rebuild, put a host name in the pods' node selector.
     pub selects_hostname: bool,
     pub paused: bool,

@@ -2,14 +2,15 @@
 
 mod facts;
 mod location;
+mod new_claims;
 
 use std::collections::BTreeSet;
 
 pub use location::Location;
 
 use crate::{
-    Cluster, Component, ComponentDefinition, Declaration, InstanceId, InstanceSet, Key, Node, PersistentVolume,
-    PersistentVolumeClaim, Pod, Text,
+    ClaimTemplate, Cluster, Component, ComponentDefinition, Declaration, InstanceId, InstanceSet, Key, Node,
+    PersistentVolume, PersistentVolumeClaim, Pod, Text,
     incident::{Incident, VolumeRef},
     snapshot::{Link, Snapshot},
 };
@@ -137,7 +138,7 @@ impl<'a> Instance<'a> {
     fn join(snapshot: &'a Snapshot, set: &InstanceSet, name: &'a Text, incident: Option<&Incident>) -> Self {
         let namespace = &set.key.namespace;
         let pod = snapshot.get::<Pod>(namespace, name).filter(|pod| pod.set.as_ref() == Some(&set.key.name));
-        let disk = |template: &Text| {
+        let disk = |ClaimTemplate { name: template, .. }: &ClaimTemplate| {
             let mounted = pod.and_then(|pod| pod.claims.get(template)).cloned();
             let claim_name = mounted.unwrap_or_else(|| set.claim_name(template, name));
             let claim = snapshot.get::<PersistentVolumeClaim>(namespace, &claim_name);

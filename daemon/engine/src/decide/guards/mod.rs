@@ -29,6 +29,7 @@ const GUARDS: &[fn(&Case) -> Option<Hold>] = &[
     operator::needs_force,
     operator::waiting_for_operator,
     operator::cluster_busy,
+    operator::volume_too_small,
     release::unsupported,
     |case| paused(case.snapshot, case.group, case.instance),
     |case| fleet::mass_outage(case).or_else(|| serving::common_cause(case)),
@@ -52,7 +53,7 @@ pub(super) fn holds(case: &Case, chosen: &Result<Choice, String>, placement: Opt
     holds.extend(engine::awaiting_approval(case, chosen.as_ref().ok(), fence::doubt(case, &holds)));
     holds.extend(fleet::budget(case, placement.and_then(|it| Some(it.target.as_ref().ok()?.node.as_str()))));
     if let Some(Err(why)) = placement.map(|placement| &placement.target) {
-        holds.push(Reason::NoTargetNode.because(format!("No node can take the instance: {why}. Add or free a node.")));
+        holds.push(Reason::NoTargetNode.because(why));
     }
 
     let overrides = case.overrides();

@@ -1,4 +1,4 @@
-//! Guards against requests that the operator would refuse, queue or hang on.
+//! Guards against requests that the operator would refuse, queue, hang on or carry out badly.
 
 use kbheal_model::{
     HOSTNAME_LABEL, OpsRequest, PersistentVolumeClaim, Text,
@@ -6,6 +6,7 @@ use kbheal_model::{
     incident::Stage,
     replica_group::Disk,
     snapshot::Link,
+    text::size,
     time::Duration,
 };
 use kbheal_policy::Concurrency;
@@ -132,6 +133,20 @@ fn placeholder(claim: &PersistentVolumeClaim, volume: &str) -> serde_json::Value
             "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [nowhere]}]}},
         },
     })
+}
+
+/// A claim outgrows its template when a person or an autoresizer expands it.
+pub(super) fn volume_too_small(case: &Case) -> Option<Hold> {
+    let mut claims = case.group.new_claims(case.snapshot, case.instance);
+    let (old, new) = claims.find_map(|(disk, new)| disk.claim.filter(|old| old.bytes > new.bytes).zip(Some(new)))?;
+    let (had, gets) = (size(old.bytes), size(new.bytes));
+    Some(Reason::VolumeTooSmall.because(format!(
+        "Claim {} requests {had}, but the operator would make the new one with {gets}, so the data may not fit. Raise \
+         {} in the Cluster's volumeClaimTemplates to {had}. If the data fits, or a webhook enlarges new claims, run {}.",
+        old.key.name,
+        new.name,
+        case.override_command(Reason::VolumeTooSmall)
+    )))
 }
 
 pub(super) fn cluster_busy(case: &Case) -> Option<Hold> {

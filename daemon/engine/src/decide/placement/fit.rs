@@ -59,7 +59,7 @@ pub(super) struct Fit<'a> {
     case: &'a Case<'a>,
     pod: &'a Pod,
     neighbours: Neighbours<'a>,
-    storage: Storage<'a>,
+    pub storage: Storage<'a>,
 }
 
 impl<'a> Fit<'a> {

@@ -23,6 +23,7 @@ pub(crate) struct Target {
 }
 
 pub(crate) struct Placement {
+    /// The error is the message of the hold.
     pub target: Result<Target, String>,
     /// A node whose load should be read before this answer is acted on.
     pub unread: Option<Query>,
@@ -85,7 +86,10 @@ pub(crate) fn choose<'a>(case: &'a Case<'a>, pod: &'a Pod) -> Placement {
             let counts: Vec<String> =
                 misfits.iter().map(|(misfit, count)| format!("{count} {}", misfit.wording())).collect();
             let why = if counts.is_empty() { "no candidate exists".to_owned() } else { counts.join(", ") };
-            Placement { target: Err(why), unread: full_long_ago.map(reading) }
+            let advice = fit.storage.advice_on_class().filter(|_| misfits.contains_key(&Misfit::NoStorage));
+            let advice = advice.as_deref().unwrap_or("Add or free a node.");
+            let message = format!("No node can take the instance: {why}. {advice}");
+            Placement { target: Err(message), unread: full_long_ago.map(reading) }
         }
     }
 }

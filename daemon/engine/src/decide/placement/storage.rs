@@ -3,8 +3,8 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use kbheal_model::{
-    CSIDriver, CSINode, CSIStorageCapacity, Node, PersistentVolume, PersistentVolumeClaim, StorageClass, Text, admits,
-    replica_group::Disk, snapshot::Link,
+    CSIDriver, CSINode, CSIStorageCapacity, ClaimTemplate, Node, PersistentVolume, StorageClass, Text, admits,
+    snapshot::Link,
 };
 
 use crate::decide::case::Case;
@@ -16,26 +16,43 @@ pub(super) struct Storage<'a> {
 
 /// What is wanted of one storage class.
 struct Demand<'a> {
-    name: &'a str,
+    name: Text,
     class: Option<&'a StorageClass>,
     /// The largest first.
-    claims: Vec<&'a PersistentVolumeClaim>,
+    claims: Vec<ClaimTemplate>,
     /// The new volumes are taken to be tied to their place in the same way.
     old_volume: Option<&'a PersistentVolume>,
+    /// Otherwise the new volumes need not have the old one's driver.
+    is_old_class: bool,
 }
 
 impl<'a> Storage<'a> {
     pub fn of(case: &'a Case<'a>) -> Self {
         let mut demands = BTreeMap::new();
-        for Disk { claim, volume, .. } in &case.instance.disks {
-            let Some(claim) = *claim else { continue };
-            let name = claim.storage_class.as_str();
-            let new = || Demand { name, class: case.snapshot.get("", name), claims: Vec::new(), old_volume: *volume };
-            let claims = &mut demands.entry(name).or_insert_with(new).claims;
+        for (disk, claim) in case.group.new_claims(case.snapshot, case.instance) {
+            let name = &claim.storage_class;
+            let new = || Demand {
+                name: name.clone(),
+                class: case.snapshot.get("", name),
+                claims: Vec::new(),
+                old_volume: disk.volume,
+                is_old_class: disk.claim.is_some_and(|old| old.storage_class == *name),
+            };
+            let claims = &mut demands.entry(name.clone()).or_insert_with(new).claims;
             claims.push(claim);
             claims.sort_by_key(|claim| Reverse(claim.bytes));
         }
         Self { case, demands: demands.into_values().collect() }
+    }
+
+    /// What to do, if a claim would have no class to provision it.
+    pub fn advice_on_class(&self) -> Option<String> {
+        self.case.snapshot.unordered::<StorageClass>().next()?;
+        let cause = match self.demands.iter().find(|demand| demand.class.is_none())?.name.as_str() {
+            "" => "The volume template names no storage class, and no class is the default".to_owned(),
+            name => format!("The storage class {name} does not exist"),
+        };
+        Some(format!("{cause}. Name a class in the Cluster's volumeClaimTemplates, or create a volume by hand."))
     }
 
     /// A class that binds at once places a volume wherever it likes, unless it allows only one place.
@@ -83,7 +100,7 @@ impl<'a> Storage<'a> {
             None => self.case.snapshot.unordered::<CSINode>().next().is_none(),
         };
         // A driver labels the nodes that it runs on.
-        let pin = demand.old_volume.and_then(PersistentVolume::pin).and_then(|pin| pin.label);
+        let pin = demand.old_volume.filter(|_| demand.is_old_class).and_then(|old| old.pin()?.label);
         (!is_csi || runs_driver)
             && pin.is_none_or(|label| node.labels.contains_key(label))
             && admits(&class.allowed_topologies, node)
@@ -91,9 +108,9 @@ impl<'a> Storage<'a> {
     }
 
     /// With those that other rebuilds are about to make of the same class on the node, the largest first.
-    fn claims_on(&self, demand: &Demand<'a>, node: &Node) -> Vec<&'a PersistentVolumeClaim> {
+    fn claims_on<'d>(&self, demand: &'d Demand<'a>, node: &Node) -> Vec<&'d ClaimTemplate> {
         let others = self.case.arrivals_on(&node.key.name).flat_map(|arrival| &arrival.claims);
-        let mut claims = demand.claims.clone();
+        let mut claims = Vec::from_iter(&demand.claims);
         claims.extend(others.filter(|claim| claim.storage_class == demand.name));
         claims.sort_by_key(|claim| Reverse(claim.bytes));
         claims
@@ -102,7 +119,7 @@ impl<'a> Storage<'a> {
     fn has_capacity(&self, demand: &Demand<'a>, must_be_published: bool, node: &Node) -> bool {
         let total = self.claims_on(demand, node).iter().fold(0, |sum: u64, claim| sum.saturating_add(claim.bytes));
         let mut published =
-            self.case.snapshot.linked::<CSIStorageCapacity>(Link::CapacitiesOf(demand.name.into())).peekable();
+            self.case.snapshot.linked::<CSIStorageCapacity>(Link::CapacitiesOf(demand.name.clone())).peekable();
         let has_space = |capacity: &CSIStorageCapacity| {
             demand.claims.iter().all(|claim| claim.bytes <= capacity.largest_volume)
                 && capacity.free.is_none_or(|free| total <= free)

@@ -40,6 +40,7 @@ fn rows() -> Vec<Row> {
             |world| world.troubles.frozen_phases = false,
         ),
         row(NoTargetNode, |world| set_cordons(world, true), |world| set_cordons(world, false)),
+        row(VolumeTooSmall, |world| set_template(world, 1, "local"), |world| set_template(world, 10, "local")),
         row(ClusterBusy, |world| world.start_other_request("db", false), end_theirs),
         row(Paused, |world| world.pause("db", true), |world| world.pause("db", false)),
         row(MassOutage, |world| world.cut_off("n3"), |world| world.bring_back("n3")),

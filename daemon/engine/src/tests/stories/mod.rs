@@ -16,6 +16,7 @@ mod fleet;
 mod holds;
 mod live_view;
 mod locality;
+mod new_claims;
 mod on_call;
 mod operator;
 mod policies;
@@ -114,6 +115,12 @@ fn proving_recipe() -> Value {
 
 const A0: &str = "a-mysql-0";
 const B0: &str = "b-mysql-0";
+
+/// The claims of `db` request 10Gi of the class `local`.
+fn set_template(world: &mut World, gibibytes: u64, class: &str) {
+    let template = ClaimTemplate { storage_class: class.into(), bytes: gibibytes << 30, .."data".into() };
+    world.api.edit("db-mysql", |component: &mut Component| component.volume_templates = vec![template]);
+}
 
 fn volume_name(world: &World, instance: &str) -> String {
     world.volume_of(instance).unwrap().key.name.to_string()

@@ -115,7 +115,7 @@ impl World {
             instances: Some(replicas.iter().map(|replica| replica.name.clone()).collect()),
             has_roles: true,
             primary_role: Some("primary".into()),
-            volume_templates: volumes.iter().map(|volume| Text::from(*volume)).collect(),
+            volume_templates: volumes.iter().map(|volume| ClaimTemplate::from(*volume)).collect(),
             ..InstanceSet::default()
         });
         for (replica, node) in replicas.iter().zip(nodes) {
