@@ -50,9 +50,9 @@ impl Basis {
 impl Work {
     /// Without a backup to restore, the latest says most about the size of the data.
     pub fn of(case: &Case, backup: Option<&str>) -> Self {
-        let restored = backup.and_then(|name| case.snapshot.get::<Backup>(&case.incident.key.namespace, name)?.bytes);
-        let latest =
-            || source::newest_first(case).into_iter().filter(|it| it.backup_type == "Full").find_map(|it| it.bytes);
+        let size = |backup: &Backup| backup.bytes.filter(|bytes| *bytes > 0);
+        let restored = backup.and_then(|name| size(case.snapshot.get(&case.incident.key.namespace, name)?));
+        let latest = || source::newest_first(case).into_iter().filter(|it| it.backup_type == "Full").find_map(size);
         let claims = case.instance.disks.iter().filter_map(|disk| disk.claim);
         match restored.or_else(latest) {
             Some(bytes) => Self { bytes, basis: Basis::BackupSize },

@@ -112,7 +112,7 @@ pub(super) fn backup(Wire { metadata, mut status, .. }: Wire<Skipped, BackupStat
         source_pods: status.targets.into_iter().flat_map(|target| target.selected_target_pods).collect(),
         taken: status.time_range.end.or(status.completion_timestamp),
         expires: status.expiration,
-        bytes: Quantity::of_text(status.total_size.trim()).map(Quantity::units).filter(|bytes| *bytes > 0),
+        bytes: Quantity::of_text(status.total_size.trim()).map(Quantity::units),
     }
 }
 

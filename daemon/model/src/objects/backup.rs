@@ -40,6 +40,7 @@ pub struct Backup {
     pub deleting: bool,
     /// Of the engine, when it was taken. Empty if that is not known.
     pub service_version: Text,
+    /// A few addons report zero for a sound backup.
     pub bytes: Option<u64>,
 }
 

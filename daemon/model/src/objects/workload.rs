@@ -62,6 +62,15 @@ impl Component {
             && numbers(version, count) != numbers(&self.service_version, count)
     }
 
+    /// Whether this version of the engine came after the one that runs, as far as both are spelled out.
+    pub fn runs_earlier_than(&self, version: &str) -> bool {
+        let numbers = |version: &str| -> Vec<u64> {
+            version.split(|letter: char| !letter.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+        };
+        let mut pairs = numbers(&self.service_version).into_iter().zip(numbers(version));
+        pairs.find(|(own, other)| own != other).is_some_and(|(own, other)| own < other)
+    }
+
     /// Changes only when the operator gets to the end of a reconcile.
     pub fn status_digest(&self) -> String {
         format!("{}/{}", self.phase, self.observed_generation)

@@ -1,9 +1,10 @@
 //! Guards that follow from the source of the data, and from what is known of the engine.
 
 use kbheal_model::{
-    Mode, Source,
+    Backup, Mode, Source,
     hold::{Hold, Reason},
-    text::shortened,
+    text::{shortened, size},
+    time::timestamp,
 };
 use kbheal_policy::recipe::Peers;
 
@@ -55,8 +56,15 @@ pub(super) fn awaiting_approval(case: &Case, choice: Option<&Choice>, by_fence: 
         .collect();
     (!reasons.is_empty()).then(|| {
         let (message, command) = (format!("{} {}", reasons.join(" "), stakes(case)), case.incident.approve_command());
-        Reason::AwaitingApproval.because(format!("{message} To rebuild, run `{command}`."))
+        let backup = choice.and_then(|choice| describe_backup(case, choice)).unwrap_or_default();
+        Reason::AwaitingApproval.because(format!("{message}{backup} To rebuild, run `{command}`."))
     })
+}
+
+/// Only a person may know how large a backup of this database should be.
+fn describe_backup(case: &Case, choice: &Choice) -> Option<String> {
+    let backup: &Backup = case.snapshot.get(&case.incident.key.namespace, choice.data.existing_backup()?)?;
+    Some(format!(" Backup {} is from {}, and has {}.", backup.key.name, timestamp(backup.taken?), size(backup.bytes?)))
 }
 
 /// What a person has to know before they approve: the node, what would be lost, and what to check first.

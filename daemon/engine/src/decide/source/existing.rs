@@ -2,11 +2,16 @@
 
 use std::cmp::Reverse;
 
-use kbheal_model::{Backup, Source, facts::BackupFacts, snapshot::Link, time::timestamp};
+use kbheal_model::{Backup, Source, facts::BackupFacts, snapshot::Link, text::size, time::timestamp};
 use kbheal_policy::Rebuild;
 
 use super::{Choice, Data, Offer, harm, method, safest};
 use crate::decide::case::Case;
+
+/// A backup holds next to nothing if one of the last few was this many times as large. Older ones do not count, so that
+/// a database which has really shrunk gets its newest backup again.
+const DWARFED_BY: u64 = 100;
+const BACKUPS_COMPARED: usize = 3;
 
 pub(super) fn latest(case: &Case, offer: &Offer) -> Result<Choice, String> {
     if let Some(name) = &case.spec.rebuild.backup.name {
@@ -84,5 +89,42 @@ pub(super) fn vet(case: &Case, offer: &Offer, backup: &Backup) -> Result<Choice,
     };
     let actions = method::vet(case, offer, method, &backup.coverage, facts)?;
     let data = Data::Backup { name: backup.key.name.to_string(), post_ready: actions.has_post_ready };
-    Ok(Choice::of(offer, data, harm::of_backup(case, method, &backup.source_pods)))
+    let harm = harm::of_backup(case, method, &backup.source_pods)
+        .or_else(|| of_later_version(case, backup))
+        .or_else(|| nearly_empty(case, backup));
+    Ok(Choice::of(offer, data, harm))
+}
+
+/// Some engines open the files of a later patch and some do not, so a person may still choose this backup.
+fn of_later_version(case: &Case, backup: &Backup) -> Option<String> {
+    let component = case.group.component;
+    component.runs_earlier_than(&backup.service_version).then(|| {
+        format!(
+            "Backup {} was taken under version {}, and the component now runs {}, which may not open its files.",
+            backup.key.name, backup.service_version, component.service_version
+        )
+    })
+}
+
+fn nearly_empty(case: &Case, backup: &Backup) -> Option<String> {
+    // A person has named this backup, or an attempt has settled on it.
+    if case.spec.rebuild.backup.name.is_some() || case.attempt.is_some() {
+        return None;
+    }
+    let bytes = backup.bytes?;
+    let is_comparable = |it: &&Backup| {
+        it.taken < backup.taken
+            && it.phase == "Completed"
+            && (&it.cluster_uid, &it.method) == (&backup.cluster_uid, &backup.method)
+    };
+    let earlier = newest_first(case).into_iter().filter(is_comparable).take(BACKUPS_COMPARED);
+    let (usual, other) = earlier.filter_map(|it| Some((it.bytes?, &it.key.name))).max()?;
+    (bytes < usual / DWARFED_BY).then(|| {
+        format!(
+            "Backup {} has only {}, where the earlier {other} has {}, so it may lack the data.",
+            backup.key.name,
+            size(bytes),
+            size(usual)
+        )
+    })
 }

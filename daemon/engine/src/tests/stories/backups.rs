@@ -150,3 +150,89 @@ fn a_backup_from_before_a_major_upgrade_is_passed_over() {
         world.assert_held(DB1, &holds);
     }
 }
+
+#[test]
+fn a_backup_of_a_later_release_gives_way_to_the_one_before() {
+    for (running, newest, restored) in [
+        ("8.0.33", "8.0.39", "db-b1"),
+        ("8.0.34", "8.0.35", "db-b1"),
+        ("16.4.0", "16.14.0", "db-b1"),
+        ("15.6.1-99", "15.6.1-138", "db-b1"),
+        ("8.0.39", "8.0.33", "db-b2"),
+        ("16.14.0", "16.4.0", "db-b2"),
+        ("8.0", "8.0.39", "db-b2"),
+        ("8.0.33", "", "db-b2"),
+    ] {
+        let mut world = World::new();
+        world.api.edit("db-mysql", |component: &mut Component| component.service_version = running.into());
+        world.api.edit("db-b1", |backup: &mut Backup| backup.service_version = running.into());
+        world.add_backup("db", "db-b2", |backup| backup.service_version = newest.into());
+        assert_eq!(start_rebuild(&mut world).backup.unwrap(), restored, "{newest} for {running}");
+    }
+}
+
+const USUAL: u64 = 15 << 30;
+
+/// With one backup for each size, from `db-b1` on.
+fn with_backups_of(sizes: &[u64]) -> World {
+    let mut world = World::new();
+    for (index, bytes) in sizes.iter().enumerate() {
+        world.add_backup("db", &format!("db-b{}", index + 1), |backup| backup.bytes = Some(*bytes));
+        world.tick();
+    }
+    world
+}
+
+#[test]
+fn a_backup_that_holds_next_to_nothing_gives_way_but_not_for_good() {
+    for (sizes, restored) in [
+        (&[USUAL, 0][..], "db-b1"),
+        (&[USUAL, USUAL / 1000], "db-b1"),
+        (&[USUAL, 0, 0, 0], "db-b1"),
+        (&[USUAL, 0, 0, 0, 0], "db-b5"),
+        (&[USUAL, USUAL / 10], "db-b2"),
+        (&[0, 0], "db-b2"),
+    ] {
+        assert_eq!(start_rebuild(&mut with_backups_of(sizes)).backup.unwrap(), restored, "{sizes:?}");
+    }
+
+    let mut world = with_backups_of(&[USUAL, 0]);
+    world.api.edit("db-b1", |backup: &mut Backup| method(backup).name = "uncompressed".into());
+    assert_eq!(start_rebuild(&mut world).backup.unwrap(), "db-b2");
+
+    let mut world = with_backups_of(&[USUAL, 0]);
+    world.set_content(DB1, Content::Corrupt);
+    world.tick();
+    world.ask_for_rebuild(DB1, Some("db-b2"));
+    assert_eq!(world.pass_until_requested().backup.unwrap(), "db-b2");
+}
+
+#[test]
+fn a_doubtful_backup_that_is_the_only_source_is_left_to_a_person() {
+    let doubts: [(Change, &str); 2] = [
+        (|_| {}, "Backup db-b2 has only 0 bytes, where the earlier db-b1 has 15Gi"),
+        (
+            |world| world.api.edit("db-b2", |backup: &mut Backup| backup.service_version = "8.0.39".into()),
+            "taken under version 8.0.39, and the component now runs 8.0.33",
+        ),
+    ];
+    for (doubt, why) in doubts {
+        let mut world = with_backups_of(&[USUAL, 0]);
+        world.api.edit("db-mysql", |component: &mut Component| component.service_version = "8.0.33".into());
+        world.api.edit("db-b1", |backup: &mut Backup| backup.repo = Some("gone".into()));
+        doubt(&mut world);
+        lose_n2(&mut world);
+        world.assert_held(DB1, &[UnsafeForEngine]);
+        world.assert_recorded(why);
+        world.approve(DB1, &[UnsafeForEngine]);
+        assert_eq!(world.pass_until_requested().backup.unwrap(), "db-b2");
+    }
+}
+
+#[test]
+fn whoever_approves_is_told_the_size_of_the_backup() {
+    let mut world = with_backups_of(&[1536]);
+    world.change_policy(json!({"mode": "Approve"}));
+    lose_n2(&mut world);
+    world.assert_recorded("Backup db-b1 is from 2027-01-15T08:00:10Z, and has 1.5Ki.");
+}
