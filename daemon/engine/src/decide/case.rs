@@ -133,6 +133,16 @@ impl<'a> Case<'a> {
         self.spec.rebuild.motive().filter(|_| self.instance.is_healthy())
     }
 
+    /// Whether the instance counts towards a quorum. One whose role cannot be believed is taken to, if any member does.
+    pub(crate) fn votes(&self, instance: &Instance) -> bool {
+        let (voting, role) = (&self.group.set.voting_roles, instance.role().filter(|_| instance.is_healthy()));
+        // For a component with no ComponentDefinition, 0.9 marks even plain replication as voting.
+        if !voting.is_empty() && !self.group.component.definition.is_empty() {
+            return role.is_none_or(|role| voting.iter().any(|it| it == role));
+        }
+        self.recipe.is_some_and(|recipe| recipe.spec.quorum) && !matches!(role, Some("learner" | "observer"))
+    }
+
     /// The command that lifts a hold, for its message.
     pub(super) fn override_command(&self, reason: Reason) -> String {
         let rights = if reason.protects_others() { " with cluster-wide rights" } else { "" };

@@ -150,6 +150,8 @@ struct Role {
     name: Text,
     is_leader: bool,
     is_exclusive: bool,
+    participates_in_quorum: bool,
+    can_vote: bool,
     update_priority: Option<i64>,
 }
 
@@ -226,6 +228,12 @@ pub(super) fn instance_set(Wire { metadata, spec, status }: Wire<SetSpec, SetSta
         instances: (!is_compressed).then(|| status.update_revisions.into_keys().collect()),
         has_roles: !spec.roles.is_empty(),
         primary_role: primary_role(&spec.roles),
+        voting_roles: spec
+            .roles
+            .iter()
+            .filter(|it| it.participates_in_quorum || it.can_vote)
+            .map(|it| it.name.clone())
+            .collect(),
         selects_hostname: selectors.any(|selector| selector.contains_key(HOSTNAME_LABEL)),
         offline: spec.offline_instances,
         volume_templates: spec.volume_claim_templates.iter().map(|it| it.spec.template(&it.metadata.name)).collect(),

@@ -95,6 +95,7 @@ pub struct InstanceSet {
     pub offline: Vec<Text>,
     pub has_roles: bool,
     pub primary_role: Option<Text>,
+    pub voting_roles: Box<[Text]>,
     pub volume_templates: Vec<ClaimTemplate>,
     /// Whether the user, not an earlier rebuild, put a host name in the pods' node selector.
     pub selects_hostname: bool,

@@ -29,8 +29,8 @@ pub(super) fn never(case: &Case, motive: Motive) -> Option<String> {
         Some(recipe) if recipe.peers != Peers::Copies => {
             format!("Its peers are {:?}, so they do not have its data", recipe.peers)
         }
-        Some(recipe) if recipe.quorum && group.instances.len() == 2 => {
-            "One member of two is no quorum. Add a third".to_owned()
+        _ if case.votes(case.instance) && voters(case) < 3 => {
+            "Fewer than three members vote, so no quorum would be left without it. Add a member that votes".to_owned()
         }
         _ if !leads(case) => return None,
         _ if motive == Motive::Repair => "It is the primary, which kbheal never rebuilds while it is Ready".to_owned(),
@@ -49,6 +49,10 @@ pub(super) fn never(case: &Case, motive: Motive) -> Option<String> {
         _ => format!("It is the primary, and no proof can show that a replica has all its rows. {by_hand}"),
     };
     Some(format!("{why}."))
+}
+
+fn voters(case: &Case) -> usize {
+    case.group.instances.iter().filter(|instance| case.votes(instance)).count()
 }
 
 pub(super) fn still_needed(case: &Case) -> Option<Hold> {
@@ -77,7 +81,7 @@ pub(crate) fn objection_to_going_on(case: &Case) -> Option<String> {
 
 /// Why the component cannot do without the instance just now.
 fn shortage(case: &Case, motive: Motive) -> Option<String> {
-    let Case { group, instance, recipe, incident, .. } = case;
+    let Case { group, instance, incident, .. } = case;
     let mut others = case.history().filter(|other| other.key != incident.key && other.is_open());
     if let Some(other) = others.find(|other| other.active_attempt().is_some()) {
         return Some(format!("{} is being rebuilt, and a component has one rebuild at a time", other.spec.instance));
@@ -87,13 +91,14 @@ fn shortage(case: &Case, motive: Motive) -> Option<String> {
     };
     let out = Vec::from_iter(group.peers_of(instance).filter(is_out).map(|peer| peer.name.as_str()));
     let (all, left) = (group.instances.len(), group.instances.len() - 1 - out.len());
-    let votes = recipe.is_some_and(|recipe| recipe.spec.quorum);
+    let voters_left = group.peers_of(instance).filter(|peer| case.votes(peer) && !is_out(peer)).count();
+    let loses_majority = voters(case) > 0 && 2 * voters_left <= voters(case);
     match motive {
         _ if group.set.primary_role.is_some() && group.primary().is_none() => Some("No primary is up".to_owned()),
         Motive::Move if !out.is_empty() => {
             Some(format!("A move needs every other replica, and these are not well: {}", out.join(", ")))
         }
-        _ if 2 * left < all + usize::from(votes) => {
+        _ if 2 * left < all || loses_majority => {
             Some(format!("No quorum would be left, since these are not well: {}", out.join(", ")))
         }
         _ => None,
@@ -124,7 +129,8 @@ pub(crate) fn heir<'a>(case: &Case<'a>, holds: &[Hold]) -> Option<&'a Text> {
         && !case.fleet.is_switched_off
         && shortage(case, Motive::Move).or_else(|| switching(case)).is_none();
     let is_fit = |peer: &&Instance| {
-        peer.location.node().is_some_and(|node| !placement::is_being_emptied(case, node))
+        case.votes(peer) == case.votes(case.instance)
+            && peer.location.node().is_some_and(|node| !placement::is_being_emptied(case, node))
             && case.context.passes_proof(&case.group.id_of(peer), HEIR_PROVEN_WITHIN, case.now) == Some(true)
     };
     let recorded = case.incident.status.handover.as_ref().map(|handover| &handover.heir);

@@ -38,6 +38,7 @@ mod variables;
 mod verification;
 mod views;
 mod volumes;
+mod voters;
 mod write_offs;
 
 use kbheal_model::{
