@@ -289,11 +289,6 @@ impl Context {
             || has_records(Link::RunsOf)
     }
 
-    /// All but one of each component.
-    pub(crate) fn replica_count(&self) -> usize {
-        self.instance_count() - self.memories.len()
-    }
-
     pub(crate) fn instance_count(&self) -> usize {
         self.memories.values().map(Vec::len).sum()
     }

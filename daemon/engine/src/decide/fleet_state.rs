@@ -5,19 +5,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kbheal_model::{
-    Backup, FormerOpsRequest, Key, OpsRequest, Text,
+    Backup, FormerOpsRequest, InstanceSet, Key, OpsRequest, Text,
     directive::Action,
     hold::{Hold, Reason},
     incident::{Attempt, Incident, Phase, Stage},
     rebuild_record::{Outcome, RebuildRecord},
-    replica_group::{Disk, ReplicaGroup},
+    replica_group::{Disk, Instance, ReplicaGroup},
     snapshot::{Link, Snapshot},
     time::{Duration, Time},
 };
-use kbheal_policy::Concurrency;
+use kbheal_policy::{Concurrency, Policy};
 
 use super::{Arrival, Subject};
-use crate::{Context, context::Finding};
+use crate::Context;
 
 /// A request is sent within this long of its record's `since`, or the record is renewed first.
 pub(crate) const RECORD_IS_GOOD_FOR: Duration = Duration::minutes(1);
@@ -44,8 +44,8 @@ pub(crate) struct FleetState {
     /// The attempts that keep their own cluster busy: the cluster, and the name of the request.
     pub(super) busy: BTreeSet<(Key, Text)>,
     pub(super) outage: Option<String>,
-    /// How many Ready replicas look broken, and in how many components.
-    pub(super) broken: (usize, usize),
+    /// If most of the replicas that are judged look broken, in several components: how many, and of how many.
+    pub(super) mostly_broken: Option<(usize, usize)>,
     /// By namespace: the incident that ended on a wrong volume, and the command that acknowledges it.
     pub(super) unverified: BTreeMap<Text, (Key, String)>,
 }
@@ -60,17 +60,13 @@ impl FleetState {
         });
         let mut fleet = Self {
             outage: context.outage(),
+            mostly_broken: mostly_broken(context, now),
             slots: former.map(|request| request.key.clone()).collect(),
             is_switched_off,
             is_auto: limits.max_concurrent == Concurrency::Auto,
             fences_left: context.outage.most_nodes_down(limits).saturating_sub(fences.count()),
             ..Self::default()
         };
-        // A team can call its replicas broken at will, which must hold nobody else's.
-        let counts =
-            |it: &Finding| it.looks_broken() && it.candidates.first().is_some_and(|it| !it.policy.spec.is_a_teams());
-        let broken = Vec::from_iter(context.findings.iter().filter(|(_, it)| counts(it)).map(|(id, _)| id.set()));
-        fleet.broken = (broken.len(), broken.chunk_by(|one, next| one == next).count());
         let has_swap_race = snapshot.release().capabilities().has_swap_race;
         fleet.swaps_race = has_swap_race || !fleet.slots.is_empty();
         if has_swap_race {
@@ -159,6 +155,39 @@ impl FleetState {
             _ => false,
         }
     }
+}
+
+fn mostly_broken(context: &Context, now: Time) -> Option<(usize, usize)> {
+    let found = context.findings.iter().filter(|(_, finding)| finding.looks_broken());
+    let found = found.filter_map(|(id, finding)| Some((id.set(), &*finding.candidates.first()?.policy)));
+    // A team can call its replicas broken at will, which must hold nobody else's.
+    let (sets, mut judges): (Vec<Key>, Vec<&Policy>) = found.filter(|(_, it)| !it.spec.is_a_teams()).unzip();
+    if sets.first() == sets.last() {
+        return None;
+    }
+    judges.sort_by_key(|policy| &policy.spec.name);
+    judges.dedup_by_key(|policy| &policy.spec.name);
+
+    let (snapshot, broken, mut judged) = (&context.snapshot, sets.len(), 0);
+    for group in snapshot.unordered::<InstanceSet>().filter_map(|set| ReplicaGroup::find(snapshot, &set.key)) {
+        judged += judges.iter().map(|policy| judged_by(context, policy, &group, now)).max().unwrap_or(0);
+        if judged >= 2 * broken {
+            return None;
+        }
+    }
+    Some((broken, judged.max(broken)))
+}
+
+/// How many of the component's replicas the policy could find broken. One instance is no replica, but the original.
+fn judged_by(context: &Context, policy: &Policy, group: &ReplicaGroup, now: Time) -> usize {
+    let needs_proof = policy.when.reads("pod.passesProof");
+    let is_judged =
+        |it: &&Instance| it.is_up() && (!needs_proof || context.proof_fact(&group.id_of(it), now).is_some());
+    let judged = Vec::from_iter(group.instances.iter().filter(is_judged));
+    if !judged.first().is_some_and(|any| policy.covers(&context.facts_of(group, any, false))) {
+        return 0;
+    }
+    judged.len().min(group.instances.len() - 1)
 }
 
 fn arrival(snapshot: &Snapshot, record: &RebuildRecord) -> Option<Arrival> {

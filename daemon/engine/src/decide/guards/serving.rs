@@ -144,15 +144,14 @@ pub(crate) fn heir<'a>(case: &Case<'a>, holds: &[Hold]) -> Option<&'a Text> {
 pub(super) fn common_cause(case: &Case) -> Option<Hold> {
     let is_by_policy = |incident: &Incident| incident.spec.request.is_none();
     case.motive().filter(|motive| *motive == Motive::Repair && is_by_policy(case.incident))?;
-    let (group, (in_fleet, components)) = (case.group, case.fleet.broken);
+    let group = case.group;
     let is_amiss = |peer: &&Instance| is_broken(case, peer) || (peer.is_running() && !peer.is_up());
     let (here, replicas) = (1 + group.peers_of(case.instance).filter(is_amiss).count(), group.instances.len());
     let evidence = if 2 * here > replicas && replicas > 1 {
         format!("{here} of the component's {replicas} instances")
-    } else if components > 1 && 2 * in_fleet > case.context.replica_count() {
-        format!("{in_fleet} of the fleet's {} replicas", case.context.replica_count())
     } else {
-        return None;
+        let (broken, judged) = case.fleet.mostly_broken?;
+        format!("{broken} of the {judged} replicas that are judged in the fleet")
     };
     Some(Reason::MassOutage.because(format!(
         "{evidence} look broken at once, so the cause is likely elsewhere: in a primary, a setting or the network. \

@@ -182,8 +182,43 @@ fn when_most_replicas_look_broken_the_cause_is_elsewhere() {
     world.add_database(Blueprint::on("b", &["n6", "n7"]));
     [DB1, "a-mysql-1", "b-mysql-1"].into_iter().for_each(|name| world.set_content(name, Content::Stale));
     world.pass("20m");
-    world.assert_recorded("3 of the fleet's 4 replicas look broken");
+    world.assert_recorded("3 of the 4 replicas that are judged in the fleet look broken");
     world.assert_requests(0);
+}
+
+#[test]
+fn replicas_that_are_not_judged_do_not_hide_a_common_cause() {
+    let stuck = json!({"when": "'stuck' in pod.labels", "match": {"componentDefs": ["mysql-8.0"]}});
+    for (changes, others, is_held) in [
+        (json!({}), "without-a-proof", true),
+        (stuck.clone(), "out-of-scope", true),
+        (json!({}), "mysql-8.0", false),
+        (stuck, "mysql-8.0", false),
+    ] {
+        let mut world = World::without_databases();
+        let mut spec = json!({"when": "pod.ready && !pod.passesProof", "rebuild": {"allowReady": true}});
+        merge(&mut spec, changes);
+        world.load(&[policy("stale", spec), proving_recipe()]);
+        for cluster in ["x", "y"] {
+            world.add_database(Blueprint::on(cluster, &["n3", "n4", "n5"]));
+            world.api.edit(&format!("{cluster}-mysql"), |it: &mut Component| it.definition = others.into());
+        }
+        let broken = ["a", "b", "c", "d"].map(|cluster| {
+            world.add_database(Blueprint::on(cluster, &["n1", "n2"]));
+            format!("{cluster}-mysql-1")
+        });
+        world.pass("2m");
+        for name in &broken {
+            world.set_content(name, Content::Stale);
+            world.api.edit(name, |pod: &mut Pod| pod.labels.insert("stuck".into(), "yes".into()));
+        }
+        world.pass("10m");
+        assert_eq!(world.requests.is_empty(), is_held, "{others}\n{}", world.records());
+        if is_held {
+            broken.iter().for_each(|name| world.assert_held(name, &[MassOutage]));
+            world.assert_recorded("4 of the 4 replicas that are judged");
+        }
+    }
 }
 
 #[test]
