@@ -6,12 +6,12 @@ use anyhow::{Context, anyhow, bail, ensure};
 use chrono::Utc;
 use clap::Args;
 use kbheal_k8s::{
-    Api, discovery,
+    Api, crd, discovery,
     own::{self, Part},
     rights,
 };
 use kbheal_model::{
-    Key,
+    Key, Text,
     directive::Directive,
     hold::{Hold, Reason},
     incident::Incident,
@@ -34,6 +34,10 @@ pub struct ApproveArgs {
     /// Lift this hold too; repeat it for several
     #[arg(long = "override", value_name = "REASON", value_delimiter = ',', value_parser = overridable)]
     pub overrides: Vec<Reason>,
+    /// With `--override NoTargetNode`, the node for the new volume. It may look full or be cordoned, but the pod's own
+    /// rules must allow it
+    #[arg(long, value_name = "NODE", conflicts_with = "node")]
+    pub target_node: Option<String>,
 }
 
 fn overridable(text: &str) -> Result<Reason, String> {
@@ -49,11 +53,21 @@ struct Approved {
     /// The holds that this approval does not lift.
     remaining_holds: Vec<Hold>,
     vouches_for_data: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target_node: Option<Text>,
 }
 
 pub async fn approve(args: &ApproveArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
+    ensure!(
+        args.overrides.contains(&Reason::NoTargetNode) == args.target_node.is_some(),
+        "`--override NoTargetNode` and `--target-node NODE` go together, because a rebuild needs a node that the pod can run on"
+    );
     let api = cluster.connect().await?;
     discovery::require_incidents(&api).await?;
+    // An older CRD would drop the node without a word.
+    if args.target_node.is_some() {
+        crd::require_up_to_date(&api).await?;
+    }
     let chosen = choose(&api, args, cluster).await?;
     let by = rights::user_name(&api).await?;
 
@@ -61,7 +75,7 @@ pub async fn approve(args: &ApproveArgs, cluster: &ClusterArgs, format: Format) 
     let mut failures = Vec::new();
     for incident in chosen {
         let key = incident.key.clone();
-        match sign(&api, incident, &by, &args.overrides).await {
+        match sign(&api, incident, &by, args).await {
             Ok(one) => approved.push(one),
             Err(error) => failures.push(format!("incident {key} was not approved: {error:#}")),
         }
@@ -71,7 +85,14 @@ pub async fn approve(args: &ApproveArgs, cluster: &ClusterArgs, format: Format) 
             let what = if one.vouches_for_data { "approved; you vouch for its data" } else { "approved" };
             let holds =
                 one.remaining_holds.iter().map(|hold| format!("  still held by {}: {}", hold.reason, hold.message));
-            [format!("{}/{}: {what}", one.namespace, one.incident)].into_iter().chain(holds).collect::<Vec<_>>()
+            let node = one.target_node.iter().map(|node| {
+                format!("  the daemon takes node {node} only if the pod may run there; see `kbheal status`")
+            });
+            [format!("{}/{}: {what}", one.namespace, one.incident)]
+                .into_iter()
+                .chain(node)
+                .chain(holds)
+                .collect::<Vec<_>>()
         };
         approved.iter().flat_map(describe).collect()
     })?;
@@ -136,15 +157,18 @@ pub(super) async fn incident_named(api: &Api, cluster: &ClusterArgs, name: &str)
 }
 
 /// The daemon may write the Incident at the same moment. That is no reason to give up, unless it has changed the question.
-async fn sign(api: &Api, seen: Incident, by: &str, overrides: &[Reason]) -> anyhow::Result<Approved> {
+async fn sign(api: &Api, seen: Incident, by: &str, args: &ApproveArgs) -> anyhow::Result<Approved> {
     let question =
         |it: &Incident| (it.uid.clone(), it.attempt_number(), it.status.policy_hash.clone(), it.waits_for_a_check());
     let mut incident = seen.clone();
     // A Delegation binds the team, and not the platform's own people.
     let outranks = seen.status.delegated && rights::may_direct(api).await?;
-    let overrides = &Vec::from_iter(overrides.iter().copied().chain(outranks.then_some(Reason::NotDelegated)));
+    let overrides = &Vec::from_iter(args.overrides.iter().copied().chain(outranks.then_some(Reason::NotDelegated)));
     for _ in 0..MOST_TRIES {
-        incident.approve(by, Utc::now(), overrides);
+        let approval = incident.approve(by, Utc::now(), overrides);
+        if let Some(node) = &args.target_node {
+            approval.target_node = Some(node.into());
+        }
         if overrides.iter().any(|reason| reason.protects_others()) || incident.is_held_by(Reason::RiskyFence) {
             back(api, &incident).await?;
         }
@@ -171,7 +195,8 @@ async fn back(api: &Api, incident: &Incident) -> anyhow::Result<()> {
 impl Approved {
     fn of(incident: Incident) -> Self {
         let vouches_for_data = incident.is_vouched_for();
-        let overrides = incident.spec.approval.map(|approval| approval.overrides).unwrap_or_default();
+        let (overrides, target_node) =
+            incident.spec.approval.map(|it| (it.overrides, it.target_node)).unwrap_or_default();
         let mut remaining_holds = incident.status.holds;
         remaining_holds.retain(|hold| {
             !vouches_for_data
@@ -183,6 +208,7 @@ impl Approved {
             incident: incident.key.name.into(),
             remaining_holds,
             vouches_for_data,
+            target_node,
         }
     }
 }

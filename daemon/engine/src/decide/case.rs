@@ -98,6 +98,12 @@ impl<'a> Case<'a> {
         approved.copied().filter(|reason| reason.can_be_overridden() && is_backed(reason)).collect()
     }
 
+    /// The node that a person has named to override `NoTargetNode`.
+    pub(super) fn named_node(&self) -> Option<&'a str> {
+        let approval = self.incident.valid_approval(&self.spec.hash);
+        approval.filter(|it| it.overrides.contains(&Reason::NoTargetNode))?.target_node.as_deref()
+    }
+
     /// This incident as it is being planned, and the component's others as stored.
     pub fn history(&self) -> impl Iterator<Item = &'a Incident> + use<'a> {
         let (this, cluster) = (self.incident, self.group.cluster);
@@ -146,6 +152,7 @@ impl<'a> Case<'a> {
     /// The command that lifts a hold, for its message.
     pub(super) fn override_command(&self, reason: Reason) -> String {
         let rights = if reason.protects_others() { " with cluster-wide rights" } else { "" };
-        format!("`{} --override {reason}`{rights}", self.incident.approve_command())
+        let node = if reason == Reason::NoTargetNode { " --target-node NODE" } else { "" };
+        format!("`{} --override {reason}{node}`{rights}", self.incident.approve_command())
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Incident, Phase, Stage};
 use crate::{
-    Mode,
+    Mode, Text,
     hold::Reason,
     text::{because, shortened},
     time::Time,
@@ -23,6 +23,9 @@ pub struct Approval {
     pub policy_hash: String,
     #[serde(default)]
     pub overrides: Vec<Reason>,
+    /// The node that an override of NoTargetNode names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_node: Option<Text>,
 }
 
 /// Written by `kbheal abort` and `kbheal reject`. An approval removes it.
@@ -89,14 +92,17 @@ impl Incident {
     }
 
     /// Each hold's message names only its own override, so approvals for the same attempt add up.
-    pub fn approve(&mut self, by: &str, at: Time, overrides: &[Reason]) -> &Approval {
+    pub fn approve(&mut self, by: &str, at: Time, overrides: &[Reason]) -> &mut Approval {
         let policy_hash = self.status.policy_hash.clone();
         let adds_up = !(overrides.is_empty() && self.waits_for_a_check());
-        let earlier = self.valid_approval(&policy_hash).filter(|_| adds_up).into_iter().flat_map(|it| &it.overrides);
+        let earlier = self.valid_approval(&policy_hash).filter(|_| adds_up);
+        let target_node = earlier.and_then(|it| it.target_node.clone());
+        let earlier = earlier.into_iter().flat_map(|it| &it.overrides);
         // It asks for nothing but an approval. It is a hold of its own because that takes cluster-wide rights.
         let risk = self.is_held_by(Reason::RiskyFence).then_some(Reason::RiskyFence);
         let overrides = BTreeSet::from_iter(earlier.chain(overrides).copied().chain(risk)).into_iter().collect();
-        let approval = Approval { by: by.to_owned(), at, attempt: self.attempt_number(), policy_hash, overrides };
+        let approval =
+            Approval { by: by.to_owned(), at, attempt: self.attempt_number(), policy_hash, overrides, target_node };
         self.spec.refusal = None;
         self.spec.approval.insert(approval)
     }

@@ -62,6 +62,8 @@ pub(super) fn holds(case: &Case, chosen: &Result<Choice, String>, placement: Opt
     let is_lifted = |reason: Reason| match reason {
         Reason::WaitingForOperator if case.instance.pod.is_none() => false,
         Reason::Paused if pause.is_some() => false,
+        // Its override works by naming a node, which the placement has already weighed.
+        Reason::NoTargetNode => false,
         _ => overrides.contains(&reason),
     };
     holds.retain(|hold| !is_lifted(hold.reason));

@@ -1,15 +1,18 @@
 //! Whether one node can take the instance and its volumes.
 
-use std::sync::Arc;
+use std::{slice, sync::Arc};
 
 use kbheal_model::{
-    HOSTNAME_LABEL, Mode, Node, Occupant, Pod, Resources, Text, admits, directive::Action, facts::NodeFacts,
+    HOSTNAME_LABEL, Mode, Node, Occupant, Pod, Resources, Taint, Text, admits, directive::Action, facts::NodeFacts,
     replica_group::Location, snapshot::Link,
 };
 use kbheal_policy::{Bindings, Policy};
 
 use super::{neighbours::Neighbours, storage::Storage};
 use crate::decide::case::Case;
+
+/// The control plane puts it on each node that is cordoned.
+const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Misfit {
@@ -49,6 +52,11 @@ impl Misfit {
         }
     }
 
+    /// A person may know better, or be about to make room. No rule of the pod, and no order, forbids the node.
+    pub fn can_be_overridden(self) -> bool {
+        matches!(self, Self::Cordoned | Self::Unsteerable | Self::NoStorage | Self::PortTaken | Self::NoRoom)
+    }
+
     /// A fresh look at the pods that no watch follows may end it.
     pub fn turns_on_a_reading(self) -> bool {
         matches!(self, Self::AntiAffinity | Self::Affinity | Self::Spread | Self::PortTaken | Self::NoRoom)
@@ -75,14 +83,18 @@ impl<'a> Fit<'a> {
     /// Returns the node's host name.
     pub fn check<'n>(&self, node: &'n Node) -> Result<&'n str, Misfit> {
         let (Self { case, pod, .. }, name) = (self, &node.key.name);
-        let require = |holds: bool, otherwise| holds.then_some(()).ok_or(otherwise);
+        let is_named = case.named_node() == Some(name);
+        let require = |holds: bool, otherwise: Misfit| {
+            (holds || (is_named && otherwise.can_be_overridden())).then_some(()).ok_or(otherwise)
+        };
         require(node.is_ready() && !case.lost_nodes.contains(name.as_str()), Misfit::NotReady)?;
         require(!node.unschedulable, Misfit::Cordoned)?;
         let is_ordered =
             case.snapshot.directives(Action::Pause).any(|it| it.pause().is_some() && it.node().name == *name);
         require(!node.paused && !is_ordered && case.snapshot.inherited_pause(name).is_none(), Misfit::Paused)?;
         require(!is_being_emptied(case, node), Misfit::BeingEmptied)?;
-        require(pod.needs.tolerates(&node.taints), Misfit::Tainted)?;
+        let is_borne = |it: &Taint| (is_named && it.key == CORDON_TAINT) || pod.needs.tolerates(slice::from_ref(it));
+        require(node.taints.iter().all(is_borne), Misfit::Tainted)?;
         require(selects(case, pod, node), Misfit::NotSelected)?;
         require(case.group.set.node_name_of(pod).is_none_or(|bound| bound == name), Misfit::BoundElsewhere)?;
         require(!self.neighbours.repel_from(node), Misfit::AntiAffinity)?;

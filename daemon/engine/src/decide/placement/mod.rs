@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 pub(super) use fit::is_being_emptied;
 use fit::{Fit, Misfit};
-use kbheal_model::{Node, Pod, Text, effect::Query, incident::Stage};
+use kbheal_model::{Node, Pod, Text, effect::Query, hold::Reason, incident::Stage, text::shortened};
 
 use crate::decide::case::Case;
 
@@ -57,7 +57,12 @@ pub(crate) fn choose<'a>(case: &'a Case<'a>, pod: &'a Pod) -> Placement {
         (drawbacks(case, node), arrivals(node), case.snapshot.instances_on(&node.key.name), &node.key.name)
     };
     let other_zones = || case.snapshot.zones().filter(|_| case.fleet.arrivals.is_empty());
-    let quick = || best_in(old_zone(case)).or_else(|| other_zones().filter_map(best_in).min_by_key(merit));
+    let named = || {
+        let node = case.snapshot.get("", case.named_node()?)?;
+        Some((node, fit.check(node).ok()?))
+    };
+    let quick =
+        || named().or_else(|| best_in(old_zone(case))).or_else(|| other_zones().filter_map(best_in).min_by_key(merit));
     if let Some(found) = recorded.is_none().then(quick).flatten() {
         return take(found);
     }
@@ -82,16 +87,25 @@ pub(crate) fn choose<'a>(case: &'a Case<'a>, pod: &'a Pod) -> Placement {
     }
     match fitting.into_iter().min_by_key(merit) {
         Some(found) => take(found),
-        None => {
-            let counts: Vec<String> =
-                misfits.iter().map(|(misfit, count)| format!("{count} {}", misfit.wording())).collect();
-            let why = if counts.is_empty() { "no candidate exists".to_owned() } else { counts.join(", ") };
-            let advice = fit.storage.advice_on_class().filter(|_| misfits.contains_key(&Misfit::NoStorage));
-            let advice = advice.as_deref().unwrap_or("Add or free a node.");
-            let message = format!("No node can take the instance: {why}. {advice}");
-            Placement { target: Err(message), unread: full_long_ago.map(reading) }
-        }
+        None => Placement { target: Err(why_none_fits(case, &fit, &misfits)), unread: full_long_ago.map(reading) },
     }
+}
+
+fn why_none_fits(case: &Case, fit: &Fit, misfits: &BTreeMap<Misfit, usize>) -> String {
+    let counts = Vec::from_iter(misfits.iter().map(|(misfit, count)| format!("{count} {}", misfit.wording())));
+    let why = if counts.is_empty() { "no candidate exists".to_owned() } else { counts.join(", ") };
+    let advice = fit.storage.advice_on_class().filter(|_| misfits.contains_key(&Misfit::NoStorage));
+    let advice = advice.as_deref().unwrap_or("Add or free a node.");
+    let mut message = format!("No node can take the instance: {why}. {advice}");
+    if let Some(name) = case.named_node() {
+        let misfit =
+            case.snapshot.get("", name).map_or(Err("that does not exist"), |it| fit.check(it).map_err(Misfit::wording));
+        message.extend(misfit.err().map(|it| format!(" The approval names {}, a node {it}.", shortened(name, 253))));
+    }
+    if misfits.keys().any(|misfit| misfit.can_be_overridden()) {
+        message += &format!(" To name a node all the same, run {}.", case.override_command(Reason::NoTargetNode));
+    }
+    message
 }
 
 fn old_zone<'a>(case: &Case<'a>) -> &'a str {

@@ -90,7 +90,8 @@ fn an_override_lifts_the_hold_it_names_unless_that_is_forbidden() {
 
         world.approve(DB1, &[row.reason]);
         world.pass("5m");
-        let is_forbidden = matches!(row.reason, NoUsableBackup | ClusterBusy | StaleView);
+        // An override of NoTargetNode has to name a node.
+        let is_forbidden = matches!(row.reason, NoUsableBackup | ClusterBusy | StaleView | NoTargetNode);
         let expected = if is_forbidden { Phase::Held } else { Phase::Healed };
         assert_eq!(world.phase(DB1), Some(expected), "{}", world.records());
     }

@@ -196,3 +196,66 @@ fn a_class_that_binds_at_once_cannot_be_steered() {
     world.assert_held(DB1, &[NoTargetNode]);
     world.assert_recorded("binds Immediate");
 }
+
+fn name_node(world: &mut World, node: &str) {
+    world.approve(DB1, &[NoTargetNode]);
+    world
+        .api
+        .edit("db-mysql-1.1", |it: &mut Incident| it.spec.approval.as_mut().unwrap().target_node = Some(node.into()));
+}
+
+/// Only n4 is in the pod's pool, and `obstacle` stands in the way there.
+fn held_for_a_node(obstacle: Change) -> World {
+    let label_selector = Some(LabelSelector { match_labels: labels(&[(CLUSTER_LABEL, "db")]), ..Default::default() });
+    let mut world = small_world(|needs| {
+        needs.node_selector = labels(&[("pool", "db")]);
+        needs.anti_affinity.push(PodTerm { label_selector, topology_key: "rack".into(), ..PodTerm::default() });
+    });
+    world.label_nodes(&["n4"], "pool", "db");
+    obstacle(&mut world);
+    lose_n2(&mut world);
+    world.assert_held(DB1, &[NoTargetNode]);
+    world
+}
+
+fn cordon_n4(world: &mut World) {
+    world.api.edit("n4", |node: &mut Node| node.unschedulable = true);
+    world.taint("n4", "node.kubernetes.io/unschedulable", "NoSchedule");
+}
+
+#[test]
+fn a_person_may_name_a_node_that_only_looks_unfit() {
+    let obstacles: [Change; 3] = [|world| fill(world, "n4"), cordon_n4, |world| publish_capacity(world, "n4", 1)];
+    for obstacle in obstacles {
+        let mut world = held_for_a_node(obstacle);
+        world.assert_recorded("--override NoTargetNode --target-node NODE");
+        name_node(&mut world, "n4");
+        let now = world.now;
+        world.api.edit("db-mysql-1.1", |it: &mut Incident| _ = it.approve("bo", now, &[Backoff]));
+        assert_eq!(world.pass_until_requested().target.unwrap(), "n4");
+    }
+}
+
+#[test]
+fn a_named_node_that_the_pod_cannot_run_on_is_refused() {
+    let rows: [(Change, &str, &str); 6] = [
+        (cordon_n4, "n5", "n5, a node outside the pod's node selector"),
+        (cordon_n4, "n99", "n99, a node that does not exist"),
+        (|world| world.taint("n4", "gpu", "NoSchedule"), "n4", "n4, a node with a taint"),
+        (|world| world.label_nodes(&["n1", "n4"], "rack", "a"), "n4", "n4, a node ruled out by pod anti-affinity"),
+        (|world| world.cut_off("n4"), "n4", "n4, a node not Ready"),
+        (|world| world.evacuate("n4", "ada"), "n4", "n4, a node being emptied"),
+    ];
+    for (obstacle, node, why) in rows {
+        let mut world = held_for_a_node(obstacle);
+        name_node(&mut world, node);
+        world.pass("5m");
+        let holds = &world.incident(DB1).unwrap().status.holds;
+        assert!(holds.iter().any(|hold| hold.message.contains(why)), "{why}: {holds:?}");
+        world.assert_requests(0);
+
+        world.add_node("n6");
+        world.label_nodes(&["n6"], "pool", "db");
+        assert_eq!(world.pass_until_requested().target.unwrap(), "n6");
+    }
+}
