@@ -1,6 +1,7 @@
 //! Guards for the copies of the data. The operator checks none of this.
 
 use kbheal_model::{
+    Text,
     hold::{Hold, Reason},
     replica_group::Instance,
 };
@@ -29,6 +30,12 @@ pub(super) fn no_healthy_peer(case: &Case) -> Option<Hold> {
     if case.group.has_healthy_peer(case.instance) || case.motive().is_some() {
         return None;
     }
+    if let Some(node) = drained_node(case) {
+        return Some(Reason::NoHealthyPeer.because(format!(
+            "The instance's disk is whole, but its pod cannot start while node {node} is cordoned. To bring it back, \
+             run `kubectl uncordon {node}`."
+        )));
+    }
     let may_return: Vec<&str> = case
         .group
         .peers_of(case.instance)
@@ -50,6 +57,16 @@ pub(super) fn no_healthy_peer(case: &Case) -> Option<Hold> {
         ),
     };
     Some(Reason::NoHealthyPeer.because(format!("{message} {}.", case.override_command(Reason::NoHealthyPeer))))
+}
+
+/// The node that still has the instance's disk, if a drain is what keeps the pod away.
+pub(super) fn drained_node<'a>(case: &Case<'a>) -> Option<&'a Text> {
+    let Case { context, group, instance, .. } = case;
+    let node = instance.location.node().filter(|node| node.is_ready() && node.unschedulable)?;
+    let is_evicted = instance.pod.is_none_or(|pod| pod.node.is_none() || pod.terminating);
+    let is_replaced = context.findings.get(&group.id_of(instance)).is_some_and(|finding| finding.facts.node.replaced);
+    let has_disk = instance.local_volume().is_some() && instance.disks.iter().all(|disk| disk.bound().is_some());
+    (is_evicted && has_disk && !is_replaced && !instance.is_unproven).then_some(&node.key.name)
 }
 
 /// Without a primary among its peers, the rebuilt replica could take the role and spread its older data.

@@ -75,6 +75,13 @@ pub(super) fn holds(case: &Case, chosen: &Result<Choice, String>, placement: Opt
     let is_hushed =
         holds.iter().any(|hold| hold.reason == Reason::Declined || (hold.reason == Reason::Paused && pause.is_some()));
     holds.retain(|hold| !(is_hushed && hold.reason == Reason::AwaitingApproval));
+    // Nor is anyone told how to restore over a disk that only waits for an uncordon.
+    if holds.iter().any(|hold| hold.reason == Reason::NoHealthyPeer) && copies::drained_node(case).is_some() {
+        use Reason::*;
+        holds.retain(|it| {
+            !matches!(it.reason, AwaitingApproval | NoUsableBackup | UnsafeForEngine | NoTargetNode | VolumeTooSmall)
+        });
+    }
     holds.sort_by_key(|hold| (hold.reason != Reason::ProofFailed, hold.reason));
     engine::add_advice(case, &mut holds);
     #[cfg(test)]

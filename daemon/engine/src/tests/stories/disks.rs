@@ -232,3 +232,42 @@ fn a_node_that_returns_in_time_ends_the_incident() {
     world.pass("10m");
     assert_eq!(world.events(DB1), [Event::Detected, Event::Recovered]);
 }
+
+fn drain_n2(world: &mut World) {
+    world.api.edit("n2", |node: &mut Node| node.unschedulable = true);
+    world.troubles.no_new_pods = true;
+    world.api.delete(Kind::Pod, DB0);
+    world.create_pod(&world.replica(DB0).clone(), None);
+    world.troubles.no_controllers = true;
+    world.api.edit("db", |cluster: &mut Cluster| cluster.phase = "Updating".into());
+    world.api.edit("db-mysql", |component: &mut Component| component.phase = "Updating".into());
+}
+
+#[test]
+fn the_only_copy_on_a_drained_node_is_to_be_uncordoned_and_not_restored() {
+    let causes: [Change; 3] = [
+        |world| world.evacuate("n2", "ada"),
+        |world| world.change_policy(json!({"when": "pod.unschedulable", "rebuild": {"allowDataLoss": true}})),
+        |world| world.change_policy(json!({"when": "pod.unschedulable", "mode": "Approve"})),
+    ];
+    for cause in causes {
+        let mut world = World::with(Blueprint::on("db", &["n2"]));
+        drain_n2(&mut world);
+        cause(&mut world);
+        world.pass("10m");
+        world.assert_held(DB0, &[NoHealthyPeer]);
+        world.assert_recorded("disk is whole, but its pod cannot start while node n2 is cordoned");
+        world.assert_recorded("kubectl uncordon n2");
+        assert!(!world.records().contains("kbheal approve"), "{}", world.records());
+    }
+}
+
+#[test]
+fn a_cordoned_machine_that_has_taken_the_old_name_has_no_whole_disk() {
+    let mut world = World::with(Blueprint::on("db", &["n2"]));
+    world.change_policy(json!({"when": REPLACED}));
+    world.replace_node("n2");
+    drain_n2(&mut world);
+    world.pass("10m");
+    world.assert_recorded("No other copy of the data is left");
+}
