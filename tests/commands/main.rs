@@ -9,6 +9,7 @@ mod drill;
 mod editors;
 mod explain;
 mod expressions;
+mod fit;
 mod fleet;
 mod manual;
 mod plan;

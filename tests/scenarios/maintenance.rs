@@ -62,3 +62,16 @@ async fn a_ready_replica_is_rebuilt_only_when_that_is_allowed_and_the_primary_ne
     assert_eq!(daemon.wait_for_record("shop-db-2", "Healed").await["policy"], "replica-stale");
     assert!(world.requests_for("shop-db-0").await.is_empty());
 }
+
+#[tokio::test]
+async fn the_only_replica_of_a_drained_node_is_said_to_come_back_with_an_uncordon_and_does() {
+    let world = World::with_nodes(2).await;
+    world.create_backed_up([ClusterSpec::new("blog").replicas(1)]).await;
+    let node = world.node_of("blog-db-0").await;
+    world.kubectl(&["drain", &node]).await;
+
+    let plan = world.wait_for_output(&["evacuate", &node, "--dry-run"], "disk is whole").await;
+    assert!(plan.contains(&format!("`kubectl uncordon {node}`")) && !plan.contains("kbheal approve"), "{plan}");
+    world.kubectl(&["uncordon", &node]).await;
+    world.wait_for(Kind::Pod, "blog-db-0", "is ready", Object::is_ready).await;
+}

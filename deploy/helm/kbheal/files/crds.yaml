@@ -91,9 +91,14 @@ spec:
                       - StillNeeded
                       - Declined
                       - NotDelegated
+                      - VolumeTooSmall
                       type: string
                     type: array
                   policyHash:
+                    type: string
+                  targetNode:
+                    description: The node that an override of NoTargetNode names.
+                    nullable: true
                     type: string
                 required:
                 - by
@@ -277,6 +282,7 @@ spec:
                         - StillNeeded
                         - Declined
                         - NotDelegated
+                        - VolumeTooSmall
                         type: string
                       type: array
                     podUID:
@@ -467,6 +473,7 @@ spec:
                       - StillNeeded
                       - Declined
                       - NotDelegated
+                      - VolumeTooSmall
                       type: string
                   required:
                   - reason
@@ -838,6 +845,7 @@ spec:
                             - StillNeeded
                             - Declined
                             - NotDelegated
+                            - VolumeTooSmall
                             type: string
                         required:
                         - reason
@@ -1422,6 +1430,7 @@ spec:
                             - StillNeeded
                             - Declined
                             - NotDelegated
+                            - VolumeTooSmall
                             type: string
                         required:
                         - reason
@@ -1615,6 +1624,7 @@ spec:
                       - StillNeeded
                       - Declined
                       - NotDelegated
+                      - VolumeTooSmall
                       type: string
                     type: array
                 required:
@@ -1977,6 +1987,7 @@ spec:
                             - StillNeeded
                             - Declined
                             - NotDelegated
+                            - VolumeTooSmall
                             type: string
                         required:
                         - reason
@@ -2105,6 +2116,7 @@ spec:
                   - StillNeeded
                   - Declined
                   - NotDelegated
+                  - VolumeTooSmall
                   type: string
                 type: array
               policy:
