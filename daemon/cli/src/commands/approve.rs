@@ -60,7 +60,7 @@ struct Approved {
 pub async fn approve(args: &ApproveArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     ensure!(
         args.overrides.contains(&Reason::NoTargetNode) == args.target_node.is_some(),
-        "`--override NoTargetNode` and `--target-node NODE` go together, because a rebuild needs a node that the pod can run on"
+        "`--override NoTargetNode` and `--target-node NODE` go together, because a rebuild needs a node"
     );
     let api = cluster.connect().await?;
     discovery::require_incidents(&api).await?;
