@@ -9,9 +9,11 @@ spec:
     emptyVolume: A blank server is Ready and takes queries, but has no tables until a person has them created.
   advice: >-
     Rebuild the replica by hand on an empty volume. Then send a Custom OpsRequest with the OpsDefinition
-    post-rebuild-for-clickhouse, and the pod's name as its parameter instanceName. Only Replicated tables refill, so
-    compare `system.replicas` and the row counts with a peer's. Restore a full backup in place only if the cluster has one
-    shard, since the restore is written for a whole cluster.
+    post-rebuild-for-clickhouse, and the pod's name as its parameter instanceName. Do not send it with the addon for
+    KubeBlocks 1.0, where its pod lacks a script and loops for ever. There, run `SYSTEM DROP REPLICA` on a peer, and create
+    the peer's databases and tables on the new replica yourself. Only Replicated tables refill, so compare
+    `system.replicas` and the row counts with a peer's. Restore a full backup in place only if the cluster has one shard,
+    since the restore is written for a whole cluster.
   verified: Read from the addon's scripts; not run.
 ---
 apiVersion: kbheal.io/v1alpha1
@@ -21,6 +23,8 @@ spec:
   componentDefs: ["starrocks-ce-be*"]
   peers: Spread
   from: []
+  unsafe:
+    emptyVolume: A table with one copy loses the tablets of this backend.
   advice: >-
     Run `SHOW PROC '/statistic'` on a frontend, and check the `replication_num` of your tables. A table with one copy has
     lost the tablets of this backend. If all have more, rebuild the backend by hand on an empty volume, and wait until
@@ -34,6 +38,8 @@ spec:
   componentDefs: [starrocks, starrocks-ce, "starrocks-ce-fe*"]
   quorum: true
   from: []
+  unsafe:
+    emptyVolume: The lost frontend has to be dropped first, and a blank one may start a catalog of its own.
   advice: >-
     Check that `SHOW FRONTENDS` has a live leader, and drop the lost one with `ALTER SYSTEM DROP FOLLOWER`. Then rebuild
     it by hand on an empty volume, and check that it is listed as alive with the same `ClusterId`. Never blank the only
@@ -51,6 +57,8 @@ spec:
   severalPrimaries: true
   from: []
   lastCopy: [dump]
+  unsafe:
+    emptyVolume: The lost node has to be dropped first, and a blank pod 0 may start a cluster of its own.
   advice: >-
     A database with `REPLICA 1` has lost the vgroups of this node, and needs a dump. If all have three copies, run `DROP
     DNODE` with the node's ID and `FORCE`, and rebuild it by hand on an empty volume. Then look for it in `SHOW DNODES` on
@@ -65,6 +73,7 @@ spec:
   peers: Spread
   from: []
   unsafe:
+    emptyVolume: A blank node stays empty until a person copies its shards to it.
     postProvision: A second run adds every node and creates the admin user again, without checking for either.
   advice: >-
     The addon takes no backups, so the data of a standalone server has no other copy. In a cluster, rebuild the node by
@@ -79,6 +88,8 @@ spec:
   componentDefs: [greptimedb, "greptimedb-datanode*"]
   peers: Spread
   from: []
+  unsafe:
+    emptyVolume: Each region lives on one datanode, so no peer refills a blank one.
   advice: >-
     Each region lives on one datanode, and the addon takes no backups. Unless you gave the cluster an object store, bring
     the disk back or write the lost tables again. With one, a rebuild by hand on an empty volume loses the writes that

@@ -83,9 +83,13 @@ spec:
   peers: Spread
   quorum: true
   from: []
+  unsafe:
+    emptyVolume: A blank node may start a cluster of its own, or rejoin and drop its classic queues without a word.
   advice: >-
     On a healthy node, run `rabbitmqctl forget_cluster_node` for the lost one. Then rebuild it by hand on an empty volume,
-    and check `rabbitmqctl cluster_status` on it. Its classic queues are gone.
+    and check that `rabbitmqctl cluster_status` on a healthy node lists it as running. If it is alone, run `stop_app`,
+    `reset`, `join_cluster` and `start_app` on it. Then run `rabbitmq-queues grow NODE all`, and `rabbitmq-streams
+    add_replica` for each stream, or they stay one member short. Its classic queues are gone.
   verified: Read from the addon's scripts; not run.
 ---
 apiVersion: kbheal.io/v1alpha1
@@ -94,6 +98,8 @@ metadata: {name: rocketmq-broker}
 spec:
   componentDefs: [rocketmq, "rocketmq-broker*"]
   from: []
+  unsafe:
+    emptyVolume: A blank master starts with no messages, and a blank slave copies only the newest commit log file.
   advice: >-
     Unless DLedger is on, pod 0 is always the master, and a blank one starts with no messages. Let the consumers drain a
     slave first, or copy a slave's commit log to the new volume. A slave or a DLedger member can be rebuilt by hand on an

@@ -25,6 +25,8 @@ spec:
   componentDefs: ["nebula-metad*"]
   quorum: true
   from: []
+  unsafe:
+    emptyVolume: It is not known that a blank member gets a snapshot from the leader.
   advice: >-
     While `SHOW META LEADER` names a leader and the other members are up, rebuild this one by hand on an empty volume. It
     keeps its address, and should get a snapshot from the leader. Check it with `SHOW HOSTS META`. If most members are
@@ -39,6 +41,8 @@ spec:
   peers: Spread
   quorum: true
   from: []
+  unsafe:
+    emptyVolume: A space with one copy loses the partitions of this host.
   advice: >-
     Check the replica factor of each space with `DESCRIBE SPACE`. A space with one copy has lost partitions, so restore a
     br backup into a new cluster. If all have three, rebuild this host by hand on an empty volume. It keeps its address,

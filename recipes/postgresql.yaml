@@ -7,7 +7,10 @@ spec:
   from:
     - {source: Replica}
     - {source: NewBackup, methods: [pg-basebackup]}
-  lastCopy: [pg-basebackup, wal-g]
+  lastCopy: [pg-basebackup]
+  unsafe:
+    asLastCopy:
+      wal-g: The restore leaves the data folder empty, and Patroni then waits for ever for a leader to bootstrap.
   proof:
     http:
       port: 8008
@@ -28,6 +31,7 @@ spec:
   advice: >-
     Rebuild a replica on an empty volume, and Patroni clones the primary. A replica restored from an older backup never
     catches up once the primary has recycled the WAL in between. `patronictl list` in any pod shows who is streaming.
+    If no copy is left and there is only a wal-g backup, restore that backup into a new cluster.
   verified: >-
     PostgreSQL 15 ran in the lab, from its addon. After each kind of loss every replica had every row, and the proof
     failed a replica whose WAL was recycled. It also did so with Patroni 3.0.2 and 4.1.5 as processes.
@@ -56,6 +60,8 @@ spec:
   quorum: true
   from: []
   lastCopy: []
+  unsafe:
+    emptyVolume: It is not known that a blank member rejoins.
   advice: >-
     The addon takes no backups, and it is not known whether a member rejoins on an empty volume. Add a member by scaling
     the component out, check that it has the data, and then take the lost instance offline.

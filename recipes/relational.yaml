@@ -38,6 +38,8 @@ spec:
   componentDefs: ["mariadb-replication*"]
   from: []
   lastCopy: [mariadb-backup]
+  unsafe:
+    emptyVolume: A blank replica never catches up once a binlog is purged, and a blank pod 0 may start as a primary.
   advice: >-
     Make sure that the primary answers on its Service, or a blank pod 0 starts as a primary itself. If `SHOW BINARY LOGS`
     there still begins with file 000001, rebuild the replica by hand on an empty volume, and it replays them all.
@@ -86,6 +88,7 @@ spec:
   from: []
   lastCopy: [full]
   unsafe:
+    emptyVolume: A replica joins its availability group again only after a restore from a full backup.
     firstInstance: Pod 0 creates an availability group of its own, unless its restore has REBUILD_INSTANCE=true.
   advice: >-
     Rebuild the replica by hand from a full backup, with REBUILD_INSTANCE set to "true" in the request's `restoreEnv`.
@@ -99,6 +102,8 @@ metadata: {name: orioledb}
 spec:
   componentDefs: ["orioledb*"]
   from: []
+  unsafe:
+    emptyVolume: It is not known that a blank replica clones the primary.
   advice: >-
     The addon takes no backups, so first copy the primary's data with `pg_dumpall`. Then rebuild the replica by hand on
     an empty volume. It is not known to clone the primary, so check that `pg_stat_wal_receiver` on it says `streaming`,
@@ -114,6 +119,8 @@ spec:
   quorum: true
   from: []
   lastCopy: [full]
+  unsafe:
+    emptyVolume: The addon may not add a blank server to the cluster, and a blank pod 0 tries to bootstrap and exits.
   advice: >-
     The addon does not add a blank server to a running cluster if it is the first of its zone, and a blank pod 0 tries to
     bootstrap and exits. Check in `DBA_OB_SERVERS` that the other zones are active. Then scale the component out until the
@@ -127,6 +134,8 @@ spec:
   componentDefs: [polardbx, "polardbx-dn*", "polardbx-gms*"]
   quorum: true
   from: []
+  unsafe:
+    emptyVolume: A blank member catches up only while the leader has its whole log.
   advice: >-
     The addon takes no backups, and a blank member can catch up only while the leader has its whole log. If `SHOW
     CONSENSUS LOGS` on the leader starts at index 1, rebuild the member by hand on an empty volume, and watch its
@@ -170,6 +179,8 @@ spec:
   componentDefs: [neon, "neon-pageserver*", "neon-safekeeper*"]
   peers: Spread
   from: []
+  unsafe:
+    emptyVolume: A blank page server has no pages, and a blank safekeeper has no timelines.
   advice: >-
     The addon takes no backups and gives a page server no remote storage, so that volume is the only copy of its pages. A
     blank safekeeper starts with no timelines. While the compute node still answers, copy the data into a new cluster

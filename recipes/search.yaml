@@ -38,8 +38,11 @@ spec:
   from:
     - {source: Replica}
   lastCopy: []
+  unsafe:
+    firstInstance: The addon names only pod 0 as the first master, so a blank pod 0 founds an empty cluster of its own.
   advice: >-
     Approve if `GET _cluster/health` is green or yellow. If it is red, some shard had its only copy on the lost disk.
+    Afterwards, `GET _cat/nodes` on another node must list the rebuilt one, since a node that is alone is green too.
   verified: Read from the addon's scripts; not run.
 ---
 apiVersion: kbheal.io/v1alpha1
@@ -65,6 +68,8 @@ spec:
   componentDefs: ["weaviate*"]
   peers: Spread
   from: []
+  unsafe:
+    emptyVolume: With the default replication factor of 1, no peer has the objects of this node.
   advice: >-
     Look at each class's replication factor in `GET /v1/schema`. With a factor of 1, which is the default, the lost node's
     objects have no other copy, so bring the disk back or import them again. With more, rebuild the node by hand on an

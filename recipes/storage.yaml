@@ -58,6 +58,8 @@ spec:
   componentDefs: ["hdfs-namenode*", "hdfs-journalnode*"]
   quorum: true
   from: []
+  unsafe:
+    emptyVolume: A blank NameNode may format the file system, and a blank JournalNode has no edits.
   advice: >-
     Never let a blank NameNode format the file system. Check with `hdfs haadmin -getAllServiceState` that the other one is
     active, and fill the new volume with `hdfs namenode -bootstrapStandby` before the pod starts on it. For a JournalNode,

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use kbheal_policy::{PolicySet, recipe::built_in};
+use kbheal_policy::{
+    PolicySet,
+    recipe::{Peers, built_in},
+};
 use kbheal_testbed::{Object, repository_text};
 use serde_json::Value;
 
@@ -42,6 +45,25 @@ fn only_engines_that_were_seen_to_recover_or_that_were_always_healed_are_unatten
         unattended.map(|recipe| recipe.name.as_str()).collect::<Vec<_>>(),
         ["postgresql", "mysql", "mysql-mgr", "apecloud-mysql", "redis", "mongodb", "zookeeper"]
     );
+}
+
+/// The engine holds an empty volume by itself where the peers are Unrelated.
+#[test]
+fn an_engine_that_is_left_to_a_person_gets_no_empty_volume_from_a_policy() {
+    let by_hand = built_in().iter().filter(|it| it.spec.from.is_empty() && it.spec.peers != Peers::Unrelated);
+    let unguarded = by_hand.filter(|it| it.spec.harms.empty_volume.is_none());
+    assert_eq!(unguarded.map(|recipe| recipe.name.as_str()).collect::<Vec<_>>(), ["tidb"], "its volume holds no data");
+}
+
+#[test]
+fn the_advice_names_the_steps_that_make_an_engine_whole_and_those_that_hang() {
+    for (definition, words) in [
+        ("rabbitmq-1.0.2", "`rabbitmq-queues grow NODE all`"),
+        ("clickhouse-1.0.2", "KubeBlocks 1.0, where its pod lacks a script and loops for ever"),
+    ] {
+        let printed = kbheal(&["recipes", definition]).stdout;
+        assert!(printed.contains(words), "{printed}");
+    }
 }
 
 #[test]

@@ -165,3 +165,15 @@ async fn a_custom_request_is_the_proof_where_a_password_is_needed() {
     answer("Succeed", "replication").await;
     wait_for_proof(&world, "Proven").await;
 }
+
+#[tokio::test]
+async fn a_rebuild_by_hand_follows_the_recipe_unless_it_names_a_backup() {
+    let world = World::start().await;
+    world.create_backed_up([ClusterSpec::new("shop")]).await;
+    let daemon = world.run(&[Policy::node_gone(), Policy::recipe("from: [{source: Replica}]")]).await;
+    for (instance, flags, backup) in [("shop-db-1", &[][..], ""), ("shop-db-2", &["--backup=shop-nightly"], "shop-nightly")] {
+        world.corrupt(instance, "a fault that no policy knows\n").await;
+        world.command(&[&["rebuild", instance], flags].concat()).await;
+        assert_eq!(world.expect_healed_once(&daemon, instance).await.text(BACKUP), backup);
+    }
+}

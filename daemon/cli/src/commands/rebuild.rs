@@ -32,10 +32,10 @@ pub struct RebuildArgs {
     /// The instances, by pod name
     #[arg(required = true, value_name = "INSTANCE")]
     pub instances: Vec<String>,
-    /// The sources to try, in order: LatestFullBackup, NewBackup, Replica, Recommended
-    #[arg(long, value_name = "SOURCE", value_delimiter = ',', default_value = "LatestFullBackup", value_parser = source)]
+    /// The sources to try, in order: Recommended, LatestFullBackup, NewBackup, Replica
+    #[arg(long, value_name = "SOURCE", value_delimiter = ',', default_value = "Recommended", value_parser = source)]
     pub from: Vec<Source>,
-    /// Restore this backup instead of the latest
+    /// Restore this backup, whatever the engine's recipe recommends
     #[arg(long, value_name = "NAME", conflicts_with = "from")]
     pub backup: Option<String>,
     /// A variable for the restore job; repeat it for several
@@ -86,7 +86,8 @@ pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) 
     let request = ManualRequest {
         by: rights::user_name(&api).await?,
         at: fleet.now,
-        from: args.from.clone(),
+        // Recommended may lead to a source that takes no backup.
+        from: if args.backup.is_some() { vec![Source::LatestFullBackup] } else { args.from.clone() },
         backup: args.backup.clone(),
         restore_env: args.restore_env.iter().cloned().collect(),
         timeout: args.timeout,

@@ -196,3 +196,37 @@ fn a_hold_advises_only_a_backup_that_the_addon_can_take() {
         assert_eq!(hold_message(&world, DB1).contains("Take a backup with method xtrabackup"), is_advised);
     }
 }
+
+#[test]
+fn a_member_that_would_start_a_cluster_of_its_own_gets_no_empty_volume() {
+    for (engine, node, instance, holds) in [
+        ("rabbitmq", "n2", DB1, &[UnsafeForEngine][..]),
+        ("opensearch", "n1", DB0, &[UnsafeForEngine]),
+        ("opensearch", "n2", DB1, &[]),
+    ] {
+        let mut world = World::new();
+        world.change_policy(json!({"rebuild": {"from": ["Replica"]}}));
+        world.become_engine(engine, engine);
+        world.delete_node(node);
+        world.pass("5m10s");
+        world.assert_held(instance, holds);
+        world.assert_requests(usize::from(holds.is_empty()));
+    }
+}
+
+#[test]
+fn the_last_copy_of_postgresql_is_not_restored_by_wal_g() {
+    for (from, method, holds) in [
+        ("Recommended", "wal-g", &[NoUsableBackup][..]),
+        ("LatestFullBackup", "wal-g", &[UnsafeForEngine]),
+        ("Recommended", "pg-basebackup", &[]),
+    ] {
+        let mut world = World::with(Blueprint::on("db", &["n2"]));
+        world.change_policy(json!({"rebuild": {"from": [from], "allowDataLoss": true}}));
+        world.become_engine("postgresql-16", "postgresql");
+        world.api.edit("db-b1", |it: &mut Backup| it.method.as_mut().unwrap().name = method.into());
+        lose_n2(&mut world);
+        world.assert_held(DB0, holds);
+        world.assert_requests(usize::from(holds.is_empty()));
+    }
+}
