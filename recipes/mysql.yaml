@@ -8,6 +8,8 @@ spec:
   from:
     - {source: LatestFullBackup, methods: [xtrabackup], maxAge: 6d}
     - {source: NewBackup, methods: [xtrabackup]}
+  # Once the disk is 80% full, the continuous backup leaves only five files of binlog.
+  archivingPurgesLog: true
   proof:
     opsDefinition: kbheal-mysql
     # A sound replica may have six days of binlog to apply.
@@ -21,10 +23,12 @@ spec:
       - '(?i)disk is full|error number (13|28)\b|does not have the access rights|unknown (variable|option)|Invalid MySQL server downgrade'
   advice: >-
     Beside a primary, use an xtrabackup backup that is younger than its oldest binlog. On an empty volume a replica never
-    catches up once any binlog has been purged. `SHOW REPLICA STATUS` says why a replica has stopped.
+    catches up once any binlog has been purged. `SHOW REPLICA STATUS` says why a replica has stopped. A replica also fails
+    its proof if its `gtid_executed` has transactions that the primary's lacks, as after a restore from a former primary.
   verified: >-
-    MySQL 8.0.33 ran as processes. The proof passed a replica that had the rows, and failed one that was behind or whose
-    binlog was purged. The restore by xtrabackup was read from the addon's scripts, and not run.
+    MySQL 8.0.33 ran as processes. The proof passed a replica that had the rows, and failed one that was behind, had
+    extra rows, followed a former primary, or whose binlog was purged. The restore by xtrabackup was read from the addon's
+    scripts, and not run.
 ---
 # Since KubeBlocks 1.0 this definition no longer runs the addon's script that repairs the GTIDs after a restore.
 apiVersion: kbheal.io/v1alpha1
@@ -35,6 +39,7 @@ spec:
   from:
     - {source: LatestFullBackup, methods: [xtrabackup], maxAge: 6d}
     - {source: NewBackup, methods: [xtrabackup]}
+  archivingPurgesLog: true
   needsApproval: true
   proof:
     opsDefinition: kbheal-mysql

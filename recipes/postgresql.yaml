@@ -14,10 +14,23 @@ spec:
   proof:
     http:
       port: 8008
-      path: /replica?lag=16MB
+      # /replica is for load balancers, and refuses a sound replica that has the tag noloadbalance.
+      path: /patroni
+      signature: '"patroni": ?\{'
       # The lag alone passes a replica that has diverged, or that is cut off from a quiet primary.
-      # Patroni reports replication_state since 3.0.4, so older versions are judged by the lag alone.
+      # Patroni reports replication_state since 3.0.4, so older versions are judged without it.
       matches: '"replication_state": ?"streaming"|"patroni": ?\{"version": ?"([12]\.|3\.0\.[0-3]")'
+      # It is at most 16 MB behind, on the primary's timeline. Patroni cannot always read a replica's timeline, and the
+      # primary's list of its replicas then decides. If the primary has no position it is none, which is no answer.
+      passes: >-
+        reply.pod.role == "replica" && reply.pod.state == "running" && (
+          reply.primary.xlog[reply.primary.role == "standby_leader" ? "replayed_location" : "location"]
+            - reply.pod.xlog.replayed_location > 16 * 1024 * 1024
+          ? false
+          : int(reply.pod.timeline) == reply.primary.timeline
+            || reply.primary.?replication.orValue([]).exists(it, it.application_name == reply.pod.patroni.?name.orValue(""))
+        )
+      paused: '"pause": ?true'
     within: 30m
   logs:
     damage:
@@ -31,7 +44,8 @@ spec:
   advice: >-
     Rebuild a replica on an empty volume, and Patroni clones the primary. A replica restored from an older backup never
     catches up once the primary has recycled the WAL in between. `patronictl list` in any pod shows who is streaming.
-    If no copy is left and there is only a wal-g backup, restore that backup into a new cluster.
+    A paused Patroni starts no rebuilt replica until you run `patronictl resume`. If no copy is left and there is only a
+    wal-g backup, restore that backup into a new cluster.
   verified: >-
     PostgreSQL 15 ran in the lab, from its addon. After each kind of loss every replica had every row, and the proof
     failed a replica whose WAL was recycled. It also did so with Patroni 3.0.2 and 4.1.5 as processes.

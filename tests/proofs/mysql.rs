@@ -13,10 +13,9 @@ const OPTIONS: &str = "--no-defaults --performance-schema=OFF --mysqlx=OFF --ski
                        --enforce-gtid-consistency --innodb-redo-log-capacity=8M --innodb-flush-log-at-trx-commit=0 \
                        --sync-binlog=0 --innodb-use-native-aio=OFF --log-bin=binlog --relay-log=relay";
 
-/// Two members. A group accepts no loopback address but 127.0.0.1, so they differ in their ports too.
+/// Up to three members.
 struct Mysql {
     servers: Servers,
-    primary_port: Port,
 }
 
 impl Mysql {
@@ -27,31 +26,30 @@ impl Mysql {
         let line = format!(
             r#"printf '%sGRANT ALL ON *.* TO root;\n' "$1" > init.sql
                mysqld {OPTIONS} --initialize-insecure --datadir="$PWD/data-0" --init-file="$PWD/init.sql"
-               rm -f data-0/auto.cnf data-0/binlog.*; cp -r data-0 data-1"#
+               rm -f data-0/auto.cnf data-0/binlog.*; cp -r data-0 data-1; cp -r data-0 data-2"#
         );
         servers.run(&line, &[&accounts]).expect("MySQL initializes");
-        Self { servers, primary_port: Port::reserve().expect("a port") }
-    }
-
-    fn port(&self, member: u8) -> u16 {
-        if member == 0 { self.primary_port.number } else { self.servers.port() }
+        Self { servers }
     }
 
     /// The loop stands in for the kubelet: a member ends after it has cloned another.
     fn start(&self, member: u8, options: &str) -> Server {
-        let (address, port) = (self.servers.address(member), self.port(member));
+        let (address, port) = (self.servers.address(member), self.servers.port());
         let line = format!(
             r#"for _ in 1 2; do mysqld {OPTIONS} --datadir="$PWD/data-{member}" --socket=mysql.sock \
-               --bind-address={address},127.0.0.1 --report-host={address} --port={port} --server-id=1{member} \
+               --bind-address={address} --report-host={address} --port={port} --server-id=1{member} \
                --require-secure-transport {options} || true; done"#
         );
         self.servers.start(&format!("mysql-{member}"), &line)
     }
 
+    fn client(&self, member: u8) -> String {
+        let (address, port) = (self.servers.address(member), self.servers.port());
+        format!("MYSQL_PWD='{SECRET}' mysql --no-defaults -u root -h {address} -P {port} -BN")
+    }
+
     fn try_sql(&self, member: u8, statements: &str) -> Result<String, String> {
-        let (address, port) = (self.servers.address(member), self.port(member));
-        let line = format!(r#"MYSQL_PWD='{SECRET}' mysql --no-defaults -u root -h {address} -P {port} -BN -e "$1""#);
-        self.servers.run(&line, &[statements])
+        self.servers.run(&format!(r#"{} -e "$1""#, self.client(member)), &[statements])
     }
 
     async fn sql(&self, member: u8, statements: &str) -> String {
@@ -70,6 +68,17 @@ impl Mysql {
         self.sql(member, "SELECT GROUP_CONCAT(n) FROM shop.orders").await
     }
 
+    async fn follow(&self, member: u8, source: u8) {
+        let (address, port) = (self.servers.address(source), self.servers.port());
+        let follow = format!(
+            "STOP REPLICA; CHANGE REPLICATION SOURCE TO SOURCE_HOST = '{address}', SOURCE_PORT = {port},
+             SOURCE_USER = 'root', SOURCE_PASSWORD = '{SECRET}', SOURCE_SSL = 1, SOURCE_AUTO_POSITION = 1; START REPLICA"
+        );
+        self.sql(source, "DO 1").await;
+        self.sql(member, &follow).await;
+        self.wait_for(member, "SHOW REPLICA STATUS", "\tYes\tYes\t").await;
+    }
+
     async fn purge_binlog(&self, member: u8) {
         let purge = "FLUSH BINARY LOGS; PURGE BINARY LOGS BEFORE NOW() + INTERVAL 1 DAY;
                      SELECT IF(GTID_SUBSET(@@gtid_executed, @@gtid_purged), 'purged', 'kept')";
@@ -77,7 +86,7 @@ impl Mysql {
     }
 
     fn pod(&self, definition: &str) -> Pod<'_> {
-        let pod = Pod::new(&self.servers, definition, &["shop-mysql"; 2]);
+        let pod = Pod::new(&self.servers, definition, &["shop-mysql"; 3]);
         pod.with("MYSQL_ROOT_USER", "root").with("MYSQL_ROOT_PASSWORD", SECRET)
     }
 }
@@ -90,17 +99,13 @@ async fn a_replica_passes_only_while_it_has_the_primarys_rows() {
     let mysql = Mysql::new();
     let pod = mysql.pod("mysql-8.0-1.0.2");
     assert_eq!(pod.prove("shop-mysql-1"), Answer::Untaken, "nothing listens yet");
+    assert_eq!(pod.starting_at("recoverable").prove("shop-mysql-1"), Answer::No, "a lost connection is not never");
     let _servers = [mysql.start(0, ""), mysql.start(1, "")];
     mysql.sql(0, FIRST_ROW).await;
-    let (address, port) = (mysql.servers.address(0), mysql.port(0));
     mysql.sql(1, "DO 1").await;
     assert_eq!(pod.prove("shop-mysql-1"), Answer::No, "it has no source");
 
-    let follow = format!(
-        "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '{address}', SOURCE_PORT = {port}, SOURCE_USER = 'root',
-         SOURCE_PASSWORD = '{SECRET}', SOURCE_SSL = 1, SOURCE_AUTO_POSITION = 1; START REPLICA"
-    );
-    mysql.sql(1, &follow).await;
+    mysql.follow(1, 0).await;
     eventually("it passes", PATIENCE, async || pod.prove("shop-mysql-1") == Answer::Yes).await;
     assert_eq!(mysql.rows(1).await, "1");
     assert_eq!(pod.with("MYSQL_ROOT_PASSWORD", "s3cret but wrong").prove("shop-mysql-1"), Answer::Untaken);
@@ -118,15 +123,56 @@ async fn a_replica_passes_only_while_it_has_the_primarys_rows() {
     mysql.purge_binlog(0).await;
     mysql.sql(1, "START REPLICA").await;
     mysql.wait_for(1, "SHOW REPLICA STATUS", "Got fatal error 1236").await;
-    assert_eq!(pod.prove("shop-mysql-1"), Answer::No);
+    assert_eq!(pod.prove("shop-mysql-1"), Answer::Never);
     assert_eq!(mysql.rows(1).await, "1");
+}
+
+#[tokio::test]
+async fn a_replica_is_compared_with_the_present_primary_and_may_have_no_other_rows() {
+    let mysql = Mysql::new();
+    let pod = mysql.pod("mysql-8.0-1.0.2");
+    let _servers = [0, 1, 2].map(|member| mysql.start(member, ""));
+    mysql.sql(0, FIRST_ROW).await;
+    mysql.follow(2, 0).await;
+    mysql.follow(1, 2).await;
+    assert_eq!(pod.prove("shop-mysql-1"), Answer::Yes, "it follows the primary through another replica");
+    mysql.follow(1, 0).await;
+    mysql.sql(2, "SET GLOBAL read_only = ON").await;
+    assert_eq!(pod.with_primary("shop-mysql-2").prove("shop-mysql-1"), Answer::Untaken, "that one is a replica");
+    mysql.sql(0, "SET GLOBAL read_only = ON").await;
+    assert_eq!(pod.prove("shop-mysql-1"), Answer::Yes, "as in a standby cluster");
+    mysql.sql(0, "SET GLOBAL read_only = OFF").await;
+
+    // The replica has a row whose commit waits for an acknowledgement that never comes.
+    let semisync = "INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so';
+                    SET GLOBAL rpl_semi_sync_source_timeout = 3600000, GLOBAL rpl_semi_sync_source_enabled = ON";
+    mysql.sql(0, semisync).await;
+    let client = mysql.client(0);
+    let _writer = mysql.servers.start("writer", &format!("{client} -e 'INSERT shop.orders VALUES (2)'"));
+    mysql.wait_for(1, "SELECT n FROM shop.orders", "2").await;
+    assert_eq!((mysql.rows(0).await.as_str(), pod.prove("shop-mysql-1")), ("1", Answer::Yes));
+    mysql.sql(0, "SET GLOBAL rpl_semi_sync_source_enabled = OFF").await;
+
+    // A failover leaves it with the former primary, which goes on to take a row.
+    mysql.wait_for(2, "SELECT n FROM shop.orders", "2").await;
+    mysql.sql(2, "STOP REPLICA; RESET REPLICA ALL; SET GLOBAL read_only = OFF").await;
+    let pod = pod.with_primary("shop-mysql-2");
+    assert_eq!(pod.prove("shop-mysql-1"), Answer::No, "it has every row, but would get no more");
+    mysql.sql(0, "INSERT shop.orders VALUES (3)").await;
+    mysql.wait_for(1, "SELECT n FROM shop.orders", "3").await;
+    mysql.follow(1, 2).await;
+    assert_eq!(pod.prove("shop-mysql-1"), Answer::Never);
+    assert_eq!([mysql.rows(1).await, mysql.rows(2).await], ["1,2,3", "1,2"]);
 }
 
 #[tokio::test]
 async fn a_blank_member_of_a_group_passes_only_once_it_has_cloned_another() {
     let mysql = Mysql::new();
     let pod = mysql.pod("mysql-mgr-8.0-1.0.2");
-    let address = |member| format!("127.0.0.1:{}", mysql.port(member));
+    // A group accepts no loopback address but 127.0.0.1, so the first member needs a second port.
+    let second_port = Port::reserve().unwrap();
+    let ports = [second_port.number, mysql.servers.port()];
+    let address = |member: u8| format!("127.0.0.1:{}", ports[usize::from(member)]);
     // The other communication stack listens on every interface.
     let _servers = [0, 1].map(|member| {
         let options = format!(
@@ -138,7 +184,12 @@ async fn a_blank_member_of_a_group_passes_only_once_it_has_cloned_another() {
             address(member),
             address(0)
         );
-        mysql.start(member, &options)
+        let own = mysql.servers.address(member);
+        let listen = match member {
+            0 => format!("--port={} --admin-address={own} --admin-port={}", ports[0], ports[1]),
+            _ => String::new(),
+        };
+        mysql.start(member, &format!("{options} --bind-address={own},127.0.0.1 {listen}"))
     });
     let join = format!("START GROUP_REPLICATION USER = 'root', PASSWORD = '{SECRET}'");
     let state = "SELECT MEMBER_STATE FROM performance_schema.replication_group_members WHERE MEMBER_ID = @@server_uuid";
@@ -161,6 +212,12 @@ async fn a_blank_member_of_a_group_passes_only_once_it_has_cloned_another() {
     mysql.wait_for(1, &format!("DO (SELECT COUNT(*) FROM shop.orders); {join}; SELECT 'joined'"), "joined").await;
     eventually("it passes", PATIENCE, async || pod.prove("shop-mysql-1") == Answer::Yes).await;
     assert_eq!(mysql.rows(1).await, "1");
+
+    // It is ONLINE in a group of its own.
+    mysql.sql(1, "STOP GROUP_REPLICATION; SET GLOBAL group_replication_bootstrap_group = ON").await;
+    mysql.sql(1, &join).await;
+    mysql.wait_for(1, state, "ONLINE").await;
+    assert_eq!(pod.prove("shop-mysql-1"), Answer::Never, "founding a group is a transaction");
 }
 
 /// What the stock policies make of a replica that has crashed for 31 minutes, and has printed this.
@@ -177,7 +234,7 @@ fn stock_verdict(folder: &std::path::Path, log: &str, wanted: serde_json::Value)
 
 #[test]
 fn damaged_files_are_rebuilt_if_the_log_is_printed_and_asked_about_under_the_addons_log_settings() {
-    let Mysql { servers, .. } = Mysql::new();
+    let Mysql { servers } = Mysql::new();
     servers
         .run("dd if=/dev/urandom of=data-1/ibdata1 bs=16k seek=4 count=4 conv=notrunc", &[])
         .expect("the pages are overwritten");

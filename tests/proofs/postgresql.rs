@@ -5,17 +5,20 @@ use std::fs;
 use kbheal_k8s::proof::over_http;
 use kbheal_policy::recipe::{HttpProof, Probe, ProofAnswer};
 use kbheal_testbed::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{PATIENCE, shipped_proof};
 
 const PRIMARY: u8 = 0;
+const LAG_ALONE: &str = "/replica?lag=16MB";
 
 struct Patroni {
     running: Vec<Server>,
     servers: Servers,
     version: &'static str,
     proof: HttpProof,
+    /// The member that the proof compares with.
+    primary: u8,
 }
 
 impl Patroni {
@@ -27,7 +30,8 @@ impl Patroni {
             "etcd --listen-client-urls {clients} --advertise-client-urls {clients} --listen-peer-urls {peers} \
              --initial-advertise-peer-urls {peers} --initial-cluster default={peers}"
         );
-        let mut patroni = Self { running: vec![servers.start("etcd", &etcd)], servers, version, proof };
+        let mut patroni =
+            Self { running: vec![servers.start("etcd", &etcd)], servers, version, proof, primary: PRIMARY };
         patroni.start(PRIMARY).await;
         let first = "CREATE TABLE orders AS SELECT 1 AS n";
         eventually("the primary takes a row", PATIENCE, async || patroni.sql(PRIMARY, first)).await;
@@ -36,13 +40,18 @@ impl Patroni {
 
     /// Returns once PostgreSQL accepts connections, which is all that the addon's readiness probe asks.
     async fn start(&mut self, member: u8) {
+        self.launch(member, json!({}));
+        self.wait_until_up(member).await;
+    }
+
+    fn launch(&mut self, member: u8, tags: Value) {
         let address = |member, port: u16| format!("{}:{port}", self.servers.address(member));
         let [api, sql] = [self.proof.port.get(), self.servers.port()].map(|port| address(member, port));
         let config = json!({
             "scope": "shop", "name": format!("shop_{member}"),
             "etcd3": {"host": address(PRIMARY, 2379)},
             "restapi": {"listen": api, "connect_address": api},
-            "watchdog": {"mode": "off"},
+            "watchdog": {"mode": "off"}, "tags": tags,
             "bootstrap": {"dcs": {"ttl": 600, "loop_wait": 1, "retry_timeout": 60}, "initdb": ["no-sync"]},
             "postgresql": {
                 "listen": sql, "connect_address": sql, "data_dir": self.servers.data(member),
@@ -57,6 +66,17 @@ impl Patroni {
         let modules = self.servers.prefix.join(format!("patroni-{}", self.version));
         let line = format!("PYTHONPATH='{}' python -m patroni {member}.yaml", modules.display());
         self.running.push(self.servers.start(&format!("patroni-{member}"), &line));
+    }
+
+    /// As `patronictl pause` and `patronictl resume` do.
+    fn set_pause(&self, pause: bool) {
+        let url = format!("http://{}:{}/config", self.servers.address(PRIMARY), self.proof.port);
+        let patch =
+            "import sys, urllib.request as r; r.urlopen(r.Request(sys.argv[1], sys.argv[2].encode(), method='PATCH'))";
+        self.servers.run(r#"python -c "$@""#, &[patch, &url, &json!({"pause": pause}).to_string()]).expect("a patch");
+    }
+
+    async fn wait_until_up(&self, member: u8) {
         eventually("PostgreSQL is up", PATIENCE, async || self.sql(member, "SELECT 1")).await;
     }
 
@@ -86,17 +106,19 @@ impl Patroni {
     }
 
     async fn verdict(&self, member: u8, proof: &HttpProof) -> ProofAnswer {
-        over_http((self.servers.address(member), proof.port.get()).into(), proof).await
+        let address = |member| (self.servers.address(member), proof.port.get()).into();
+        over_http(address(member), Some(address(self.primary)), proof).await
     }
 
     /// A stuck replica seems to stream for the instant of each new try, so the answer has to come three times.
     async fn comes_to(&self, member: u8, proof: &HttpProof, passes: bool) {
         eventually(&format!("member {member} passes: {passes}"), PATIENCE, async || {
             for _ in 0..3 {
-                match (self.verdict(member, proof).await, passes) {
-                    (ProofAnswer::Yes, true) | (ProofAnswer::No(_), false) => tokio::time::sleep(secs(1) / 5).await,
-                    (other, _) => return Err(other),
+                let verdict = self.verdict(member, proof).await;
+                if verdict.passes() != Some(passes) {
+                    return Err(verdict);
                 }
+                tokio::time::sleep(secs(1) / 5).await;
             }
             Ok(())
         })
@@ -105,10 +127,14 @@ impl Patroni {
 
     /// Patroni's own check is content with it, and the shipped proof is not.
     async fn is_caught_though(&self, member: u8, path: &str) {
-        let mut naive = HttpProof { matches: None, ..self.proof.clone() };
-        naive.path.0 = path.to_owned();
-        self.comes_to(member, &naive, true).await;
+        self.comes_to(member, &self.by_status(path), true).await;
         self.comes_to(member, &self.proof, false).await;
+    }
+
+    fn by_status(&self, path: &str) -> HttpProof {
+        let mut naive = HttpProof { matches: None, passes: None, ..self.proof.clone() };
+        naive.path.0 = path.to_owned();
+        naive
     }
 }
 
@@ -142,7 +168,6 @@ async fn an_old_patroni_is_judged_by_the_lag() {
 #[tokio::test]
 async fn a_new_patroni_must_stream_as_well() {
     let mut patroni = recycled_wal_fails_and_a_clone_passes(Database::PATRONI_VERSIONS[1]).await;
-    let lag_alone = patroni.proof.path.0.clone();
 
     // A backup of a primary that went its own way.
     patroni.back_up_into(3);
@@ -155,7 +180,7 @@ async fn a_new_patroni_must_stream_as_well() {
     patroni.on_primary("INSERT INTO orders VALUES (3)");
     patroni.start(3).await;
     patroni.wait_for_log(3, "is behind recovery timeline").await;
-    patroni.is_caught_though(3, &lag_alone).await;
+    patroni.is_caught_though(3, LAG_ALONE).await;
     assert_eq!(patroni.rows(3), "1,2");
 
     // Cut off from a primary that writes little.
@@ -163,6 +188,73 @@ async fn a_new_patroni_must_stream_as_well() {
     patroni.on_primary("ALTER ROLE standby NOLOGIN");
     patroni.on_primary("SELECT pg_terminate_backend(pid, 300000) FROM pg_stat_replication");
     patroni.on_primary("INSERT INTO orders VALUES (4)");
-    patroni.is_caught_though(2, &lag_alone).await;
+    patroni.is_caught_though(2, LAG_ALONE).await;
     assert_eq!(patroni.rows(2), "1,2,3");
+}
+
+#[tokio::test]
+async fn a_replica_that_load_balancers_must_avoid_is_judged_like_any_other() {
+    for version in Database::PATRONI_VERSIONS {
+        let mut patroni = Patroni::with_one_row(version).await;
+        patroni.launch(1, json!({"noloadbalance": true}));
+        patroni.comes_to(1, &patroni.proof, true).await;
+        patroni.comes_to(1, &patroni.by_status(LAG_ALONE), false).await;
+        assert_eq!(patroni.rows(1), "1");
+
+        // It streams, and falls more than 16 MB behind. Only a paused Patroni lets the replay stay paused.
+        patroni.set_pause(true);
+        patroni.wait_for_log(1, "PAUSE").await;
+        patroni.sql(1, "SELECT pg_wal_replay_pause()").unwrap();
+        for _ in 0..3 {
+            patroni.on_primary("INSERT INTO orders VALUES (2); SELECT pg_switch_wal()");
+        }
+        patroni.comes_to(1, &patroni.proof, false).await;
+    }
+}
+
+#[tokio::test]
+async fn a_paused_patroni_says_so_and_starts_neither_an_empty_nor_a_restored_member() {
+    for version in Database::PATRONI_VERSIONS {
+        let mut patroni = Patroni::with_one_row(version).await;
+        let is_paused =
+            async |patroni: &Patroni| matches!(patroni.verdict(PRIMARY, &patroni.proof).await, ProofAnswer::Paused(_));
+        assert!(!is_paused(&patroni).await);
+        patroni.back_up_into(2);
+        patroni.set_pause(true);
+        eventually("the primary says so", PATIENCE, async || is_paused(&patroni).await).await;
+        for (member, words) in [(1, "PAUSE: running with empty data directory"), (2, "PAUSE: postgres is not running")]
+        {
+            patroni.launch(member, json!({}));
+            patroni.wait_for_log(member, words).await;
+            assert!(patroni.sql(member, "SELECT 1").is_err());
+        }
+
+        patroni.set_pause(false);
+        for member in [1, 2] {
+            patroni.comes_to(member, &patroni.proof, true).await;
+        }
+        assert!(!is_paused(&patroni).await);
+    }
+}
+
+#[tokio::test]
+async fn a_replica_that_streams_from_a_former_primary_fails() {
+    let mut patroni = Patroni::with_one_row(Database::PATRONI_VERSIONS[1]).await;
+    for member in [1, 2] {
+        patroni.start(member).await;
+        patroni.comes_to(member, &patroni.proof, true).await;
+    }
+    patroni.primary = 2;
+    assert_eq!(patroni.verdict(1, &patroni.proof).await.passes(), None, "that one is still a replica");
+
+    // A paused Patroni leaves two primaries as they are.
+    patroni.set_pause(true);
+    for member in [1, 2] {
+        patroni.wait_for_log(member, "PAUSE").await;
+    }
+    patroni.sql(2, "SELECT pg_promote()").unwrap();
+    patroni.sql(2, "INSERT INTO orders VALUES (2)").unwrap();
+    patroni.is_caught_though(1, LAG_ALONE).await;
+    assert_eq!(patroni.sql(1, "SELECT status FROM pg_stat_wal_receiver").unwrap(), "streaming");
+    assert_eq!([patroni.rows(1), patroni.rows(2)], ["1", "1,2"]);
 }

@@ -89,11 +89,39 @@ async fn a_replica_passes_only_once_it_has_the_primarys_keys() {
 }
 
 #[tokio::test]
+async fn a_replica_is_compared_with_the_present_primary() {
+    let redis = Redis::new(false);
+    let pod = redis.pod("redis-7-1.0.2", &["shop-redis"; 3]);
+    let _servers = [redis.start(0, "").await, redis.start(1, "").await, redis.start(2, "").await];
+    let follow = async |member, source| {
+        redis.ask(member, &format!("REPLICAOF {} {}", redis.servers.address(source), redis.servers.port()));
+        redis.wait_for(member, "INFO replication", "master_link_status:up").await;
+    };
+    follow(1, 0).await;
+    follow(2, 0).await;
+    let promoted = pod.with_primary("shop-redis-2");
+    assert_eq!(promoted.prove("shop-redis-1"), Answer::Untaken, "that one is still a replica");
+
+    redis.ask(2, "REPLICAOF NO ONE");
+    assert_eq!(redis.ask(2, "SET new 1"), "OK");
+    assert_eq!(pod.prove("shop-redis-1"), Answer::Yes, "it is in step with the former primary");
+    assert_eq!((promoted.prove("shop-redis-1"), redis.ask(1, "GET new").as_str()), (Answer::No, ""));
+    follow(1, 2).await;
+    assert_eq!((promoted.prove("shop-redis-1"), redis.ask(1, "GET new").as_str()), (Answer::Yes, "1"));
+
+    // Its link is up, and it applies nothing.
+    redis.ask(1, "CLIENT PAUSE 3600000 WRITE");
+    redis.ask(2, "SET new 2");
+    assert_eq!((promoted.prove("shop-redis-1"), redis.ask(1, "GET new").as_str()), (Answer::No, "1"));
+    assert!(redis.ask(1, "INFO replication").contains("master_link_status:up"));
+}
+
+#[tokio::test]
 async fn a_node_of_another_shard_passes_only_once_it_has_joined() {
     let redis = Redis::new(false);
     // The proof runs in the first shard, which needs no server for that.
     let pod = redis.pod("redis-cluster-7-1.0.2", &["shop-shard-abc", "shop-shard-xyz", "shop-shard-xyz"]);
-    let pod = pod.with("CLUSTER_BUS_PORT", 16379);
+    let pod = pod.with("CLUSTER_BUS_PORT", 16379).with_primary("shop-shard-xyz-1");
     let mut nodes = vec![];
     for member in [1, 2] {
         let address = redis.servers.address(member);
@@ -114,8 +142,8 @@ async fn a_node_of_another_shard_passes_only_once_it_has_joined() {
 #[tokio::test]
 async fn only_a_pod_of_the_requests_own_cluster_is_dialled() {
     let redis = Redis::new(false);
-    let _server = redis.start(1, "").await;
-    // Each name resolves to the server, so only the script can keep the password from it.
+    let _servers = [redis.start(0, "").await, redis.start(1, "").await];
+    // Each name resolves to a server, so only the script can keep the password from it.
     for (own, other, answer) in [
         ("shop-redis", "shop-redis", Answer::No),
         ("shop-redis", "ledger-redis", Answer::Untaken),
@@ -124,10 +152,15 @@ async fn only_a_pod_of_the_requests_own_cluster_is_dialled() {
         ("shop-redis.elsewhere", "shop-redis.elsewhere", Answer::Untaken),
     ] {
         assert_eq!(redis.pod("redis", &[own, other]).prove(&format!("{other}-1")), answer, "{other} from {own}");
+        let with_other_primary = redis.pod("redis", &[own, other]).with_primary(&format!("{other}-1"));
+        assert_eq!(with_other_primary.prove(&format!("{own}-0")), answer, "the primary {other} from {own}");
     }
     let pod = redis.pod("redis", &["shop-redis"; 2]);
-    for instance in ["", "--help", "shop-redis-1; touch ran", "shop-redis-$(touch ran)", "shop-redis-1\ntouch ran"] {
+    for instance in
+        ["", "$(PEER)", "--help", "shop-redis-1; touch ran", "shop-redis-$(touch ran)", "shop-redis-1\ntouch ran"]
+    {
         assert_eq!(pod.prove(instance), Answer::Untaken, "{instance}");
+        assert_eq!(pod.with_primary(instance).prove("shop-redis-1"), Answer::Untaken, "the primary {instance}");
     }
     assert!(!redis.servers.dir().join("ran").exists());
 }

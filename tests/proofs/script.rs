@@ -19,6 +19,7 @@ const WITH_OWN_HOSTS: &str =
 pub enum Answer {
     Yes,
     No,
+    Never,
     Untaken,
 }
 
@@ -28,17 +29,19 @@ pub struct Pod<'a> {
     component: &'a str,
     actions: Vec<Value>,
     variables: Vec<(&'a str, String)>,
+    peer: String,
 }
 
 impl<'a> Pod<'a> {
-    /// `members` has the component of each member, whose pod is `<component>-<member>`. This pod is the first.
+    /// `members` has the component of each member, whose pod is `<component>-<member>`. This pod is the first, and the primary.
     pub fn new(servers: &'a Servers, definition: &str, members: &[&'a str]) -> Self {
         let hosts = (0..).zip(members).map(|(member, component)| {
             format!("{} {component}-{member}.{component}-headless\n", servers.address(member))
         });
         fs::write(servers.dir().join("hosts"), hosts.collect::<String>()).expect("a hosts file");
         fs::write(servers.dir().join("nsswitch.conf"), "passwd: files\nhosts: files\n").expect("a resolver's file");
-        let pod = Self { servers, component: members[0], actions: actions_for(definition), variables: vec![] };
+        let (actions, peer) = (actions_for(definition), format!("{}-0", members[0]));
+        let pod = Self { servers, component: members[0], actions, variables: vec![], peer };
         pod.with("PATH", servers.search_path())
             .with("HOSTNAME", format!("{}-0", members[0]))
             .with("SERVICE_PORT", servers.port())
@@ -48,6 +51,16 @@ impl<'a> Pod<'a> {
         let mut pod = self.clone();
         pod.variables.push((variable, value.to_string()));
         pod
+    }
+
+    pub fn with_primary(&self, peer: &str) -> Self {
+        Self { peer: peer.to_owned(), ..self.clone() }
+    }
+
+    /// As if the actions before this one had passed.
+    pub fn starting_at(&self, action: &str) -> Self {
+        let actions = self.actions.iter().skip_while(|it| it["name"] != action).cloned().collect();
+        Self { actions, ..self.clone() }
     }
 
     pub fn prove(&self, instance: &str) -> Answer {
@@ -61,7 +74,11 @@ impl<'a> Pod<'a> {
             eprint!("{} {instance}: {said}", action.text("/name"));
             assert!(!said.contains("s3cret"), "the password was printed");
             if !output.status.success() {
-                return if action["name"] == "connect" { Answer::Untaken } else { Answer::No };
+                return match action.text("/name") {
+                    "connect" => Answer::Untaken,
+                    "recoverable" => Answer::Never,
+                    _ => Answer::No,
+                };
             }
         }
         Answer::Yes
@@ -72,6 +89,7 @@ impl<'a> Pod<'a> {
             "$(KB_CLUSTER_NAME)" => "shop".to_owned(),
             "$(KB_CLUSTER_COMP_NAME)" => self.component.to_owned(),
             "$(INSTANCE)" => instance.to_owned(),
+            "$(PEER)" => self.peer.clone(),
             _ => {
                 assert!(!word.replace("$$", "").contains('$'), "a request's parameters could get into {word}");
                 word.replace("$$", "$")

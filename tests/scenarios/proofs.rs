@@ -2,7 +2,7 @@
 
 use kbheal_testbed::*;
 use serde_json::{Value, json};
-use tokio::{io::AsyncWriteExt, net::TcpListener};
+use tokio::{io::AsyncWriteExt, net::TcpListener, sync::watch};
 
 use crate::{policy::Policy, world::*};
 
@@ -120,8 +120,7 @@ async fn a_proof_that_cannot_be_taken_keeps_the_old_volume_until_a_person_vouche
 }
 
 /// The lab runs such a proof through the real operator. Here the test gives the verdicts.
-#[tokio::test]
-async fn a_custom_request_is_the_proof_where_a_password_is_needed() {
+async fn with_custom_proof() -> World {
     let world = World::on(Bed::builder().stand_in()).await;
     let api_version = Kind::OpsRequest.api_version(world.version());
     world.serve_ops_definitions(api_version).await;
@@ -129,19 +128,36 @@ async fn a_custom_request_is_the_proof_where_a_password_is_needed() {
     let recipe = Policy::recipe(&format!("{FROM_BACKUP}, proof: {{opsDefinition: in-step}}"));
     world.create_backed_up([ClusterSpec::new("shop")]).await;
     world.set_policies(&[Policy::node_gone(), recipe]);
+    world
+}
+
+async fn open_proof(world: &World) -> Value {
+    let is_open = |it: &Value| it["spec"]["type"] == "Custom" && it.phase() == "Running";
+    let asked = async || world.kbheal().requests().await.into_iter().find(is_open);
+    let request = eventually("kbheal asks", PATIENCE, asked).await;
+    let parameters = json!([{"name": "INSTANCE", "value": "shop-db-1"}, {"name": "PEER", "value": "shop-db-0"}]);
+    assert_eq!(request["spec"]["custom"]["components"], json!([{"componentName": "db", "parameters": parameters}]));
+    request
+}
+
+async fn end_proof(world: &World, request: &Value, phase: &str, action: &str) {
+    let details = json!({"db": {"progressDetails": [{"actionName": action, "status": phase}]}});
+    world.patch_status(Kind::OpsRequest, request.name(), json!({"phase": phase, "components": details})).await;
+}
+
+async fn answer_proof(world: &World, phase: &str, action: &str) {
+    let request = open_proof(world).await;
+    end_proof(world, &request, phase, action).await;
+    world.wait_until_gone(Kind::OpsRequest, request.name()).await;
+}
+
+#[tokio::test]
+async fn a_custom_request_is_the_proof_where_a_password_is_needed() {
+    let world = with_custom_proof().await;
     let proxy = world.proxy(&Kbheal::user());
     let _daemon = world.kbheal().replica("kbheal").through(&proxy).start().await;
     world.delete_node_of("shop-db-1").await;
-    let answer = async |phase: &str, action: &str| {
-        let is_open = |it: &Value| it["spec"]["type"] == "Custom" && it.phase() == "Running";
-        let asked = async || world.kbheal().requests().await.into_iter().find(is_open);
-        let request = eventually("kbheal asks", PATIENCE, asked).await;
-        let components = json!([{"componentName": "db", "parameters": [{"name": "INSTANCE", "value": "shop-db-1"}]}]);
-        assert_eq!(request["spec"]["custom"]["components"], components);
-        let details = json!({"db": {"progressDetails": [{"actionName": action, "status": phase}]}});
-        world.patch_status(Kind::OpsRequest, request.name(), json!({"phase": phase, "components": details})).await;
-        world.wait_until_gone(Kind::OpsRequest, request.name()).await;
-    };
+    let answer = async |phase, action| answer_proof(&world, phase, action).await;
     let objection = |incident: &Value| incident.text("/status/attempts/0/objection").to_owned();
 
     answer("Failed", "connect").await;
@@ -159,10 +175,74 @@ async fn a_custom_request_is_the_proof_where_a_password_is_needed() {
     };
     tokio::join!(answer("Succeed", "replication"), outage);
     let is_open = async || world.get(Kind::Incident, INCIDENT).await.phase() != "Healed";
-    stays("a yes that lay unread confirms nothing", secs(3), is_open).await;
+    stays("a yes that lay unread heals nothing", secs(3), is_open).await;
 
     answer("Succeed", "replication").await;
-    answer("Succeed", "replication").await;
+    wait_for_proof(&world, "Proven").await;
+}
+
+#[tokio::test]
+async fn a_proof_waits_for_the_request_that_is_left_and_its_never_ends_the_attempt() {
+    let world = with_custom_proof().await;
+    let mut daemon = world.run_again().await;
+    world.delete_node_of("shop-db-1").await;
+    let left = open_proof(&world).await;
+    daemon.kill().await;
+
+    let proxy = world.proxy(&Kbheal::user());
+    let _daemon = world.kbheal().replica("kbheal").through(&proxy).start().await;
+    let looks = proxy.inject(Match::read("/opsdefinitions/in-step"), Fault::Status(503));
+    looks.wait_for_hit().await;
+    let is_alone =
+        async || world.kbheal().requests().await.iter().filter(|it| it["spec"]["type"] == "Custom").count() == 1;
+    stays("no other request is made", secs(15), is_alone).await;
+
+    end_proof(&world, &left, "Succeed", "replication").await;
+    answer_proof(&world, "Failed", "recoverable").await;
+    answer_proof(&world, "Failed", "recoverable").await;
+    let why = world.expect_held(INCIDENT, &["ProofFailed"]).await;
+    assert!(why.contains("the replica cannot catch up"), "{why}");
+}
+
+/// Answers every request to the pod's address with the body that the returned channel holds.
+async fn answer_as(world: &World, pod: &str, port: &Port, body: Value) -> watch::Sender<Value> {
+    let pod = world.wait_for(Kind::Pod, pod, "is Ready", Object::is_ready).await;
+    let listener = TcpListener::bind((pod.text("/status/podIP"), port.number)).await.expect("the port is free");
+    let (sender, body) = watch::channel(body);
+    tokio::spawn(async move {
+        let mut open = vec![];
+        while let Ok((mut stream, _)) = listener.accept().await {
+            let _ = stream.readable().await;
+            let body = body.borrow().to_string();
+            let reply = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+            let _ = stream.write_all(reply.as_bytes()).await;
+            open.push(stream);
+        }
+    });
+    sender
+}
+
+#[tokio::test]
+async fn the_primary_is_asked_whether_its_engine_is_paused_and_where_it_stands() {
+    let world = World::start().await;
+    world.create_backed_up([ClusterSpec::new("shop").replicas(2)]).await;
+    let port = Port::reserve().unwrap();
+    let http = format!("port: {}, path: /, paused: pause, passes: 'reply.pod.rows == reply.primary.rows'", port.number);
+    let primary = answer_as(&world, "shop-db-0", &port, json!({"rows": 2, "pause": true})).await;
+    let recipe = Policy::recipe(&format!("{FROM_BACKUP}, proof: {{http: {{{http}}}}}"));
+    let _daemon = world.run(&[Policy::node_gone(), recipe]).await;
+
+    world.delete_node_of("shop-db-1").await;
+    let why = world.expect_held(INCIDENT, &["UnsafeForEngine"]).await;
+    assert!(why.contains("shop-db-0 says that the engine's own management is paused"), "{why}");
+    assert_eq!(world.kbheal().requests().await, [] as [Value; 0]);
+
+    world.command(&["approve", INCIDENT, "--override", "UnsafeForEngine"]).await;
+    let last = |incident: &Value| incident.items("/status/attempts").last().cloned().unwrap_or_default();
+    world.wait_for(Kind::Incident, INCIDENT, "is rebuilt", |it| last(it)["succeeded"] == true).await;
+    let _replica = answer_as(&world, "shop-db-1", &port, json!({"rows": 1})).await;
+    world.wait_for(Kind::Incident, INCIDENT, "is behind", |it| last(it).text("/objection").contains("`passes`")).await;
+    primary.send_replace(json!({"rows": 1}));
     wait_for_proof(&world, "Proven").await;
 }
 
@@ -171,9 +251,54 @@ async fn a_rebuild_by_hand_follows_the_recipe_unless_it_names_a_backup() {
     let world = World::start().await;
     world.create_backed_up([ClusterSpec::new("shop")]).await;
     let daemon = world.run(&[Policy::node_gone(), Policy::recipe("from: [{source: Replica}]")]).await;
-    for (instance, flags, backup) in [("shop-db-1", &[][..], ""), ("shop-db-2", &["--backup=shop-nightly"], "shop-nightly")] {
+    for (instance, flags, backup) in
+        [("shop-db-1", &[][..], ""), ("shop-db-2", &["--backup=shop-nightly"], "shop-nightly")]
+    {
         world.corrupt(instance, "a fault that no policy knows\n").await;
         world.command(&[&["rebuild", instance], flags].concat()).await;
         assert_eq!(world.expect_healed_once(&daemon, instance).await.text(BACKUP), backup);
     }
+}
+
+/// The simulated kubelets run no helper pod, so the test says how each ends.
+#[tokio::test]
+#[ignore = "needs the real operator"]
+async fn the_real_operator_runs_the_shipped_proof_and_one_that_declares_no_peer() {
+    let world = World::start().await;
+    assert!(world.has_real_operator(), "set KUBEBLOCKS_BIN");
+    let folder = if world.version() == Version::V0_9 { "proofs-0.9" } else { "proofs" };
+    let shipped = repository_text(&format!("deploy/kustomize/{folder}/rendered.yaml"));
+    let shipped: Vec<Value> = serde_saphyr::from_str_multiple(&shipped).unwrap();
+    let shipped = shipped.iter().find(|it| it.name() == "kbheal-mysql").unwrap();
+    let mut own = shipped.clone();
+    own["metadata"]["name"] = "own".into();
+    let schema = &mut own["spec"]["parametersSchema"]["openAPIV3Schema"];
+    schema["properties"].as_object_mut().unwrap().remove("PEER");
+    schema["additionalProperties"] = false.into();
+    own["spec"]["actions"] = json!([{"name": "check", "failurePolicy": "Fail", "parameters": ["INSTANCE"],
+                                     "exec": {"podInfoExtractorName": "any", "command": ["true"]}}]);
+    world.apply_yaml(&format!("{shipped}\n---\n{own}")).await;
+    let policies =
+        |name| [Policy::node_gone(), Policy::recipe(&format!("{FROM_BACKUP}, proof: {{opsDefinition: {name}}}"))];
+    let _daemon = lose_a_replica(&world, &policies("kbheal-mysql")).await;
+    world.wait_for(Kind::Incident, INCIDENT, "is rebuilt", |it| it["status"]["attempts"][0]["succeeded"] == true).await;
+    world.set_jobs(JobKind::Restore, JobOutcome::Hold);
+
+    eventually("the replica is stale", PATIENCE, async || {
+        let pods = world.list(Kind::Pod).await;
+        for helper in pods.iter().filter(|it| it.text("/metadata/namespace") == "kb-system" && it.phase() == "Running")
+        {
+            let container = &helper["spec"]["containers"][0];
+            assert!(container.items("/env").contains(&json!({"name": "PEER", "value": "shop-db-0"})), "{container}");
+            let phase = if container["name"] == "recoverable" { "Failed" } else { "Succeeded" };
+            world.patch_status(Kind::Pod, &format!("kb-system/{}", helper.name()), json!({"phase": phase})).await;
+        }
+        world.get(Kind::Incident, INCIDENT).await.text("/status/attempts/0/message").contains("cannot catch up")
+    })
+    .await;
+
+    world.set_jobs(JobKind::Restore, JobOutcome::Succeed);
+    world.set_policies(&policies("own"));
+    let proven = wait_for_proof(&world, "Proven").await;
+    assert!(proven.text("/status/proof/message").contains("OpsDefinition own"), "{proven}");
 }

@@ -8,7 +8,7 @@ use hyper::body::Bytes;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
-/// Only the body of a success is read. `None` if the connection breaks or the body is over `largest` bytes.
+/// `None` if the connection breaks or the body is over `largest` bytes.
 pub(crate) async fn exchange(
     stream: TcpStream,
     address: SocketAddr,
@@ -20,10 +20,7 @@ pub(crate) async fn exchange(
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.ok()?;
     let reply = async move {
         let (head, body) = sender.send_request(request).await.ok()?.into_parts();
-        match head.status.is_success() {
-            true => Some((head.status, Limited::new(body, largest).collect().await.ok()?.to_bytes())),
-            false => Some((head.status, Bytes::new())),
-        }
+        Some((head.status, Limited::new(body, largest).collect().await.ok()?.to_bytes()))
     };
     // The connection ends when the reply has been read and its sender dropped.
     tokio::join!(reply, connection).0

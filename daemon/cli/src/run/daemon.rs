@@ -41,9 +41,9 @@ pub struct Daemon {
     pub(super) journal: Journal,
     /// Calls to sidecars that are under way, each with its run and its start.
     pub(super) calls: JoinSet<(Key, Time, ActionResult)>,
-    /// Proofs that are being taken. However long one takes, it delays nothing else. Each notes when its answer came,
+    /// Proofs that are being taken. However long one takes, it delays nothing else. Each dates its answer,
     /// since that can wait here behind a slow API server.
-    pub(super) proofs: JoinSet<(ProofAnswer, Time, ProofCall)>,
+    pub(super) proofs: JoinSet<((ProofAnswer, Time), ProofCall)>,
     pub(super) surroundings: Surroundings,
     /// `None` in a dry run, which writes nothing and so needs no Lease.
     leaderships: Option<watch::Receiver<Option<Leadership>>>,
@@ -98,8 +98,8 @@ impl Daemon {
                     self.driver.call_ended(&run, started_at, answer);
                     true
                 }
-                Some(Ok((answer, received_at, call))) = self.proofs.join_next() => {
-                    self.driver.proof_answered(&call, answer, received_at);
+                Some(Ok(((answer, dated), call))) = self.proofs.join_next() => {
+                    self.driver.proof_answered(&call, answer, dated);
                     true
                 }
                 Some(()) = new_leadership => self.leadership().map(|leadership| leadership.term) != self.term,

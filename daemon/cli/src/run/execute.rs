@@ -46,7 +46,7 @@ impl Daemon {
                     self.write_permit()?;
                 }
                 let (api, call) = (self.api.clone(), (**call).clone());
-                self.proofs.spawn(async move { (proof::take(&api, &call).await, Utc::now(), call) });
+                self.proofs.spawn(async move { (proof::take(&api, &call).await, call) });
             }
             Effect::Warn(Warning::MassOutage, evidence) => {
                 tracing::warn!(cause = evidence, "an outage holds all healing");

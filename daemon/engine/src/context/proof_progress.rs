@@ -31,6 +31,8 @@ pub(crate) struct ProofProgress {
     answer: Option<LastAnswer>,
     /// The last yes or no that was confirmed, and when. One answer to the contrary does not end it.
     confirmed: Option<(bool, Time)>,
+    /// When the engine last said that it is paused, unless it has given a verdict without that since.
+    paused_at: Option<Time>,
     /// Set for an instance that has not been rebuilt.
     pub(super) routine: Option<Routine>,
     pub(super) evaluated_as: Option<bool>,
@@ -48,12 +50,22 @@ struct Readiness {
 
 #[derive(Debug)]
 pub(crate) struct LastAnswer {
-    pub asked_at: Time,
+    asked_at: Time,
+    /// Never `Paused`.
     pub verdict: ProofAnswer,
     /// A yes or a no counts once it is repeated: a replica that retries in vain looks connected for an instant, and a
     /// check can fail for reasons of its own.
     pub is_confirmed: bool,
+    /// It has said `Never` twice in a row.
+    is_hopeless: bool,
     received_at: Time,
+}
+
+impl LastAnswer {
+    /// Whether the replica has had all the time that could help it.
+    pub fn is_final(&self, deadline: Time) -> bool {
+        self.is_hopeless || (self.is_confirmed && self.asked_at >= deadline)
+    }
 }
 
 impl ProofProgress {
@@ -88,6 +100,7 @@ impl ProofProgress {
             asking: None,
             answer: None,
             confirmed: None,
+            paused_at: None,
             routine: None,
             evaluated_as: None,
         }
@@ -153,21 +166,32 @@ impl ProofProgress {
         self.confirmed.filter(|(_, at)| !age.has_passed(*at, now)).map(|(passes, _)| passes)
     }
 
+    pub fn is_paused(&self, age: Duration, now: Time) -> bool {
+        self.paused_at.is_some_and(|at| !age.has_passed(at, now))
+    }
+
     pub fn asked(&mut self, call: &ProofCall) {
         self.asking = Some(call.asked_at);
     }
 
     /// An answer to a question from before a change is dropped.
-    pub fn answered(&mut self, call: &ProofCall, verdict: ProofAnswer, received_at: Time) {
-        if self.asking.take_if(|asked_at| *asked_at == call.asked_at).is_some() {
-            let is_confirmed = match (&verdict, self.answer.as_ref().map(|last| &last.verdict)) {
-                (ProofAnswer::Yes, Some(ProofAnswer::Yes)) | (ProofAnswer::No(_), Some(ProofAnswer::No(_))) => true,
-                (verdict, _) => !matches!(verdict, ProofAnswer::Yes | ProofAnswer::No(_)),
-            };
-            if is_confirmed && matches!(verdict, ProofAnswer::Yes | ProofAnswer::No(_)) {
-                self.confirmed = Some((verdict == ProofAnswer::Yes, received_at));
-            }
-            self.answer = Some(LastAnswer { asked_at: call.asked_at, verdict, is_confirmed, received_at });
+    pub fn answered(&mut self, call: &ProofCall, answer: ProofAnswer, received_at: Time) {
+        let Some(asked_at) = self.asking.take_if(|asked_at| *asked_at == call.asked_at) else { return };
+        let (mut verdict, paused_at) = match answer {
+            ProofAnswer::Paused(verdict) => (*verdict, Some(received_at)),
+            silence if silence.passes().is_none() => (silence, self.paused_at),
+            verdict => (verdict, None),
+        };
+        self.paused_at = paused_at;
+        if self.routine.as_ref().is_some_and(|routine| !routine.judges) {
+            verdict = ProofAnswer::Untaken("it was asked only about a pause".to_owned());
         }
+        let earlier = self.answer.as_ref().map(|last| &last.verdict);
+        let is_confirmed = verdict.passes().is_none() || verdict.passes() == earlier.and_then(ProofAnswer::passes);
+        let is_hopeless = matches!((&verdict, earlier), (ProofAnswer::Never(_), Some(ProofAnswer::Never(_))));
+        if is_confirmed && let Some(passes) = verdict.passes() {
+            self.confirmed = Some((passes, received_at));
+        }
+        self.answer = Some(LastAnswer { asked_at, verdict, is_confirmed, is_hopeless, received_at });
     }
 }

@@ -1,7 +1,7 @@
-//! Proofs of replicas that have not been rebuilt: for a policy that reads them, and before a switchover.
+//! Proofs of replicas that have not been rebuilt: for a policy that reads them, before a switchover, and to learn of a pause.
 
 use kbheal_model::{
-    InstanceId, Key, Kind,
+    InstanceId, Key, Kind, Pod,
     facts::Facts,
     hold::Hold,
     incident::{Incident, Motive},
@@ -24,6 +24,8 @@ const MOST_AT_ONCE: usize = 32;
 pub(crate) struct Routine {
     probe: Probe,
     pace: Pace,
+    /// Otherwise it is asked only whether the engine is paused.
+    pub(super) judges: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -35,8 +37,21 @@ enum Pace {
 }
 
 impl Context {
-    /// `None` if nothing turns on the instance's proof, or if that would mean nothing now.
     pub(super) fn routine_for(&self, group: &ReplicaGroup, instance: &Instance, facts: &Facts) -> Option<Routine> {
+        self.routine_to_judge(group, instance, facts).or_else(|| self.routine_to_see_a_pause(group, instance))
+    }
+
+    /// A lost replica cannot say that its engine is paused, so its peers are asked, the primary too.
+    fn routine_to_see_a_pause(&self, group: &ReplicaGroup, instance: &Instance) -> Option<Routine> {
+        let open = self.incidents_of_set(group).filter(|incident| incident.is_open());
+        let is_under_way = open.map(|incident| incident.active_attempt().is_some()).max()?;
+        let probe = self.policies.recipe_for(&group.component.definition)?.spec.proof.as_ref()?.probe()?;
+        let pace = if is_under_way { Pace::Watched } else { Pace::AtRest };
+        (instance.is_healthy() && probe.shows_a_pause()).then_some(Routine { probe, pace, judges: false })
+    }
+
+    /// `None` if nothing turns on the instance's proof, or if that would mean nothing now.
+    fn routine_to_judge(&self, group: &ReplicaGroup, instance: &Instance, facts: &Facts) -> Option<Routine> {
         let incident_of = |instance| self.open_incident(&group.id_of(instance));
         let is_leaving =
             |it: &&Incident| it.status.motive == Some(Motive::Move) && Hold::only_await_a_handover(&it.status.holds);
@@ -57,7 +72,25 @@ impl Context {
         let is_affordable =
             |probe: &Probe| probe.is_cheap() || (matches!(pace, Pace::Heir(_)) && !self.is_observing_only());
         let probe = proof.probe().filter(is_affordable)?;
-        (instance.is_healthy() && means_something).then_some(Routine { probe, pace })
+        (instance.is_healthy() && means_something).then_some(Routine { probe, pace, judges: true })
+    }
+
+    /// An instance that has lately said that the component's engine is paused.
+    pub(crate) fn witness_of_pause<'a>(&self, group: &'a ReplicaGroup, now: Time) -> Option<&'a Instance<'a>> {
+        let says_so =
+            |one: &&Instance| self.proofs.get(&group.id_of(one)).is_some_and(|it| it.is_paused(GOOD_FOR, now));
+        group.instances.iter().find(says_so)
+    }
+
+    /// `None` also if two peers claim a role that only one can have, since either may be the former primary.
+    pub(crate) fn primary_to_compare<'a>(&self, group: &ReplicaGroup<'a>, instance: &Instance<'a>) -> Option<&'a Pod> {
+        let mut primaries = group.peers_of(instance).filter(|peer| peer.is_healthy() && group.is_primary(peer));
+        let primary = primaries.next()?;
+        let recipe = self.policies.recipe_for(&group.component.definition)?;
+        if primaries.next().is_some() && !recipe.spec.several_primaries {
+            return None;
+        }
+        primary.pod
     }
 
     /// What the routine proof says, if it has said so twice and at most this long ago.
@@ -82,7 +115,7 @@ impl Context {
     pub(crate) fn routine_proofs(&self, now: Time) -> impl Iterator<Item = Step> {
         let open = self.proofs.values().filter(|progress| progress.is_being_asked()).count();
         let due = self.proofs.iter().filter_map(move |(id, progress)| {
-            let Routine { probe, pace } = progress.routine.as_ref()?;
+            let Routine { probe, pace, judges } = progress.routine.as_ref()?;
             let pause = match *pace {
                 Pace::AtRest => AT_REST,
                 Pace::Watched => WATCHED,
@@ -90,14 +123,18 @@ impl Context {
                     Duration::seconds(Duration::between(since, now).as_seconds() / 10).clamp(WATCHED, GOOD_FOR)
                 }
             };
-            progress.is_due_after(pause, self.options.settle, now).then_some(())?;
+            // A pause has to be known before a rebuild's request goes out.
+            let settle = if *judges { self.options.settle } else { Duration::default() };
+            progress.is_due_after(pause, settle, now).then_some(())?;
             let group = ReplicaGroup::find(&self.snapshot, &id.set())?;
-            let pod = group.instance(&id.name)?.pod?;
+            let instance = group.instance(&id.name)?;
+            let pod = instance.pod?;
             let call = ProofCall {
                 probe: probe.clone(),
                 pod: Key::new(&id.namespace, &id.name),
                 pod_uid: pod.uid.clone(),
                 watched: Some(pod.clone()),
+                peer: self.primary_to_compare(&group, instance).cloned(),
                 cluster: id.cluster.clone(),
                 component: group.name_in_requests().clone(),
                 incident: Default::default(),

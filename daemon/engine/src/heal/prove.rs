@@ -74,7 +74,7 @@ impl<'a> IncidentReconciler<'a> {
                 let judgement = match last {
                     None => Judgement::Pending,
                     Some(_) if progress.has_old_yes(self.now) => Judgement::PassedEarlier,
-                    Some(last) => weigh(proof, &last.verdict, last.is_confirmed && last.asked_at >= deadline, trial),
+                    Some(last) => weigh(proof, &last.verdict, last.is_final(deadline), trial),
                 };
                 return (judgement, self.question(subject, proof, progress, deadline));
             }
@@ -92,6 +92,7 @@ impl<'a> IncidentReconciler<'a> {
             pod: pod.key.clone(),
             pod_uid: pod.uid.clone(),
             watched: None,
+            peer: self.context.primary_to_compare(subject.group, subject.instance).cloned(),
             cluster: subject.group.cluster.key.name.clone(),
             component: subject.group.name_in_requests().clone(),
             incident: self.incident.key.name.clone(),
@@ -173,7 +174,7 @@ impl<'a> IncidentReconciler<'a> {
 /// A no stands until there is a yes: silence after it clears nothing.
 fn weigh(proof: &Proof, verdict: &ProofAnswer, is_final: bool, trial: &mut Trial) -> Judgement {
     let name = proof.probe().map(|probe| shortened(&probe.to_string(), 200)).unwrap_or_default();
-    if let ProofAnswer::No(why) = verdict {
+    if let ProofAnswer::No(why) | ProofAnswer::Never(why) = verdict {
         trial.objection = Some(format!("Its proof, {name}, says no: {why}."));
     }
     let not_taken = |why: &str| {

@@ -1,55 +1,63 @@
 //! Takes a recipe's proof. Every way is bounded in time and size, and none needs a Secret or an exec.
 
 mod custom;
+mod over_http;
 mod surroundings;
 
-use std::{
-    net::{IpAddr, SocketAddr},
-    time::Duration,
-};
+use std::net::{IpAddr, SocketAddr};
 
-use http::Request;
+use chrono::Utc;
 use kbheal_model::{
-    Kind, Pod, Stored, Text,
+    Key, Kind, Pod, Stored, Text,
     facts::{ProofPodFacts, ProofVariables},
+    time::Time,
 };
-use kbheal_policy::recipe::{HttpProof, Probe, ProofAnswer, ProofCall};
+use kbheal_policy::recipe::{Probe, ProofAnswer, ProofCall};
+pub use over_http::over_http;
 use serde_json::Value;
 pub use surroundings::Surroundings;
-use tokio::{net::TcpStream, time::timeout};
 
-use crate::{Api, Result, decode, error::Tolerate, pod_http::exchange};
+use crate::{Api, Result, decode, error::Tolerate};
 
-const ANSWER_WITHIN: Duration = Duration::from_secs(5);
-const LARGEST_BODY: usize = 1 << 20;
-
-pub async fn take(api: &Api, call: &ProofCall) -> ProofAnswer {
+/// Also returns the time that the answer dates from, which an outage of the API server can put well before its arrival.
+pub async fn take(api: &Api, call: &ProofCall) -> (ProofAnswer, Time) {
     ask(api, call).await.unwrap_or_else(|error| match error.is_refusal() {
-        true => ProofAnswer::Impossible(format!("the API server refused: {error}")),
-        false => ProofAnswer::Untaken(error.to_string()),
+        true => (ProofAnswer::Impossible(format!("the API server refused: {error}")), Utc::now()),
+        false => (ProofAnswer::Untaken(error.to_string()), Utc::now()),
     })
 }
 
-async fn ask(api: &Api, call: &ProofCall) -> Result<ProofAnswer> {
-    // An address passes to other pods, so a verdict on a rebuild goes by a fresh read. So do the ports of a pod on its host's network.
-    let (pod, whole) = match call.watched.clone().filter(|pod| pod.ip != pod.host_ip) {
-        Some(pod) => (Some(pod), Value::Null),
-        None => {
-            let whole: Value = api.fetch(api.resource(Kind::Pod), &call.pod).await.tolerate(404)?.unwrap_or_default();
-            (decode::object(Kind::Pod, &whole.to_string()).ok().as_ref().and_then(Pod::from_object).cloned(), whole)
+async fn ask(api: &Api, call: &ProofCall) -> Result<(ProofAnswer, Time)> {
+    let Some((pod, whole)) = current(api, &call.pod, &call.pod_uid, call.watched.as_ref()).await? else {
+        return Ok((ProofAnswer::Untaken("the pod is gone".to_owned()), Utc::now()));
+    };
+    let answer = match &call.probe {
+        Probe::Cel(condition) => condition.verdict(&variables(&pod)),
+        Probe::Http(proof) => {
+            let primary = match call.peer.as_ref().filter(|_| proof.asks_primary()) {
+                Some(peer) => current(api, &peer.key, &peer.uid, call.watched.as_ref().and(Some(peer))).await?,
+                None => None,
+            };
+            let primary = primary.and_then(|(peer, whole)| own_address(&peer, &whole, proof.port.get()).ok());
+            match own_address(&pod, &whole, proof.port.get()) {
+                Ok(address) => over_http(address, primary, proof).await,
+                Err(why) => ProofAnswer::Impossible(why),
+            }
         }
+        Probe::OpsDefinition(definition) => return custom::run(api, call, definition).await,
     };
-    let Some(pod) = pod.as_ref().filter(|pod| pod.uid == call.pod_uid) else {
-        return Ok(ProofAnswer::Untaken("the pod is gone".to_owned()));
-    };
-    Ok(match &call.probe {
-        Probe::Cel(condition) => condition.verdict(&variables(pod)),
-        Probe::Http(proof) => match own_address(pod, &whole, proof.port.get()) {
-            Ok(address) => over_http(address, proof).await,
-            Err(why) => ProofAnswer::Impossible(why),
-        },
-        Probe::OpsDefinition(definition) => custom::run(api, call, definition).await?,
-    })
+    Ok((answer, Utc::now()))
+}
+
+/// The pod unless it is gone, and its JSON if it was read. An address passes to other pods, so a verdict on a rebuild
+/// goes by a fresh read. So do the ports of a pod on its host's network.
+async fn current(api: &Api, key: &Key, uid: &Text, watched: Option<&Pod>) -> Result<Option<(Pod, Value)>> {
+    if let Some(pod) = watched.filter(|pod| pod.ip != pod.host_ip) {
+        return Ok(Some((pod.clone(), Value::Null)));
+    }
+    let whole: Value = api.fetch(api.resource(Kind::Pod), key).await.tolerate(404)?.unwrap_or_default();
+    let pod = decode::object(Kind::Pod, &whole.to_string()).ok().as_ref().and_then(Pod::from_object).cloned();
+    Ok(pod.filter(|pod| pod.uid == *uid).map(|pod| (pod, whole)))
 }
 
 fn variables(pod: &Pod) -> ProofVariables {
@@ -78,24 +86,6 @@ fn own_address(pod: &Pod, whole: &Value, port: u16) -> std::result::Result<Socke
     };
     let ip = pod.ip.parse().ok().filter(is_plausible);
     ip.map(|ip| SocketAddr::new(ip, port)).ok_or_else(|| "the pod's status has no usable address".to_owned())
-}
-
-pub async fn over_http(address: SocketAddr, proof: &HttpProof) -> ProofAnswer {
-    let Ok(Ok(stream)) = timeout(ANSWER_WITHIN, TcpStream::connect(address)).await else {
-        return ProofAnswer::Untaken(format!("{address} cannot be reached; a NetworkPolicy may have to let kbheal in"));
-    };
-    let reply = exchange(stream, address, Request::get(&proof.path.0), String::new(), LARGEST_BODY);
-    let Ok(Some((status, body))) = timeout(ANSWER_WITHIN, reply).await else {
-        let seconds = ANSWER_WITHIN.as_secs();
-        return ProofAnswer::Untaken(format!("{address} sent no whole answer of at most 1 MiB within {seconds} s"));
-    };
-    match status.as_u16() {
-        200..300 if proof.matches.as_ref().is_none_or(|pattern| pattern.0.is_match(&body)) => ProofAnswer::Yes,
-        200..300 => ProofAnswer::No("the answer lacks what `matches` asks for".to_owned()),
-        // These are about the request, and say nothing of the replica.
-        code @ (300..=401 | 403..=405 | 407) => ProofAnswer::Untaken(format!("the answer was HTTP {code}")),
-        code => ProofAnswer::No(format!("the answer was HTTP {code}")),
-    }
 }
 
 #[test]

@@ -33,6 +33,9 @@ pub struct RecipeSpec {
     pub several_primaries: bool,
     /// What Recommended stands for beside a healthy peer, in order. An empty list leaves the rebuild to a person.
     pub from: Vec<Recommendation>,
+    /// A continuous backup purges the log that a restored replica needs, so NewBackup comes first while one runs.
+    #[serde(default)]
+    pub archiving_purges_log: bool,
     /// The backup methods that Recommended may restore when no other copy is left. By default, any.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub last_copy: Option<Vec<String>>,

@@ -2,6 +2,7 @@
 
 mod format;
 mod proof;
+mod reply;
 
 use std::sync::LazyLock;
 

@@ -1,6 +1,6 @@
 //! A recipe's proof: the question that shows whether a rebuilt replica has its data.
 
-use std::{fmt, num::NonZeroU16};
+use std::{fmt, num::NonZeroU16, sync::Arc};
 
 use kbheal_model::{
     Key, Pod, Text,
@@ -12,10 +12,11 @@ use regex::bytes::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::reply::ReplyVariables;
 use crate::{
     Bindings, Expression,
     fields::{self, positive, present, regex_fault},
-    problem::Flaw,
+    problem::{Flaw, Gravity},
 };
 
 /// What a rebuilt replica must pass to be Healed. It has one of `cel`, `http` and `opsDefinition`.
@@ -27,7 +28,7 @@ pub struct Proof {
     pub cel: Option<Expression<ProofVariables>>,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub http: Option<HttpProof>,
-    /// The OpsDefinition of a Custom OpsRequest, which gets the pod's name as the parameter INSTANCE.
+    /// The OpsDefinition of a Custom OpsRequest, which gets the pod's name as INSTANCE and the primary's as PEER.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     ops_definition: Option<fields::Name>,
     /// How long the replica may take to pass, from its first readiness.
@@ -50,6 +51,15 @@ pub struct HttpProof {
     /// A regular expression that the body must match as well.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub matches: Option<BodyPattern>,
+    /// A regular expression that every body from the engine matches. Any other reply, such as a proxy's, is no answer.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub signature: Option<BodyPattern>,
+    /// A CEL condition on the JSON bodies `reply.pod` and `reply.primary`. It decides in place of the status.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub passes: Option<Expression<ReplyVariables>>,
+    /// A regular expression that the body matches while the engine is paused, and would not start a rebuilt replica.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub paused: Option<BodyPattern>,
 }
 
 /// One way to put the question.
@@ -68,6 +78,8 @@ pub struct ProofCall {
     pub pod_uid: Text,
     /// The pod as the watch has it. A routine proof goes by that, and costs the API server nothing.
     pub watched: Option<Pod>,
+    /// The primary to compare with, as the watch has it.
+    pub peer: Option<Pod>,
     pub cluster: Text,
     /// As an OpsRequest names it: a shard goes by its sharding.
     pub component: Text,
@@ -80,10 +92,14 @@ pub struct ProofCall {
 pub enum ProofAnswer {
     Yes,
     No(String),
+    /// A no that no wait will change.
+    Never(String),
     /// There was no answer this time.
     Untaken(String),
     /// There will be none until a person has put something right.
     Impossible(String),
+    /// One of the others, from an engine which says that it is paused.
+    Paused(Box<ProofAnswer>),
 }
 
 fn half_an_hour() -> Duration {
@@ -106,8 +122,30 @@ impl Proof {
     }
 
     pub(super) fn flaw(&self) -> Option<Flaw> {
-        (self.probes().count() != 1)
-            .then(|| Flaw::in_key(&["spec", "proof"], "a proof has exactly one of `cel`, `http` and `opsDefinition`"))
+        if self.probes().count() != 1 {
+            let message = "a proof has exactly one of `cel`, `http` and `opsDefinition`";
+            return Some(Flaw::in_key(&["spec", "proof"], message));
+        }
+        let fault = self.http.as_ref()?.passes.as_ref()?.faults(&[]).find(|fault| fault.gravity != Gravity::Warning)?;
+        Some(Flaw::in_key(&["spec", "proof", "http", "passes"], &fault.message))
+    }
+}
+
+impl HttpProof {
+    pub fn asks_primary(&self) -> bool {
+        self.passes.as_ref().is_some_and(|passes| passes.reads("reply.primary"))
+    }
+}
+
+impl ProofAnswer {
+    /// `None` if it is neither a yes nor a no.
+    pub fn passes(&self) -> Option<bool> {
+        match self {
+            Self::Yes => Some(true),
+            Self::No(_) | Self::Never(_) => Some(false),
+            Self::Untaken(_) | Self::Impossible(_) => None,
+            Self::Paused(verdict) => verdict.passes(),
+        }
     }
 }
 
@@ -125,6 +163,10 @@ impl Probe {
     /// The operator starts pods for a Custom OpsRequest.
     pub fn is_cheap(&self) -> bool {
         !matches!(self, Self::OpsDefinition(_))
+    }
+
+    pub fn shows_a_pause(&self) -> bool {
+        matches!(self, Self::Http(http) if http.paused.is_some())
     }
 }
 
@@ -156,9 +198,10 @@ impl TryFrom<String> for UrlPath {
     }
 }
 
+/// Shared, since each call has a copy of its proof, and a copy of a `Regex` has to build its cache again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct BodyPattern(pub Regex);
+pub struct BodyPattern(pub Arc<Regex>);
 
 fixed_schema!(BodyPattern, {"type": "string", "minLength": 1, "x-check": "body-pattern"});
 
@@ -167,8 +210,8 @@ impl TryFrom<String> for BodyPattern {
 
     fn try_from(pattern: String) -> Result<Self, String> {
         Regex::new(&pattern)
-            .map(Self)
-            .map_err(|error| format!("`matches` is not a regular expression: {}", regex_fault(&error)))
+            .map(|regex| Self(regex.into()))
+            .map_err(|error| format!("this is not a regular expression: {}", regex_fault(&error)))
     }
 }
 

@@ -1,5 +1,6 @@
 {{- /* The proofs that need a database's password. The recipes name them, so all releases of a cluster share them. */}}
 {{- if .Values.opsDefinitions.install }}
+{{- $actions := dict "mysql" (list "connect" "recoverable" "replication") "redis" (list "connect" "replication") }}
 {{- range $api := list "operations.kubeblocks.io/v1alpha1" "apps.kubeblocks.io/v1alpha1" }}
 {{- if $.Capabilities.APIVersions.Has (print $api "/OpsDefinition") }}
 {{- /* No container's name means the first, as the name differs among the relatives of Redis. */}}
@@ -31,14 +32,19 @@ spec:
           type: string
           pattern: ^[a-z0-9][-a-z0-9]*$
           maxLength: 63
+        PEER:
+          description: The name of the primary's pod. Without it the action connect fails.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
   podInfoExtractors:
     - name: any
       podSelector: {multiPodSelectionPolicy: Any}
   actions:
-    {{- range list "connect" "replication" }}
+    {{- range get $actions $engine }}
     - name: {{ . }}
       failurePolicy: Fail
-      parameters: [INSTANCE]
+      parameters: [INSTANCE, PEER]
       exec:
         podInfoExtractorName: any
         containerName: {{ quote $container }}
@@ -53,6 +59,7 @@ spec:
           - $(KB_CLUSTER_NAME)
           - $(KB_CLUSTER_COMP_NAME)
           - $(INSTANCE)
+          - $(PEER)
     {{- end }}
 {{- end }}
 {{- end }}

@@ -18,6 +18,13 @@ pub(super) fn of_source(case: &Case, offer: &Offer) -> Option<String> {
     if let Some(why) = harms.empty_volume.as_ref().filter(|_| is_blank) {
         return Some(format!("An empty volume would do harm. {why}"));
     }
+    // A paused engine neither fills an empty volume nor starts on a restored one.
+    if let Some(witness) = case.context.witness_of_pause(group, case.now) {
+        return Some(format!(
+            "{} says that the engine's own management is paused, so a rebuilt replica would not start. Resume it.",
+            witness.name
+        ));
+    }
     let recipe = &case.recipe?.spec;
     if is_blank && !offer.is_recommended && recipe.peers == Peers::Unrelated {
         return Some("The replicas do not copy from each other, so an empty volume would stay empty.".to_owned());

@@ -3,6 +3,7 @@
 use kbheal_model::{Method, Source, time::Duration};
 use kbheal_policy::recipe::{Peers, Recommendation};
 
+use super::newest_first;
 use crate::decide::case::Case;
 
 /// One source, never `Recommended`, with the recipe's limits on it.
@@ -56,5 +57,18 @@ fn recommended<'a>(case: &Case<'a>) -> Vec<Offer<'a>> {
         Some([]) => None,
         Some(methods) => Some(Offer { methods, ..any_backup }),
     };
-    beside_peers.chain(as_last_copy).collect()
+    let mut offers: Vec<Offer> = beside_peers.chain(as_last_copy).collect();
+    if recipe.archiving_purges_log && is_archiving(case) {
+        offers.sort_by_key(|offer| offer.source != Source::NewBackup);
+    }
+    offers
+}
+
+/// A continuous backup is Completed once it is switched off. One that has failed, as at a loss, has purged until then.
+fn is_archiving(case: &Case) -> bool {
+    newest_first(case).iter().any(|backup| {
+        backup.backup_type == "Continuous"
+            && backup.phase != "Completed"
+            && backup.cluster_uid == case.group.cluster.uid
+    })
 }

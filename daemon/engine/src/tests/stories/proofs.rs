@@ -1,5 +1,7 @@
 //! What `Healed` needs, and what it says when there is no proof.
 
+use kbheal_policy::recipe::ProofAnswer;
+
 use super::*;
 
 /// `DB1` has just become Ready on its new volume.
@@ -244,4 +246,112 @@ fn a_long_wait_for_a_proof_keeps_no_other_rebuild_waiting() {
     world.delete_node("n4");
     world.assert_heals(A0);
     assert_eq!(world.stage(DB1), Some(Stage::Verifying));
+}
+
+#[test]
+fn a_replica_that_will_never_catch_up_is_not_given_its_time() {
+    for (answer, requests) in [(ProofAnswer::Never("its log is gone".into()), 2), (ProofAnswer::No("behind".into()), 1)]
+    {
+        let mut world = World::new();
+        let redoes = json!({"rebuild": {"from": ["LatestFullBackup", "Replica"]}, "retry": {"backoff": "1s"}});
+        world.load(&[policy("node-gone", redoes), proving_recipe()]);
+        world.troubles.proof_answers.insert(DB1.into(), answer);
+        until_ready(&mut world);
+        world.pass("2m");
+        world.assert_requests(requests);
+    }
+}
+
+#[test]
+fn one_never_among_noes_ends_nothing() {
+    let mut world = with_proof(&["LatestFullBackup"]);
+    world.fates.push_back(Fate::RestoresStale);
+    until_ready(&mut world);
+    world.pass("1m");
+    let taken = world.proofs_taken;
+    world.troubles.proof_answers.insert(DB1.into(), ProofAnswer::Never("its log is gone".into()));
+    world.step_until(|world| world.proofs_taken > taken);
+    world.troubles.proof_answers.clear();
+    world.pass("5m");
+    assert_eq!(count(&world, DB1, Event::RebuildFailed), 0);
+}
+
+#[test]
+fn a_proof_compares_with_the_one_peer_that_is_the_primary_now() {
+    for (roles, several, peer) in [
+        (["primary", "secondary"], false, Some(DB0)),
+        (["secondary", "primary"], false, Some(DB2)),
+        (["primary", "primary"], false, None),
+        (["primary", "primary"], true, Some(DB0)),
+    ] {
+        let mut world = World::new();
+        let spec = json!({"severalPrimaries": several, "proof": {"opsDefinition": "check"}});
+        world.load(&[policy("node-gone", json!({})), recipe(spec)]);
+        until_ready(&mut world);
+        world.set_role(DB0, roles[0]);
+        world.set_role(DB2, roles[1]);
+        world.pass("10s");
+        world.now = span("1m").after(world.now);
+        let Effect::Prove(call) = step_after_reads(&mut world, |_| {}) else { panic!("no proof is taken") };
+        assert_eq!(call.peer.as_ref().map(|pod| pod.key.name.as_str()), peer);
+    }
+}
+
+/// The engine of two replicas is paused, and its primary says so.
+fn paused() -> World {
+    let mut world = World::with(Blueprint::on("db", &["n1", "n2"]));
+    let proof = json!({"http": {"port": 8008, "path": "/", "paused": "pause"}});
+    let from = json!([{"source": "Replica"}, {"source": "NewBackup"}]);
+    let recommended = policy("node-gone", json!({"rebuild": {"from": ["Recommended"]}}));
+    world.load(&[recommended, recipe(json!({"from": from, "proof": proof}))]);
+    let is_no_replica = ProofAnswer::No("it is the primary".into());
+    world.troubles.proof_answers.insert(DB0.into(), ProofAnswer::Paused(is_no_replica.into()));
+    world.pass("5m");
+    world
+}
+
+#[test]
+fn a_paused_engine_gets_no_rebuild_until_it_is_resumed() {
+    let causes: [Change; 2] = [|world| world.delete_node("n2"), |world| world.evacuate("n2", "ada")];
+    for cause in causes {
+        let mut world = paused();
+        assert_eq!(world.proofs_taken, 0, "nobody is asked while nothing is wrong");
+        cause(&mut world);
+        world.pass("20m");
+        world.assert_held(DB1, &[UnsafeForEngine]);
+        world.assert_recorded("db-mysql-0 says that the engine's own management is paused");
+        world.assert_requests(0);
+        let primary = InstanceId { name: DB0.into(), ..world.incident(DB1).unwrap().instance() };
+        assert_eq!(world.context().proof_fact(&primary, world.now), None, "the primary is not judged");
+
+        world.troubles.proof_answers.insert(DB0.into(), ProofAnswer::Untaken("no answer".into()));
+        world.pass("2m");
+        world.assert_requests(0);
+        world.troubles.proof_answers.clear();
+        world.pass("70s");
+        world.assert_requests(1);
+        world.assert_heals(DB1);
+        assert_eq!(world.incident(DB1).unwrap().last_swap().unwrap().source, Source::Replica);
+    }
+}
+
+#[test]
+fn a_pause_that_begins_just_before_the_rebuild_holds_it() {
+    let mut world = paused();
+    let answers = std::mem::take(&mut world.troubles.proof_answers);
+    world.delete_node("n2");
+    world.pass("4m50s");
+    world.troubles.proof_answers = answers;
+    world.pass("10m");
+    world.assert_held(DB1, &[UnsafeForEngine]);
+    world.assert_requests(0);
+}
+
+#[test]
+fn a_pause_hides_no_verdict() {
+    let mut world = with_proof(&["LatestFullBackup"]);
+    until_ready(&mut world);
+    world.troubles.proof_answers.insert(DB1.into(), ProofAnswer::Paused(ProofAnswer::Yes.into()));
+    world.assert_heals(DB1);
+    assert_eq!(proof(&world, DB1), Some(ProofResult::Proven));
 }

@@ -230,3 +230,23 @@ fn the_last_copy_of_postgresql_is_not_restored_by_wal_g() {
         world.assert_requests(usize::from(holds.is_empty()));
     }
 }
+
+#[test]
+fn mysql_takes_a_new_backup_while_a_continuous_one_purges_its_binlog() {
+    for (phase, may_take_backups, source) in [
+        ("Running", true, Source::NewBackup),
+        ("Failed", true, Source::NewBackup),
+        ("Completed", true, Source::LatestFullBackup),
+        ("Running", false, Source::LatestFullBackup),
+    ] {
+        let mut world = World::new();
+        world.change_policy(json!({"rebuild": {"from": ["Recommended"]}}));
+        world.context_mut().may_take_backups = may_take_backups;
+        world.add_backup("db", "db-binlog", |it| {
+            (it.backup_type, it.phase, it.taken) = ("Continuous".into(), phase.into(), None);
+        });
+        world.delete_node("n2");
+        world.assert_heals(DB1);
+        assert_eq!(world.incident(DB1).unwrap().status.attempts[0].source, source, "{phase}");
+    }
+}

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The start of every proof. KubeBlocks cannot pick a pod by name, so a proof runs in any Ready pod of the component,
-# which has a client and the password, and dials the instance from there.
-# Arguments: the action, the cluster, the full name of this pod's component, the instance.
+# which has a client and the password, and dials the instance and the primary from there.
+# Arguments: the action, the cluster, the full name of this pod's component, the instance, the primary.
 set -euo pipefail
 
 fail() {

@@ -1,44 +1,71 @@
 # shellcheck shell=bash
-# The instance replicates, and within 30 seconds has every transaction that its source has now. Running threads alone
-# say nothing of the rows, and a stuck replica may report no lag.
+# The instance follows the primary, has no transaction that the primary lacks, and within 30 seconds has every one that
+# the primary has now. Running threads alone say nothing of the rows, and a stuck replica may report no lag.
 action=$1
-host=$(host_of "${@:2}")
-port=${SERVICE_PORT:-3306}
 
-# Takes a host, a port, a statement and more options. The client uses TLS wherever the server offers it.
+# A failure of this action says that waiting is useless, so only `never` may fail it.
+hopeless=0
+[[ $action != recoverable ]] || trap 'exit $hopeless' EXIT
+never() {
+  hopeless=1
+  fail "$1"
+}
+
+host=$(host_of "$2" "$3" "$4")
+primary=$(host_of "$2" "$3" "$5")
+
+# Takes a host, a statement and more options. The client uses TLS wherever the server offers it.
 ask() {
   MYSQL_PWD=${MYSQL_ROOT_PASSWORD:-} timeout 40 mysql --no-defaults --protocol=TCP --connect-timeout=10 \
-    --user="${MYSQL_ROOT_USER:-root}" --host="$1" --port="$2" --batch --execute="$3" "${4:---skip-column-names}"
+    --user="${MYSQL_ROOT_USER:-root}" --host="$1" --port="${SERVICE_PORT:-3306}" --batch --execute="$2" \
+    "${3:---skip-column-names}"
+}
+
+# Takes a host and the end of a variable's name. The sets go into statements, so each is checked.
+gtids() {
+  local set
+  set=$(ask "$1" "SELECT REPLACE(@@global.gtid_$2, CHAR(10), '')" | sed -E 's/#[0-9]+//g') &&
+    [[ $set =~ ^[-0-9a-z_:,]*$ ]] && echo "$set"
 }
 
 field() {
   sed -n -E "s/^ *($1): //p" <<< "$status"
 }
 
-state=$(ask "$host" "$port" "SELECT MEMBER_STATE FROM performance_schema.replication_group_members
-                             WHERE MEMBER_ID = @@server_uuid")
-source=
-if [[ $state == ONLINE ]]; then
-  source=$(ask "$host" "$port" "SELECT MEMBER_HOST, MEMBER_PORT FROM performance_schema.replication_group_members
-                                WHERE MEMBER_ROLE = 'PRIMARY' AND MEMBER_STATE = 'ONLINE' LIMIT 1")
-else
-  # 5.7 knows only the second statement, and 8.4 only the first.
-  status=$(ask "$host" "$port" "SHOW REPLICA STATUS" --vertical 2> /dev/null ||
-    ask "$host" "$port" "SHOW SLAVE STATUS" --vertical)
-  state="receiver '$(field '[A-Za-z]+_IO_Running')', applier '$(field '[A-Za-z]+_SQL_Running')', group '$state'"
-  if [[ $state == "receiver 'Yes', applier 'Yes', "* ]]; then
-    source="$(field 'Source_Host|Master_Host') $(field 'Source_Port|Master_Port')"
-  fi
-fi
+# The instance is read first, or the primary's newest transactions would look like extra ones.
+own=$(gtids "$host" executed)
+# 5.7 knows only the second statement, and 8.4 only the first.
+status=$(ask "$host" "SHOW REPLICA STATUS" --vertical 2> /dev/null || ask "$host" "SHOW SLAVE STATUS" --vertical)
+source=$(field 'Source_UUID|Master_UUID')
 
-if [[ $source ]]; then
-  read -r source_host source_port <<< "$source"
-  wanted=$(ask "$source_host" "$source_port" "SELECT REPLACE(@@global.gtid_executed, CHAR(10), '')")
-  [[ $wanted =~ ^[-0-9a-z_:,]+$ ]] || fail "The source has no GTIDs to compare with."
-fi
+wanted=$(gtids "$primary" executed)
+[[ $wanted ]] || fail "$primary has no GTIDs to compare with."
+identity=$(ask "$primary" "SELECT @@server_uuid, @@read_only")
+read -r uuid read_only <<< "$identity"
+[[ $uuid =~ ^[-0-9a-f]+$ ]] || fail "$primary has no UUID."
+# A role's label can be out of date. The primary of a standby cluster is read-only too, but its replicas follow it.
+[[ $read_only == 0 || $source == "$uuid" ]] || fail "$primary is not the primary."
 [[ $action != connect ]] || exit 0
 
-[[ $source ]] || fail "$host does not replicate: $state."
-[[ $(ask "$host" "$port" "SELECT WAIT_FOR_EXECUTED_GTID_SET('$wanted', 30)") == 0 ]] ||
-  fail "$host lacks transactions that its source had 30 seconds ago."
+# A replica can have a transaction that the primary is still committing, as while that waits for an acknowledgement.
+committing=$(gtids "$primary" owned)
+has_extra=$(ask "$primary" "SELECT WAIT_FOR_EXECUTED_GTID_SET(GTID_SUBTRACT('$own', '$committing'), 10)")
+[[ $has_extra == 0 ]] || never "$host has transactions that $primary lacks."
+if [[ $source == "$uuid" && $(field Last_IO_Error) == *"fatal error 1236"* ]]; then
+  has_purged=$(ask "$primary" "SELECT GTID_SUBSET(@@global.gtid_purged, '$own')")
+  [[ $has_purged == 1 ]] || never "$primary has purged the binlog that $host needs."
+fi
+[[ $action != recoverable ]] || exit 0
+
+online=$(ask "$host" "SELECT COUNT(*) FROM performance_schema.replication_group_members
+                      WHERE MEMBER_STATE = 'ONLINE' AND MEMBER_ID IN (@@server_uuid, '$uuid')")
+if [[ $online != 2 ]]; then
+  threads="receiver '$(field '[A-Za-z]+_IO_Running')', applier '$(field '[A-Za-z]+_SQL_Running')'"
+  [[ $threads == "receiver 'Yes', applier 'Yes'" ]] || fail "$host is in no group with $primary, and has $threads."
+  # It may also follow a replica that is connected to the primary.
+  relays=$(ask "$primary" "SHOW REPLICAS" 2> /dev/null || ask "$primary" "SHOW SLAVE HOSTS")
+  [[ $source && "$uuid $relays" == *"$source"* ]] || fail "$host follows another server than $primary."
+fi
+[[ $(ask "$host" "SELECT WAIT_FOR_EXECUTED_GTID_SET('$wanted', 30)") == 0 ]] ||
+  fail "$host lacks transactions that $primary had 30 seconds ago."
 echo "$host is in step."
