@@ -23,8 +23,7 @@ spec:
       - '(?i)disk is full|error number (13|28)\b|does not have the access rights|unknown (variable|option)|Invalid MySQL server downgrade'
   advice: >-
     Beside a primary, use an xtrabackup backup that is younger than its oldest binlog. On an empty volume a replica never
-    catches up once any binlog has been purged. `SHOW REPLICA STATUS` says why a replica has stopped. A replica also fails
-    its proof if its `gtid_executed` has transactions that the primary's lacks, as after a restore from a former primary.
+    catches up once any binlog has been purged. `SHOW REPLICA STATUS` says why a replica has stopped.
   verified: >-
     MySQL 8.0.33 ran as processes. The proof passed a replica that had the rows, and failed one that was behind, had
     extra rows, followed a former primary, or whose binlog was purged. The restore by xtrabackup was read from the addon's
