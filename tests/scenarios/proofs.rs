@@ -232,7 +232,7 @@ async fn the_primary_is_asked_whether_its_engine_is_paused_and_where_it_stands()
     let recipe = Policy::recipe(&format!("{FROM_BACKUP}, proof: {{http: {{{http}}}}}"));
     let _daemon = world.run(&[Policy::node_gone(), recipe]).await;
 
-    world.delete_node_of("shop-db-1").await;
+    world.command(&["evacuate", &world.node_of("shop-db-1").await]).await;
     let why = world.expect_held(INCIDENT, &["UnsafeForEngine"]).await;
     assert!(why.contains("shop-db-0 says that the engine's own management is paused"), "{why}");
     assert_eq!(world.kbheal().requests().await, [] as [Value; 0]);

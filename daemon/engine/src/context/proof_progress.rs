@@ -166,6 +166,12 @@ impl ProofProgress {
         self.confirmed.filter(|(_, at)| !age.has_passed(*at, now)).map(|(passes, _)| passes)
     }
 
+    /// Whether it has not answered from `since` on, and has had less than `patience` to do so.
+    pub fn owes_answer(&self, since: Time, patience: Duration, now: Time) -> bool {
+        self.answer.as_ref().is_none_or(|last| last.received_at < since)
+            && !patience.has_passed(since.max(self.steady_since), now)
+    }
+
     pub fn is_paused(&self, age: Duration, now: Time) -> bool {
         self.paused_at.is_some_and(|at| !age.has_passed(at, now))
     }

@@ -1,5 +1,6 @@
 //! Proofs of replicas that have not been rebuilt: for a policy that reads them, before a switchover, and to learn of a pause.
 
+use chrono::TimeDelta;
 use kbheal_model::{
     InstanceId, Key, Kind, Pod,
     facts::Facts,
@@ -17,6 +18,8 @@ const AT_REST: Duration = Duration::minutes(1);
 /// While something turns on the answer.
 const WATCHED: Duration = Duration::seconds(5);
 const GOOD_FOR: Duration = Duration::minutes(5);
+/// How long a request waits to hear whether the engine is paused.
+const WORD_WITHIN: Duration = Duration::seconds(30);
 const MOST_AT_ONCE: usize = 32;
 
 /// How an instance is asked, and how often.
@@ -73,6 +76,15 @@ impl Context {
             |probe: &Probe| probe.is_cheap() || (matches!(pace, Pace::Heir(_)) && !self.is_observing_only());
         let probe = proof.probe().filter(is_affordable)?;
         (instance.is_healthy() && means_something).then_some(Routine { probe, pace, judges: true })
+    }
+
+    /// Whether an attempt that was recorded then has yet to hear whether the engine is paused.
+    pub(crate) fn awaits_word_on_pause(&self, group: &ReplicaGroup, recorded: Time, now: Time) -> bool {
+        let since = recorded - TimeDelta::seconds(WATCHED.as_seconds().into());
+        group.instances.iter().filter_map(|one| self.proofs.get(&group.id_of(one))).any(|progress| {
+            progress.routine.as_ref().is_some_and(|routine| !routine.judges)
+                && progress.owes_answer(since, WORD_WITHIN, now)
+        })
     }
 
     /// An instance that has lately said that the component's engine is paused.

@@ -144,6 +144,9 @@ impl<'a> IncidentReconciler<'a> {
     /// The next write for a recorded attempt: it is entered in the ledger, the old volumes are kept, and the request comes last.
     pub fn send(&self, subject: Subject, attempt: &Attempt) -> Result<Effect, Interruption> {
         let (cause, proposal) = self.reconsider(subject, attempt)?;
+        if self.context.awaits_word_on_pause(subject.group, attempt.since, self.now) {
+            return Err(Interruption::Wait(None));
+        }
         let fresh = self.prepare(subject, &cause, &proposal, attempt.ops_request.to_string());
         let essentials =
             |of: &Attempt| (of.old_volumes.clone(), of.pod_uid.clone(), of.force, of.was_ready, of.target_node.clone());
