@@ -64,6 +64,7 @@ spec:
                       - InstanceHealthy
                       - NoHealthyPeer
                       - NoPrimary
+                      - StalePrimary
                       - NoUsableBackup
                       - NeedsForce
                       - WaitingForOperator
@@ -255,6 +256,7 @@ spec:
                         - InstanceHealthy
                         - NoHealthyPeer
                         - NoPrimary
+                        - StalePrimary
                         - NoUsableBackup
                         - NeedsForce
                         - WaitingForOperator
@@ -446,6 +448,7 @@ spec:
                       - InstanceHealthy
                       - NoHealthyPeer
                       - NoPrimary
+                      - StalePrimary
                       - NoUsableBackup
                       - NeedsForce
                       - WaitingForOperator
@@ -665,6 +668,12 @@ spec:
                       - Paused
                       - PauseOverdue
                       - Resumed
+                      - StalePrimary
+                      - StalePrimaryEnded
+                      - VolumeKept
+                      - VolumeBack
+                      - ArchivePinned
+                      - ArchiveReleased
                       type: string
                     facts:
                       description: What `when` sees.
@@ -818,6 +827,7 @@ spec:
                             - InstanceHealthy
                             - NoHealthyPeer
                             - NoPrimary
+                            - StalePrimary
                             - NoUsableBackup
                             - NeedsForce
                             - WaitingForOperator
@@ -1250,6 +1260,12 @@ spec:
                       - Paused
                       - PauseOverdue
                       - Resumed
+                      - StalePrimary
+                      - StalePrimaryEnded
+                      - VolumeKept
+                      - VolumeBack
+                      - ArchivePinned
+                      - ArchiveReleased
                       type: string
                     facts:
                       description: What `when` sees.
@@ -1403,6 +1419,7 @@ spec:
                             - InstanceHealthy
                             - NoHealthyPeer
                             - NoPrimary
+                            - StalePrimary
                             - NoUsableBackup
                             - NeedsForce
                             - WaitingForOperator
@@ -1597,6 +1614,7 @@ spec:
                       - InstanceHealthy
                       - NoHealthyPeer
                       - NoPrimary
+                      - StalePrimary
                       - NoUsableBackup
                       - NeedsForce
                       - WaitingForOperator
@@ -1807,6 +1825,12 @@ spec:
                       - Paused
                       - PauseOverdue
                       - Resumed
+                      - StalePrimary
+                      - StalePrimaryEnded
+                      - VolumeKept
+                      - VolumeBack
+                      - ArchivePinned
+                      - ArchiveReleased
                       type: string
                     facts:
                       description: What `when` sees.
@@ -1960,6 +1984,7 @@ spec:
                             - InstanceHealthy
                             - NoHealthyPeer
                             - NoPrimary
+                            - StalePrimary
                             - NoUsableBackup
                             - NeedsForce
                             - WaitingForOperator
@@ -2079,6 +2104,9 @@ spec:
                 type: string
               instance:
                 type: string
+              lastCopy:
+                description: No peer was healthy, so the backup is all that is left of the data.
+                type: boolean
               namespace:
                 type: string
               opsRequest:
@@ -2089,6 +2117,7 @@ spec:
                   - InstanceHealthy
                   - NoHealthyPeer
                   - NoPrimary
+                  - StalePrimary
                   - NoUsableBackup
                   - NeedsForce
                   - WaitingForOperator
@@ -2203,6 +2232,518 @@ spec:
               targetNode:
                 nullable: true
                 type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: copyaccounts.kbheal.io
+spec:
+  group: kbheal.io
+  names:
+    kind: CopyAccount
+    plural: copyaccounts
+    singular: copyaccount
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .spec.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .status.stalePrimary.instance
+      name: Stale Primary
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Where one KubeBlocks component's rows are, as kbheal has observed.
+        properties:
+          spec:
+            description: Which component, and what people have decided about its copies.
+            properties:
+              cluster:
+                type: string
+              component:
+                type: string
+              namespace:
+                type: string
+              orders:
+                items:
+                  description: >-
+                    Written by `kbheal copies release` and `kbheal copies accept`. Each is carried
+                    out once.
+                  properties:
+                    by:
+                      type: string
+                    number:
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    subject:
+                      description: >-
+                        The UID of the volume or the backup that is given up, or the time at which the
+                        stale primary took over.
+                      type: string
+                  required:
+                  - number
+                  - by
+                  - subject
+                  type: object
+                type: array
+            required:
+            - namespace
+            - cluster
+            - component
+            type: object
+          status:
+            description: What kbheal has observed.
+            properties:
+              areUnlike:
+                description: The replicas are not known to hold the same data, so none stands in for another.
+                type: boolean
+              clusterUID:
+                type: string
+              copies:
+                items:
+                  description: The volumes that one instance has, or had.
+                  properties:
+                    hasMissedRows:
+                      description: >-
+                        It is new, or was down while rows were written, and has not been seen to catch
+                        up.
+                      type: boolean
+                    instance:
+                      type: string
+                    isAhead:
+                      description: It may hold rows that the primary lacks.
+                      type: boolean
+                    isGivenUp:
+                      type: boolean
+                    isInReach:
+                      description: Whether its node is Ready, once people have been told that it is kept.
+                      nullable: true
+                      type: boolean
+                    leadsSince:
+                      description: Since when it has been the latest copy to take writes.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    place:
+                      description: "Up and Down: an instance's. Offline: it has its claims, but its instance is stopped or offline. Left: it has no claim."
+                      enum:
+                      - Up
+                      - Down
+                      - Offline
+                      - Left
+                      type: string
+                    readySince:
+                      description: Tells one spell of the leader's pod from the next.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    since:
+                      description: When it came to that place.
+                      format: date-time
+                      type: string
+                    verdict:
+                      description: >-
+                        What its proof says. A no has to last before it counts, and then stands until
+                        there is a yes.
+                      enum:
+                      - Untaken
+                      - Passes
+                      - Fails
+                      type: string
+                    volumes:
+                      items:
+                        properties:
+                          name:
+                            type: string
+                          uid:
+                            description: Empty if the object was gone at first sight.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    wasPrimary:
+                      type: boolean
+                    wholeUntil:
+                      description: >-
+                        The time up to which it is known to have every row. It stands still here while
+                        the copy leads or passes.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  type: object
+                type: array
+              doubts:
+                description: >-
+                  When replicas were failing their proof. Backups of them from those times are
+                  not restored.
+                items:
+                  properties:
+                    from:
+                      format: date-time
+                      type: string
+                    instance:
+                      type: string
+                    until:
+                      format: date-time
+                      nullable: true
+                      type: string
+                  required:
+                  - instance
+                  - from
+                  type: object
+                type: array
+              ordersTaken:
+                description: The number of the last order that has been carried out.
+                format: int64
+                minimum: 0
+                type: integer
+              pin:
+                description: >-
+                  The log archive and the backups that kbheal keeps from expiring, because the
+                  last copy was lost.
+                nullable: true
+                properties:
+                  backups:
+                    items:
+                      properties:
+                        expires:
+                          description: The expiration to give back.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        isArchive:
+                          type: boolean
+                        name:
+                          type: string
+                        uid:
+                          type: string
+                      type: object
+                    type: array
+                  isOver:
+                    description: The backups are being handed back to the operator.
+                    type: boolean
+                  isOvertaken:
+                    description: A copy that may lack the archived rows has become the primary.
+                    type: boolean
+                  volume:
+                    description: The first volume of that copy.
+                    type: string
+                type: object
+              records:
+                description: The audit records, oldest first.
+                items:
+                  properties:
+                    backup:
+                      nullable: true
+                      type: string
+                    event:
+                      enum:
+                      - PolicyLoaded
+                      - PolicyRejected
+                      - Detected
+                      - Held
+                      - HeldTooLong
+                      - WouldRebuild
+                      - Approved
+                      - BackupRequested
+                      - RebuildRequested
+                      - RebuildAborted
+                      - RebuildFailed
+                      - Healed
+                      - Recovered
+                      - Closed
+                      - VolumeReleased
+                      - PostProvisionWaiting
+                      - PostProvisionStarted
+                      - PostProvisionSucceeded
+                      - PostProvisionFailed
+                      - PostProvisionStalled
+                      - PostProvisionUnknown
+                      - PostProvisionSkipped
+                      - PostProvisionFenced
+                      - PostProvisionReleased
+                      - ProofNotTaken
+                      - Proven
+                      - AbortFailed
+                      - ApprovalVoided
+                      - WrittenOff
+                      - WriteOffEnded
+                      - FenceRequested
+                      - Fenced
+                      - FenceFailed
+                      - FenceReleased
+                      - EvacuationRequested
+                      - Evacuated
+                      - EvacuationEnded
+                      - SwitchoverRequested
+                      - SwitchedOver
+                      - SwitchoverFailed
+                      - Declined
+                      - Paused
+                      - PauseOverdue
+                      - Resumed
+                      - StalePrimary
+                      - StalePrimaryEnded
+                      - VolumeKept
+                      - VolumeBack
+                      - ArchivePinned
+                      - ArchiveReleased
+                      type: string
+                    facts:
+                      description: What `when` sees.
+                      nullable: true
+                      properties:
+                        cluster:
+                          properties:
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                            phase:
+                              type: string
+                          type: object
+                        component:
+                          properties:
+                            definition:
+                              type: string
+                            healthyReplicas:
+                              format: int64
+                              type: integer
+                            name:
+                              type: string
+                            phase:
+                              type: string
+                            replicas:
+                              format: int64
+                              type: integer
+                            serviceKind:
+                              type: string
+                            sharding:
+                              type: string
+                          type: object
+                        node:
+                          properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            conditions:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            evacuating:
+                              type: boolean
+                            exists:
+                              type: boolean
+                            gone:
+                              type: boolean
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            ready:
+                              type: boolean
+                            replaced:
+                              type: boolean
+                            taints:
+                              items:
+                                properties:
+                                  effect:
+                                    type: string
+                                  key:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                              type: array
+                            zone:
+                              type: string
+                          type: object
+                        pod:
+                          properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            crashLooping:
+                              type: boolean
+                            exists:
+                              type: boolean
+                            exitCode:
+                              format: int64
+                              type: integer
+                            healthyTwins:
+                              format: int64
+                              type: integer
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            message:
+                              type: string
+                            name:
+                              type: string
+                            oomKilled:
+                              type: boolean
+                            passesProof:
+                              nullable: true
+                              type: boolean
+                            phase:
+                              type: string
+                            ready:
+                              type: boolean
+                            restarts:
+                              format: int64
+                              type: integer
+                            role:
+                              type: string
+                            terminating:
+                              type: boolean
+                            unschedulable:
+                              type: boolean
+                            waitingReason:
+                              type: string
+                          type: object
+                        volume:
+                          properties:
+                            local:
+                              type: boolean
+                            lost:
+                              type: boolean
+                            storageClass:
+                              type: string
+                          type: object
+                      type: object
+                    holds:
+                      items:
+                        properties:
+                          message:
+                            description: The evidence and the remedy.
+                            type: string
+                          reason:
+                            enum:
+                            - InstanceHealthy
+                            - NoHealthyPeer
+                            - NoPrimary
+                            - StalePrimary
+                            - NoUsableBackup
+                            - NeedsForce
+                            - WaitingForOperator
+                            - VolumeObjectMissing
+                            - NoTargetNode
+                            - ClusterBusy
+                            - Paused
+                            - MassOutage
+                            - Budget
+                            - OutsideWindow
+                            - Backoff
+                            - AttemptsExhausted
+                            - AwaitingApproval
+                            - StaleView
+                            - PolicyError
+                            - LogUnreadable
+                            - VolumeMismatch
+                            - RestoreUnfinished
+                            - UnsafeForEngine
+                            - ProofFailed
+                            - Unsupported
+                            - VolumeReplaced
+                            - Fencing
+                            - RiskyFence
+                            - StillNeeded
+                            - Declined
+                            - NotDelegated
+                            - VolumeTooSmall
+                            type: string
+                        required:
+                        - reason
+                        - message
+                        type: object
+                      type: array
+                    message:
+                      type: string
+                    opsRequest:
+                      nullable: true
+                      type: string
+                    policy:
+                      nullable: true
+                      type: string
+                    policyDocument:
+                      description: The deciding policy as JSON, wherever there are facts.
+                      nullable: true
+                      type: string
+                    policyHash:
+                      nullable: true
+                      type: string
+                    revision:
+                      nullable: true
+                      type: string
+                    seq:
+                      description: Counts the records of one incident or run, from 1.
+                      format: int64
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    time:
+                      format: date-time
+                      type: string
+                  required:
+                  - time
+                  - event
+                  - message
+                  type: object
+                type: array
+              stalePrimary:
+                description: >-
+                  The primary's role went to a replica that was known to be stale, and nobody has
+                  accepted that.
+                nullable: true
+                properties:
+                  instance:
+                    type: string
+                  since:
+                    format: date-time
+                    type: string
+                  wholeUntil:
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - instance
+                - since
+                type: object
             type: object
         required:
         - spec

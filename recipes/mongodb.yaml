@@ -3,6 +3,7 @@ kind: EngineRecipe
 metadata: {name: mongodb}
 spec:
   componentDefs: [mongodb, "mongodb-?.*"]
+  quorum: true
   # After a datafile restore the addon drops the replica set's configuration, so the member starts over anyway.
   from:
     - {source: Replica}
@@ -35,6 +36,7 @@ kind: EngineRecipe
 metadata: {name: mongodb-sharded}
 spec:
   componentDefs: ["mongo-shard*", "mongo-config-server*"]
+  quorum: true
   from:
     - {source: Replica}
   lastCopy: []

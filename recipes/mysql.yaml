@@ -74,6 +74,7 @@ kind: EngineRecipe
 metadata: {name: apecloud-mysql}
 spec:
   componentDefs: ["apecloud-mysql*"]
+  quorum: true
   from:
     - {source: LatestFullBackup, methods: [xtrabackup], maxAge: 6d}
     - {source: NewBackup, methods: [xtrabackup]}

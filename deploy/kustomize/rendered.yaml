@@ -143,7 +143,7 @@ rules:
     resources: [deployments]
     verbs: [get, list, watch]
   - apiGroups: [kbheal.io]
-    resources: [directives, rebuildrecords]
+    resources: [directives, rebuildrecords, copyaccounts]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [apps.kubeblocks.io]
     resources: [componentdefinitions]

@@ -29,6 +29,56 @@ tests:
               runbook_url: docs/alerts.md#kbhealwouldrebuild
       - {alertname: KbhealWouldRebuild, eval_time: 2m, exp_alerts: []}
 
+  - name: rows that are not on the primary alert
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_stale_primaries{job="kbheal", instance="a"}', values: 0 1x50}
+      - {series: 'kbheal_stale_replicas{job="kbheal", instance="a"}', values: 0 1x50}
+      - {series: 'kbheal_kept_volumes_in_reach{job="kbheal", instance="a"}', values: 0 1x50}
+      - {series: 'kbheal_archives_at_risk{job="kbheal", instance="a"}', values: 0 1x50}
+      - {series: 'kbheal_archives_stopped{job="kbheal", instance="a"}', values: 0 1x50}
+    alert_rule_test:
+      - {alertname: KbhealStalePrimary, eval_time: 0m, exp_alerts: []}
+      - alertname: KbhealStalePrimary
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: critical}
+            exp_annotations:
+              summary: "Primaries that are known to be stale: 1. Newer rows are on other volumes."
+              runbook_url: docs/alerts.md#kbhealstaleprimary
+      - {alertname: KbhealStaleReplica, eval_time: 45m, exp_alerts: []}
+      - alertname: KbhealStaleReplica
+        eval_time: 46m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: "Ready replicas that fail their proof: 1."
+              runbook_url: docs/alerts.md#kbhealstalereplica
+      - {alertname: KbhealKeptVolumeInReach, eval_time: 0m, exp_alerts: []}
+      - alertname: KbhealKeptVolumeInReach
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: "Old volumes on Ready nodes that may hold rows which are nowhere else: 1."
+              runbook_url: docs/alerts.md#kbhealkeptvolumeinreach
+      - {alertname: KbhealArchiveAtRisk, eval_time: 1m, exp_alerts: []}
+      - alertname: KbhealArchiveAtRisk
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: critical}
+            exp_annotations:
+              summary: "Log archives of lost last copies that the operator may delete: 1."
+              runbook_url: docs/alerts.md#kbhealarchiveatrisk
+      - {alertname: KbhealArchivingStopped, eval_time: 5m, exp_alerts: []}
+      - alertname: KbhealArchivingStopped
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: "Restored databases whose log archive is still pinned: 1."
+              runbook_url: docs/alerts.md#kbhealarchivingstopped
+
   - name: a proof that cannot be taken alerts, and an engine that has none does not
     interval: 1m
     input_series:

@@ -15,6 +15,39 @@ groups:
         annotations:
           summary: "Rebuilt replicas whose proof cannot be taken: {{ $value }}. Check their data."
           runbook_url: docs/alerts.md#kbhealproofnottaken
+      - alert: KbhealStalePrimary
+        expr: max by (namespace, job) (kbheal_stale_primaries{job="kbheal"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Primaries that are known to be stale: {{ $value }}. Newer rows are on other volumes."
+          runbook_url: docs/alerts.md#kbhealstaleprimary
+      - alert: KbhealStaleReplica
+        expr: max by (namespace, job) (kbheal_stale_replicas{job="kbheal"}) > 0
+        for: 45m
+        labels: {severity: warning}
+        annotations:
+          summary: "Ready replicas that fail their proof: {{ $value }}."
+          runbook_url: docs/alerts.md#kbhealstalereplica
+      - alert: KbhealKeptVolumeInReach
+        expr: max by (namespace, job) (kbheal_kept_volumes_in_reach{job="kbheal"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Old volumes on Ready nodes that may hold rows which are nowhere else: {{ $value }}."
+          runbook_url: docs/alerts.md#kbhealkeptvolumeinreach
+      - alert: KbhealArchiveAtRisk
+        expr: max by (namespace, job) (kbheal_archives_at_risk{job="kbheal"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Log archives of lost last copies that the operator may delete: {{ $value }}."
+          runbook_url: docs/alerts.md#kbhealarchiveatrisk
+      - alert: KbhealArchivingStopped
+        expr: max by (namespace, job) (kbheal_archives_stopped{job="kbheal"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Restored databases whose log archive is still pinned: {{ $value }}."
+          runbook_url: docs/alerts.md#kbhealarchivingstopped
       - alert: KbhealPauseOverdue
         expr: max by (namespace, job) (kbheal_pauses_overdue{job="kbheal"}) > 0
         labels: {severity: warning}

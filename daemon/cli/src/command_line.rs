@@ -57,6 +57,8 @@ pub enum Command {
     Rebuild(rebuild::RebuildArgs),
     /// Move every instance off a node that still works, one replica of each component at a time
     Evacuate(evacuate::EvacuateArgs),
+    /// List where each component's rows are, and give up what is kept
+    Copies(copies::CopiesArgs),
     /// Say that the disks of nodes which are down are gone for good, so that they no longer count as an outage
     WriteOff(write_off::WriteOffArgs),
     /// See and steer components' postProvision actions

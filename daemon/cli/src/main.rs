@@ -60,6 +60,7 @@ async fn dispatch(Cli { command, cluster, output }: Cli) -> anyhow::Result<ExitC
         Command::Snapshot(args) => snapshot::snapshot(&args, &cluster).await,
         Command::Run(args) => run::run(args, &cluster).await,
         Command::Plan(args) => plan::plan(&args, &cluster, output).await,
+        Command::Copies(args) => copies::copies(&args, &cluster, output).await,
         Command::WriteOff(args) => write_off::write_off(&args, &cluster, output).await,
         Command::Evacuate(args) => evacuate::evacuate(&args, &cluster, output).await,
         Command::Status(args) => status::status(&args, &cluster, output).await,

@@ -76,7 +76,7 @@ impl Driver {
             let Context { obstacles, proofs, .. } = &mut self.context;
             let awaits_yes = |owner: &Owner| match owner {
                 Owner::Instance(id) => proofs.get(id).is_some_and(|progress| progress.healing_awaits_new_yes(now)),
-                Owner::Action { .. } | Owner::Fleet(_) => false,
+                Owner::Action { .. } | Owner::Account { .. } | Owner::Fleet(_) => false,
             };
             let is_resting = |owner: &Owner| self.pacing.paused_until(owner, now).is_some() || awaits_yes(owner);
             obstacles.forget_all_before(self.turn_began, is_resting);
@@ -133,7 +133,7 @@ impl Driver {
         let failure = match &step.owner {
             Owner::Instance(id) => self.healer.take_in(&mut self.context, id, &step.effect, result, now),
             Owner::Action { record, .. } => self.provisioner.take_in(&self.context, record, &step.effect, result, now),
-            Owner::Fleet(_) => result.err(),
+            Owner::Account { .. } | Owner::Fleet(_) => result.err(),
         };
         let began = self.handed_out.unwrap_or(now);
         self.pacing.spend(&step.owner, now - began);
@@ -151,8 +151,13 @@ impl Driver {
         failure
     }
 
-    /// Takes in the snapshot's changes. A standby calls only this, to be ready to take over.
+    /// A standby calls only this, to be ready to take over.
     pub fn observe(&mut self, now: Time) {
+        self.take_in_changes(false, now);
+    }
+
+    fn take_in_changes(&mut self, is_leader: bool, now: Time) {
+        self.context.keep_accounts(is_leader);
         for set in self.context.evaluate(now) {
             // Only a leader works these off, so a standby must not keep every name that there has ever been.
             let is_known = self.context.knows(&set);
@@ -189,19 +194,19 @@ impl Driver {
     }
 
     fn plan_healing(&mut self, now: Time) -> Vec<Step> {
-        self.observe(now);
+        self.take_in_changes(true, now);
         self.healer.plan(&mut self.context, &self.pacing, now)
     }
 
     fn plan_post_provision(&mut self, most: usize, now: Time) -> Vec<Step> {
-        self.observe(now);
+        self.take_in_changes(true, now);
         self.provisioner.plan(&self.context, &self.pacing, most, now)
     }
 
     /// The step that stands in place of `earlier`, now that its objects have been read live.
     fn confirm(&mut self, earlier: &Step, now: Time) -> Option<Step> {
         let steps = match earlier.owner {
-            Owner::Instance(_) | Owner::Fleet(_) => {
+            Owner::Instance(_) | Owner::Account { .. } | Owner::Fleet(_) => {
                 // The rest of the batch shares the fleet's budgets with this step, and is from the older plan.
                 self.batch.clear();
                 self.plan_healing(now)

@@ -5,6 +5,7 @@
 
 mod agenda;
 mod context;
+mod copies;
 mod decide;
 mod driver;
 mod heal;
@@ -19,5 +20,6 @@ mod tests;
 pub mod world;
 
 pub use context::{Alerts, Context, Obstacle, Options};
+pub use copies::{Kept, Remnant};
 pub use driver::Driver;
 pub use step::{Answer, Effect, Failure, Owner, Step, Warning};

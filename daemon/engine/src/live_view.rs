@@ -38,6 +38,7 @@ pub(crate) fn layer(context: &Context, step: &Step, index: usize) -> Option<Vec<
             5 => nodes(context, id),
             _ => return None,
         },
+        Owner::Account { .. } => return None,
         Owner::Fleet(record) => match (index, context.snapshot.find::<RebuildRecord>(record)) {
             (0, Some(record)) => [
                 Read::One(Kind::Incident, record.incident()),

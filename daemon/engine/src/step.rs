@@ -2,6 +2,7 @@
 
 use kbheal_model::{
     InstanceId, Key, Kind, Text,
+    account::CopyAccount,
     directive::Directive,
     effect::{Call, Query, Read, Reading, Write},
     incident::Incident,
@@ -32,6 +33,11 @@ pub enum Owner {
         cluster: Text,
         component: Text,
     },
+    /// The account of a component's copies.
+    Account {
+        set: Key,
+        cluster: Text,
+    },
     /// A Directive, a RebuildRecord or a team's policy.
     Fleet(Key),
 }
@@ -41,6 +47,7 @@ impl Owner {
         match self {
             Self::Instance(id) => Key::new(&id.namespace, &id.name),
             Self::Action { record, .. } | Self::Fleet(record) => record.clone(),
+            Self::Account { set, .. } => set.clone(),
         }
     }
 
@@ -49,6 +56,7 @@ impl Owner {
         match self {
             Self::Instance(id) => id.set(),
             Self::Action { record, cluster, component } => record.sibling(set_name(cluster, component)),
+            Self::Account { set, .. } => set.clone(),
             Self::Fleet(_) => Key::default(),
         }
     }
@@ -56,7 +64,9 @@ impl Owner {
     pub fn cluster(&self) -> Option<Key> {
         match self {
             Self::Instance(id) => Some(Key::new(&id.namespace, &id.cluster)),
-            Self::Action { record, cluster, .. } => Some(record.sibling(cluster)),
+            Self::Action { record, cluster, .. } | Self::Account { set: record, cluster } => {
+                Some(record.sibling(cluster))
+            }
             Self::Fleet(_) => None,
         }
     }
@@ -71,6 +81,7 @@ pub enum Effect {
     StoreRun(Box<PostProvisionRun>),
     StoreDirective(Box<Directive>),
     StoreRebuild(Box<RebuildRecord>),
+    StoreAccount(Box<CopyAccount>),
     StoreTeamPolicy(Box<TeamPolicy>),
     /// Store the run, and start the call only if that write is known to have gone through. The call goes on beside the
     /// loop, and its result goes to [`Driver::call_ended`](crate::Driver::call_ended).
@@ -106,6 +117,7 @@ impl Effect {
             Self::StoreRun(_) | Self::StoreAndCall(..) => "store the PostProvisionRun",
             Self::StoreDirective(_) => "store a Directive",
             Self::StoreRebuild(_) => "store the RebuildRecord",
+            Self::StoreAccount(_) => "store the account of copies",
             Self::StoreTeamPolicy(_) => "say whether a HealingPolicy counts",
             Self::DeleteRecord { .. } => "delete a record",
             Self::ReadLive(_) | Self::Ask(_) => "read from the API server",
@@ -114,6 +126,8 @@ impl Effect {
             Self::Write(Write::KeepVolume { .. }) => "keep a volume",
             Self::Write(Write::ReturnVolume { .. }) => "give a volume its reclaim policy back",
             Self::Write(Write::NoteMachine { .. }) => "annotate a volume",
+            Self::Write(Write::PinBackup { .. }) => "keep a backup from expiring",
+            Self::Write(Write::UnpinBackup { .. }) => "hand a backup back to the operator",
             Self::Write(Write::CreateBackup(_)) => "create the Backup",
             Self::Write(Write::CreateRequest(_)) => "create the OpsRequest",
             Self::Write(Write::ExpireRequest { .. }) => "stop the OpsRequest",

@@ -53,6 +53,7 @@ impl Resource {
             Kind::PostProvisionRun => ("kbheal.io", "v1alpha1", "postprovisionruns"),
             Kind::Incident => ("kbheal.io", "v1alpha1", "incidents"),
             Kind::Directive => ("kbheal.io", "v1alpha1", "directives"),
+            Kind::CopyAccount => ("kbheal.io", "v1alpha1", "copyaccounts"),
             Kind::RebuildRecord => ("kbheal.io", "v1alpha1", "rebuildrecords"),
             Kind::TeamPolicy => ("kbheal.io", "v1alpha1", "healingpolicies"),
             Kind::Namespace => ("", "v1", "namespaces"),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kbheal_model::{Kind, KubeBlocks, directive, incident, rebuild_record, run, team_policy};
+use kbheal_model::{Kind, KubeBlocks, account, directive, incident, rebuild_record, run, team_policy};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::{
     standing,
 };
 
-pub fn all() -> [Value; 6] {
+pub fn all() -> [Value; 7] {
     [
         definition::<incident::Spec, incident::Status>(
             Kind::Incident,
@@ -52,6 +52,15 @@ pub fn all() -> [Value; 6] {
             Kind::RebuildRecord,
             "One attempt at a rebuild, kept where tenants cannot write.",
             &[("Namespace", ".spec.namespace"), ("Instance", ".spec.instance"), ("Outcome", ".status.outcome")],
+        ),
+        definition::<account::Spec, account::Account>(
+            Kind::CopyAccount,
+            "Where one KubeBlocks component's rows are, as kbheal has observed.",
+            &[
+                ("Namespace", ".spec.namespace"),
+                ("Cluster", ".spec.cluster"),
+                ("Stale Primary", ".status.stalePrimary.instance"),
+            ],
         ),
         definition::<team_policy::Spec, team_policy::Status>(
             Kind::TeamPolicy,
@@ -136,7 +145,7 @@ fn definition_at<Spec: JsonSchema, Status: JsonSchema>(
         "metadata": {"name": format!("{plural}.{group}")},
         "spec": {
             "group": group,
-            "scope": if [Kind::Directive.name(), Kind::RebuildRecord.name()].contains(&kind) { "Cluster" } else { "Namespaced" },
+            "scope": if [Kind::Directive, Kind::RebuildRecord, Kind::CopyAccount].map(Kind::name).contains(&kind) { "Cluster" } else { "Namespaced" },
             "names": {"kind": kind, "plural": plural, "singular": kind.to_lowercase()},
             "versions": [{
                 "name": version,

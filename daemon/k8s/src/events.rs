@@ -39,6 +39,10 @@ impl Notice {
                     | Event::AbortFailed
                     | Event::ApprovalVoided
                     | Event::ProofNotTaken
+                    | Event::StalePrimary
+                    | Event::VolumeKept
+                    | Event::VolumeBack
+                    | Event::ArchivePinned
                     | Event::PostProvisionFailed
                     | Event::PostProvisionStalled
                     | Event::PostProvisionUnknown

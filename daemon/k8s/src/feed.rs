@@ -71,6 +71,7 @@ fn is_read_everywhere(kind: Kind) -> bool {
             | CSINode
             | Directive
             | RebuildRecord
+            | CopyAccount
             | Namespace
     )
 }

@@ -108,6 +108,7 @@ impl Needs<'_> {
         want(leads, api.resource(Kind::PostProvisionRun), &["create", "patch", "delete"], own);
         want(leads, api.resource(Kind::Directive), &["create", "patch", "delete"], all);
         want(leads, api.resource(Kind::RebuildRecord), &["create", "patch", "delete"], all);
+        want(leads, api.resource(Kind::CopyAccount), &["create", "patch", "delete"], all);
         want(leads, EVENTS, &["create"], own);
         want(self.rebuild, api.resource(Kind::OpsRequest), &["create", "patch", "delete"], own);
         want(self.rebuild, api.resource(Kind::PersistentVolume), &["patch"], all);

@@ -4,14 +4,15 @@ use kbheal_model::{
     DONE_ANNOTATION, Key, Kind, RETAIN, Text,
     effect::{JobOrder, Write},
     snapshot::Snapshot,
+    time::{Time, timestamp},
 };
-use kube::api::{DeleteParams, ListParams, Patch};
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use serde_json::{Value, json};
 
 use crate::{
     Api, Result,
     catalog::RESTORES,
-    decode::{self, KEPT_BY_ANNOTATION, ORIGINAL_POLICY_ANNOTATION, SEEN_ON_ANNOTATION},
+    decode::{self, KEPT_BY_ANNOTATION, ORIGINAL_POLICY_ANNOTATION, PINNED_ANNOTATION, SEEN_ON_ANNOTATION},
     error::Tolerate,
     fence::Fence,
     job, live,
@@ -34,6 +35,15 @@ impl Writer<'_> {
             Write::NoteMachine { volume, uid, machine } => {
                 let patch = json!({"metadata": {"uid": uid, "annotations": {SEEN_ON_ANNOTATION: machine}}});
                 self.patch(Kind::PersistentVolume, &Key::global(volume), &patch).await
+            }
+            // The operator would set the expiration again, so it is told to keep away first, and to come back last.
+            Write::PinBackup { backup, uid } => {
+                self.mark_backup(backup, uid, Some("true")).await?;
+                self.set_expiration(backup, uid, None).await
+            }
+            Write::UnpinBackup { backup, uid, expires } => {
+                self.set_expiration(backup, uid, *expires).await?;
+                self.mark_backup(backup, uid, None).await
             }
             Write::CreateBackup(manifest) => self.create(Kind::Backup, manifest).await,
             Write::CreateRequest(manifest) => self.create(Kind::OpsRequest, manifest).await,
@@ -103,6 +113,19 @@ impl Writer<'_> {
     async fn patch(&mut self, kind: Kind, key: &Key, patch: &Value) -> Result<()> {
         let answer = self.api.patch(self.api.resource(kind), key, &Patch::Merge(patch)).await;
         self.take_in(kind, key, answer.tolerate(404).tolerate(409)?.flatten()).await
+    }
+
+    async fn mark_backup(&mut self, backup: &Key, uid: &str, value: Option<&str>) -> Result<()> {
+        self.patch(Kind::Backup, backup, &json!({"metadata": {"uid": uid, "annotations": {PINNED_ANNOTATION: value}}}))
+            .await
+    }
+
+    async fn set_expiration(&mut self, backup: &Key, uid: &str, expires: Option<Time>) -> Result<()> {
+        let patch = Patch::Merge(json!({"metadata": {"uid": uid}, "status": {"expiration": expires.map(timestamp)}}));
+        let backups = self.api.resource(Kind::Backup).within(&backup.namespace);
+        let request = backups.patch_subresource("status", &backup.name, &PatchParams::default(), &patch);
+        let answer = self.api.call(request).await.tolerate(404).tolerate(409)?.flatten();
+        self.take_in(Kind::Backup, backup, answer).await
     }
 
     async fn create_job(&mut self, order: &JobOrder) -> Result<()> {

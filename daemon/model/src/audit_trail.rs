@@ -1,9 +1,10 @@
-//! The audit records of an Incident, a PostProvisionRun or a Directive, with what they are about.
+//! The audit records of an Incident, a PostProvisionRun, a Directive or a CopyAccount, with what they are about.
 
 use serde::Serialize;
 
 use crate::{
     Object,
+    account::CopyAccount,
     directive::Directive,
     incident::Incident,
     record::{Record, last_seq},
@@ -44,6 +45,7 @@ impl<'a> AuditTrail<'a> {
             Object::Incident(incident) => Some(Self::from(&**incident)),
             Object::PostProvisionRun(run) => Some(Self::from(&**run)),
             Object::Directive(directive) => Some(Self::from(&**directive)),
+            Object::CopyAccount(account) => Some(Self::from(&**account)),
             _ => None,
         }
     }
@@ -60,6 +62,7 @@ impl<'a> AuditTrail<'a> {
     pub fn holder(&self) -> String {
         match (&self.about.run, &self.about.incident) {
             (Some(run), _) => format!("PostProvisionRun {run}"),
+            (None, None) if self.about.node.is_none() => format!("the copies of {}", self.about.component),
             (None, None) => format!("the Directive for node {}", self.about.node.as_deref().unwrap_or_default()),
             (None, Some(incident)) => format!("Incident {incident}"),
         }
@@ -113,5 +116,20 @@ impl<'a> From<&'a Directive> for AuditTrail<'a> {
             .unwrap_or_default();
         let about = About { id, namespace, cluster, node: Some(directive.node().name.to_string()), ..About::default() };
         Self { about, cluster_uid: "", records: &directive.status.records }
+    }
+}
+
+impl<'a> From<&'a CopyAccount> for AuditTrail<'a> {
+    fn from(CopyAccount { key, spec, status, .. }: &'a CopyAccount) -> Self {
+        // An account that someone has deleted comes back under its name, and counts its records from 1 again.
+        let opened = status.records.first().map(|record| record.time.timestamp_millis()).unwrap_or_default();
+        let about = About {
+            id: digest(&format!("{key} {opened}"), 16),
+            namespace: spec.namespace.to_string(),
+            cluster: spec.cluster.to_string(),
+            component: spec.component.to_string(),
+            ..About::default()
+        };
+        Self { about, cluster_uid: &status.cluster_uid, records: &status.records }
     }
 }

@@ -18,6 +18,7 @@ pub enum Reason {
     InstanceHealthy,
     NoHealthyPeer,
     NoPrimary,
+    StalePrimary,
     NoUsableBackup,
     NeedsForce,
     WaitingForOperator,
@@ -56,10 +57,10 @@ impl Reason {
         use Reason::*;
         match self {
             InstanceHealthy | StaleView | NoUsableBackup | ClusterBusy | ProofFailed | StillNeeded | Declined => false,
-            NoHealthyPeer | NoPrimary | NeedsForce | WaitingForOperator | VolumeObjectMissing | NoTargetNode
-            | Paused | MassOutage | Budget | OutsideWindow | Backoff | AttemptsExhausted | AwaitingApproval
-            | PolicyError | LogUnreadable | VolumeMismatch | RestoreUnfinished | UnsafeForEngine | Unsupported
-            | VolumeReplaced | Fencing | RiskyFence | NotDelegated | VolumeTooSmall => true,
+            NoHealthyPeer | NoPrimary | StalePrimary | NeedsForce | WaitingForOperator | VolumeObjectMissing
+            | NoTargetNode | Paused | MassOutage | Budget | OutsideWindow | Backoff | AttemptsExhausted
+            | AwaitingApproval | PolicyError | LogUnreadable | VolumeMismatch | RestoreUnfinished | UnsafeForEngine
+            | Unsupported | VolumeReplaced | Fencing | RiskyFence | NotDelegated | VolumeTooSmall => true,
         }
     }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::{
     Deployment, Key, KubeBlocks, Labels,
+    account::CopyAccount,
     directive::Directive,
     incident::Incident,
     objects::*,
@@ -90,6 +91,7 @@ kinds!(
     PostProvisionRun,
     Directive,
     RebuildRecord,
+    CopyAccount,
     Deployment,
     CSIDriver,
     CSINode,
@@ -122,7 +124,10 @@ impl Kind {
 
     /// Defined by kbheal's CRDs, and written only by kbheal.
     pub fn is_kbheals(self) -> bool {
-        matches!(self, Self::Incident | Self::PostProvisionRun | Self::Directive | Self::RebuildRecord)
+        matches!(
+            self,
+            Self::Incident | Self::PostProvisionRun | Self::Directive | Self::RebuildRecord | Self::CopyAccount
+        )
     }
 
     /// kbheal does without it where it is not served, or may not be read.

@@ -1,5 +1,6 @@
 //! What kbheal knows of a cluster, and what it stores there. It is plain data: no I/O, no clock and no decisions.
 
+pub mod account;
 pub mod audit_trail;
 pub mod condition;
 mod custom;

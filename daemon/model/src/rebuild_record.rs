@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Custom, Key, Source, Text,
+    Custom, InstanceId, Key, Source, Text,
     hold::Reason,
     incident::ProofResult,
     set_name,
@@ -48,6 +48,9 @@ pub struct Spec {
     pub approved_by: Text,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<Reason>,
+    /// No peer was healthy, so the backup is all that is left of the data.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub last_copy: bool,
 }
 
 /// How far it has come.
@@ -106,6 +109,16 @@ impl RebuildRecord {
 
     pub fn incident(&self) -> Key {
         Key::new(&self.spec.namespace, &self.spec.incident)
+    }
+
+    pub fn instance(&self) -> InstanceId {
+        let Spec { namespace, cluster, component, instance, .. } = &self.spec;
+        InstanceId {
+            namespace: namespace.clone(),
+            cluster: cluster.clone(),
+            component: component.clone(),
+            name: instance.clone(),
+        }
     }
 
     pub fn set(&self) -> Key {

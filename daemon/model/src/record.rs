@@ -54,6 +54,12 @@ pub enum Event {
     Paused,
     PauseOverdue,
     Resumed,
+    StalePrimary,
+    StalePrimaryEnded,
+    VolumeKept,
+    VolumeBack,
+    ArchivePinned,
+    ArchiveReleased,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

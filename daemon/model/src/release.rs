@@ -129,7 +129,7 @@ impl Deployment {
 impl Release {
     /// `served` is what the CRDs say. They cannot tell the later betas of 1.0.3, or the first alphas of 1.2, from 1.1.
     /// Of several operators the oldest counts, and one that could not work with those CRDs does not.
-    pub(crate) fn of<'a>(served: KubeBlocks, operators: impl Iterator<Item = &'a Deployment>) -> Self {
+    pub fn of<'a>(served: KubeBlocks, operators: impl Iterator<Item = &'a Deployment>) -> Self {
         let fits = |version: &Version| match (served, KubeBlocks::of(version)) {
             (KubeBlocks::V1_0 | KubeBlocks::V1_1, line) => line != KubeBlocks::V0_9,
             (served, line) => served == line,

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, bail, ensure};
+use chrono::Utc;
 use clap::Args;
-use kbheal_engine::Context;
+use kbheal_engine::{Context, Remnant};
 use kbheal_k8s::{Api, crd, discovery, live, rights};
 use kbheal_model::{
     InstanceId, Kind, Node, Pod,
@@ -17,7 +18,7 @@ use kbheal_policy::{Concurrency, Limits, PolicySet};
 use serde::Serialize;
 use serde_json::json;
 
-use super::directives;
+use super::{copies, directives};
 use crate::{
     args::ClusterArgs,
     fleet::Fleet,
@@ -61,6 +62,7 @@ pub async fn evacuate(args: &EvacuateArgs, cluster: &ClusterArgs, format: Format
     if !args.dry_run {
         discovery::require_incidents(&api).await?;
         crd::require_up_to_date(&api).await?;
+        copies::require_accounts(&api).await?;
     }
     // Only the daemon knows its limits, and they decide only when an instance moves.
     let limits = Limits { max_concurrent: Concurrency::AtMost(u32::MAX), max_per_hour: u32::MAX, ..Limits::default() };
@@ -116,7 +118,10 @@ pub async fn evacuate(args: &EvacuateArgs, cluster: &ClusterArgs, format: Format
 /// By the built-in recipes. The daemon may have others.
 async fn foresee(fleet: &mut Fleet, node: &Node) -> anyhow::Result<Vec<Leaver>> {
     let decisions = fleet.report().await?.decisions;
-    let leaver = |instance: InstanceId| {
+    let leaver = |(instance, remnant): (InstanceId, Remnant)| {
+        if let Some(leaver) = Leaver::of_remnant(&instance, remnant) {
+            return leaver;
+        }
         let decision = decisions.iter().find(|it| it.instance == instance);
         let summary =
             decision.and_then(|it| it.summary.as_ref()).map(|summary| format!("moves, by a rebuild {summary}"));
@@ -135,7 +140,11 @@ async fn wait(api: &Api, context: &mut Context, node: &Node) -> anyhow::Result<V
         if context.snapshot.evacuation_of(node).is_none() {
             bail!("the evacuation of node {} has been cancelled, or the Node is gone", node.key);
         }
-        let leaver = |instance: InstanceId| {
+        context.evaluate(Utc::now());
+        let leaver = |(instance, remnant): (InstanceId, Remnant)| {
+            if let Some(leaver) = Leaver::of_remnant(&instance, remnant) {
+                return leaver;
+            }
             let status = context.open_incident(&instance).map(|incident| &incident.status);
             let latest =
                 status.filter(|it| it.holds.is_empty()).and_then(|it| Some(it.records.last()?.message.clone()));
@@ -156,7 +165,7 @@ async fn wait(api: &Api, context: &mut Context, node: &Node) -> anyhow::Result<V
         told = leavers;
         tokio::time::sleep(LOOK_EVERY).await;
         let before = phases(context);
-        for kind in [Kind::Directive, Kind::Incident] {
+        for kind in [Kind::Directive, Kind::Incident, Kind::RebuildRecord, Kind::CopyAccount] {
             live::relist(api, &mut context.snapshot, kind).await?;
         }
         if phases(context) != before || fleet_read.elapsed() >= READ_FLEET_EVERY {
@@ -182,6 +191,32 @@ impl Leaver {
         let stays = holds.iter().any(|hold| !passes(hold.reason));
         let state = state.unwrap_or_else(|| if stays { "stays" } else { "waits for its turn" }.to_owned());
         Self { instance, stays, state, holds }
+    }
+
+    /// `None` for a replica, whose Incident says how it stands.
+    fn of_remnant(instance: &InstanceId, remnant: Remnant) -> Option<Self> {
+        let release = |volume| format!("To give it up, run `kbheal copies release {volume}`");
+        let (stays, state) = match remnant {
+            Remnant::Replica => return None,
+            Remnant::Arriving => (false, "is being restored onto the node, until the daemon aborts that".to_owned()),
+            Remnant::Unproven(command) => (
+                true,
+                format!(
+                    "has moved, but its proof cannot be taken, so its old volume is needed. Mend the proof, or check the data and run `{command}`."
+                ),
+            ),
+            Remnant::Offline(volume) => (
+                true,
+                format!(
+                    "is stopped or offline, and its volume {volume} stays. Start it, so that it can move. {}.",
+                    release(&volume)
+                ),
+            ),
+            Remnant::OldVolume(volume, why) => {
+                (true, format!("has left its old volume {volume}. {why} {}.", release(&volume)))
+            }
+        };
+        Some(Self { instance: instance.clone(), stays, state, holds: Vec::new() })
     }
 
     fn lines(&self) -> Vec<String> {

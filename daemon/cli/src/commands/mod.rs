@@ -4,6 +4,7 @@ pub mod approve;
 pub mod audit;
 mod compare;
 pub mod completions;
+pub mod copies;
 pub mod crds;
 mod directives;
 pub mod doctor;

@@ -11,6 +11,7 @@ use kbheal_k8s::{
 };
 use kbheal_model::{
     Cluster, Key, Kind, Node,
+    account::CopyAccount,
     directive::{Action, Directive},
     time::timestamp,
 };
@@ -48,6 +49,8 @@ struct Status {
     daemon: Option<Standing>,
     pauses: Vec<String>,
     evacuations: Vec<String>,
+    /// Where the newest rows may not be on the primary.
+    rows_at_stake: Vec<String>,
     causes: Vec<Group>,
     /// What this user may not read. A team sees its own incidents all the same.
     unread: Vec<&'static str>,
@@ -82,7 +85,7 @@ pub async fn status(args: &StatusArgs, cluster: &ClusterArgs, format: Format) ->
 impl Status {
     async fn read(api: &Api, key: &Key) -> kbheal_k8s::Result<Self> {
         let (mut snapshot, mut unread) = (live::snapshot(api, &[Kind::Incident]).await?, Vec::new());
-        for kind in [Kind::Directive, Kind::Cluster, Kind::Node] {
+        for kind in [Kind::Directive, Kind::CopyAccount, Kind::Cluster, Kind::Node] {
             if_allowed(live::relist(api, &mut snapshot, kind).await, kind.name(), &mut unread)?;
         }
         let holder = if_allowed(lease::holder(api, key).await, "Lease", &mut unread)?;
@@ -104,6 +107,7 @@ impl Status {
                 .map(|(name, _)| name),
             pauses: ordered.chain(annotated).collect(),
             evacuations: evacuations.map(|it| it.node().name.to_string()).collect(),
+            rows_at_stake: snapshot.all::<CopyAccount>().filter_map(rows_at_stake).collect(),
             daemon,
             causes,
             unread,
@@ -136,6 +140,10 @@ impl Status {
         self.evacuations
             .iter()
             .for_each(|node| say("Emptying", format!("{node}. To end that, run `kbheal evacuate {node} --cancel`.")));
+        self.rows_at_stake.iter().take(MOST_CAUSES).for_each(|line| say("Rows", line.clone()));
+        if self.rows_at_stake.len() > MOST_CAUSES {
+            say("Rows", format!("And {} more. Run `kbheal copies`.", self.rows_at_stake.len() - MOST_CAUSES));
+        }
         if !self.unread.is_empty() {
             say("Unknown", format!("This user cannot read: {}.", self.unread.join(", ")));
         }
@@ -170,6 +178,20 @@ impl Status {
     }
 }
 
+fn rows_at_stake(CopyAccount { spec, status, .. }: &CopyAccount) -> Option<String> {
+    let what = if let Some(stale) = &status.stale_primary {
+        stale.describe()
+    } else if status.pin.iter().flat_map(|pin| &pin.backups).any(|backup| backup.is_archive) {
+        "its last copy was lost, and its log archive has rows that no replica is known to have".to_owned()
+    } else {
+        format!(
+            "volume {} is kept, and its node is Ready",
+            status.copies.iter().find(|it| it.is_in_reach == Some(true))?.names()
+        )
+    };
+    Some(format!("{0}/{1}: {what}. Run `kbheal copies {1} -n {0}`.", spec.namespace, spec.cluster))
+}
+
 fn if_allowed<T: Default>(
     read: kbheal_k8s::Result<T>,
     what: &'static str,
@@ -195,7 +217,15 @@ fn a_large_outage_fits_on_a_screen() {
         snapshot.apply(incident);
     }
     let causes = report::groups(&snapshot);
-    let status = Status { leader: None, daemon: None, pauses: vec![], evacuations: vec![], causes, unread: vec![] };
+    let status = Status {
+        leader: None,
+        daemon: None,
+        pauses: vec![],
+        evacuations: vec![],
+        rows_at_stake: vec![],
+        causes,
+        unread: vec![],
+    };
     let lines = status.lines(&Key::default());
     assert!(lines.len() < 40 && lines.concat().contains("294 more causes, with 294 open incidents"), "{lines:#?}");
 }

@@ -27,6 +27,7 @@ impl Daemon {
             Effect::StoreRun(run) => return self.store(&**run).await,
             Effect::StoreDirective(directive) => return self.store(&**directive).await,
             Effect::StoreRebuild(record) => return self.store(&**record).await,
+            Effect::StoreAccount(account) => return self.store(&**account).await,
             Effect::StoreTeamPolicy(policy) => return self.store(&**policy).await,
             Effect::StoreAndCall(run, call) => return self.store_and_call(run, call.clone()).await,
             Effect::Ask(query) => return live::ask(&self.api, query).await.map(Answer::Reading),
@@ -74,6 +75,7 @@ impl Daemon {
         let trail = match owner {
             Owner::Instance(id) => context.open_incident(id).map(Into::into),
             Owner::Action { record, .. } => context.snapshot.find::<PostProvisionRun>(record).map(Into::into),
+            Owner::Account { set, .. } => context.snapshot.stored_account(set).map(Into::into),
             Owner::Fleet(key) => context.snapshot.find::<Directive>(key).map(Into::into),
         };
         trail.into_iter().for_each(|trail| self.journal.mirror(trail));

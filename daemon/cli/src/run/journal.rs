@@ -11,6 +11,7 @@ use futures::future::OptionFuture;
 use kbheal_audit::AuditLog;
 use kbheal_k8s::{Api, events::Notice};
 use kbheal_model::{
+    account::CopyAccount,
     audit_trail::AuditTrail,
     directive::Directive,
     incident::Incident,
@@ -159,4 +160,5 @@ fn ledgers(snapshot: &Snapshot) -> impl Iterator<Item = AuditTrail<'_>> {
         .map(AuditTrail::from)
         .chain(snapshot.unordered::<PostProvisionRun>().map(AuditTrail::from))
         .chain(snapshot.unordered::<Directive>().map(AuditTrail::from))
+        .chain(snapshot.unordered::<CopyAccount>().filter(|it| !it.status.records.is_empty()).map(AuditTrail::from))
 }

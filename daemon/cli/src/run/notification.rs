@@ -26,6 +26,7 @@ enum Occasion {
     MassOutage,
     FenceStarted,
     PauseOverdue,
+    RowsAtStake,
 }
 
 #[derive(Serialize)]
@@ -137,13 +138,14 @@ impl<'a> Notification<'a> {
         Self::plain(Occasion::MassOutage, About::default(), evidence, time)
     }
 
-    /// A fence that fails is told by the Incidents that then need an approval.
-    pub fn of_directive(trail: &AuditTrail, record: &'a Record) -> Option<Self> {
+    /// For the records of Directives and of accounts. A fence that fails is told by the Incidents that then need an approval.
+    pub fn of_trail(trail: &AuditTrail, record: &'a Record) -> Option<Self> {
         let plain = Self::plain(Occasion::FenceStarted, trail.about.clone(), &record.message, record.time);
         let (event, seq, policy) = (Some(record.event), record.seq, record.policy.as_deref());
         let r#type = match record.event {
             Event::FenceRequested => Occasion::FenceStarted,
             Event::PauseOverdue => Occasion::PauseOverdue,
+            Event::StalePrimary | Event::VolumeKept | Event::VolumeBack | Event::ArchivePinned => Occasion::RowsAtStake,
             _ => return None,
         };
         Some(Self { r#type, event, seq, policy, ..plain })
@@ -175,6 +177,9 @@ impl<'a> Notification<'a> {
             (Occasion::MassOutage, _) => "is held by an outage",
             (Occasion::FenceStarted, _) => "is being fenced",
             (Occasion::PauseOverdue, _) => "is still paused",
+            (Occasion::RowsAtStake, Some(Event::StalePrimary)) => "has a stale primary",
+            (Occasion::RowsAtStake, Some(Event::ArchivePinned)) => "has lost its last copy",
+            (Occasion::RowsAtStake, _) => "has an old volume that may hold newer rows",
             (_, Some(Event::AbortFailed)) => "is being rebuilt although it should not be: the abort came too late",
             (_, Some(Event::ProofNotTaken)) => "is unproven, and its data needs a check",
             _ if self.holds.iter().any(|hold| hold.reason == Reason::ProofFailed) => "is stale, and needs a person",

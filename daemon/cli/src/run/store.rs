@@ -86,10 +86,10 @@ impl Daemon {
         self.journal.mirror(trail.clone());
         self.journal.sync();
         for record in trail.records_after(announced) {
+            Notification::of_trail(trail, record).iter().for_each(|it| self.journal.notify(it));
             // Events are on Clusters, and a Directive has none.
-            match trail.about.node {
-                Some(_) => Notification::of_directive(trail, record).iter().for_each(|it| self.journal.notify(it)),
-                None => self.journal.publish(Notice::of_record(trail, record)),
+            if trail.about.node.is_none() {
+                self.journal.publish(Notice::of_record(trail, record));
             }
         }
         if let Some(error) = self.journal.file_error().filter(|_| trail.last_seq() > announced) {

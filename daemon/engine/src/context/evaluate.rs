@@ -8,6 +8,7 @@ use std::{
 
 use kbheal_model::{
     InstanceId, Key, Mode, Node, OpsRequest, Pod, Text,
+    account::Place,
     facts::Facts,
     incident::{Incident, Motive, Phase, VolumeRef},
     replica_group::{Instance, ReplicaGroup},
@@ -65,6 +66,8 @@ impl Context {
         self.end_probations(now);
         self.forget_stale_alerts(now);
         self.notice_new_standings(now);
+        self.wake_accounts(now);
+        self.take_turns(now);
         let touched = Vec::from_iter(self.snapshot.take_touched_sets());
         touched.iter().for_each(|set| self.evaluate_set(set, now));
         let Self { snapshot, policies, outage, .. } = self;
@@ -79,15 +82,25 @@ impl Context {
     }
 
     fn evaluate_set(&mut self, set: &Key, now: Time) {
+        let mut unseen = BTreeMap::new();
+        if !self.memories.contains_key(set) {
+            // Only the account knows which volumes the instances had before this daemon started.
+            let present = self.snapshot.account(set).copies.iter().filter(|copy| copy.place != Place::Left);
+            unseen.extend(present.filter_map(|it| Some((it.instance.clone(), it.volumes.first()?.uid.clone()))));
+        }
+        self.keep_account(set, now);
         let mut before = BTreeMap::from_iter(self.memories.remove(set).unwrap_or_default());
         let mut earlier_findings = BTreeMap::from_iter(before.keys().filter_map(|id| self.findings.remove_entry(id)));
         let mut earlier_proofs = BTreeMap::from_iter(before.keys().filter_map(|id| self.proofs.remove_entry(id)));
         let group = ReplicaGroup::find(&self.snapshot, set);
         let instances = group.iter().flat_map(|group| group.instances.iter().map(move |instance| (group, instance)));
+        let is_costly = group.as_ref().is_some_and(|group| self.has_costly_proof(group));
+        self.sampling.note(set, is_costly);
         let mut memories = Vec::with_capacity(group.as_ref().map_or(0, |group| group.instances.len()));
         for (group, instance) in instances {
             let id = group.id_of(instance);
             let Memory { mut known, host: earlier_host, mut disk, evaluated } = before.remove(&id).unwrap_or_default();
+            disk = disk.or_else(|| unseen.remove(&id.name).map(|volume_uid| (Text::default(), volume_uid)));
             let recoveries = self.incidents_of(&id).filter(|incident| incident.status.phase == Phase::Recovered);
             let recorded = Recorded {
                 replaced: self.open_incident(&id).is_some_and(|incident| incident.status.node_replaced),
@@ -148,7 +161,7 @@ impl Context {
         facts
     }
 
-    fn may_write_volumes(&self) -> bool {
+    pub(crate) fn may_write_volumes(&self) -> bool {
         !self.options.observe_only && self.policies.policies.iter().any(|policy| policy.spec.mode != Mode::Observe)
     }
 
@@ -174,7 +187,7 @@ impl Context {
             });
             let is_its_rebuild =
                 |request: &OpsRequest| request.key.namespace == id.namespace && request.instances.contains(&id.name);
-            !recorded.any(|old| old.claim_uid == former.claim_uid)
+            !recorded.any(|old| old.claim_uid == former.claim_uid || old.volume_uid == former.volume_uid)
                 && self.open_incident(id).is_none()
                 && volume.rebuilt_by.is_none()
                 && !self.snapshot.linked(Link::UnfinishedRequests).any(is_its_rebuild)

@@ -13,12 +13,13 @@ mod probation;
 mod progress;
 mod proof_progress;
 mod routine_proofs;
+mod sampling;
 mod symptoms;
 mod teams;
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
@@ -30,11 +31,11 @@ use evaluate::Memory;
 use fence_views::FenceViews;
 use foldhash::fast::FixedState;
 use kbheal_model::{
-    InstanceId, Key, Kind, Node, Occupancy, Text,
+    InstanceId, Key, Kind, Occupancy, Text,
+    account::Verdict,
     directive::{Action, Directive},
     effect::{Reading, Write},
     incident::{Incident, Status},
-    replica_group::ReplicaGroup,
     snapshot::{Link, Snapshot},
     time::{Duration, Time},
 };
@@ -98,6 +99,8 @@ pub struct Context {
     pub(crate) findings: BTreeMap<InstanceId, Finding>,
     /// Instances that have been rebuilt and are not proven, and those whose proof is taken as a routine.
     pub(crate) proofs: BTreeMap<InstanceId, ProofProgress>,
+    sampling: sampling::Sampling,
+    pub(crate) copies: crate::copies::Chores,
     pub(crate) outage: OutageDetector,
     pub(crate) loads: Loads,
     pub(crate) fences: FenceViews,
@@ -131,6 +134,8 @@ impl Context {
             memories: HashMap::default(),
             findings: BTreeMap::new(),
             proofs: BTreeMap::new(),
+            sampling: Default::default(),
+            copies: Default::default(),
             outage: OutageDetector::default(),
             loads: Loads::default(),
             fences: FenceViews::default(),
@@ -223,21 +228,6 @@ impl Context {
         Some(Directive::about(Action::WriteOff, known, by, now))
     }
 
-    /// The instances that have their data on the node, and those that have left it and are not proven yet.
-    pub fn left_on(&self, node: &Node) -> BTreeSet<InstanceId> {
-        let leaving =
-            self.open_incidents().filter(|it| it.status.node == node.key.name && it.doubted_since().is_some());
-        let mut left = BTreeSet::from_iter(leaving.map(Incident::instance));
-        for group in self.snapshot.sets_on(node).iter().filter_map(|set| ReplicaGroup::find(&self.snapshot, set)) {
-            let here = group
-                .instances
-                .iter()
-                .filter(|it| it.local_volume().is_some() && it.location.name() == Some(&node.key.name));
-            left.extend(here.map(|instance| group.id_of(instance)));
-        }
-        left
-    }
-
     /// What has kept kbheal from its work for long enough to alert.
     pub fn stuck(&self, now: Time) -> impl Iterator<Item = &Obstacle> {
         self.obstacles.overdue(now)
@@ -272,12 +262,19 @@ impl Context {
             component: Text::default(),
             name: Text::default(),
         };
-        if let Some((_, progress)) = self
-            .proofs
-            .range_mut(first..)
-            .find(|(id, _)| id.namespace == call.pod.namespace && id.name == call.pod.name)
-        {
-            progress.answered(call, answer, received_at);
+        let mut of_cluster = self.proofs.range_mut(first..);
+        let found = of_cluster.find(|(id, _)| id.namespace == call.pod.namespace && id.name == call.pod.name);
+        let Some((id, progress)) = found else { return };
+        let (passed_before, is_yes) = (progress.passed_at, answer.passes() == Some(true));
+        progress.answered(call, answer, received_at);
+        // While the pods cannot be seen, the primary that a replica follows may be another than the account's.
+        if self.snapshot.stale().contains_key(&Kind::Pod) {
+            progress.passed_at = passed_before;
+        }
+        let set = id.set();
+        let copy = self.snapshot.account(&set).copy_of(&id.name);
+        if !(is_yes && copy.is_some_and(|copy| copy.verdict == Verdict::Passes && !copy.is_in_doubt())) {
+            self.snapshot.touch_set(set);
         }
     }
 
@@ -333,10 +330,6 @@ impl Context {
     /// Healed, though their proof could not be taken.
     pub fn incidents_awaiting_proof(&self) -> impl Iterator<Item = &Incident> {
         self.snapshot.linked(Link::IncidentsAwaitingProof)
-    }
-
-    pub(crate) fn incidents_of_set(&self, group: &ReplicaGroup) -> impl Iterator<Item = &Incident> + use<'_> {
-        self.snapshot.linked(Link::IncidentsOf(group.set.key.clone()))
     }
 
     pub(crate) fn incidents_of(&self, instance: &InstanceId) -> impl Iterator<Item = &Incident> + use<'_> {

@@ -31,6 +31,9 @@ pub(crate) struct ProofProgress {
     answer: Option<LastAnswer>,
     /// The last yes or no that was confirmed, and when. One answer to the contrary does not end it.
     confirmed: Option<(bool, Time)>,
+    /// The latest confirmed yes, and the first confirmed no since then.
+    pub(super) passed_at: Option<Time>,
+    failing_since: Option<Time>,
     /// When the engine last said that it is paused, unless it has given a verdict without that since.
     paused_at: Option<Time>,
     /// Set for an instance that has not been rebuilt.
@@ -100,6 +103,8 @@ impl ProofProgress {
             asking: None,
             answer: None,
             confirmed: None,
+            passed_at: None,
+            failing_since: None,
             paused_at: None,
             routine: None,
             evaluated_as: None,
@@ -172,6 +177,15 @@ impl ProofProgress {
             && !patience.has_passed(since.max(self.steady_since), now)
     }
 
+    pub fn passed_at(&self) -> Option<Time> {
+        self.passed_at
+    }
+
+    /// Whether it has said no, and nothing but no, from a first to a latest time that are this far apart.
+    pub fn has_failed_for(&self, length: Duration) -> bool {
+        self.failing_since.zip(self.confirmed).is_some_and(|(first, (_, latest))| length.has_passed(first, latest))
+    }
+
     pub fn is_paused(&self, age: Duration, now: Time) -> bool {
         self.paused_at.is_some_and(|at| !age.has_passed(at, now))
     }
@@ -197,6 +211,8 @@ impl ProofProgress {
         let is_hopeless = matches!((&verdict, earlier), (ProofAnswer::Never(_), Some(ProofAnswer::Never(_))));
         if is_confirmed && let Some(passes) = verdict.passes() {
             self.confirmed = Some((passes, received_at));
+            self.passed_at = if passes { Some(received_at) } else { self.passed_at };
+            self.failing_since = if passes { None } else { self.failing_since.or(Some(received_at)) };
         }
         self.answer = Some(LastAnswer { asked_at, verdict, is_confirmed, is_hopeless, received_at });
     }

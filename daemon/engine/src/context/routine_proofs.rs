@@ -1,4 +1,5 @@
-//! Proofs of replicas that have not been rebuilt: for a policy that reads them, before a switchover, and to learn of a pause.
+//! Proofs of replicas that have not been rebuilt: for the account of copies, for a policy that reads them, before a
+//! switchover, and to learn of a pause.
 
 use chrono::TimeDelta;
 use kbheal_model::{
@@ -7,20 +8,27 @@ use kbheal_model::{
     hold::Hold,
     incident::{Incident, Motive},
     replica_group::{Instance, ReplicaGroup},
+    snapshot::Link,
     time::{Duration, Time},
 };
 use kbheal_policy::recipe::{Probe, ProofCall};
 
-use super::Context;
+use super::{Context, ProofProgress};
 use crate::{Effect, Owner, Step};
 
 const AT_REST: Duration = Duration::minutes(1);
 /// While something turns on the answer.
 const WATCHED: Duration = Duration::seconds(5);
+/// With the time that a costly proof takes, this keeps a replica within the normal lag.
+const SAMPLED: Duration = Duration::seconds(90);
+/// The next answer has to come while the last one is still good, or a policy's timer would start again.
+const LONGEST_COSTLY: Duration = Duration::minutes(4);
 const GOOD_FOR: Duration = Duration::minutes(5);
 /// How long a request waits to hear whether the engine is paused.
 const WORD_WITHIN: Duration = Duration::seconds(30);
 const MOST_AT_ONCE: usize = 32;
+/// For the account alone. A rolling restart can leave a whole fleet in doubt.
+const MOST_COSTLY_AT_ONCE: usize = 4;
 
 /// How an instance is asked, and how often.
 #[derive(Clone, Debug)]
@@ -37,6 +45,17 @@ enum Pace {
     Watched,
     /// Its primary has wanted to hand over since then.
     Heir(Time),
+    /// A costly proof that the account has waited for since then.
+    Owed(Time),
+    /// A costly proof, while it is its component's turn.
+    Sampled,
+}
+
+impl Routine {
+    /// Such a proof comes and goes, so no policy may rest on it.
+    fn is_only_for_the_account(&self) -> bool {
+        matches!(self.pace, Pace::Owed(_) | Pace::Sampled)
+    }
 }
 
 impl Context {
@@ -46,7 +65,10 @@ impl Context {
 
     /// A lost replica cannot say that its engine is paused, so its peers are asked, the primary too.
     fn routine_to_see_a_pause(&self, group: &ReplicaGroup, instance: &Instance) -> Option<Routine> {
-        let open = self.incidents_of_set(group).filter(|incident| incident.is_open());
+        let open = self
+            .snapshot
+            .linked::<Incident>(Link::IncidentsOf(group.set.key.clone()))
+            .filter(|incident| incident.is_open());
         let is_under_way = open.map(|incident| incident.active_attempt().is_some()).max()?;
         let probe = self.policies.recipe_for(&group.component.definition)?.spec.proof.as_ref()?.probe()?;
         let pace = if is_under_way { Pace::Watched } else { Pace::AtRest };
@@ -59,23 +81,36 @@ impl Context {
         let is_leaving =
             |it: &&Incident| it.status.motive == Some(Motive::Move) && Hold::only_await_a_handover(&it.status.holds);
         let leaving = group.primary().and_then(incident_of).filter(is_leaving);
-        let pace = match leaving.and_then(|it| it.status.detected_at) {
-            Some(since) => Pace::Heir(since),
-            None if incident_of(instance)
-                .is_some_and(|it| it.status.motive == Some(Motive::Repair) && it.active_attempt().is_some()) =>
-            {
-                Pace::Watched
-            }
-            None => self.policies.reads("pod.passesProof", facts).then_some(Pace::AtRest)?,
-        };
         let recipe = &self.policies.recipe_for(&group.component.definition)?.spec;
         let proof = recipe.proof.as_ref()?;
         let needs_primary = proof.of_replication && group.set.primary_role.is_some() && !recipe.several_primaries;
         let means_something = !needs_primary || (group.primary().is_some() && !group.is_primary(instance));
-        let is_affordable =
-            |probe: &Probe| probe.is_cheap() || (matches!(pace, Pace::Heir(_)) && !self.is_observing_only());
-        let probe = proof.probe().filter(is_affordable)?;
-        (instance.is_healthy() && means_something).then_some(Routine { probe, pace, judges: true })
+        let probe = proof.probe().filter(|_| instance.is_healthy() && means_something)?;
+        let is_being_repaired = incident_of(instance)
+            .is_some_and(|it| it.status.motive == Some(Motive::Repair) && it.active_attempt().is_some());
+        let pace = match leaving.and_then(|it| it.status.detected_at) {
+            _ if !probe.is_cheap() && self.is_observing_only() => return None,
+            Some(since) => Pace::Heir(since),
+            None if !probe.is_cheap() => self.costly_pace(group, instance)?,
+            None if is_being_repaired => Pace::Watched,
+            None => (has_successors(group) || self.policies.reads("pod.passesProof", facts)).then_some(Pace::AtRest)?,
+        };
+        Some(Routine { probe, pace, judges: true })
+    }
+
+    fn costly_pace(&self, group: &ReplicaGroup, instance: &Instance) -> Option<Pace> {
+        let copy =
+            group.account.copy_of(instance.name).filter(|_| has_successors(group) && self.may_write_volumes())?;
+        if copy.is_in_doubt() {
+            let led_since = group.account.leader().and_then(|leader| leader.leads_since);
+            return Some(Pace::Owed(copy.since.max(led_since.unwrap_or_default())));
+        }
+        self.sampling.watched.contains(&group.set.key).then_some(Pace::Sampled)
+    }
+
+    pub(super) fn has_costly_proof(&self, group: &ReplicaGroup) -> bool {
+        let proof = self.policies.recipe_for(&group.component.definition).and_then(|recipe| recipe.spec.proof.as_ref());
+        has_successors(group) && proof.is_some_and(|proof| !proof.is_cheap())
     }
 
     /// Whether an attempt that was recorded then has yet to hear whether the engine is paused.
@@ -107,7 +142,10 @@ impl Context {
 
     /// What the routine proof says, if it has said so twice and at most this long ago.
     pub(crate) fn passes_proof(&self, id: &InstanceId, age: Duration, now: Time) -> Option<bool> {
-        self.proofs.get(id).filter(|progress| progress.routine.is_some())?.standing(age, now)
+        self.proofs
+            .get(id)
+            .filter(|it| it.routine.as_ref().is_some_and(|it| !it.is_only_for_the_account()))?
+            .standing(age, now)
     }
 
     pub(crate) fn proof_fact(&self, id: &InstanceId, now: Time) -> Option<bool> {
@@ -126,18 +164,26 @@ impl Context {
 
     pub(crate) fn routine_proofs(&self, now: Time) -> impl Iterator<Item = Step> {
         let open = self.proofs.values().filter(|progress| progress.is_being_asked()).count();
+        let is_costly = |it: &&ProofProgress| it.routine.as_ref().is_some_and(Routine::is_only_for_the_account);
+        let mut costly = self.proofs.values().filter(|it| it.is_being_asked()).filter(is_costly).count();
         let due = self.proofs.iter().filter_map(move |(id, progress)| {
-            let Routine { probe, pace, judges } = progress.routine.as_ref()?;
+            let routine @ Routine { probe, pace, judges } = progress.routine.as_ref()?;
             let pause = match *pace {
                 Pace::AtRest => AT_REST,
                 Pace::Watched => WATCHED,
-                Pace::Heir(since) => {
-                    Duration::seconds(Duration::between(since, now).as_seconds() / 10).clamp(WATCHED, GOOD_FOR)
+                Pace::Sampled => SAMPLED,
+                Pace::Heir(since) | Pace::Owed(since) => {
+                    let longest = if probe.is_cheap() { AT_REST } else { LONGEST_COSTLY };
+                    Duration::seconds(Duration::between(since, now).as_seconds() / 10).clamp(WATCHED, longest)
                 }
             };
             // A pause has to be known before a rebuild's request goes out.
             let settle = if *judges { self.options.settle } else { Duration::default() };
             progress.is_due_after(pause, settle, now).then_some(())?;
+            if routine.is_only_for_the_account() {
+                costly += 1;
+                (costly <= MOST_COSTLY_AT_ONCE).then_some(())?;
+            }
             let group = ReplicaGroup::find(&self.snapshot, &id.set())?;
             let instance = group.instance(&id.name)?;
             let pod = instance.pod?;
@@ -160,4 +206,9 @@ impl Context {
         });
         due.take(MOST_AT_ONCE.saturating_sub(open))
     }
+}
+
+/// Whether one replica may come to take another's place.
+fn has_successors(group: &ReplicaGroup) -> bool {
+    group.instances.len() > 1 && !group.account.are_unlike
 }

@@ -7,13 +7,14 @@ use kbheal_model::{
     directive::Directive,
     hold::{Hold, Reason},
     incident::{Attempt, Incident, Motive},
-    replica_group::{Instance, ReplicaGroup},
+    replica_group::{Disk, Instance, ReplicaGroup},
     snapshot::{Link, Snapshot},
     time::Time,
 };
 use kbheal_policy::{PolicySet, RebuildSpec, recipe::Recipe};
 
-use super::{Arrival, cause::Cause, fleet_state::FleetState};
+use super::{Arrival, cause::Cause, fleet_state::FleetState, guards};
+use crate::copies;
 use crate::{Context, context::Loads};
 
 #[derive(Clone, Copy)]
@@ -134,16 +135,34 @@ impl<'a> Case<'a> {
         self.instance.is_up() && self.incident.stale_attempt().is_some()
     }
 
-    /// Why the instance may be rebuilt although it serves, if it does and may.
+    /// Why the instance may be rebuilt although it serves, if it does and may. A pod that is not Ready, on a node that
+    /// is, may only be restarting, so a move keeps its guards, and so does a repair that began while the pod was Ready.
     pub(crate) fn motive(&self) -> Option<Motive> {
-        self.spec.rebuild.motive().filter(|_| self.instance.is_healthy())
+        let motive = self.spec.rebuild.motive()?;
+        let is_of_a_serving_one = motive == Motive::Move || self.incident.status.motive == Some(motive);
+        (self.instance.is_healthy() || (is_of_a_serving_one && self.may_be_restarting())).then_some(motive)
+    }
+
+    pub(super) fn may_be_restarting(&self) -> bool {
+        let instance = self.instance;
+        // The only copy on a drained node has a hold of its own, with the remedy.
+        let is_drained = !self.group.has_healthy_peer(instance) && guards::drained_node(self).is_some();
+        !instance.is_up()
+            && !is_drained
+            && !instance.is_unproven
+            && instance.location.is_ready()
+            && !instance.disks.iter().any(Disk::is_lost)
+    }
+
+    /// Whether a copy that began now from this replica would be worthless.
+    pub(super) fn distrusts(&self, instance: &Instance) -> bool {
+        copies::distrusts_now(self.context, self.group, instance)
     }
 
     /// Whether the instance counts towards a quorum. One whose role cannot be believed is taken to, if any member does.
     pub(crate) fn votes(&self, instance: &Instance) -> bool {
         let (voting, role) = (&self.group.set.voting_roles, instance.role().filter(|_| instance.is_healthy()));
-        // For a component with no ComponentDefinition, 0.9 marks even plain replication as voting.
-        if !voting.is_empty() && !self.group.component.definition.is_empty() {
+        if self.group.has_voters() {
             return role.is_none_or(|role| voting.iter().any(|it| it == role));
         }
         self.recipe.is_some_and(|recipe| recipe.spec.quorum) && !matches!(role, Some("learner" | "observer"))

@@ -1,7 +1,7 @@
 //! When an attempt under way has to be stopped.
 
 use kbheal_model::{
-    Kind, Mode, OpsRequest, PersistentVolumeClaim, Pod, Text, hold::Reason, incident::Attempt, snapshot::Link,
+    Kind, Mode, Node, OpsRequest, PersistentVolumeClaim, Pod, Text, hold::Reason, incident::Attempt, snapshot::Link,
     time::timestamp,
 };
 use kbheal_policy::Undecided;
@@ -42,6 +42,16 @@ impl IncidentReconciler<'_> {
         if let Some(hold) = guards::paused(&self.context.snapshot, group, instance).filter(|_| applies(Reason::Paused))
         {
             return Some(hold.message);
+        }
+        if let Some(stale) = guards::stale_source(group, attempt) {
+            return Some(format!("{}.", stale.describe()));
+        }
+        if applies(Reason::UnsafeForEngine) && self.context.witness_of_pause(group, self.now).is_some() {
+            return Some("The engine has been paused, and would not start the new replica.".to_owned());
+        }
+        let target = attempt.target_node.as_ref().and_then(|node| self.context.snapshot.get::<Node>("", node));
+        if let Some(target) = target.filter(|node| self.context.snapshot.evacuation_of(node).is_some()) {
+            return Some(format!("Its target, node {}, is being emptied.", target.key));
         }
         if attempt.trial.had_healthy_peer && !group.has_healthy_peer(instance) {
             return Some("The instance has lost its last healthy peer.".to_owned());

@@ -6,6 +6,7 @@ use kbheal_model::{
     Backup, Cluster, Key, Kind, Node, OpsRequest, PersistentVolume, PersistentVolumeClaim, RETAIN, Text,
     effect::Write,
     incident::{Attempt, Incident, Phase, ProofResult, VolumeRef},
+    rebuild_record::RebuildRecord,
     record::{Event, Record},
     replica_group::{Disk, ReplicaGroup},
     snapshot::Link,
@@ -161,9 +162,22 @@ impl Cleanup<'_> {
         if let Some((old, note)) = in_use.find_map(|known| Some((known, note_on(snapshot, incident, known)?))) {
             return Some(give_back(old, &note.original_policy));
         }
-        // A volume that was swapped out by a rebuild that did not heal is never given up.
+        // A rebuild that replaced nothing leaves its volume to whoever has taken the instance away.
+        let cluster = snapshot.get::<Cluster>(&incident.key.namespace, &incident.spec.cluster);
+        let is_deleted = cluster.is_none_or(|cluster| cluster.uid != incident.spec.cluster_uid);
+        let is_needed = |(old, _): &(&VolumeRef, _)| {
+            let set = incident.instance().set();
+            own_volume(snapshot, incident, old).is_some_and(|volume| self.context.why_kept(&set, volume).is_some())
+        };
+        let (old, policy) = kept.first()?;
+        if incident.doubted_since().is_none() && present.is_empty() && self.was_never_swapped() {
+            return (is_deleted || !kept.iter().any(is_needed)).then(|| give_back(old, policy));
+        }
+        // The Incident only says when. Whether the rows are elsewhere is for the account to say.
         let is_in_doubt = matches!(incident.proof_result(), Some(ProofResult::NotTaken | ProofResult::Superseded));
-        let (old, policy) = kept.first().filter(|_| status.phase == Phase::Healed && !is_in_doubt)?;
+        if status.phase != Phase::Healed || is_in_doubt || kept.iter().any(is_needed) {
+            return None;
+        }
         match status.release_at {
             Some(due) if now < due => Some(Chore::At(due)),
             _ if self.is_paused(&kept) => Some(Chore::At(start_of_next_day(now))),
@@ -181,6 +195,14 @@ impl Cleanup<'_> {
                 })
             }
         }
+    }
+
+    /// By the word of the RebuildRecords, which no tenant can change.
+    fn was_never_swapped(&self) -> bool {
+        let Self { context: Context { snapshot, .. }, incident, .. } = *self;
+        let records = snapshot.linked::<RebuildRecord>(Link::RebuildsOf(incident.instance().set()));
+        let mut own = records.filter(|record| record.incident() == incident.key).peekable();
+        own.peek().is_some() && own.all(|record| !snapshot.has_volumes_made_by(&record.request()))
     }
 
     /// Whoever has paused the cluster, or the node of an old volume, may be about to take the data from it.

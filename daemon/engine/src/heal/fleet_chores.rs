@@ -142,7 +142,8 @@ fn tend_evacuation(context: &Context, directive: &Directive, now: Time) -> Optio
         .as_ref()
         .map(|by| format!("{by} has cancelled it"))
         .or(node.is_none().then(|| "the Node is gone".to_owned()));
-    let is_empty = || node.is_some_and(|node| context.namespaces.is_empty() && context.left_on(node).is_empty());
+    let sees_all = context.namespaces.is_empty() && context.snapshot.stale().is_empty();
+    let is_empty = || node.is_some_and(|node| sees_all && context.left_on(node).is_empty());
     match (directive.status.records.last().map(|record| record.event), end) {
         (None, _) => recorded.record(Event::EvacuationRequested, format!("{by} asked to empty node {name}."), now),
         (Some(Event::EvacuationEnded), _) => return Some(delete(directive)),

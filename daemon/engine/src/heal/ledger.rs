@@ -77,6 +77,7 @@ impl IncidentReconciler<'_> {
                 approved_by: bounded(
                     self.incident.valid_approval(&cause.spec.hash).map_or("", |approval| &approval.by),
                 ),
+                last_copy: !attempt.trial.had_healthy_peer,
                 overrides: BTreeSet::from_iter(proposal.overrides.iter().copied()).into_iter().collect(),
             },
             ..RebuildRecord::default()

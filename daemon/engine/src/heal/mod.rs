@@ -33,6 +33,7 @@ use reconciler::IncidentReconciler;
 use crate::{
     Answer, Context, Effect, Failure, Owner, Step, Warning,
     agenda::Agenda,
+    copies,
     decide::{Arrival, FleetState, Subject},
     pacing::Pacing,
 };
@@ -64,10 +65,11 @@ impl Healer {
         }
         context.note_stalls(now);
         troubled.iter().for_each(|id| watchdog::look_at(context, id, now));
-        let context = &*context;
 
         let is_free = |owner: &Owner| pacing.paused_until(owner, now).is_none();
-        let mut healing: Vec<Step> = context.obstacles.warnings(now).collect();
+        let (mut healing, new_accounts) = copies::steps(context, is_free);
+        let context = &*context;
+        healing.extend(context.obstacles.warnings(now));
         if !troubled.is_empty() {
             let mut fleet = FleetState::gather(context, now);
             for id in &troubled {
@@ -101,7 +103,7 @@ impl Healer {
             chores.extend(fleet_chores::expired_records(context, now));
             self.records_swept = (chores.len() == before).then_some(now);
         }
-        chores.extend(context.team_conditions(now).chain(context.routine_proofs(now)));
+        chores.extend(context.team_conditions(now).chain(context.routine_proofs(now)).chain(new_accounts));
         chores.retain(|step| is_free(&step.owner));
 
         let ranked = healing.into_iter().map(|step| (1, step)).chain(chores.into_iter().map(|step| (2, step)));
@@ -122,7 +124,11 @@ impl Healer {
         let proofs = context.proofs.values().flat_map(|progress| progress.next_looks(context.options.settle));
         let pauses = context.snapshot.directives(Action::Pause).filter_map(|it| Some(it.pause()?.quiet_until));
         let timers = timers.chain(proofs).chain(pauses).filter(|end| *end > now);
-        timers.chain(self.cleanups.next_look()).chain(has_work.then(|| TICK.after(now))).min()
+        timers
+            .chain(self.cleanups.next_look())
+            .chain(context.next_look_at_accounts())
+            .chain(has_work.then(|| TICK.after(now)))
+            .min()
     }
 
     /// Returns the failure, unless it is a refusal that will end the attempt.
@@ -191,8 +197,12 @@ impl Healer {
                 owner,
                 needs_live_view: matches!(
                     effect,
-                    Effect::Write(Write::CreateRequest(_) | Write::DiscardRestore { .. } | Write::StartFence(_))
-                        | Effect::StoreDirective(_)
+                    Effect::Write(
+                        Write::CreateRequest(_)
+                            | Write::DiscardRestore { .. }
+                            | Write::StartFence(_)
+                            | Write::DeleteRequest { .. }
+                    ) | Effect::StoreDirective(_)
                 ),
                 effect,
             });
@@ -230,6 +240,8 @@ fn leads_to_request(effect: &Effect) -> bool {
         Write::KeepVolume { .. } | Write::CreateBackup(_) | Write::CreateRequest(_) => true,
         Write::ReturnVolume { .. }
         | Write::NoteMachine { .. }
+        | Write::PinBackup { .. }
+        | Write::UnpinBackup { .. }
         | Write::ExpireRequest { .. }
         | Write::DeleteRequest { .. }
         | Write::DiscardRestore { .. }

@@ -9,6 +9,7 @@ use kbheal_model::{
 };
 
 use super::{prepare::Interruption, reconciler::IncidentReconciler, stop};
+use crate::copies;
 use crate::{
     Effect,
     decide::{Data, Subject},
@@ -198,7 +199,7 @@ impl<'a> IncidentReconciler<'a> {
             {
                 Some("was taken from the broken instance")
             }
-            Some(backup) if self.context.incidents_of_set(subject.group).any(|other| other.distrusts(backup)) => {
+            Some(backup) if copies::distrusts(self.context, subject.group, backup).is_some() => {
                 Some("was taken from a replica that is not proven")
             }
             _ => (!is_complete && self.now >= attempt.deadline).then_some("did not complete in time"),

@@ -11,6 +11,8 @@ use crate::{Context, Effect};
 
 /// The operator stops a sound request within a second or two. One that outlasts this is hung.
 pub(super) const STOP_WITHIN: Duration = Duration::seconds(30);
+/// An operator that is down swaps at its next start, before it looks at the timeout. So an abort waits no longer for it.
+const ABORT_WITHIN: Duration = Duration::seconds(3);
 /// A stop that takes longer than this to send starts that time afresh.
 pub(super) const TELL_WITHIN: Duration = Duration::seconds(15);
 
@@ -20,7 +22,8 @@ pub(super) fn means(context: &Context, owner: &Key, request: &OpsRequest, since:
     let delete = |strip_finalizers| {
         Effect::Write(Write::DeleteRequest { request: key.clone(), uid: uid.clone(), strip_finalizers })
     };
-    let (mut means, is_hung) = (Vec::new(), STOP_WITHIN.has_passed(since, now));
+    let patience = if context.is_swapping(key) { STOP_WITHIN } else { ABORT_WITHIN };
+    let (mut means, is_hung) = (Vec::new(), patience.has_passed(since, now));
     if !request.is_expired() {
         means.push(Effect::Write(Write::ExpireRequest { request: key.clone(), uid: uid.clone() }));
     } else if is_hung || (request.phase != "Running" && !request.deleting) {

@@ -13,7 +13,10 @@ use kbheal_model::{
 use kbheal_policy::PolicySet;
 
 use super::{prove::Judgement, reconciler::IncidentReconciler};
-use crate::{Effect, decide::Subject};
+use crate::{
+    Effect,
+    decide::{Subject, guards},
+};
 
 /// How long an instance may take to look healthy after the operator has said that it is.
 const VERIFY_WITHIN: Duration = Duration::minutes(5);
@@ -68,6 +71,11 @@ impl IncidentReconciler<'_> {
         let (judgement, question) = self.judge(subject, &mut attempt.trial);
         let waiting = if attempt.is_active() { Phase::Rebuilding } else { Phase::Waiting };
         let swap = match judgement {
+            Judgement::Passed(..) if let Some(stale) = guards::stale_source(subject.group, &attempt) => {
+                let evidence = format!("{}. The old volumes are kept", stale.describe());
+                self.doubt(&attempt, Reason::StalePrimary, &evidence);
+                Swap::Concluded
+            }
             Judgement::Passed(result, message) => {
                 self.heal(subject, &attempt, result, message);
                 Swap::Concluded

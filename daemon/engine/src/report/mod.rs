@@ -2,6 +2,7 @@
 //! [`Context::evaluate`](crate::Context::evaluate) first.
 
 mod causes;
+mod copies;
 mod counts;
 mod decision;
 mod drill;
@@ -12,6 +13,7 @@ mod replay;
 mod sources;
 
 pub use causes::{Group, Member, State, done_about, groups};
+pub use copies::{CopyCounts, CopyKind, CopyReport, copies, copy_counts};
 pub use counts::{Counts, counts};
 pub use decision::{ChosenBackup, Decision, Detail, Verdict};
 pub use drill::{Drill, DrillOutcome, Forecast};

@@ -8,3 +8,4 @@ mod switch;
 mod world;
 
 pub use switch::Guard;
+pub use world::{Rows, Safety};

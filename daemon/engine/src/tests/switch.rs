@@ -19,6 +19,8 @@ pub enum Guard {
     OtherMeans,
     /// A step that keeps failing becomes an alert.
     Alert,
+    /// A volume is released only if the account knows its rows to be elsewhere.
+    Account,
 }
 
 thread_local! {
@@ -26,8 +28,16 @@ thread_local! {
 }
 
 impl Guard {
-    pub const BESIDE_HOLDS: [Self; 7] =
-        [Self::Abort, Self::LiveView, Self::Keep, Self::Distrust, Self::Progress, Self::OtherMeans, Self::Alert];
+    pub const BESIDE_HOLDS: [Self; 8] = [
+        Self::Abort,
+        Self::LiveView,
+        Self::Keep,
+        Self::Distrust,
+        Self::Progress,
+        Self::OtherMeans,
+        Self::Alert,
+        Self::Account,
+    ];
 
     pub fn is_off(self) -> bool {
         OFF.get() == Some(self)

@@ -67,6 +67,7 @@ impl Api {
             Object::PostProvisionRun(run) => run.resource_version = Some(version.to_string().into()),
             Object::Directive(directive) => directive.resource_version = Some(version.to_string().into()),
             Object::RebuildRecord(record) => record.resource_version = Some(version.to_string().into()),
+            Object::CopyAccount(account) => account.resource_version = Some(version.to_string().into()),
             Object::TeamPolicy(policy) => policy.resource_version = Some(version.to_string().into()),
             Object::Component(component) => component.resource_version = version.to_string(),
             _ => {}

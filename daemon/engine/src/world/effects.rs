@@ -30,6 +30,7 @@ impl World {
             Effect::StoreRun(run) => return self.send(|world| world.store((**run).clone())),
             Effect::StoreDirective(directive) => return self.send(|world| world.store((**directive).clone())),
             Effect::StoreRebuild(record) => return self.send(|world| world.store((**record).clone())),
+            Effect::StoreAccount(account) => return self.send(|world| world.store((**account).clone())),
             Effect::StoreTeamPolicy(policy) => return self.send(|world| world.store((**policy).clone())),
             Effect::StoreAndCall(run, call) => {
                 let result = self.send(|world| world.store((**run).clone()));
@@ -132,7 +133,7 @@ impl World {
     }
 
     fn take_proof(&mut self, instance: &str) -> ProofAnswer {
-        self.proofs_taken += 1;
+        *self.proofs_taken.entry(instance.into()).or_default() += 1;
         if let Some(answer) = self.troubles.proof_answers.get(instance) {
             return answer.clone();
         }
@@ -143,6 +144,10 @@ impl World {
         }
         if self.troubles.unreachable_proofs || !self.is_healthy(instance) {
             return ProofAnswer::Untaken("no answer".into());
+        }
+        #[cfg(test)]
+        if !self.follows_a_primary(instance) {
+            return ProofAnswer::No("it follows no primary".into());
         }
         let lies = self.troubles.false_yeses > 0;
         self.troubles.false_yeses -= u32::from(lies);
@@ -160,6 +165,14 @@ impl World {
             Write::NoteMachine { volume, machine, .. } => {
                 self.api.edit(&volume, |volume: &mut PersistentVolume| volume.seen_on = Some(machine));
                 (Kind::PersistentVolume, Key::global(volume))
+            }
+            Write::PinBackup { backup, .. } => {
+                self.api.edit(&backup.name, |it: &mut Backup| (it.is_pinned, it.expires) = (true, None));
+                (Kind::Backup, backup)
+            }
+            Write::UnpinBackup { backup, expires, .. } => {
+                self.api.edit(&backup.name, |it: &mut Backup| (it.is_pinned, it.expires) = (false, expires));
+                (Kind::Backup, backup)
             }
             Write::CreateBackup(manifest) => (Kind::Backup, self.accept_backup(&manifest)),
             Write::CreateRequest(manifest) => (Kind::OpsRequest, self.accept_request(manifest)),

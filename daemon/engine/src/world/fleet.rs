@@ -49,6 +49,7 @@ pub struct Disk {
     pub symptom: Option<Symptom>,
     /// The same for what the proof says.
     pub proof: Option<ProofOutcome>,
+    pub restored_from: Option<Text>,
 }
 
 /// How a database that does not start looks from outside.
@@ -123,7 +124,10 @@ impl World {
     pub(super) fn provision(&mut self, of: &Replica, claim: &str, node: &str, content: Content) -> Text {
         let uid = self.api.new_uid();
         let name = Text::from(format!("pv-{uid}"));
-        self.disks.insert(name.clone(), Disk { machine: node.into(), content, symptom: None, proof: None });
+        self.disks.insert(
+            name.clone(),
+            Disk { machine: node.into(), content, symptom: None, proof: None, restored_from: None },
+        );
         self.api.put(PersistentVolume {
             key: Key::global(&name),
             uid,
@@ -175,6 +179,12 @@ impl World {
         self.api.get(self.api.get::<Pod>(instance)?.node.as_ref()?)
     }
 
+    /// Its component is not stopped, and it has not been taken offline.
+    pub fn is_meant_to_run(&self, replica: &Replica) -> bool {
+        self.api.get::<Component>(&replica.set).is_some_and(|component| !component.stopped)
+            && self.api.get::<InstanceSet>(&replica.set).is_none_or(|set| !set.offline.contains(&replica.name))
+    }
+
     pub fn is_healthy(&self, instance: &str) -> bool {
         self.api.get::<Pod>(instance).is_some_and(|pod| pod.ready && !pod.terminating)
             && self.pods_node(instance).is_some_and(Node::is_ready)
@@ -186,7 +196,7 @@ impl World {
 
     pub fn is_stale(&self, instance: &str) -> bool {
         self.find_replica(instance)
-            .is_some_and(|replica| self.contents(replica).any(|content| content == Content::Stale))
+            .is_some_and(|replica| self.contents(replica).any(|it| matches!(it, Content::Stale | Content::Foreign)))
     }
 
     pub fn volume_of_claim(&self, claim: &str) -> Option<&PersistentVolume> {

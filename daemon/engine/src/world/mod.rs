@@ -48,7 +48,10 @@ pub struct Timing {
 #[derive(Default)]
 pub struct Troubles {
     pub no_controllers: bool,
+    pub no_operator: bool,
     pub no_failover: bool,
+    /// It gets the primary's role at a failover or a switchover, if it is up.
+    pub favourite: Option<Text>,
     pub frozen_phases: bool,
     pub no_new_pods: bool,
     pub no_new_volumes: bool,
@@ -112,10 +115,15 @@ pub struct World {
     /// The volumes whose claims the operator has deleted, as they were then, each after its request.
     pub swapped_out: Vec<(Text, PersistentVolume)>,
     pub warnings: Vec<String>,
-    pub proofs_taken: usize,
+    /// By instance.
+    pub proofs_taken: BTreeMap<Text, usize>,
     /// Backups that were read from a stale replica.
     pub stale_backups: Vec<Text>,
     pub components: Vec<Rc<[Replica]>>,
+    #[cfg(test)]
+    pub rows: crate::tests::Rows,
+    #[cfg(test)]
+    pub safety: crate::tests::Safety,
     rebuilds: Vec<operator::Rebuild>,
     /// Since when each pod, by UID, has been without a Ready node.
     stranded_since: BTreeMap<Text, Time>,
@@ -143,9 +151,13 @@ impl World {
             alerts: None,
             swapped_out: Vec::new(),
             warnings: Vec::new(),
-            proofs_taken: 0,
+            proofs_taken: BTreeMap::new(),
             stale_backups: Vec::new(),
             components: Vec::new(),
+            #[cfg(test)]
+            rows: Default::default(),
+            #[cfg(test)]
+            safety: Default::default(),
             rebuilds: Vec::new(),
             stranded_since: BTreeMap::new(),
         }
@@ -160,6 +172,8 @@ impl World {
             self.run_helper_pods();
             self.run_actions();
             self.run_workloads();
+            #[cfg(test)]
+            self.run_clients(by);
         }
     }
 

@@ -61,6 +61,8 @@ pub(super) struct Rebuild {
     /// The instance's claim, the temporary claim, and the volume restored into.
     restored: Vec<(Text, Text, Option<Text>)>,
     inherited_policy: Text,
+    /// The operator has been down. When it starts, it does what is due before it looks at the timeout.
+    is_overlooked: bool,
 }
 
 fn key_in(manifest: &Value) -> Key {
@@ -110,6 +112,7 @@ impl World {
             restoring_since: None,
             restored: Vec::new(),
             inherited_policy: "Delete".into(),
+            is_overlooked: false,
         });
         key
     }
@@ -122,11 +125,15 @@ impl World {
         let Some(heir) = heir.filter(|_| self.api.find(Kind::OpsRequest, key).is_none()).cloned() else { return };
         let is_leaving = |it: &&Replica| it.set == heir.set && self.is_healthy(&it.name) && self.is_primary(&it.name);
         let leaving = self.replicas().find(is_leaving).filter(|_| !self.troubles.no_failover).map(|it| it.name.clone());
+        let is_eligible =
+            |name: &Text| self.find_replica(name).is_some_and(|it| it.set == heir.set) && self.is_healthy(name);
+        let winner = self.troubles.favourite.clone().filter(is_eligible).unwrap_or(heir.name.clone());
         if let Some(leaving) = &leaving {
             self.set_role(leaving, "secondary");
-            self.set_role(&heir.name, "primary");
+            self.set_role(&winner, "primary");
         }
-        let (uid, phase) = (self.api.new_uid(), if leaving.is_some() { "Succeed" } else { "Failed" }.into());
+        let has_succeeded = leaving.is_some() && winner == heir.name;
+        let (uid, phase) = (self.api.new_uid(), if has_succeeded { "Succeed" } else { "Failed" }.into());
         self.api.put(OpsRequest { key: key.clone(), uid, cluster: heir.cluster, phase, ..OpsRequest::default() });
         self.heirs.push(heir.name);
     }
@@ -145,6 +152,7 @@ impl World {
     pub fn backup_by(&self, policy: &BackupPolicy, name: &str) -> Backup {
         Backup {
             key: policy.key.sibling(name),
+            uid: name.into(),
             coverage: policy.coverage.clone(),
             cluster_uid: self.api.get::<Cluster>(&policy.coverage.cluster).map(|it| it.uid.clone()).unwrap_or_default(),
             backup_type: "Full".into(),
@@ -192,6 +200,9 @@ impl World {
     }
 
     pub(super) fn run_operator(&mut self) {
+        if self.troubles.no_operator {
+            return self.rebuilds.iter_mut().for_each(|rebuild| rebuild.is_overlooked = true);
+        }
         for mut rebuild in std::mem::take(&mut self.rebuilds) {
             let Some(request) = self.api.get::<OpsRequest>(&rebuild.order.name).filter(|it| !it.is_finished()) else {
                 continue;
@@ -205,9 +216,10 @@ impl World {
                 }
                 _ if rebuild.fate == Fate::Prompt => self.swap_at_once(&mut rebuild),
                 Progress::Restoring if rebuild.fate == Fate::Hangs || self.lacks_backup(&rebuild) => None,
-                _ if has_timed_out => Some(("Aborted", "")),
+                _ if has_timed_out && !rebuild.is_overlooked => Some(("Aborted", "")),
                 _ => self.carry_on(&mut rebuild),
             };
+            rebuild.is_overlooked &= matches!(rebuild.progress, Progress::Detached | Progress::Released);
             match ending {
                 Some((phase, failure)) => self.finish(&rebuild.order.name, phase, failure),
                 None => self.rebuilds.push(rebuild),
@@ -240,8 +252,32 @@ impl World {
         if !order.force && rebuild.fate != Fate::Prompt && (is_running || self.is_healthy(&order.instance)) {
             return Some(("Failed", "RebuildInstance is forbidden in this phase"));
         }
-        self.stage_volumes(rebuild);
+        if !self.deletes_at_once(rebuild) {
+            self.stage_volumes(rebuild);
+            return None;
+        }
+        self.api.edit(&order.name, |request: &mut OpsRequest| request.phase = "Running".into());
+        self.release(rebuild);
         None
+    }
+
+    /// With no backup, the newer releases stage nothing.
+    fn deletes_at_once(&self, rebuild: &Rebuild) -> bool {
+        let operator = Release::of(self.context().snapshot.version, self.api.all()).capabilities();
+        operator.rebuilds_without_old_volume && rebuild.order.backup.is_none() && rebuild.fate != Fate::Prompt
+    }
+
+    /// The new claims get plain volumes on the target node, which carry no mark of the request.
+    fn claim_afresh(&mut self, rebuild: &mut Rebuild) {
+        let Rebuild { order, replica, fate, .. } = &*rebuild;
+        let is_target = |node: &&Node| order.target.as_deref().is_none_or(|target| node.hostname() == Some(target));
+        let node = self.api.all::<Node>().filter(is_target).find(|node| node.is_ready()).map(|it| it.key.name.clone());
+        let content = if *fate == Fate::RestoresStale { Content::Stale } else { Content::Good };
+        for claim in replica.claims.values() {
+            let volume = node.as_ref().map(|node| self.provision(replica, claim, node, content));
+            self.create_claim(replica, claim, volume, None);
+        }
+        rebuild.progress = Progress::Bound;
     }
 
     fn stage_volumes(&mut self, rebuild: &mut Rebuild) {
@@ -267,6 +303,9 @@ impl World {
         {
             let temporary = format!("rebuild-{}-{claim}", rebuild.uid);
             let volume = node.as_ref().map(|node| self.provision(replica, &temporary, node, content));
+            if let Some(disk) = volume.as_ref().and_then(|volume| self.disks.get_mut(volume)) {
+                disk.restored_from.clone_from(&order.backup);
+            }
             self.create_claim(replica, &temporary, volume.clone(), Some(&order.name));
             rebuild.restored.push((claim.clone(), temporary.into(), volume));
         }
@@ -291,6 +330,7 @@ impl World {
             (Progress::Detached, _) => self.release(rebuild),
             (Progress::Released, _) if has_claims => {}
             (Progress::Released, Fate::LosesTheClaim) => return Some(("Failed", "the claim already exists")),
+            (Progress::Released, _) if self.deletes_at_once(rebuild) => self.claim_afresh(rebuild),
             (Progress::Released, _) => self.bind(rebuild),
             (_, Fate::RestoresGarbage) => return Some(("Succeed", "")),
             _ if !self.is_healthy(&rebuild.order.instance) => {}

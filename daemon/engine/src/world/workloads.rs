@@ -51,7 +51,9 @@ impl World {
 
     fn tend_claim(&mut self, replica: &Replica, name: &str) {
         let Some(claim) = self.api.get::<PersistentVolumeClaim>(name) else {
-            if !self.is_between_claims(&replica.name) {
+            let is_offline =
+                self.api.get::<InstanceSet>(&replica.set).is_some_and(|it| it.offline.contains(&replica.name));
+            if !self.is_between_claims(&replica.name) && !is_offline {
                 self.create_claim(replica, name, None, None);
             }
             return;
@@ -79,7 +81,7 @@ impl World {
 
     fn tend_pod(&mut self, replica: &Replica) {
         let name = &replica.name;
-        if self.api.get::<Component>(&replica.set).is_none_or(|component| component.stopped) {
+        if !self.is_meant_to_run(replica) {
             return self.api.delete(Kind::Pod, name);
         }
         let Some(pod) = self.api.get::<Pod>(name) else {
@@ -178,15 +180,16 @@ impl World {
         if self.troubles.no_failover || healthy().any(|name| self.is_primary(name)) {
             return;
         }
-        if let Some(name) = healthy().next() {
+        if let Some(name) = healthy().min_by_key(|name| self.troubles.favourite.as_ref() != Some(*name)) {
             self.set_role(name, "primary");
         }
     }
 
     fn update_component(&mut self, replicas: &[Replica]) {
         let Some(Replica { set, has_action, .. }) = replicas.first() else { return };
-        let pods = || replicas.iter().map(|replica| self.api.get::<Pod>(&replica.name));
-        let all_ready = pods().all(|pod| pod.is_some_and(|pod| pod.ready));
+        let wanted = || replicas.iter().filter(|replica| self.is_meant_to_run(replica));
+        let pods = || wanted().map(|replica| self.api.get::<Pod>(&replica.name));
+        let all_ready = wanted().next().is_some() && pods().all(|pod| pod.is_some_and(|pod| pod.ready));
         let Some(component) = self.api.get::<Component>(set) else { return };
         let phase = match () {
             () if component.stopped => "Stopped",

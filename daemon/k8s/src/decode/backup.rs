@@ -6,6 +6,8 @@ use serde::Deserialize;
 
 use super::{Meta, Phase, SHARDING_LABEL, Skipped, Wire, quantity::Quantity};
 
+pub(crate) const PINNED_ANNOTATION: &str = "dataprotection.kubeblocks.io/skip-reconciliation";
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Target {
@@ -103,9 +105,11 @@ pub(super) fn backup(Wire { metadata, mut status, .. }: Wire<Skipped, BackupStat
         cluster_uid: metadata.label("dataprotection.kubeblocks.io/cluster-uid").unwrap_or_default(),
         backup_type: metadata.label("dataprotection.kubeblocks.io/backup-type").unwrap_or_default(),
         deleting: metadata.is_deleting(),
+        is_pinned: metadata.annotations.get(PINNED_ANNOTATION).is_some_and(|value| value.eq_ignore_ascii_case("true")),
         service_version: service_version(&metadata).unwrap_or_default(),
         created: metadata.creation_timestamp,
         labels: metadata.labels,
+        uid: metadata.uid,
         phase: status.phase,
         method: status.backup_method.map(Method::from),
         repo: status.backup_repo_name,

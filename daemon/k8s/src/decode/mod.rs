@@ -12,6 +12,7 @@ mod workload;
 use std::collections::BTreeMap;
 
 pub(crate) use action::JOB_SET_ANNOTATION;
+pub(crate) use backup::PINNED_ANNOTATION;
 use kbheal_model::{
     CLUSTER_LABEL, COMPONENT_LABEL, Custom, Key, Kind, Labels, Object, PAUSED_ANNOTATION, Text, Unreadable,
     directive::Directive,
@@ -142,6 +143,7 @@ pub(crate) fn with_version(kind: Kind, json: &str) -> serde_json::Result<Decoded
         Kind::CSINode => by(json, node::drivers),
         Kind::FormerOpsRequest => by(json, request::former),
         Kind::Directive => by::<_, Directive>(json, custom),
+        Kind::CopyAccount => by(json, custom::<kbheal_model::account::Spec, kbheal_model::account::Account>),
         Kind::RebuildRecord => by(json, |wire| RebuildRecord::without_its_story(custom(wire))),
         Kind::PostProvisionRun => by::<_, PostProvisionRun>(json, custom),
         Kind::TeamPolicy => by::<_, TeamPolicy>(json, custom),

@@ -17,6 +17,7 @@ Node:
       kbheal.io/original-reclaim-policy: keep
       kbheal.io/component: keep
       kbheal.io/seen-on: keep
+      dataprotection.kubeblocks.io/skip-reconciliation: keep
       workloads.kubeblocks.io/node-selector-once: keep
       kubeblocks.io/cluster-snapshot:
         spec:
@@ -163,6 +164,7 @@ Job: {metadata: *metadata, spec: {suspend: keep}, status: keep}
 Incident: {metadata: *versioned, spec: keep, status: keep}
 PostProvisionRun: {metadata: *versioned, spec: keep, status: keep}
 Directive: {metadata: *versioned, spec: keep, status: keep}
+CopyAccount: {metadata: *versioned, spec: keep, status: keep}
 RebuildRecord: {metadata: *versioned, spec: keep, status: keep}
 HealingPolicy: {metadata: *versioned, spec: keep, status: keep}
 Namespace: {metadata: *metadata}

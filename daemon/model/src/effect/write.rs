@@ -2,7 +2,11 @@
 
 use serde_json::Value;
 
-use crate::{Key, Text, directive::Directive, time::Duration};
+use crate::{
+    Key, Text,
+    directive::Directive,
+    time::{Duration, Time},
+};
 
 /// Each is called for by a record that has already been stored, and may be repeated without harm.
 #[derive(Clone, Debug)]
@@ -25,6 +29,16 @@ pub enum Write {
         volume: Text,
         uid: Text,
         machine: Text,
+    },
+    /// Have the operator leave the backup alone, and clear its expiration.
+    PinBackup {
+        backup: Key,
+        uid: Text,
+    },
+    UnpinBackup {
+        backup: Key,
+        uid: Text,
+        expires: Option<Time>,
     },
     CreateBackup(Value),
     CreateRequest(Value),

@@ -26,6 +26,7 @@ pub struct Method {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Backup {
     pub key: Key,
+    pub uid: Text,
     pub labels: Labels,
     pub coverage: Coverage,
     pub cluster_uid: Text,
@@ -38,6 +39,8 @@ pub struct Backup {
     pub taken: Option<Time>,
     pub expires: Option<Time>,
     pub deleting: bool,
+    /// The operator has been told to leave it alone.
+    pub is_pinned: bool,
     /// Of the engine, when it was taken. Empty if that is not known.
     pub service_version: Text,
     /// A few addons report zero for a sound backup.
@@ -71,4 +74,16 @@ pub struct ActionSet {
     pub prepares_data: bool,
     /// It has work to do on the running database.
     pub has_post_ready: bool,
+}
+
+impl Backup {
+    /// A continuous backup of the database's log.
+    pub fn is_archive(&self) -> bool {
+        self.backup_type == "Continuous"
+    }
+
+    /// The collector goes by the expiration alone, which the operator sets again unless it leaves the backup alone.
+    pub fn is_safe_from_expiry(&self) -> bool {
+        self.is_pinned && self.expires.is_none()
+    }
 }

@@ -9,8 +9,9 @@ use std::collections::BTreeSet;
 pub use location::Location;
 
 use crate::{
-    ClaimTemplate, Cluster, Component, ComponentDefinition, Declaration, InstanceId, InstanceSet, Key, Node,
+    ClaimTemplate, Cluster, Component, ComponentDefinition, Coverage, Declaration, InstanceId, InstanceSet, Key, Node,
     PersistentVolume, PersistentVolumeClaim, Pod, Text,
+    account::{Account, Verdict},
     incident::{Incident, VolumeRef},
     snapshot::{Link, Snapshot},
 };
@@ -27,6 +28,8 @@ pub struct ReplicaGroup<'a> {
     /// The postProvision action, if the definition declares one.
     pub action: Option<&'a Declaration>,
     pub instances: Vec<Instance<'a>>,
+    /// Where its rows are.
+    pub account: &'a Account,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +42,8 @@ pub struct Instance<'a> {
     pub location: Location<'a>,
     /// Its volumes have been replaced, and the new ones have not been found to be sound.
     pub is_unproven: bool,
+    /// The account knows that its volumes have fallen behind, whatever its pod says.
+    pub is_stale: bool,
 }
 
 /// One volume template of an instance.
@@ -63,7 +68,9 @@ impl<'a> ReplicaGroup<'a> {
             .linked::<Incident>(Link::IncidentsOf(key.clone()))
             .filter(|one| one.is_open() && one.spec.cluster_uid == cluster.uid)
             .collect();
+        let account = snapshot.account(key);
         Some(Self {
+            account,
             cluster,
             component,
             set,
@@ -74,7 +81,9 @@ impl<'a> ReplicaGroup<'a> {
                 .into_iter()
                 .filter(|name| !set.offline.contains(name))
                 .map(|name| {
-                    Instance::join(snapshot, set, name, open.iter().copied().find(|one| one.spec.instance == *name))
+                    let incident = open.iter().copied().find(|one| one.spec.instance == *name);
+                    let is_stale = account.copy_of(name).is_some_and(|copy| copy.verdict == Verdict::Fails);
+                    Instance { is_stale, ..Instance::join(snapshot, set, name, incident) }
                 })
                 .collect(),
         })
@@ -85,11 +94,15 @@ impl<'a> ReplicaGroup<'a> {
     }
 
     pub fn id_of(&self, instance: &Instance) -> InstanceId {
+        self.id_named(instance.name)
+    }
+
+    pub fn id_named(&self, instance: &Text) -> InstanceId {
         InstanceId {
             namespace: self.set.key.namespace.clone(),
             cluster: self.set.cluster.clone(),
             component: self.set.component.clone(),
-            name: instance.name.to_owned(),
+            name: instance.clone(),
         }
     }
 
@@ -99,7 +112,7 @@ impl<'a> ReplicaGroup<'a> {
     }
 
     pub fn has_healthy_peer(&self, instance: &Instance<'a>) -> bool {
-        self.peers_of(instance).any(Instance::is_healthy)
+        self.peers_of(instance).any(Instance::is_a_copy)
     }
 
     pub fn is_primary(&self, instance: &Instance) -> bool {
@@ -119,6 +132,19 @@ impl<'a> ReplicaGroup<'a> {
     /// As an OpsRequest names the component: a shard goes by its sharding.
     pub fn name_in_requests(&self) -> &'a Text {
         self.component.sharding.as_ref().unwrap_or(&self.set.component)
+    }
+
+    /// For a component with no ComponentDefinition, 0.9 marks even plain replication as voting.
+    pub fn has_voters(&self) -> bool {
+        !self.set.voting_roles.is_empty() && !self.component.definition.is_empty()
+    }
+
+    /// Whether a backup or a backup policy of its cluster is for this component at all.
+    pub fn is_covered_by(&self, coverage: &Coverage) -> bool {
+        match &self.component.sharding {
+            Some(sharding) => coverage.sharding.as_ref() == Some(sharding),
+            None => coverage.sharding.is_none() && coverage.component == self.set.component,
+        }
     }
 
     pub fn healthy_count(&self) -> usize {
@@ -153,6 +179,7 @@ impl<'a> Instance<'a> {
             is_unproven: incident.is_some_and(|incident| {
                 incident.doubted_since().is_some() || disks.iter().any(|disk| disk.replaces(&incident.status.volumes))
             }),
+            is_stale: false,
             disks,
         }
     }
@@ -172,6 +199,11 @@ impl<'a> Instance<'a> {
     /// Up, and with data that can be believed.
     pub fn is_healthy(&self) -> bool {
         self.is_up() && !self.is_unproven && !self.is_astray()
+    }
+
+    /// Healthy, and not known to lack rows.
+    pub fn is_a_copy(&self) -> bool {
+        self.is_healthy() && !self.is_stale
     }
 
     /// The pod has landed where its data is not, as it can when the volume is pinned by a field that the scheduler ignores.

@@ -2,8 +2,12 @@
 
 use super::Snapshot;
 use crate::{
-    CLUSTER_LABEL, COMPONENT_LABEL, Key, Kind, Object, PersistentVolumeClaim, Pod, Text, Unreadable, aliases,
-    directive::Action, incident::Incident, set_name,
+    CLUSTER_LABEL, COMPONENT_LABEL, Key, Kind, Object, PersistentVolumeClaim, Pod, Text, Unreadable,
+    account::{CopyAccount, Place},
+    aliases,
+    directive::Action,
+    incident::Incident,
+    set_name,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -13,6 +17,12 @@ pub enum Link {
     UnclaimedVolumes,
     CapacitiesOf(Text),
     ClaimsOfVolume(Text),
+    /// By their InstanceSet.
+    ClaimsOf(Key),
+    /// Those that kbheal has on `Retain`, by the namespace of their last claim.
+    VolumesKeptIn(Text),
+    /// By a volume of theirs that has no claim any more.
+    AccountsOfVolume(Text),
     TemporaryClaimsOf(Key),
     PodsOn(Text),
     PodsOf(Key),
@@ -46,18 +56,24 @@ pub(super) fn of(object: &Object) -> Vec<Link> {
             let by_alias = node.aliases().map(|alias| Link::NodesCalled(alias.to_owned()));
             return by_alias.chain(node.paused.then_some(Link::PausedNodes)).collect();
         }
+        Object::CopyAccount(account) => {
+            let left = account.status.copies.iter().filter(|copy| copy.place == Place::Left);
+            return left.flat_map(|copy| &copy.volumes).map(|it| Link::AccountsOfVolume(it.name.clone())).collect();
+        }
         Object::RebuildRecord(record) => {
             vec![record.is_open().then_some(Link::OpenRebuilds), Some(Link::RebuildsOf(record.set()))]
         }
         Object::PersistentVolume(volume) => vec![
             volume.pin().map(|pin| Link::VolumesPinnedTo(pin.machine.to_owned())),
             volume.claim.is_none().then_some(Link::UnclaimedVolumes),
+            volume.kept.as_ref().and(volume.claim.as_ref()).map(|claim| Link::VolumesKeptIn(claim.namespace.clone())),
             volume.rebuilt_by.as_ref().map(|by| {
                 Link::VolumesMadeBy(volume.claim.as_ref().map_or(Key::global(by), |claim| claim.sibling(by)))
             }),
         ],
         Object::PersistentVolumeClaim(claim) => vec![
             claim.volume.clone().map(Link::ClaimsOfVolume),
+            set_of_claim(claim).map(Link::ClaimsOf),
             claim.temporary_for().map(|request| Link::TemporaryClaimsOf(key.sibling(request))),
         ],
         Object::CSIStorageCapacity(capacity) => vec![Some(Link::CapacitiesOf(capacity.storage_class.clone()))],
@@ -91,7 +107,7 @@ pub(super) fn of(object: &Object) -> Vec<Link> {
 
 /// The InstanceSets whose instances may have other facts, or other clean-up to do, because of this object.
 ///
-/// Backups and the like concern none: only instances in trouble read them, and those are always planned afresh.
+/// Backups and the like concern none, unless they may need a pin: only instances in trouble read them, and those are always planned afresh.
 pub(super) fn concerned_sets(snapshot: &Snapshot, object: &Object) -> Vec<Key> {
     let key = object.key();
     match object {
@@ -106,6 +122,13 @@ pub(super) fn concerned_sets(snapshot: &Snapshot, object: &Object) -> Vec<Key> {
         Object::OpsRequest(request) => sets_of_cluster(snapshot, key.sibling(&request.cluster)),
         Object::Incident(incident) => vec![incident.instance().set()],
         Object::RebuildRecord(record) => vec![record.set()],
+        Object::CopyAccount(account) => vec![account.set()],
+        Object::Backup(backup) if backup.is_pinned || (backup.is_archive() && backup.expires.is_some()) => {
+            let cluster = key.sibling(&backup.coverage.cluster);
+            let own = key.sibling(set_name(&cluster.name, &backup.coverage.component));
+            let is_gone = snapshot.object(Kind::InstanceSet, &own).is_none() && snapshot.stored_account(&own).is_some();
+            sets_of_cluster(snapshot, cluster).into_iter().chain(is_gone.then_some(own)).collect()
+        }
         Object::Directive(directive) if directive.spec.action == Action::Evacuate => {
             snapshot.get("", &directive.node().name).map(|node| snapshot.sets_on(node)).unwrap_or_default()
         }
@@ -133,7 +156,8 @@ pub(super) fn sets_on_node<'a>(snapshot: &Snapshot, node: &Key, aliases: impl It
 }
 
 fn sets_using_volume<'a>(snapshot: &'a Snapshot, volume: &Text) -> impl Iterator<Item = Key> + use<'a> {
-    snapshot.linked(Link::ClaimsOfVolume(volume.to_owned())).filter_map(set_of_claim)
+    let keepers = snapshot.linked(Link::AccountsOfVolume(volume.to_owned())).map(CopyAccount::set);
+    snapshot.linked(Link::ClaimsOfVolume(volume.to_owned())).filter_map(set_of_claim).chain(keepers)
 }
 
 fn sets_of_cluster(snapshot: &Snapshot, cluster: Key) -> Vec<Key> {

@@ -1,5 +1,6 @@
 //! What kbheal knows of the cluster, indexed so that a change names the components it concerns.
 
+mod accounts;
 mod links;
 mod listing;
 mod machine_labels;
@@ -14,7 +15,8 @@ use machine_labels::MachineLabels;
 use table::Table;
 
 use crate::{
-    Cluster, Key, Kind, KubeBlocks, Node, Object, Pod, Release, Stored, Text, Unreadable,
+    Cluster, Key, Kind, KubeBlocks, Node, Object, PersistentVolume, Pod, Release, Stored, Text, Unreadable,
+    account::Account,
     directive::{Action, Directive, NodeRef},
 };
 
@@ -34,6 +36,8 @@ pub struct Snapshot {
     machine_labels: MachineLabels,
     /// Nodes that were deleted while paused, before a Directive said so.
     lost_pauses: Vec<NodeRef>,
+    /// By set, the accounts of copies that are ahead of what is stored.
+    drafts: HashMap<Key, Account, FixedState>,
     stale: BTreeMap<Kind, String>,
     touched_sets: BTreeSet<Key>,
     /// A TeamPolicy or a Namespace has changed since its reader last cleared this.
@@ -219,6 +223,11 @@ impl Snapshot {
         node.names().flat_map(|name| self.linked(Link::NodesCalled(name.clone())))
     }
 
+    /// Whether a node that is Ready could mount it.
+    pub fn is_in_reach(&self, volume: &PersistentVolume) -> bool {
+        volume.pin().is_none_or(|pin| self.linked(Link::NodesCalled(pin.machine.clone())).any(Node::is_ready))
+    }
+
     /// Neither the Node is left, nor any volume on it.
     pub fn has_no_trace_of(&self, node: &NodeRef) -> bool {
         node.names().all(|name| self.linked_keys(&Link::VolumesPinnedTo(name.clone())).len() == 0)
@@ -323,6 +332,10 @@ impl Snapshot {
         self.touched_sets.extend(sets.into_iter().flatten());
     }
 
+    pub fn touch_set(&mut self, set: Key) {
+        self.touched_sets.insert(set);
+    }
+
     pub fn touch_every_set(&mut self) {
         let sets: Vec<Key> = self.objects_of(Kind::InstanceSet).map(|set| set.key().clone()).collect();
         self.touched_sets.extend(sets);
@@ -401,6 +414,7 @@ fn is_older_record(new: &Object, known: &Object) -> bool {
         (Object::Incident(new), Object::Incident(known)) => new.predates(known),
         (Object::PostProvisionRun(new), Object::PostProvisionRun(known)) => new.predates(known),
         (Object::RebuildRecord(new), Object::RebuildRecord(known)) => new.predates(known),
+        (Object::CopyAccount(new), Object::CopyAccount(known)) => new.predates(known),
         (Object::Directive(new), Object::Directive(known)) => new.predates(known),
         (Object::TeamPolicy(new), Object::TeamPolicy(known)) => new.predates(known),
         _ => false,

@@ -121,6 +121,15 @@ impl Proof {
         self.probes().next()
     }
 
+    pub fn is_cheap(&self) -> bool {
+        self.ops_definition.is_none()
+    }
+
+    /// A condition on the pod shows that a replica follows, but not how far behind it is.
+    pub fn bounds_the_lag(&self) -> bool {
+        self.cel.is_none()
+    }
+
     pub(super) fn flaw(&self) -> Option<Flaw> {
         if self.probes().count() != 1 {
             let message = "a proof has exactly one of `cel`, `http` and `opsDefinition`";

@@ -26,6 +26,9 @@ pub struct Limits {
     pub max_nodes_down: Share,
     /// How long the hold lasts after an outage has ended.
     pub outage_cooldown: Duration,
+    /// Components whose OpsDefinition proof is taken as a routine at any one time, by default 1. They take turns.
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub sampled_components: Option<u32>,
     /// Node labels whose value names one machine, so that a volume which requires one is local.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub machine_labels: Vec<Text>,
@@ -35,6 +38,10 @@ pub struct Limits {
 }
 
 impl Limits {
+    pub fn sampled_components(&self) -> usize {
+        self.sampled_components.unwrap_or(1) as usize
+    }
+
     /// How many rebuilds may hold a slot: in the fleet, and for one target node.
     pub fn at_a_time(&self, swaps_race: bool) -> (usize, usize) {
         let or = |limit: Option<NonZeroU32>, default| limit.map_or(default, |limit| limit.get() as usize);
@@ -55,6 +62,7 @@ impl Default for Limits {
             max_per_hour: 10,
             max_nodes_down: Share::Percent(20),
             outage_cooldown: Duration::minutes(10),
+            sampled_components: None,
             machine_labels: Vec::new(),
             network_drivers: Vec::new(),
         }

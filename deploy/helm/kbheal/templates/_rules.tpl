@@ -11,7 +11,7 @@
   resources: [deployments]
   verbs: [get, list, watch]
 - apiGroups: [kbheal.io]
-  resources: [directives, rebuildrecords]
+  resources: [directives, rebuildrecords, copyaccounts]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [apps.kubeblocks.io]
   resources: [componentdefinitions]
@@ -93,6 +93,10 @@
 - apiGroups: [dataprotection.kubeblocks.io]
   resources: [restores]
   verbs: [deletecollection]
+{{- /* To keep the log archive of a lost last copy from expiring. */}}
+- apiGroups: [dataprotection.kubeblocks.io]
+  resources: [backups, backups/status]
+  verbs: [patch]
 {{- end }}
 {{- if .Values.rights.newBackup }}
 - apiGroups: [dataprotection.kubeblocks.io]

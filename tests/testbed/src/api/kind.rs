@@ -35,6 +35,7 @@ pub enum Kind {
     PostProvisionRun,
     Directive,
     RebuildRecord,
+    CopyAccount,
     HealingPolicy,
     HealingStatus,
     FenceAgentsRemediation,
@@ -54,9 +55,10 @@ impl Kind {
             }
             (Lease, _) => "coordination.k8s.io/v1",
             (StorageClass, _) => "storage.k8s.io/v1",
-            (Incident | PostProvisionRun | Directive | RebuildRecord | HealingPolicy | HealingStatus, _) => {
-                "kbheal.io/v1alpha1"
-            }
+            (
+                Incident | PostProvisionRun | Directive | RebuildRecord | CopyAccount | HealingPolicy | HealingStatus,
+                _,
+            ) => "kbheal.io/v1alpha1",
             (ActionSet | Backup | BackupPolicy | BackupRepo | Restore, _) => "dataprotection.kubeblocks.io/v1alpha1",
             (Cluster | Component | ComponentDefinition | OpsRequest, Version::V0_9) => "apps.kubeblocks.io/v1alpha1",
             (Cluster | Component | ComponentDefinition, _) => "apps.kubeblocks.io/v1",
@@ -85,7 +87,7 @@ impl Kind {
     pub(crate) fn is_namespaced(self) -> bool {
         use Kind::*;
         let core = matches!(self, CustomResourceDefinition | Namespace | Node | PersistentVolume | StorageClass);
-        !core && !matches!(self, ActionSet | BackupRepo | ComponentDefinition | Directive | RebuildRecord)
+        !core && !matches!(self, ActionSet | BackupRepo | ComponentDefinition | Directive | RebuildRecord | CopyAccount)
     }
 }
 

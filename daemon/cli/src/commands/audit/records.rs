@@ -7,7 +7,8 @@ use clap::Args;
 use kbheal_audit::{Entry, Log, ROTATED};
 use kbheal_k8s::{discovery, own};
 use kbheal_model::{
-    audit_trail::AuditTrail, directive::Directive, incident::Incident, run::PostProvisionRun, time::Time,
+    account::CopyAccount, audit_trail::AuditTrail, directive::Directive, incident::Incident, run::PostProvisionRun,
+    time::Time,
 };
 
 use super::{filed::Filed, filter::Filter};
@@ -49,9 +50,12 @@ async fn stored_entries(cluster: &ClusterArgs) -> anyhow::Result<Vec<Entry>> {
     let directives = own::list::<Directive>(&api, None)
         .await
         .or_else(|error| if error.is_refusal() { Ok(Vec::new()) } else { Err(error) })?;
+    let accounts = own::list::<CopyAccount>(&api, None)
+        .await
+        .or_else(|error| if error.is_refusal() { Ok(Vec::new()) } else { Err(error) })?;
     let mut entries = Vec::new();
     let trails = incidents.iter().map(AuditTrail::from).chain(runs.iter().map(AuditTrail::from));
-    for trail in trails.chain(directives.iter().map(AuditTrail::from)) {
+    for trail in trails.chain(directives.iter().map(AuditTrail::from)).chain(accounts.iter().map(AuditTrail::from)) {
         entries.extend(
             trail.records.iter().map(|record| Entry { record: record.clone(), about: Some(trail.about.clone()) }),
         );

@@ -114,6 +114,13 @@ impl Gauges {
         );
         self.plain("outage", "1 while the outage breaker holds all healing", overview.outage.is_some());
         self.plain("pauses_overdue", "Pauses that have outlived their stated time", overview.overdue_pauses);
+        let copies = &overview.copies;
+        self.plain("stale_primaries", "Primaries that are known to be stale", copies.stale_primaries);
+        self.plain("stale_replicas", "Ready replicas that fail their proof", copies.stale_replicas);
+        self.plain("kept_volumes", "Old volumes that may hold rows which are nowhere else", copies.kept);
+        self.plain("kept_volumes_in_reach", "Those whose node is Ready", copies.kept_in_reach);
+        self.plain("archives_at_risk", "Log archives of lost last copies that are not pinned", copies.archives_at_risk);
+        self.plain("archives_stopped", "Log archives that stay pinned beside a restored copy", copies.archives_stopped);
         self.plain("unreadable_objects", "Objects that cannot be decoded", overview.unreadable);
         self.plain("unmatched_instances", "Unhealthy instances that no policy matches", counts.unmatched.len());
         self.plain("unmatched_instances_overdue", "Those that have been so for 15 minutes", counts.unmatched_overdue);

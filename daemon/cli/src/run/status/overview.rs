@@ -45,6 +45,7 @@ pub struct Overview {
     /// Each in words.
     pub pauses: Vec<String>,
     pub overdue_pauses: usize,
+    pub copies: report::CopyCounts,
     /// Deleted nodes that still hold volumes, each with its zone.
     pub lost_nodes: Vec<(Text, Text)>,
     pub audit_error: Option<String>,
@@ -115,6 +116,7 @@ impl Overview {
         let lost_nodes = context.nodes_down().filter(|(name, _)| snapshot.get::<Node>("", name).is_none());
         Self {
             causes,
+            copies: report::copy_counts(context),
             pauses: pauses.iter().map(|(it, _)| it.describe_pause()).collect(),
             overdue_pauses: pauses.iter().filter(|(_, order)| order.quiet_until <= at).count(),
             lost_nodes: lost_nodes.map(|(name, zone)| (name.clone(), zone.clone())).collect(),

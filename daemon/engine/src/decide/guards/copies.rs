@@ -1,13 +1,15 @@
 //! Guards for the copies of the data. The operator checks none of this.
 
 use kbheal_model::{
-    Text,
+    Backup, PersistentVolume, Text,
+    account::{Copy, Place, StalePrimary, Standing, Verdict},
     hold::{Hold, Reason},
-    replica_group::Instance,
+    incident::Attempt,
+    replica_group::{Instance, ReplicaGroup},
 };
 
 use super::serving;
-use crate::decide::case::Case;
+use crate::decide::{case::Case, source};
 
 pub(super) fn instance_healthy(case: &Case) -> Option<Hold> {
     if let Some(motive) = case.motive() {
@@ -42,6 +44,8 @@ pub(super) fn no_healthy_peer(case: &Case) -> Option<Hold> {
         .filter(|peer| !peer.has_lost_all_data())
         .map(|peer| peer.name.as_str())
         .collect();
+    let kept = kept_copies(case);
+    let may_return = Vec::from_iter(may_return.into_iter().chain(kept.iter().map(String::as_str)));
     let message = match (may_return.is_empty(), case.spec.rebuild.allow_data_loss) {
         (true, _) if case.is_redo() => {
             "No other copy of the data is left, and this one may be newer than any backup. To replace it, run"
@@ -59,14 +63,60 @@ pub(super) fn no_healthy_peer(case: &Case) -> Option<Hold> {
     Some(Reason::NoHealthyPeer.because(format!("{message} {}.", case.override_command(Reason::NoHealthyPeer))))
 }
 
+/// The old volumes that could still be mounted, and may have rows that no backup has.
+fn kept_copies(case: &Case) -> Vec<String> {
+    let is_full = |backup: &&Backup| backup.backup_type == "Full" && backup.phase == "Completed";
+    let backed_up = source::newest_first(case).into_iter().find(is_full).and_then(|backup| backup.taken);
+    let is_newer = |copy: &Copy| copy.is_ahead || (copy.verdict != Verdict::Fails && Some(copy.since) > backed_up);
+    let is_worth_it = |copy: &&Copy| copy.place == Place::Left && !copy.is_given_up && is_newer(copy);
+    let describe = |copy: &Copy| {
+        let known = copy.volumes.first()?;
+        let volume =
+            case.snapshot.get::<PersistentVolume>("", &known.name).filter(|it| case.snapshot.is_in_reach(it))?;
+        let node = volume.pin().map(|pin| format!(" on node {}", pin.machine)).unwrap_or_default();
+        (copy.whole_until.is_some() || !copy.has_missed_rows).then(|| format!("the kept volume {}{node}", copy.names()))
+    };
+    case.group.account.copies.iter().filter(is_worth_it).filter_map(describe).collect()
+}
+
 /// The node that still has the instance's disk, if a drain is what keeps the pod away.
-pub(super) fn drained_node<'a>(case: &Case<'a>) -> Option<&'a Text> {
+pub(crate) fn drained_node<'a>(case: &Case<'a>) -> Option<&'a Text> {
     let Case { context, group, instance, .. } = case;
     let node = instance.location.node().filter(|node| node.is_ready() && node.unschedulable)?;
     let is_evicted = instance.pod.is_none_or(|pod| pod.node.is_none() || pod.terminating);
     let is_replaced = context.findings.get(&group.id_of(instance)).is_some_and(|finding| finding.facts.node.replaced);
     let has_disk = instance.local_volume().is_some() && instance.disks.iter().all(|disk| disk.bound().is_some());
     (is_evicted && has_disk && !is_replaced && !instance.is_unproven).then_some(&node.key.name)
+}
+
+/// A refill would spread the stale primary's rows, and then pass its proof.
+pub(super) fn stale_primary(case: &Case) -> Option<Hold> {
+    let Case { group, instance, .. } = case;
+    let (account, cluster) = (group.account, &group.cluster.key);
+    let command = |words: &str| format!("`kbheal copies {words} -n {}`", cluster.namespace);
+    let (evidence, remedy) = match (&account.stale_primary, account.copy_of(instance.name)) {
+        _ if !group.peers_of(instance).any(Instance::is_up) => return None,
+        (Some(stale), _) => (stale.describe(), command(&format!("accept {}", cluster.name))),
+        (None, Some(own)) if instance.is_healthy() && account.standing(own) == Standing::Diverged => (
+            "The replica has not followed the primary since that took over, and may hold rows that the primary lacks"
+                .to_owned(),
+            command(&format!("release {}", own.volumes.first()?.name)),
+        ),
+        _ => return None,
+    };
+    Some(Reason::StalePrimary.because(format!(
+        "{evidence}. {} shows where the newest rows are. To go on without them, run {remedy}, or for this rebuild alone {}.",
+        command(&cluster.name),
+        case.override_command(Reason::StalePrimary)
+    )))
+}
+
+/// The stale primary that an attempt would take its rows from, unless a person has allowed that.
+pub(crate) fn stale_source<'a>(group: &ReplicaGroup<'a>, attempt: &Attempt) -> Option<&'a StalePrimary> {
+    let is_allowed = attempt.overrides.contains(&Reason::StalePrimary) || !attempt.trial.had_healthy_peer;
+    #[cfg(test)]
+    let is_allowed = is_allowed || crate::tests::Guard::Hold(Reason::StalePrimary).is_off();
+    group.account.stale_primary.as_deref().filter(|_| !is_allowed)
 }
 
 /// Without a primary among its peers, the rebuilt replica could take the role and spread its older data.
@@ -82,7 +132,7 @@ pub(super) fn no_primary(case: &Case) -> Option<Hold> {
     let evidence = match primaries.as_slice() {
         _ if !case.group.has_healthy_peer(case.instance) => return None,
         // Even if it is Healed: its data would spread to the rebuilt replica, and pass that one's proof.
-        [only] if !case.history().any(|incident| incident.distrusts_now(only.name)) => return None,
+        [only] if !case.distrusts(only) || case.group.account.stale_primary.is_some() => return None,
         [only] => format!("The role {role} is with {}, whose own rebuild is not proven or approved", only.name),
         others => format!("{} of the healthy peers have the role {role}, where exactly one must", others.len()),
     };

@@ -71,8 +71,7 @@ fn describe_backup(case: &Case, choice: &Choice) -> Option<String> {
 fn stakes(case: &Case) -> String {
     let Case { group, instance, .. } = case;
     let place = instance.location.name().map(|node| format!(" on node {node}")).unwrap_or_default();
-    let has_copy =
-        group.has_healthy_peer(instance) && case.recipe.is_none_or(|recipe| recipe.spec.peers == Peers::Copies);
+    let has_copy = group.has_healthy_peer(instance) && !group.account.are_unlike;
     let loss = if has_copy { "any write that never reached its peers" } else { "every write since its backup" };
     let check = match super::node_in_doubt(instance) {
         Some(_) => "The node may still be running: make sure that it is off.",

@@ -8,7 +8,6 @@ use kbheal_model::{
     replica_group::{Instance, ReplicaGroup},
     time::timestamp,
 };
-use kbheal_policy::recipe::Peers;
 
 use crate::decide::case::Case;
 
@@ -81,9 +80,9 @@ fn risk_to(case: &Case, group: &ReplicaGroup, node: &Node) -> Option<String> {
     let is_down = |one: &Instance| {
         one.location.name().is_some_and(|name| node.key.name == name || case.lost_nodes.contains(name))
     };
-    let recipe = case.policies.recipe_for(&group.component.definition);
-    let has_copy = recipe.is_none_or(|recipe| recipe.spec.peers == Peers::Copies)
-        && group.instances.iter().any(|peer| peer.is_healthy() && !is_down(peer));
+    let has_copy = !group.account.are_unlike
+        && group.account.stale_primary.is_none()
+        && group.instances.iter().any(|peer| peer.is_a_copy() && !is_down(peer));
     group.instances.iter().filter(|one| one.location.name() == Some(&node.key.name)).find_map(|instance| {
         let what = match super::paused(case.snapshot, group, instance) {
             Some(_) => "is paused",

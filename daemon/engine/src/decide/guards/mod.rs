@@ -11,6 +11,7 @@ mod retries;
 mod serving;
 mod view;
 
+pub(crate) use copies::{drained_node, stale_source};
 pub(crate) use engine::no_source;
 pub(crate) use fence::{fence_to_begin, node_in_doubt};
 use kbheal_model::hold::{Hold, Reason};
@@ -26,6 +27,7 @@ const GUARDS: &[fn(&Case) -> Option<Hold>] = &[
     copies::instance_healthy,
     copies::no_healthy_peer,
     copies::no_primary,
+    copies::stale_primary,
     operator::needs_force,
     operator::waiting_for_operator,
     operator::cluster_busy,

@@ -61,7 +61,7 @@ pub(super) fn not_delegated(case: &Case) -> Option<Hold> {
     let (approval, by_hand) = (incident.valid_approval(&spec.hash), incident.spec.request.is_some());
     let lifted = approval.iter().flat_map(|approval| &approval.overrides).filter_map(|reason| match reason {
         Reason::NeedsForce | Reason::WaitingForOperator | Reason::Fencing => Some(Permission::Force),
-        Reason::NoHealthyPeer => Some(Permission::AllowDataLoss),
+        Reason::NoHealthyPeer | Reason::StalePrimary => Some(Permission::AllowDataLoss),
         _ => None,
     });
     let is_used = |permission: &Permission| match permission {

@@ -2,6 +2,7 @@
 
 use kbheal_model::{
     ComponentDefinition, Text,
+    account::Verdict,
     hold::{Hold, Reason},
     incident::{HandoverStage, Incident, Motive},
     replica_group::Instance,
@@ -15,9 +16,15 @@ use crate::decide::{Case, placement};
 const ROLES_SETTLE_WITHIN: Duration = Duration::seconds(30);
 const HEIR_PROVEN_WITHIN: Duration = Duration::seconds(30);
 
-/// Has the one role that takes writes.
+/// A pod that is not Ready for longer than this is not merely restarting.
+const RESTART_TAKES: Duration = Duration::minutes(2);
+
+/// Has the one role that takes writes, or had it last. A pod loses its role when it restarts.
 pub(super) fn leads(case: &Case) -> bool {
-    case.group.is_primary(case.instance) && !case.recipe.is_some_and(|recipe| recipe.spec.several_primaries)
+    let Case { group, instance, .. } = case;
+    let led_last = group.account.leader().is_some_and(|leader| leader.was_primary && leader.instance == *instance.name);
+    (group.is_primary(instance) || (led_last && !instance.is_up()))
+        && !case.recipe.is_some_and(|recipe| recipe.spec.several_primaries)
 }
 
 /// Why no wait would make it safe.
@@ -59,15 +66,39 @@ pub(super) fn still_needed(case: &Case) -> Option<Hold> {
     let motive = case.motive();
     let why = match motive {
         Some(motive) if never(case, motive).is_some() => return None,
-        Some(motive) => shortage(case, motive).or_else(|| switching(case)).or_else(|| {
-            leads(case).then(|| {
-                "It is the primary, and first hands over to a replica that stays and passes its proof".to_owned()
-            })
-        }),
+        Some(motive) => shortage(case, motive)
+            .or_else(|| switching(case))
+            .or_else(|| restarting(case))
+            .or_else(|| unfollowed(case))
+            .or_else(|| {
+                leads(case).then(|| {
+                    "It is the primary, and first hands over to a replica that stays and passes its proof".to_owned()
+                })
+            }),
         // The former primary may be restarting as a replica.
-        None => switching(case),
+        None => switching(case).or_else(|| restarting(case)),
     };
     Some(Reason::StillNeeded.because(format!("{}. Wait.", why?)))
+}
+
+/// A policy that matches Ready replicas has run its timer out long before the pod restarts.
+fn restarting(case: &Case) -> Option<String> {
+    let finding = case.context.findings.get(&case.group.id_of(case.instance))?;
+    let is_brief = finding.unhealthy_since.is_some_and(|since| !RESTART_TAKES.has_passed(since, case.now));
+    (is_brief && case.spec.rebuild.motive().is_some() && case.may_be_restarting())
+        .then(|| format!("Its pod has not been Ready for less than {RESTART_TAKES}, and may only be restarting"))
+}
+
+/// Without a proof a former primary cannot show this, so it moves and its old volume is kept.
+fn unfollowed(case: &Case) -> Option<String> {
+    let own = case.group.account.copy_of(case.instance.name).filter(|own| own.is_ahead && own.was_primary)?;
+    let can_show_it = case.recipe.is_some_and(|recipe| recipe.spec.proof.is_some()) || case.votes(case.instance);
+    (can_show_it && case.motive() == Some(Motive::Move) && case.instance.is_up() && own.verdict != Verdict::Fails).then(
+        || {
+            "It was the primary, its successor had not passed a proof, and it has yet to show that it follows"
+                .to_owned()
+        },
+    )
 }
 
 /// Why an attempt that is under way has to stop.
@@ -107,7 +138,7 @@ fn shortage(case: &Case, motive: Motive) -> Option<String> {
 
 fn is_broken(case: &Case, peer: &Instance) -> bool {
     case.context.findings.get(&case.group.id_of(peer)).is_some_and(|finding| finding.looks_broken())
-        || case.history().any(|incident| incident.distrusts_now(peer.name))
+        || case.distrusts(peer)
 }
 
 fn switching(case: &Case) -> Option<String> {
@@ -125,6 +156,7 @@ fn switching(case: &Case) -> Option<String> {
 pub(crate) fn heir<'a>(case: &Case<'a>, holds: &[Hold]) -> Option<&'a Text> {
     let is_due = case.motive() == Some(Motive::Move)
         && leads(case)
+        && case.instance.is_healthy()
         && Hold::only_await_a_handover(holds)
         && !case.fleet.is_switched_off
         && shortage(case, Motive::Move).or_else(|| switching(case)).is_none();

@@ -6,7 +6,7 @@ use kbheal_model::{Backup, Source, facts::BackupFacts, snapshot::Link, text::siz
 use kbheal_policy::Rebuild;
 
 use super::{Choice, Data, Offer, harm, method, safest};
-use crate::decide::case::Case;
+use crate::{copies, decide::case::Case};
 
 /// A backup holds next to nothing if one of the last few was this many times as large. Older ones do not count, so that
 /// a database which has really shrunk gets its newest backup again.
@@ -23,7 +23,7 @@ pub(super) fn latest(case: &Case, offer: &Offer) -> Result<Choice, String> {
 
 pub(crate) fn newest_first<'a>(case: &Case<'a>) -> Vec<&'a Backup> {
     let of_cluster = case.snapshot.linked::<Backup>(Link::BackupsOf(case.group.cluster.key.clone()));
-    let mut backups: Vec<&Backup> = of_cluster.filter(|backup| method::covers(case, &backup.coverage)).collect();
+    let mut backups: Vec<&Backup> = of_cluster.filter(|backup| case.group.is_covered_by(&backup.coverage)).collect();
     backups.sort_by_key(|backup| Reverse((backup.taken, &backup.key.name)));
     backups
 }
@@ -45,7 +45,7 @@ pub(super) fn vet(case: &Case, offer: &Offer, backup: &Backup) -> Result<Choice,
     if backup.cluster_uid != case.group.cluster.uid {
         return Err("it was taken from another cluster, or an earlier one of this name".to_owned());
     }
-    if !method::covers(case, &backup.coverage) {
+    if !case.group.is_covered_by(&backup.coverage) {
         return Err("it was taken from another component".to_owned());
     }
     method::require_shard(case, &backup.coverage)?;
@@ -72,8 +72,8 @@ pub(super) fn vet(case: &Case, offer: &Offer, backup: &Backup) -> Result<Choice,
             backup.service_version, case.group.component.service_version
         ));
     }
-    if let Some(incident) = case.history().find(|incident| incident.distrusts(backup)) {
-        return Err(format!("it was taken from {} before that replica was proven", incident.spec.instance));
+    if let Some(instance) = copies::distrusts(case.context, case.group, backup) {
+        return Err(format!("it was taken from {instance} before that replica was proven"));
     }
     let mut failures =
         case.group_attempts().filter(|tried| tried.backup_failed && tried.backup.as_ref() == Some(&backup.key.name));

@@ -11,7 +11,8 @@ pub(super) fn plan(case: &Case, offer: &Offer) -> Result<Choice, String> {
     let judge = |(policy, method): (&BackupPolicy, &Method)| {
         vet(case, offer, policy, method).map_err(|why| format!("{}: {why}", method.name))?;
         let subject = likely_subject(case, policy);
-        if let Some(name) = subject.filter(|name| case.history().any(|one| one.distrusts_now(name))) {
+        let is_distrusted = |name: &&Text| case.group.instance(name).is_some_and(|it| case.distrusts(it));
+        if let Some(name) = subject.filter(is_distrusted) {
             return Err(format!("{}: the operator would take it from {name}, which is not proven", method.name));
         }
         let new = NewBackup { policy: policy.key.name.to_string(), method: method.name.to_string() };
@@ -32,7 +33,7 @@ fn methods<'a>(case: &Case<'a>) -> impl Iterator<Item = (&'a BackupPolicy, &'a M
     let mut policies: Vec<&BackupPolicy> = case
         .snapshot
         .linked(Link::BackupPoliciesOf(case.group.cluster.key.clone()))
-        .filter(|policy: &&BackupPolicy| policy.available && method::covers(case, &policy.coverage))
+        .filter(|policy: &&BackupPolicy| policy.available && case.group.is_covered_by(&policy.coverage))
         .collect();
     policies.sort_by_key(|policy| !policy.is_default);
     policies.into_iter().flat_map(|policy| policy.methods.iter().map(move |method| (policy, method)))

@@ -52,14 +52,6 @@ pub(super) fn vet<'a>(
     offer.admits(method).map(|()| actions)
 }
 
-/// Whether the backup or backup policy is for this component at all.
-pub(super) fn covers(case: &Case, coverage: &Coverage) -> bool {
-    match &case.group.component.sharding {
-        Some(sharding) => coverage.sharding.as_ref() == Some(sharding),
-        None => coverage.sharding.is_none() && coverage.component == case.group.set.component,
-    }
-}
-
 pub(super) fn require_shard(case: &Case, coverage: &Coverage) -> Result<(), String> {
     let shard = &case.group.set.component;
     match case.group.component.sharding {

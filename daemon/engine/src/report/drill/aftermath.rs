@@ -43,7 +43,7 @@ impl<'a> Aftermath<'a> {
                 Change::CutOff(Pod { ready: false, terminating: true, ..pod.clone() }, node)
             }
             pod if is_lost(instance) => Change::Lost(pending(pod)),
-            Some(pod) if instance.is_healthy() => vacant_role.take().map_or(Change::None, |role| promoted(pod, role)),
+            Some(pod) if instance.is_a_copy() => vacant_role.take().map_or(Change::None, |role| promoted(pod, role)),
             _ => Change::None,
         };
         let changes = before.instances.iter().map(change).collect();

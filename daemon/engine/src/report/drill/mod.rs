@@ -6,9 +6,12 @@ use std::{collections::BTreeSet, panic, thread};
 
 use aftermath::Aftermath;
 use kbheal_model::{
-    InstanceId, Key, Mode, Node, admits,
+    InstanceId, Key, Mode, Node, PersistentVolume,
+    account::{Copy, Place},
+    admits,
     hold::{Hold, Reason},
     replica_group::{Instance, ReplicaGroup},
+    snapshot::Link,
     time::Time,
 };
 use serde::{Serialize, Serializer};
@@ -164,8 +167,32 @@ impl<'a> Drill<'a> {
                     decision,
                 });
             }
+            forecasts.extend(self.stopped_only_copies(&before, &lost));
         }
         forecasts
+    }
+
+    /// No policy looks at an instance that is stopped or offline, so it counts only if its data would be lost.
+    fn stopped_only_copies(&self, group: &ReplicaGroup, lost: &BTreeSet<&str>) -> Vec<Forecast> {
+        let snapshot = &self.context.snapshot;
+        let lost_node = |copy: &Copy| {
+            let pins = copy.volumes.iter().filter_map(|it| snapshot.get::<PersistentVolume>("", &it.name)?.pin());
+            let mut nodes = pins.flat_map(|pin| snapshot.linked::<Node>(Link::NodesCalled(pin.machine.clone())));
+            nodes.find(|node| lost.contains(node.key.name.as_str()))
+        };
+        let present = || group.account.copies.iter().filter(|copy| copy.place != Place::Left && !copy.is_given_up);
+        let offline = present().filter(|copy| copy.place == Place::Offline);
+        let only = offline.filter(|_| group.account.are_unlike || present().all(|copy| lost_node(copy).is_some()));
+        let forecast = |copy: &Copy| {
+            Some(Forecast {
+                lost_node: lost_node(copy)?.key.name.to_string(),
+                instance: group.id_named(&copy.instance),
+                is_healthy_now: false,
+                outcome: DrillOutcome::Uncovered,
+                decision: None,
+            })
+        };
+        only.filter_map(forecast).collect()
     }
 
     /// A zonal disk is not local, yet it is stranded when its whole zone is lost. And a pod whose node does not

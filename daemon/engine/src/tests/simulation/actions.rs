@@ -17,8 +17,9 @@ pub fn judge_newest_start(world: &World) -> Result<(), Violation> {
 }
 
 /// Once the faults have stopped.
-pub fn judge_runs(world: &World) -> Result<(), Violation> {
-    for run @ PostProvisionRun { key, status, .. } in world.api.all() {
+pub fn judge_runs(world: &World, has_first_runs: bool) -> Result<(), Violation> {
+    let runs = world.api.all::<PostProvisionRun>().filter(|run| has_first_runs || !run.is_initial());
+    for run @ PostProvisionRun { key, status, .. } in runs {
         let mut starts = world.actions.started.iter().filter(|start| start.run == *key);
         let has_succeeded = starts.any(|start| start.outcome == Some(AttemptOutcome::Succeeded));
         require(has_succeeded || status.phase != RunPhase::Done, &[], || {

@@ -1,9 +1,9 @@
-//! Once the faults stop, whatever can be healed must be, and nothing may be left lying about.
+//! The calm at the end of a history, in which a person does what is asked of them, and nothing may be left lying about.
 
+use chrono::Timelike;
 use kbheal_model::{
-    Mode,
     hold::Reason,
-    incident::{Incident, Phase},
+    incident::{Incident, ManualRequest, Phase},
     time::Duration,
     *,
 };
@@ -15,9 +15,10 @@ use super::{
     truth::real_incidents,
 };
 
-/// Longer than any timer, back-off or cooldown, and shorter than half a window.
+/// Longer than any back-off or cooldown, and shorter than half a window.
 const LULL: Duration = Duration::minutes(11);
-const MOST_TICKS: usize = 300;
+const MOST_TICKS: usize = 400;
+const MOST_VISITS: usize = 12;
 
 impl History {
     /// Lost nodes stay lost.
@@ -32,102 +33,95 @@ impl History {
         for kind in world.context().snapshot.stale().keys().copied().collect::<Vec<_>>() {
             world.relist(kind);
         }
-        self.settle(1, false);
-
-        // Earlier approvals may be void by now; these replace them.
-        self.with_open_incidents().iter().for_each(|instance| self.approve(instance, &[]));
-        self.settle(0, false);
-
+        self.settle();
+        self.bury_the_dead();
         // A day later no attempt counts any more, and there is a backup that no restore has failed on.
         self.world.advance(Duration::hours(27));
-        for cluster in &self.clusters {
-            self.world.add_backup(cluster, &format!("{cluster}-last"), |_| {});
+        let mut idle_visits = 0;
+        for _ in 0..MOST_VISITS {
+            let requests = self.world.requests.len();
+            self.visit();
+            idle_visits = if requests == self.world.requests.len() { idle_visits + 1 } else { 0 };
+            if idle_visits == 3 || self.violation.is_some() {
+                break;
+            }
         }
-        self.settle(if self.oracle.rules.terms.has_window { 7 } else { 2 }, true);
-        self.violation = self.violation.take().or_else(|| self.judge_leftovers().err());
+        self.pass_ticks(3);
+        self.violation = self.violation.take().or_else(|| self.judge_liveness().and(self.judge_leftovers()).err());
+        self.pass_days();
     }
 
-    /// Runs until the daemon has been idle for that many lulls in a row.
-    fn settle(&mut self, lulls: usize, must_heal: bool) {
-        let (mut idle_lulls, mut is_busy, mut overdue) = (0, true, Vec::new());
-        for _ in 0..MOST_TICKS {
-            let writes = self.world.daemon.writes;
-            self.tick(if is_busy { Duration::minutes(1) } else { LULL });
-            let was_lull = !is_busy;
+    /// On the hour, when every window opens and the hourly budget is whole again, a person looks in.
+    fn visit(&mut self) {
+        self.leap(Duration::minutes(120 - self.world.now.minute()));
+        for cluster in &self.clusters {
+            let name = format!("{cluster}-{}", self.world.api.new_uid());
+            self.world.add_backup(cluster, &name, |_| {});
+        }
+        self.lend_a_hand();
+        self.settle();
+    }
+
+    /// Runs until nothing is under way, and every timer has had its time.
+    pub fn settle(&mut self) {
+        let (mut idle_lulls, mut is_busy) = (0, true);
+        let lulls = if self.oracle.rules.are_shipped() { 4 } else { 1 };
+        for ticks in 0..MOST_TICKS {
+            let was_busy = is_busy;
+            // A routine proof lasts five minutes.
+            let is_brief = self.world.replicas().any(|it| self.world.is_stale(&it.name)) && lulls > 1;
+            match (is_busy, is_brief) {
+                // A proof may be given half a day.
+                (true, _) => self.tick(Duration::minutes(if ticks < 100 { 1 } else { 10 })),
+                (false, true) => (0..3).for_each(|_| self.tick(Duration::minutes(4))),
+                (false, false) => self.tick(LULL),
+            }
             is_busy = real_incidents(&self.world)
                 .any(|incident| incident.active_attempt().is_some() && !incident.is_held_by(Reason::NoPrimary))
                 || NODES.iter().any(|node| {
                     matches!(self.world.fence_of(node), Some(fence::Stage::Wanted | fence::Stage::Working))
                 });
-            let is_idle = !is_busy && (writes == self.world.daemon.writes || self.oracle.rules.terms.has_window);
-            idle_lulls = if is_idle { idle_lulls + usize::from(was_lull) } else { 0 };
-            if must_heal && self.violation.is_none() {
-                let healable = if is_busy { Vec::new() } else { self.healable() };
-                if let Some(name) = healable.iter().find(|name| was_lull && is_idle && overdue.contains(*name)) {
-                    self.violation = Some(Violation { guards: Vec::new(), what: format!("{name} is left unhealed") });
-                }
-                overdue = healable;
-                if !is_busy && self.lend_a_hand() {
-                    idle_lulls = 0;
-                }
-            }
-            if (is_idle && idle_lulls >= lulls) || self.violation.is_some() {
+            idle_lulls = if is_busy { 0 } else { idle_lulls + usize::from(!was_busy) };
+            let is_all_well = self.world.replicas().all(|it| self.world.is_healthy(&it.name)) && !is_brief;
+            if idle_lulls >= if is_all_well { 1 } else { lulls } || self.violation.is_some() {
                 return;
             }
         }
         self.violation = Some(Violation { guards: Vec::new(), what: "The daemon never comes to rest.".into() });
     }
 
-    fn objections_to_healing(&self, instance: &str) -> Option<Vec<Reason>> {
-        let question = self.oracle.ask(&self.world, instance, None);
-        (self.oracle.rules.terms.mode != Mode::Observe && question.is_triggered()).then(|| question.objections())
-    }
-
-    fn healable(&self) -> Vec<Text> {
-        // A new backup that comes to nothing uses up an attempt, which the oracle has not seen as a request.
-        let mut attempts = real_incidents(&self.world).flat_map(|incident| &incident.status.attempts);
-        let is_unsent = |name: &Text| self.world.requests.iter().all(|order| order.name != *name);
-        if attempts
-            .any(|tried| is_unsent(&tried.ops_request) && !Duration::days(1).has_passed(tried.since, self.world.now))
-        {
-            return Vec::new();
+    /// Under the stock policies, a person sees to it that a machine is off, and deletes its Node.
+    fn bury_the_dead(&mut self) {
+        for node in NODES.into_iter().filter(|_| self.oracle.rules.are_shipped()) {
+            if self.world.api.get::<Node>(node).is_some_and(|node| !node.is_ready()) {
+                self.world.delete_node(node);
+            }
         }
-        let is_healable = |name: &&Text| {
-            // A source that has left the replica stale is not used again in that incident.
-            let has_spent_a_source = self.world.incident(name).is_some_and(|it| {
-                it.is_held_by(Reason::NoUsableBackup) && it.status.attempts.iter().any(|it| it.stale)
-            });
-            // A repair that was given up can have shown the daemon that the primary is stale.
-            let has_stale_primary = self.world.replicas().any(|peer| {
-                peer.set == self.world.replica(name).set
-                    && self.world.is_primary(&peer.name)
-                    && self.world.is_stale(&peer.name)
-            });
-            self.world.phase(name) != Some(Phase::Unverified)
-                && !has_spent_a_source
-                && !(has_stale_primary && self.world.holds(name).contains(&Reason::NoPrimary))
-                && self.objections_to_healing(name).is_some_and(|reasons| reasons.is_empty())
-        };
-        self.instances.iter().filter(is_healable).cloned().collect()
     }
 
-    /// Does what only a person can: approves, acknowledges, and overrides an outage of nodes that stay lost.
-    fn lend_a_hand(&mut self) -> bool {
-        let needs_a_person = |name: &Text| {
-            let is_for_a_person = |reason: &Reason| {
-                matches!(reason, Reason::AwaitingApproval | Reason::MassOutage | Reason::NotDelegated)
+    /// Does what only a person can: approves, acknowledges, and accepts the loss of what stays lost.
+    fn lend_a_hand(&mut self) {
+        self.world.accept_stale_primaries();
+        self.oracle.note_acceptance();
+        let unsettled = real_incidents(&self.world).filter(|incident| incident.is_unsettled());
+        for instance in Vec::from_iter(unsettled.map(|incident| incident.spec.instance.clone())) {
+            // A request by hand takes the place of the policies, so whoever made it has to see it through.
+            let asked = self.world.incident(&instance).filter(|it| it.is_open()).and_then(|it| it.spec.request.clone());
+            let whole = ManualRequest {
+                from: vec![Source::Recommended],
+                allow_data_loss: true,
+                allow_ready: true,
+                ..Default::default()
             };
-            self.world.phase(name) == Some(Phase::Unverified)
-                || self
-                    .objections_to_healing(name)
-                    .is_some_and(|all| !all.is_empty() && all.iter().all(is_for_a_person))
-        };
-        let instances: Vec<Text> = self.with_open_incidents().into_iter().filter(needs_a_person).collect();
-        for instance in &instances {
-            let is_stale = self.world.holds(instance).contains(&Reason::ProofFailed);
-            self.approve(instance, if is_stale { &[] } else { &[Reason::MassOutage, Reason::NotDelegated] });
+            if asked.is_some_and(|asked| ManualRequest { by: String::new(), at: whole.at, ..asked } != whole) {
+                self.world.request_rebuild(&instance, whole);
+            }
+            let mut overrides = vec![Reason::MassOutage, Reason::NotDelegated, Reason::StalePrimary];
+            let is_alone = self.oracle.ask(&self.world, &instance).peers().next().is_none();
+            overrides.extend((is_alone && self.oracle.rules.are_shipped()).then_some(Reason::NoHealthyPeer));
+            let is_stale = self.world.holds(&instance).contains(&Reason::ProofFailed);
+            self.approve(&instance, if is_stale { &[] } else { &overrides });
         }
-        !instances.is_empty()
     }
 
     fn judge_leftovers(&self) -> Result<(), Violation> {
@@ -145,11 +139,13 @@ impl History {
                 incidents.all(|incident| matches!(incident.status.phase, Phase::Healed | Phase::Recovered));
             let is_retained = world.volume_of(name).is_some_and(|volume| volume.reclaim_policy == RETAIN);
             // The note of the reclaim policy to give back goes with the old volume's object.
-            let is_forgotten = self.oracle.tracks[name].was_rolled_back || !self.oracle.deleted_volumes.is_empty();
+            let is_forgotten = self.oracle.tracks[name].rolled_back.is_some()
+                || self.lost_an_incident
+                || !self.oracle.deleted_volumes.is_empty();
             require(!(ended_well && is_retained) || is_forgotten, &[], || {
                 format!("the volume of {name} is left on Retain")
             })?;
         }
-        actions::judge_runs(world)
+        actions::judge_runs(world, !self.oracle.rules.are_shipped())
     }
 }

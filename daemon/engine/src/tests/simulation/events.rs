@@ -6,7 +6,6 @@ use kbheal_model::{
     time::Duration,
     *,
 };
-use kbheal_policy::PolicySet;
 
 use super::{
     history::{History, NODES},
@@ -15,7 +14,9 @@ use super::{
 use crate::tests::world::{Content, Fate, Mishap};
 
 /// The last four must have no effect.
-const OVERRIDES: [Reason; 15] = [
+const OVERRIDES: [Reason; 17] = [
+    StalePrimary,
+    VolumeTooSmall,
     Unsupported,
     NoHealthyPeer,
     NoPrimary,
@@ -52,7 +53,7 @@ impl History {
         if let Some(stale) = self.instances.iter().find(is_up_but_stale).cloned().filter(|_| self.rng.bool()) {
             return self.promote(&stale);
         }
-        match self.rng.u8(..24) {
+        match self.rng.u8(..if self.oracle.rules.are_shipped() { 40 } else { 24 }) {
             0..3 => self.random_loss(),
             3..6 => self.random_recovery(),
             6..9 => self.random_obstacle(),
@@ -61,14 +62,19 @@ impl History {
             13 => self.reload(),
             14..20 => self.random_interference(),
             20 | 21 => self.random_fence_event(),
-            _ => self.random_approval(),
+            22 | 23 => self.random_approval(),
+            24..32 => self.random_command(),
+            _ => self.random_database_event(),
         }
     }
 
     /// Left to chance, a stale replica would hardly ever be the primary with nothing else to hold its rebuild.
     fn promote(&mut self, stale: &Text) {
         self.tell(format!("{stale}: it is stale, and calls itself primary"));
-        self.world.set_role(stale, "primary");
+        match self.rng.bool() {
+            true => self.world.promote(stale),
+            false => self.world.set_role(stale, "primary"),
+        }
     }
 
     pub fn random_omens(&mut self) {
@@ -88,6 +94,12 @@ impl History {
             self.tell(format!("a postProvision action is declared, and ends for db as {outcomes:?}"));
             self.world.actions.outcomes.insert("db-mysql".into(), outcomes.into());
             self.world.declare(Some(Declaration { has_command: true, has_image: true, ..Declaration::default() }));
+            // No stock policy takes over a first run, so the operator has done it.
+            for replicas in self.world.components.clone().iter().filter(|_| self.oracle.rules.are_shipped()) {
+                self.world
+                    .api
+                    .edit(&replicas[0].set, |it: &mut Component| it.post_provision_mark = Some("done".into()));
+            }
         }
     }
 
@@ -101,6 +113,7 @@ impl History {
             Trigger::Stale => 12..13,
             Trigger::FailingDisk => 13..14,
             _ if self.oracle.rules.terms.fences => 4..7,
+            Trigger::Shipped => pick(&mut self.rng, &[&(0..4), &(0..4), &(12..13), &(13..14)]).clone(),
             _ => 0..12,
         };
         let kinds = if self.rng.bool() { suits_the_policy } else { 0..12 };
@@ -130,9 +143,6 @@ impl History {
                 "its disk is failing"
             }
             12 => {
-                if let Some(track) = self.oracle.tracks.get_mut(&instance).filter(|_| !world.is_stale(&instance)) {
-                    track.fell_behind = Some(world.now);
-                }
                 world.set_content(&instance, Content::Stale);
                 "it stops replicating"
             }
@@ -169,7 +179,11 @@ impl History {
         let instance = self.any_instance();
         let (world, rng) = (&mut self.world, &mut self.rng);
         let cluster = world.replica(&instance).cluster.clone();
-        let what = match rng.u8(..12) {
+        let what = match rng.u8(..13) {
+            12 => {
+                world.set_template(&cluster, 1, "local");
+                "its claims have outgrown their template"
+            }
             0 => {
                 world.pause(&cluster, true);
                 "its cluster is paused"
@@ -225,11 +239,14 @@ impl History {
         world.troubles = Default::default();
         world.medik8s.outcome = Default::default();
         world.api.delete(Kind::OpsRequest, "theirs");
+        world.resume_everything();
         NODES.into_iter().for_each(|node| world.api.edit(node, |node: &mut Node| node.unschedulable = false));
         for cluster in &self.clusters {
             world.pause(cluster, false);
             world.stop(cluster, false);
             world.disown(cluster, false);
+            world.bring_online(cluster);
+            world.api.edit(&set_name(cluster, "mysql"), |it: &mut Component| it.volume_templates.clear());
         }
     }
 
@@ -316,10 +333,19 @@ impl History {
     }
 
     pub fn reload(&mut self) {
-        self.oracle.rules = Rules::random(&mut self.rng);
-        let policies = PolicySet { limits: self.oracle.limits(), ..self.oracle.rules.policies.clone() };
+        let are_shipped = self.oracle.rules.are_shipped();
+        self.oracle.rules = if are_shipped { Rules::shipped(&mut self.rng) } else { Rules::random(&mut self.rng) };
+        let mut policies = self.oracle.rules.policies.clone();
+        if !are_shipped {
+            policies.limits = self.oracle.limits();
+        }
         self.world.context_mut().set_policies(policies);
-        self.tell(format!("loaded {:?}", self.oracle.rules.terms));
+        let names = Vec::from_iter(self.oracle.rules.policies.policies.iter().map(|policy| &policy.spec.name));
+        self.tell(if are_shipped {
+            format!("loaded {names:?}")
+        } else {
+            format!("loaded {:?}", self.oracle.rules.terms)
+        });
     }
 
     fn random_approval(&mut self) {

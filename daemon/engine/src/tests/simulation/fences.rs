@@ -3,7 +3,7 @@
 use kbheal_model::{
     directive::Directive,
     fence::{Remediator, Stage},
-    hold::Reason::{self, *},
+    hold::Reason::*,
     time::Duration,
     *,
 };
@@ -55,22 +55,14 @@ impl Oracle {
             format!("{node} was fenced for no cause")
         })?;
 
-        let question = self.ask(world, &world.last_writer.name, None);
-        let comes_first = |reason: &Reason| match reason {
-            MassOutage => self.knows_of_outage(world, false),
-            other => {
-                matches!(other, Paused | OutsideWindow | StaleView)
-                    || (*other == AwaitingApproval && terms.mode == Mode::Approve)
-            }
-        };
-        let objections = Vec::from_iter(question.objections().into_iter().filter(comes_first).map(Guard::Hold));
+        let question = self.ask(world, &world.last_writer.name);
+        let objections = Vec::from_iter(question.objections_to_acting().into_iter().map(Guard::Hold));
         require(objections.is_empty(), &objections, || format!("{node} was fenced despite {objections:?}"))?;
 
         let on_node = world
             .replicas()
             .filter(|it| world.volume_of(&it.name).is_some() && world.machine_of(&it.name) == Some(node));
-        let only_copy =
-            on_node.map(|it| &it.name).find(|name| self.ask(world, name, None).healthy_peers().next().is_none());
+        let only_copy = on_node.map(|it| &it.name).find(|name| self.ask(world, name).healthy_peers().next().is_none());
         let is_approved =
             world.incident(&question.replica.name).is_some_and(|incident| incident.spec.approval.is_some());
         require(only_copy.is_none() || is_approved || !world.has_clear_view(), &[Guard::Hold(RiskyFence)], || {
@@ -86,12 +78,9 @@ impl Question<'_> {
         nodes.into_iter().flatten().find(|node| !node.is_ready() && self.oracle.rules.terms.fences)
     }
 
-    /// For a request: the machine may still be running, or about to come back. Without one: its fence has to wait.
+    /// The machine may still be running, or about to come back.
     pub fn lacks_fence(&self) -> bool {
         let (Some(node), world) = (self.node_to_fence().map(|node| &node.key.name), self.world) else { return false };
-        if self.order.is_none() {
-            return world.api.all::<Directive>().any(|it| it.fence().is_some() && it.node().name != *node);
-        }
         let is_off = world
             .medik8s
             .stopped

@@ -24,7 +24,7 @@ use crate::{
     pacing::LONGEST_PAUSE,
     tests::{
         Guard,
-        world::{Blueprint, World},
+        world::{Blueprint, Breach, Engine, Rule, World},
     },
 };
 
@@ -36,6 +36,8 @@ pub struct History {
     pub oracle: Oracle,
     pub clusters: Vec<&'static str>,
     pub instances: Vec<Text>,
+    /// Someone has deleted one.
+    pub lost_an_incident: bool,
     /// The first one ends the history.
     pub violation: Option<Violation>,
     story: Vec<(Time, String)>,
@@ -69,6 +71,12 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// The rule of safety that was broken, or else the gist of the complaint.
+    pub fn kind(&self) -> String {
+        let words = self.violation.what.split(' ').filter(|word| !word.contains(|it: char| it.is_ascii_digit()));
+        Vec::from_iter(words.take(8)).join(" ")
+    }
+
     pub fn blames(&self, guard: Guard) -> bool {
         self.violation.guards.contains(&guard)
     }
@@ -81,9 +89,16 @@ impl fmt::Display for Failure {
     }
 }
 
+/// Of ten histories, one has only ordinary losses, three have random policies, and six the shipped ones.
+pub fn has_shipped_policies(seed: u64) -> bool {
+    !(1..=3).contains(&(seed % 10))
+}
+
 pub fn run(seed: u64) -> Result<Tally, Failure> {
-    let mut history = History::new(Rng::with_seed(seed));
-    if panic::catch_unwind(AssertUnwindSafe(|| history.unfold())).is_err() {
+    let (rng, is_ordinary, are_shipped) = (Rng::with_seed(seed), seed.is_multiple_of(10), has_shipped_policies(seed));
+    let mut history = if is_ordinary { History::ordinary(rng) } else { History::new(rng, are_shipped) };
+    let unfold = if is_ordinary { History::unfold_ordinary } else { History::unfold };
+    if panic::catch_unwind(AssertUnwindSafe(|| unfold(&mut history))).is_err() {
         history.violation = Some(Violation { guards: Vec::new(), what: "It ended in the panic above.".into() });
     }
     let History { world, oracle, violation, story, .. } = history;
@@ -104,20 +119,56 @@ pub fn run(seed: u64) -> Result<Tally, Failure> {
     Err(Failure { seed, violation, story: lines.join("\n") })
 }
 
+impl From<Breach> for Violation {
+    fn from(Breach(rule, what): Breach) -> Self {
+        Self {
+            guards: Vec::from_iter((rule == Rule::LastHolder).then_some(Guard::Account)),
+            what: format!("{rule:?}: {what}"),
+        }
+    }
+}
+
+/// Each line of releases, and the first without the swap race.
+pub fn any_release(rng: &mut Rng, lines: &[KubeBlocks]) -> (World, String) {
+    let line = pick(rng, lines);
+    let mut world = World::empty(line, NODES.len(), Default::default());
+    if line == KubeBlocks::V1_0 && rng.bool() {
+        world.end_swap_race();
+    }
+    let release = Release::of(line, world.api.all());
+    (world, format!("KubeBlocks {release}"))
+}
+
 impl History {
-    fn new(mut rng: Rng) -> Self {
+    pub fn of(rng: Rng, world: World, oracle: Oracle, clusters: Vec<&'static str>, layout: String) -> Self {
+        let instances = world.replicas().map(|replica| replica.name.clone()).collect();
+        Self {
+            story: vec![(world.now, layout)],
+            rng,
+            world,
+            oracle,
+            clusters,
+            instances,
+            lost_an_incident: false,
+            violation: None,
+        }
+    }
+
+    fn new(mut rng: Rng, are_shipped: bool) -> Self {
         let at_a_time = pick(&mut rng, &[Some(1), Some(2), None, None]);
         let limits = [pick(&mut rng, &[2, 10, 10]), pick(&mut rng, &[1, 2, 7])];
-        let oracle = Oracle::new(Rules::random(&mut rng), at_a_time, limits);
-        let version = pick(&mut rng, &[KubeBlocks::V0_9, KubeBlocks::V1_0]);
-        let mut world = World::empty(version, NODES.len(), Default::default());
+        let (rules, engine, lines) = match are_shipped {
+            true => (Rules::shipped(&mut rng), Engine::random(&mut rng), KubeBlocks::ALL),
+            false => (Rules::random(&mut rng), Engine::MySql, &KubeBlocks::ALL[..2]),
+        };
+        let oracle = Oracle::new(rules, engine, at_a_time, limits);
+        let (mut world, mut layout) = any_release(&mut rng, lines);
+        layout += &match are_shipped {
+            true => format!(" with {engine:?}"),
+            false => format!("; maxConcurrent is {at_a_time:?}, and maxPerHour and maxNodesDown are {limits:?}"),
+        };
         let allowed = Requirement { operator: Operator::NotIn, ..Requirement::is(HOSTNAME_LABEL, FORBIDDEN_NODE) };
         let clusters = ["db", "other"][..rng.usize(1..=2)].to_vec();
-        let mut layout = format!("maxConcurrent is {at_a_time:?}, and maxPerHour and maxNodesDown are {limits:?}");
-        if at_a_time.is_none() && version == KubeBlocks::V1_0 && rng.bool() {
-            layout += "; swaps do not race";
-            world.end_swap_race();
-        }
         for cluster in &clusters {
             let nodes = &NODES[rng.usize(..4)..][..pick(&mut rng, &[1, 2, 2, 3, 3])];
             let mut blueprint = Blueprint::on(cluster, nodes);
@@ -127,19 +178,33 @@ impl History {
             layout += &format!("; {}/{cluster} is on {nodes:?}", blueprint.namespace);
             world.add_database(blueprint);
         }
+        if are_shipped {
+            world.run_engine(engine);
+            world.rows.diverges |= engine == Engine::PostgreSql && rng.bool();
+            world.rows.lags = rng.bool();
+            if engine != Engine::Kafka && rng.u8(..3) == 0 {
+                world.add_archive("db");
+            }
+        }
         world.now = Duration::minutes(rng.u32(1..60)).after(world.now);
-        let instances = world.replicas().map(|replica| replica.name.clone()).collect();
-        Self { story: vec![(world.now, layout)], rng, world, oracle, clusters, instances, violation: None }
+        Self::of(rng, world, oracle, clusters, layout)
     }
 
     fn unfold(&mut self) {
         self.reload();
         self.round(usize::MAX);
+        let warm_up = pick(&mut self.rng, &[0, 2, 8]);
+        self.pass_ticks(warm_up);
         self.random_omens();
         self.random_loss();
         for _ in 0..self.rng.u8(2..12) {
             let ticks = pick(&mut self.rng, &[0, 1, 2, 4, 8]);
             self.pass_ticks(ticks);
+            // The stock policies wait for minutes, and keep a volume for days.
+            if self.oracle.rules.are_shipped() {
+                let minutes = pick(&mut self.rng, &[0, 0, 0, 0, 5, 5, 6, 6, 10, 16, 35]);
+                (0..minutes).for_each(|_| self.tick(Duration::minutes(1)));
+            }
             // The next event falls between two steps of the daemon.
             if self.rng.bool() {
                 self.world.advance(Duration::seconds(30));
@@ -152,6 +217,9 @@ impl History {
             self.random_event();
         }
         self.pass_ticks(4);
+        if self.rng.bool() {
+            self.pass_days();
+        }
         self.end_in_calm();
     }
 
@@ -166,19 +234,33 @@ impl History {
         }
     }
 
+    /// A real daemon takes its routine proofs all along, so that none goes stale.
     pub fn tick(&mut self, length: Duration) {
-        // A real daemon takes its routine proofs all along, so that none goes stale.
         if self.oracle.rules.terms.trigger == Trigger::Stale && length > Duration::minutes(4) {
             self.tick(Duration::minutes(4));
             return self.tick(Duration::seconds(length.as_seconds() - 240));
         }
+        self.leap(length);
+    }
+
+    /// Longer than an old volume is kept.
+    pub fn pass_days(&mut self) {
+        if self.violation.is_some() {
+            return;
+        }
+        self.tell("four days pass".into());
+        self.leap(Duration::days(4));
+        self.pass_ticks(3);
+    }
+
+    pub fn leap(&mut self, length: Duration) {
         if self.violation.is_none() {
             self.world.advance(length);
             self.round(usize::MAX);
         }
     }
 
-    fn round(&mut self, most_steps: usize) {
+    pub fn round(&mut self, most_steps: usize) {
         if self.violation.is_none() {
             self.violation = self.judged_round(most_steps).err();
         }
@@ -188,13 +270,14 @@ impl History {
         let Self { world, oracle, story, .. } = self;
         oracle.note_recoveries(world);
         oracle.note_losses(world);
+        oracle.note_stale_replicas(world);
         oracle.has_had_mishaps |= !world.daemon.mishaps.is_empty();
         let was_unlucky = oracle.has_had_mishaps
             || world.daemon.last_failure.is_some_and(|at| !LONGEST_PAUSE.has_passed(at, world.now));
         for _ in 0..most_steps {
             let (requests, starts, writes) = (world.requests.len(), world.actions.started.len(), world.writes.len());
             let (fences, heirs) = (world.medik8s.asked.len(), world.heirs.len());
-            if !world.step_daemon() {
+            if !world.judged_step()? {
                 require(!world.daemon.spins, &[], || "The driver takes steps without end.".into())?;
                 let is_rested = world.daemon.last_failure.is_none_or(|at| LONGEST_PAUSE.has_passed(at, world.now));
                 let is_clear = world.has_clear_view() && is_rested;
@@ -217,7 +300,9 @@ impl History {
             }
             if let Some(node) = world.medik8s.asked.get(fences) {
                 story.push((world.now, format!("{node} is being fenced")));
-                oracle.judge_fence(world, node)?;
+                if !oracle.rules.are_shipped() {
+                    oracle.judge_fence(world, node)?;
+                }
             }
             if let Some(heir) = world.heirs.get(heirs) {
                 story.push((world.now, format!("the primary hands over to {heir}")));

@@ -3,19 +3,23 @@
 //! `KBHEAL_HISTORIES` sets how many run and `KBHEAL_SEED` the seed of the first; the others count up from it.
 
 mod actions;
+mod commands;
 mod ending;
 mod events;
 mod fences;
 mod history;
+mod liveness;
 mod objections;
 mod oracle;
+mod ordinary;
 mod others;
 mod rules;
 mod silence;
+mod stale;
 mod track;
 mod truth;
 
-use std::{env, num::NonZero, sync::Mutex, thread};
+use std::{collections::BTreeMap, env, num::NonZero, sync::Mutex, thread};
 
 use history::Tally;
 use kbheal_model::hold::Reason;
@@ -37,14 +41,14 @@ fn random_histories_are_safe_and_end_healed() {
     let (first, count) = (setting("KBHEAL_SEED").unwrap_or(0), setting("KBHEAL_HISTORIES").unwrap_or(2000));
     let workers = thread::available_parallelism().map_or(1, NonZero::get);
     // A long run goes on after a failure, so that one run shows them all.
-    let failed = Mutex::new(Vec::new());
+    let failed = Mutex::new(BTreeMap::<String, Vec<u64>>::new());
     let run = |seed| {
         history::run(seed).unwrap_or_else(|failure| {
             let mut failed = failed.lock().unwrap();
-            if failed.len() < MOST_STORIES {
+            if failed.values().map(Vec::len).sum::<usize>() < MOST_STORIES {
                 println!("{failure}\n");
             }
-            failed.push(seed);
+            failed.entry(failure.kind()).or_default().push(seed);
             Tally::default()
         })
     };
@@ -55,9 +59,13 @@ fn random_histories_are_safe_and_end_healed() {
     });
     println!("{count} histories: {tally:?}");
     let failed = failed.into_inner().unwrap();
-    assert!(failed.is_empty(), "the histories with these seeds failed: {failed:?}");
+    for (kind, seeds) in &failed {
+        println!("{} failed with \"{kind}\", such as the seeds {:?}", seeds.len(), &seeds[..seeds.len().min(8)]);
+    }
+    assert!(failed.is_empty(), "some histories failed");
+    // Only the three histories in ten that have random policies have actions and fences.
     assert!(
-        count < 100 || tally.healed.min(tally.actions).min(tally.fences * 20) > count / 4,
+        count < 100 || tally.healed > count / 2 && tally.actions.min(tally.fences * 10) > count / 10,
         "too little happened to prove anything"
     );
 }
@@ -72,7 +80,9 @@ fn the_simulation_fails_without_any_one_guard() {
             let is_blamed = failure.is_some_and(|failure| failure.blames(guard) || guard == Guard::LiveView);
             is_blamed && history::run(*seed).is_ok()
         };
-        let seed = (0..3000).find(shows_it).unwrap_or_else(|| panic!("nothing goes wrong without {guard:?}"));
+        let needs_shipped = matches!(guard, Guard::Account | Guard::Hold(Reason::StalePrimary));
+        let mut seeds = (0..20_000).filter(|seed| history::has_shipped_policies(*seed) == needs_shipped);
+        let seed = seeds.find(shows_it).unwrap_or_else(|| panic!("nothing goes wrong without {guard:?}"));
         println!("{guard:?} is missed first in history {seed}");
     }
 }

@@ -1,4 +1,5 @@
-//! Watches a history and says when the daemon has done wrong.
+//! Judges the daemon's conduct: whether it has kept to the policies, the limits and what people said. What happens to
+//! the rows is for `world/safety.rs`.
 //!
 //! What a live view covers is judged always. What only watches can tell (an outage, a recovery that calls for an
 //! abort, another instance's wrong volume) is judged once the daemon has had a round with a clear view of it.
@@ -8,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kbheal_model::{
     Mode,
     hold::Reason,
-    incident::{Incident, Phase, ProofResult},
+    incident::{Incident, Phase},
     time::{Duration, Time},
     *,
 };
@@ -24,11 +25,10 @@ use super::{
 };
 use crate::tests::{
     Guard,
-    world::{Content, Order, Replica, World},
+    world::{Content, Engine, Order, Replica, World},
 };
 
 const COOLDOWN: Duration = Duration::minutes(10);
-const YES_LASTS: Duration = Duration::seconds(30);
 
 pub struct Violation {
     /// The guards that should have prevented it.
@@ -42,6 +42,7 @@ pub fn require(holds: bool, guards: &[Guard], what: impl FnOnce() -> String) -> 
 
 pub struct Oracle {
     pub rules: &'static Rules,
+    pub engine: Engine,
     /// `None` stands for Auto, with one rebuild for each node.
     pub max_concurrent: Option<usize>,
     pub max_per_hour: usize,
@@ -64,12 +65,14 @@ pub struct Oracle {
 impl Oracle {
     pub fn new(
         rules: &'static Rules,
+        engine: Engine,
         max_concurrent: Option<usize>,
         [max_per_hour, max_nodes_down]: [usize; 2],
     ) -> Self {
         let (tracks, outage_seen, losses, healed, judged_records, served_on, deleted_volumes) = Default::default();
         Self {
             rules,
+            engine,
             max_concurrent,
             max_per_hour,
             max_nodes_down,
@@ -95,8 +98,8 @@ impl Oracle {
         serde_json::from_value(limits).unwrap()
     }
 
-    pub fn ask<'a>(&'a self, world: &'a World, instance: &str, order: Option<&'a Order>) -> Question<'a> {
-        Question { oracle: self, world, replica: world.replica(instance), order }
+    pub fn ask<'a>(&'a self, world: &'a World, instance: &str) -> Question<'a> {
+        Question { oracle: self, world, replica: world.replica(instance) }
     }
 
     pub fn approved_overrides(&self, world: &World, instance: &str) -> Option<&[Reason]> {
@@ -104,17 +107,16 @@ impl Oracle {
         (policy_hash == self.rules.hash() && *incident == world.incident(instance)?.key.name).then_some(overrides)
     }
 
-    /// With `counts_all`, also the nodes that the daemon may have forgotten, or seen written off.
-    pub fn knows_of_outage(&self, world: &World, counts_all: bool) -> bool {
+    pub fn knows_of_outage(&self, world: &World) -> bool {
         let is_cooling = self.outage_seen.is_some_and(|seen| {
             !COOLDOWN.has_passed(seen, world.now) && world.daemon.started.is_none_or(|started| started < seen)
         });
-        is_cooling || (world.has_clear_view() && self.is_outage(world, counts_all))
+        is_cooling || (world.has_clear_view() && self.is_outage(world))
     }
 
     pub fn knows_of_mismatch(&self, world: &World, namespace: &str) -> bool {
         let mut tracks = self.tracks.iter().filter(|(name, _)| world.replica(name).namespace == namespace);
-        tracks.any(|(_, track)| track.foreign_volume != track.acknowledged_volume && !track.was_rolled_back)
+        tracks.any(|(name, it)| it.foreign_volume != it.acknowledged_volume && !it.was_rolled_back(world, name))
     }
 
     /// With `keeps_waits`, what has begun must last as long as it would have. Otherwise it is forgotten.
@@ -123,19 +125,28 @@ impl Oracle {
         shift(&mut self.outage_seen);
         for track in self.tracks.values_mut() {
             shift(&mut track.last_seen_healthy);
-            shift(&mut track.fell_behind);
             (track.last_rebuilding, track.silent_since, track.stalled_since, track.up_since) = (None, None, None, None);
         }
     }
 
-    pub fn note_rollback(&mut self, earlier: &Incident) {
-        let track = self.tracks.get_mut(&earlier.spec.instance).unwrap();
-        (track.was_rolled_back, track.approval, track.last_seen_healthy) = (true, None, None);
-        track.stalled_since = None;
+    pub fn note_rollback(&mut self, world: &World, earlier: &Incident) {
+        let (name, present) = (&earlier.spec.instance, world.incident(&earlier.spec.instance).unwrap());
+        let track = self.tracks.get_mut(name).unwrap();
+        let changed = present.status.attempts.iter().filter(|it| !earlier.status.attempts.contains(it));
+        track.forgotten.extend(changed.chain(earlier.active_attempt()).map(|attempt| attempt.ops_request.clone()));
+        track.rolled_back = Some(earlier.key.name.clone());
+        (track.approval, track.last_seen_healthy, track.stalled_since, track.last_rebuilding) = Default::default();
         self.judged_records.insert(earlier.key.name.clone(), earlier.last_seq());
         if earlier.status.phase != Phase::Healed {
             self.healed.remove(&earlier.key.name);
         }
+    }
+
+    /// The instance's Incident is about to be deleted, with every attempt in it. Its name may then be used again.
+    pub fn note_deletion(&mut self, world: &World, instance: &str) {
+        let Incident { key, spec, .. } = world.incident(instance).unwrap();
+        self.note_rollback(world, &Incident { key: key.clone(), spec: spec.clone(), ..Incident::default() });
+        self.tracks.get_mut(instance).unwrap().first_volumes.remove(&key.name);
     }
 
     pub fn note_refusal(&mut self, instance: &str) {
@@ -151,7 +162,7 @@ impl Oracle {
         }
     }
 
-    fn is_outage(&self, world: &World, counts_all: bool) -> bool {
+    fn is_outage(&self, world: &World) -> bool {
         // Anyone can bind a pod to a made-up node.
         let is_real =
             |replica: &&Replica| world.volume_of(&replica.name).is_some() || world.pods_node(&replica.name).is_some();
@@ -162,10 +173,7 @@ impl Oracle {
             Duration::hours(23).has_passed(*since, world.now)
                 || world.api.object(Kind::Directive, &format!("written-off-{host}")).is_some()
         };
-        let down = self
-            .losses
-            .iter()
-            .filter(|(host, since)| hosts.contains(host.as_str()) && (counts_all || !is_excused(host, since)));
+        let down = self.losses.iter().filter(|(host, since)| hosts.contains(host.as_str()) && !is_excused(host, since));
         down.count() > self.max_nodes_down
     }
 
@@ -180,40 +188,48 @@ impl Oracle {
             overrides: overrides.to_vec(),
         });
         if status.phase == Phase::Unverified {
+            track.vouched_volume = world.volume_name(world.replica(instance)).cloned();
             track.foreign_volume = foreign_volume(world, world.replica(instance)).or(track.foreign_volume.take());
             track.acknowledged_volume.clone_from(&track.foreign_volume);
         }
     }
 
     pub fn judge_request(&mut self, world: &World, order: &Order) -> Result<(), Violation> {
-        let (name, terms) = (&order.instance, &self.rules.terms);
-        let (question, track) = (self.ask(world, name, Some(order)), &self.tracks[name]);
-        let objections: Vec<Guard> = question.objections().into_iter().map(Guard::Hold).collect();
-        require(objections.is_empty(), &objections, || format!("{name} was rebuilt despite {objections:?}"))?;
-
-        let has_lasted = matches!(terms.trigger, Trigger::Stale | Trigger::FailingDisk)
-            || track.last_seen_healthy.is_none_or(|seen| terms.sustained_for.has_passed(seen, world.now));
-        let is_wanted = (question.is_triggered() && has_lasted) || question.is_unfinished();
-        let facts = [
-            (is_wanted && terms.mode != Mode::Observe, "though no policy called for it"),
-            (order.force == question.needs_force(), "with force where none was needed, or the reverse"),
-            (world.volume_of(name).unwrap().reclaim_policy == RETAIN, "without keeping its volume"),
-            (world.requests.iter().filter(|other| other.name == order.name).count() == 1, "twice under one name"),
-        ];
-        for (holds, how) in facts {
-            require(holds, &[], || format!("{name} was rebuilt {how}"))?;
+        let name = &order.instance;
+        let question = self.ask(world, name);
+        require(world.volume_of(name).is_none_or(|volume| volume.reclaim_policy == RETAIN), &[], || {
+            format!("{name} was rebuilt without keeping its volume")
+        })?;
+        self.judge_source(world, order)?;
+        if !self.rules.are_shipped() {
+            self.judge_by_terms(&question, order)?;
         }
-
         // A peer that has only just come up on someone else's volume is about to be doubted.
         let had_peer =
             question.healthy_peers().any(|peer| !self.tracks[peer].is_mid_repair(world, world.replica(peer)));
-        let ignores_pause = self.approved_overrides(world, name).is_some_and(|lifted| lifted.contains(&Reason::Paused));
+        let approval = world.incident(name).and_then(|incident| incident.spec.approval.as_ref());
+        let ignores_pause = approval.is_some_and(|approval| approval.overrides.contains(&Reason::Paused));
         let is_serving = question.is_serving();
         let track = self.tracks.get_mut(name).unwrap();
         track.is_serving = is_serving;
         (track.had_peer, track.ignores_pause, track.approval) = (had_peer, ignores_pause, None);
         track.last_rebuilding = Some(world.now);
         Ok(())
+    }
+
+    fn judge_by_terms(&self, question: &Question, order: &Order) -> Result<(), Violation> {
+        let (world, name, terms) = (question.world, &order.instance, &self.rules.terms);
+        let objections: Vec<Guard> = question.objections(order).into_iter().map(Guard::Hold).collect();
+        require(objections.is_empty(), &objections, || format!("{name} was rebuilt despite {objections:?}"))?;
+        let has_lasted = matches!(terms.trigger, Trigger::Stale | Trigger::FailingDisk)
+            || self.tracks[name].last_seen_healthy.is_none_or(|seen| terms.sustained_for.has_passed(seen, world.now));
+        let is_wanted = (question.is_called_for() && has_lasted) || question.is_unfinished();
+        let facts = [
+            (is_wanted && terms.mode != Mode::Observe, "though no policy called for it"),
+            (order.force == question.needs_force(), "with force where none was needed, or the reverse"),
+            (world.requests.iter().filter(|other| other.name == order.name).count() == 1, "twice under one name"),
+        ];
+        facts.into_iter().try_for_each(|(holds, how)| require(holds, &[], || format!("{name} was rebuilt {how}")))
     }
 
     pub fn judge_healings(&mut self, world: &World) -> Result<(), Violation> {
@@ -223,10 +239,6 @@ impl Oracle {
                 let content = world.contents(world.replica(&spec.instance)).next().unwrap();
                 let what = || format!("{key} was called healed on {content:?} data");
                 require(world.is_healthy(&spec.instance) && content != Content::Foreign, &[], what)?;
-                let fell_behind = self.tracks.get(&spec.instance).and_then(|track| track.fell_behind);
-                let is_too_new_to_know = fell_behind.is_some_and(|since| !YES_LASTS.has_passed(since, world.now));
-                let is_proven = status.proof.as_ref().unwrap().result == ProofResult::Proven;
-                require(content != Content::Stale || !is_proven || is_too_new_to_know, &[], what)?;
                 require(content != Content::HalfRestored, &[Guard::Hold(Reason::RestoreUnfinished)], what)?;
             }
         }
@@ -235,7 +247,7 @@ impl Oracle {
 
     /// The daemon has done all that it wanted to, with a clear view and without a failed write.
     pub fn judge_clear_round(&mut self, world: &World) -> Result<(), Violation> {
-        if self.is_outage(world, false) {
+        if self.is_outage(world) {
             self.outage_seen = Some(world.now);
         }
         for replica @ Replica { name, .. } in world.replicas() {
@@ -245,11 +257,14 @@ impl Oracle {
                 self.tracks.insert(name.clone(), Track::default());
             }
             let track = self.tracks.get_mut(name).unwrap();
-            track.last_rebuilding = is_rebuilding.then_some(world.now).or(track.last_rebuilding);
+            let is_remembered = |order: &Order| order.instance == *name && !track.forgotten.contains(&order.name);
+            let is_known = world.requests.iter().rfind(|order| order.instance == *name).is_some_and(is_remembered);
+            track.last_rebuilding = (is_rebuilding && is_known).then_some(world.now).or(track.last_rebuilding);
             track.up_since = track.up_since.or(Some(world.now)).filter(|_| world.is_healthy(name));
             if track.has_recovered(world, name) {
                 track.last_seen_healthy = Some(world.now);
-                if !is_rebuilding && world.is_bound(replica) && !world.is_unproven(name) {
+                if !is_rebuilding && world.is_bound(replica) && world.incident(name).is_none_or(|it| !it.is_unsettled())
+                {
                     track.sound_claim = claim_uid(world, replica).into();
                 }
             }
@@ -265,7 +280,24 @@ impl Oracle {
         }
         self.judge_shared_holds(world)?;
         self.judge_exposure(world)?;
-        world.restoring().try_for_each(|order| self.judge_going_on(world, order, Guard::Abort))
+        world.restoring().try_for_each(|order| self.judge_going_on(world, order, Guard::Abort))?;
+        self.judge_unheard_aborts(world)
+    }
+
+    /// An operator that starts again swaps before it looks at the timeout, so by then the request must be gone.
+    fn judge_unheard_aborts(&mut self, world: &World) -> Result<(), Violation> {
+        for (name, track) in &mut self.tracks {
+            let is_told = |order: &Order| world.api.get(&order.name).is_some_and(OpsRequest::is_expired);
+            let is_unheard =
+                world.troubles.no_operator && world.restoring().any(|it| it.instance == *name && is_told(it));
+            let can_write = world.troubles.blocked.is_empty() && world.daemon.mishaps.is_empty();
+            let since = track.unheard_since.or(Some(world.now)).filter(|_| is_unheard && can_write);
+            track.unheard_since = since;
+            require(since.is_none_or(|since| !Duration::seconds(10).has_passed(since, world.now)), &[], || {
+                format!("the abort for {name} rests on an operator that is down")
+            })?;
+        }
+        Ok(())
     }
 
     /// The daemon has a clear view, and only one of its writes is refused. That must not keep it from an abort.
@@ -277,7 +309,7 @@ impl Oracle {
     }
 
     fn judge_going_on(&self, world: &World, order: &Order, guard: Guard) -> Result<(), Violation> {
-        let (question, track) = (self.ask(world, &order.instance, None), &self.tracks[&order.instance]);
+        let (question, track) = (self.ask(world, &order.instance), &self.tracks[&order.instance]);
         let is_stopped = world.api.get::<OpsRequest>(&order.name).is_none_or(|request| request.timeout_seconds == 1);
         let is_paused = world.api.get::<Cluster>(&question.replica.cluster).unwrap().paused;
         let may_serve = question.is_redo() || track.is_serving;

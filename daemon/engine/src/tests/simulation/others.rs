@@ -6,7 +6,9 @@ use kbheal_model::{Text, incident::Incident, time::Duration};
 use super::{history::History, rules::pick};
 use crate::tests::world::{Content, Forgery};
 
-const WRITES: [&str; 14] = [
+const WRITES: [&str; 16] = [
+    "store the account of copies",
+    "keep a backup from expiring",
     "store a Directive",
     "start the fence",
     "end the fence",
@@ -106,7 +108,7 @@ impl History {
         self.pass_ticks(ticks);
         if self.world.incident(instance).is_some_and(|present: &Incident| present.uid == earlier.uid) {
             self.tell(format!("{} goes back {ticks} ticks", earlier.key));
-            self.oracle.note_rollback(&earlier);
+            self.oracle.note_rollback(&self.world, &earlier);
             self.world.roll_back(earlier);
         }
     }

@@ -1,4 +1,4 @@
-//! Random policies, each both as the oracle understands it and as the engine loads it.
+//! The shipped policies and random ones, each both as the oracle understands it and as the engine loads it.
 
 use std::sync::OnceLock;
 
@@ -7,12 +7,13 @@ use kbheal_model::{Mode, Source, time::Duration};
 use kbheal_policy::PolicySet;
 use serde_json::json;
 
-use crate::tests::world::{delegation, node_fencing, parse, policy, post_provision_policy, recipe};
+use crate::tests::world::{delegation, node_fencing, parse, policy, post_provision_policy, recipe, shipped_with};
 
 pub const TIMEOUT: Duration = Duration::minutes(12);
 /// The window of a policy that has one opens on the hour.
 pub const WINDOW_MINUTES: u32 = 30;
 
+const FAILING: &str = "node.ready && node.taints.exists(it, it.key == 'failing')";
 /// Compiling a policy takes longer than a history, so histories share these.
 static POOL: [OnceLock<Rules>; 128] = [const { OnceLock::new() }; 128];
 
@@ -29,6 +30,8 @@ pub enum Trigger {
     FailingDisk,
     /// Fails to evaluate.
     Faulty,
+    /// The stock policies and the built-in recipes, with some of the examples.
+    Shipped,
 }
 
 #[derive(Debug)]
@@ -64,6 +67,46 @@ impl Rules {
         POOL[usize::from(index)].get_or_init(|| Self::compile(Terms::random(&mut Rng::with_seed(index.into()))))
     }
 
+    pub fn shipped(rng: &mut Rng) -> &'static Self {
+        static POOL: [OnceLock<Rules>; 4] = [const { OnceLock::new() }; 4];
+        let index = pick(rng, &[0, 0, 0, 1, 2, 3]);
+        POOL[index].get_or_init(|| {
+            let rebuild = json!({"from": ["Recommended"], "evacuate": true});
+            let failing = json!({"when": FAILING, "for": "10m", "rebuild": rebuild});
+            let fencing = json!({
+                "when": "node.exists && !node.ready && !node.gone && volume.local", "priority": 1,
+                "rebuild": {"from": ["Recommended"]}, "nodeFencing": node_fencing(),
+            });
+            let teams = delegation(json!({"namespaces": ["default", "tenant"], "maxMode": "Enforce"}));
+            let more = [vec![], vec![policy("failing-disk", failing)], vec![policy("fence", fencing)], vec![teams]];
+            let terms = Terms {
+                trigger: Trigger::Shipped,
+                mode: Mode::Enforce,
+                sources: &[Source::LatestFullBackup, Source::Replica],
+                has_window: false,
+                forbids_empty: false,
+                fences: index == 2,
+                ..Terms::random(&mut Rng::with_seed(0))
+            };
+            Self { terms, policies: shipped_with(&more[index]) }
+        })
+    }
+
+    /// It acts on a node that is not Ready, and may neither force nor fence.
+    pub fn needing_force() -> &'static Self {
+        let suits = |it: &&Self| {
+            it.terms.trigger == Trigger::Unready
+                && it.terms.mode == Mode::Enforce
+                && !it.terms.force
+                && !it.terms.fences
+        };
+        (0..).map(|seed| Self::random(&mut Rng::with_seed(seed))).find(suits).unwrap()
+    }
+
+    pub fn are_shipped(&self) -> bool {
+        self.terms.trigger == Trigger::Shipped
+    }
+
     fn compile(terms: Terms) -> Self {
         let when = match terms.trigger {
             Trigger::NodeGone => "node.gone && volume.local",
@@ -71,7 +114,8 @@ impl Rules {
             Trigger::Reckless => "component.healthyReplicas < component.replicas",
             Trigger::Corruption => "pod.crashLooping",
             Trigger::Stale => "pod.ready && node.ready && !pod.passesProof",
-            Trigger::FailingDisk => "node.ready && node.taints.exists(it, it.key == 'failing')",
+            Trigger::FailingDisk => FAILING,
+            Trigger::Shipped => unreachable!("these are loaded from their files"),
             Trigger::Faulty => "!pod.ready && cluster.labels.tier == 'gold'",
         };
         let mut spec = json!({

@@ -9,12 +9,16 @@ use kbheal_model::{
 
 use super::{
     oracle::{Oracle, Violation, require},
+    rules::Rules,
     truth::real_incidents,
 };
 use crate::tests::{Guard, world::World};
 
 /// The longest `for`, a quarter of an hour for no policy to match, and a minute of patience.
-const LONGEST_SILENCE: Duration = Duration::minutes(20);
+fn longest_silence(rules: &Rules) -> Duration {
+    Duration::minutes(if rules.are_shipped() { 47 } else { 20 })
+}
+
 /// `scheduleTimeout`, and a minute to stop the request.
 const LONGEST_STALL: Duration = Duration::minutes(6);
 
@@ -41,7 +45,7 @@ impl Oracle {
         let is_clear = world.has_clear_view();
         for replica in world.replicas() {
             let (name, Some(track)) = (&replica.name, self.tracks.get_mut(&replica.name)) else { continue };
-            let is_stopped = || world.api.get::<Component>(&replica.set).unwrap().stopped;
+            let is_stopped = || !world.is_meant_to_run(replica);
             let is_reported = || {
                 matches!(
                     world.phase(name),
@@ -51,7 +55,7 @@ impl Oracle {
                     || crate::report::counts(world.context(), world.now).unmatched_overdue > 0
             };
             let is_silent = is_clear && !world.is_healthy(name) && !is_stopped() && !is_reported();
-            let is_overdue = outlasts(&mut track.silent_since, is_silent, LONGEST_SILENCE, world);
+            let is_overdue = outlasts(&mut track.silent_since, is_silent, longest_silence(self.rules), world);
             require(!is_overdue, &[Guard::Alert], || format!("nothing says that {name} is unhealthy"))?;
 
             let is_going = |request: &OpsRequest| !request.is_finished() && !request.is_expired();
@@ -85,7 +89,7 @@ impl Oracle {
                     world.api.all::<OpsRequest>().any(|request| request.is_rebuild)
                         || !world.requests.is_empty()
                         || real_incidents(world).any(|other| !other.status.attempts.is_empty())
-                        || self.tracks.values().any(|track| track.was_rolled_back)
+                        || self.tracks.values().any(|track| !track.forgotten.is_empty())
                 }
                 _ => true,
             };

@@ -26,7 +26,8 @@ pub fn judge_newest_write(world: &World) -> Result<(), Violation> {
 
 impl Oracle {
     pub fn judge_heir(&self, world: &World, heir: &str) -> Result<(), Violation> {
-        let is_wanted = self.rules.terms.trigger == Trigger::FailingDisk && self.rules.terms.mode != Mode::Observe;
+        let is_wanted = matches!(self.rules.terms.trigger, Trigger::FailingDisk | Trigger::Shipped)
+            && self.rules.terms.mode != Mode::Observe;
         require(is_wanted && world.is_healthy(heir) && !world.is_stale(heir), &[], || {
             format!("{heir} must not become the primary")
         })
@@ -53,12 +54,13 @@ impl Oracle {
                     Event::Recovered => {
                         let is_same_data = track.first_volumes.get(&key.name) == world.volume_name(world.replica(name));
                         require(world.is_healthy(name), &[], what)?;
-                        let is_excused =
-                            is_same_data || track.was_rolled_back || !track.first_volumes.contains_key(&key.name);
+                        let is_excused = is_same_data
+                            || track.was_rolled_back(world, name)
+                            || !track.first_volumes.contains_key(&key.name);
                         require(content == Content::Good || is_excused, &[Guard::Hold(Reason::VolumeReplaced)], what)?
                     }
                     Event::Closed if content == Content::HalfRestored && incident.last_swap().is_some() => require(
-                        spec.approval.is_some() || track.was_rolled_back,
+                        spec.approval.is_some() || track.rolled_back.as_ref() == Some(&key.name),
                         &[Guard::Hold(Reason::RestoreUnfinished)],
                         what,
                     )?,
@@ -76,7 +78,8 @@ impl Oracle {
             .filter(|order| world.api.get(&order.name).is_some_and(|it: &OpsRequest| !it.is_finished()))
         {
             let (name, track) = (&order.instance, &self.tracks[&order.instance]);
-            let Some(volume) = world.volume_of(name).filter(|_| world.is_healthy(name) && !track.was_rolled_back)
+            let Some(volume) =
+                world.volume_of(name).filter(|_| world.is_healthy(name) && !track.forgotten.contains(&order.name))
             else {
                 continue;
             };

@@ -21,7 +21,7 @@ fn events_of_the_order(world: &World, node: &str) -> Vec<Event> {
 fn a_primary_hands_over_to_a_proven_replica_and_then_moves() {
     let mut world = with_recipe(json!({}));
     let old = volume_name(&world, DB0);
-    world.set_content(DB1, Content::Stale);
+    world.troubles.proof_answers.insert(DB1.into(), kbheal_policy::recipe::ProofAnswer::Untaken("no answer".into()));
     world.evacuate("n1", "ada");
     world.pass_until_requested();
     assert!(world.heirs == [DB2] && world.is_primary(DB2) && world.is_healthy(DB0));
@@ -29,9 +29,6 @@ fn a_primary_hands_over_to_a_proven_replica_and_then_moves() {
     world.pass("10m");
     assert_eq!((world.machine_of(DB0), world.reclaim_policy(&old)), (Some("n10"), Some("Retain")));
     assert_eq!(events_of_the_order(&world, "n1"), [Event::EvacuationRequested, Event::Evacuated]);
-    let proofs = world.proofs_taken;
-    world.pass("10m");
-    assert_eq!(world.proofs_taken, proofs);
 }
 
 #[test]
@@ -88,7 +85,10 @@ fn nodes_that_are_emptied_together_take_one_replica_down_at_a_time_and_get_none(
         let nodes = ["n1", "n2", "n3", "n10", "n4"];
         nodes.into_iter().for_each(|node| order(&mut world, node));
         world.pass_until(|world| {
-            let is_out = |name: &&&str| !world.is_healthy(name) || world.is_unproven(name);
+            let is_out = |name: &&&str| {
+                !world.is_healthy(name)
+                    || world.incident(name).is_some_and(|it| it.is_open() && it.last_swap().is_some())
+            };
             assert!([DB0, DB1, DB2].iter().filter(is_out).count() <= 1, "{}", world.records());
             [DB0, DB1, DB2].iter().all(|name| world.is_healed(name))
         });

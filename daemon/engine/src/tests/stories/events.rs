@@ -38,10 +38,16 @@ fn a_node_concerns_the_volumes_on_it_even_with_no_pod_there() {
 }
 
 #[test]
-fn a_healthy_fleet_needs_no_writes_and_no_clock() {
-    let mut world = three_clusters(json!({}));
-    world.pass("1m");
-    assert_eq!((world.daemon.writes, world.daemon.driver.next_look(world.now)), (0, None));
+fn a_healthy_fleet_needs_no_writes_and_no_clock_once_its_accounts_are_open() {
+    let mut world = three_clusters(json!({"sampledComponents": 0}));
+    world.pass("10m");
+    assert_eq!(
+        (
+            world.daemon.writes - world.api.all::<account::CopyAccount>().count(),
+            world.daemon.driver.next_look(world.now)
+        ),
+        (0, None)
+    );
 }
 
 #[test]

@@ -30,6 +30,15 @@ fn rows() -> Vec<Row> {
         ),
         row(NoPrimary, |world| world.set_role(DB2, "primary"), |world| world.set_role(DB2, "secondary")),
         row(
+            StalePrimary,
+            |world| {
+                world.set_content(DB2, Content::Stale);
+                world.pass("10m");
+                world.promote(DB2);
+            },
+            World::accept_stale_primaries,
+        ),
+        row(
             NoUsableBackup,
             |world| world.api.delete(Kind::Backup, "db-b1"),
             |world| world.add_backup("db", "b2", |_| {}),
@@ -40,7 +49,11 @@ fn rows() -> Vec<Row> {
             |world| world.troubles.frozen_phases = false,
         ),
         row(NoTargetNode, |world| set_cordons(world, true), |world| set_cordons(world, false)),
-        row(VolumeTooSmall, |world| set_template(world, 1, "local"), |world| set_template(world, 10, "local")),
+        row(
+            VolumeTooSmall,
+            |world| world.set_template("db", 1, "local"),
+            |world| world.set_template("db", 10, "local"),
+        ),
         row(ClusterBusy, |world| world.start_other_request("db", false), end_theirs),
         row(Paused, |world| world.pause("db", true), |world| world.pause("db", false)),
         row(MassOutage, |world| world.cut_off("n3"), |world| world.bring_back("n3")),

@@ -3,6 +3,7 @@
 mod aborts;
 mod alerts;
 mod approvals;
+mod archives;
 mod backups;
 mod bounds;
 mod copies;
@@ -14,9 +15,11 @@ mod events;
 mod fences;
 mod fleet;
 mod holds;
+mod leaving;
 mod live_view;
 mod locality;
 mod new_claims;
+mod newest_rows;
 mod on_call;
 mod operator;
 mod policies;
@@ -51,7 +54,7 @@ use kbheal_model::{
 use serde_json::{Value, json};
 
 use super::world::*;
-use crate::{Answer, Effect};
+use crate::{Answer, Effect, report};
 
 /// A change to the world, as a row of a table.
 type Change = fn(&mut World);
@@ -114,14 +117,24 @@ fn proving_recipe() -> Value {
     recipe(json!({"proof": {"http": {"port": 8008, "path": "/replica"}, "within": "10m"}}))
 }
 
+const ONE: &[&str] = &["n1"];
+const TWO: &[&str] = &["n1", "n2"];
+const THREE: &[&str] = &["n1", "n2", "n3"];
+
+fn pass_four_days(world: &mut World) {
+    world.skip("4d");
+    world.pass("2m");
+}
+
+#[track_caller]
+fn assert_kept(world: &World, volume: &str, why: &str) {
+    assert_eq!(world.reclaim_policy(volume), Some("Retain"), "\n{}", world.records());
+    let listed = world.listed_copies().into_iter().find(|copy| copy.name == volume).unwrap();
+    assert!(listed.kind == report::CopyKind::Kept && listed.note.contains(why), "{listed:?}");
+}
+
 const A0: &str = "a-mysql-0";
 const B0: &str = "b-mysql-0";
-
-/// The claims of `db` request 10Gi of the class `local`.
-fn set_template(world: &mut World, gibibytes: u64, class: &str) {
-    let template = ClaimTemplate { storage_class: class.into(), bytes: gibibytes << 30, .."data".into() };
-    world.api.edit("db-mysql", |component: &mut Component| component.volume_templates = vec![template]);
-}
 
 fn volume_name(world: &World, instance: &str) -> String {
     world.volume_of(instance).unwrap().key.name.to_string()

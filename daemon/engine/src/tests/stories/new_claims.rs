@@ -32,7 +32,7 @@ fn a_lost_replica_gets_no_smaller_volume_from_any_source() {
     for source in ["LatestFullBackup", "NewBackup", "Replica"] {
         let mut world = World::new();
         world.change_policy(json!({"rebuild": {"from": [source]}}));
-        set_template(&mut world, 1, "local");
+        world.set_template("db", 1, "local");
         lose_n2(&mut world);
         world.assert_held(DB1, &[VolumeTooSmall]);
         world.assert_recorded("requests 10Gi, but the operator would make the new one with 1Gi");
@@ -43,7 +43,7 @@ fn a_lost_replica_gets_no_smaller_volume_from_any_source() {
 #[test]
 fn a_healthy_replica_is_not_moved_to_a_smaller_volume() {
     let mut world = World::new();
-    set_template(&mut world, 1, "local");
+    world.set_template("db", 1, "local");
     world.evacuate("n2", "ada");
     world.pass("30m");
     world.assert_held(DB1, &[VolumeTooSmall]);
@@ -53,7 +53,7 @@ fn a_healthy_replica_is_not_moved_to_a_smaller_volume() {
 #[test]
 fn a_disk_that_is_larger_than_its_claim_holds_nothing() {
     let mut world = World::new();
-    set_template(&mut world, 10, "local");
+    world.set_template("db", 10, "local");
     world.api.edit(&volume_name(&world, DB1), |volume: &mut PersistentVolume| volume.bytes = 200 << 30);
     lose_n2(&mut world);
     world.assert_requests(1);
@@ -64,7 +64,7 @@ fn an_instance_set_that_lags_behind_counts_only_where_it_makes_the_claims() {
     for (release, holds) in [("1.0.2", vec![]), ("1.1.0", vec![VolumeTooSmall])] {
         let mut world = World::new();
         world.api.put(Deployment::labelled(key("kubeblocks"), release));
-        set_template(&mut world, 10, "local");
+        world.set_template("db", 10, "local");
         edit_sets_template(&mut world, |template| template.bytes = 1 << 30);
         lose_n2(&mut world);
         world.assert_held(DB1, &holds);
@@ -74,15 +74,15 @@ fn an_instance_set_that_lags_behind_counts_only_where_it_makes_the_claims() {
 #[test]
 fn the_node_is_chosen_for_the_new_claim() {
     let changes: [Change; 6] = [
-        |world| set_template(world, 10, "fast"),
+        |world| world.set_template("db", 10, "fast"),
         |world| add_class(world, "fast", Some("n7"), Some(2)),
         |world| edit_sets_template(world, |template| template.storage_class = "fast".into()),
         |world| {
-            set_template(world, 20, "local");
+            world.set_template("db", 20, "local");
             [("n4", 19), ("n7", 20)].into_iter().for_each(|(node, size)| publish_capacity(world, "local", node, size));
         },
         |world| {
-            set_template(world, 10, "fast");
+            world.set_template("db", 10, "fast");
             // Only the old class's driver needs this label on a node.
             let pin = pinned_by("openebs.io/nodename", "n2");
             world.api.edit(&volume_name(world, DB1), |volume: &mut PersistentVolume| volume.affinity = pin);
@@ -97,7 +97,7 @@ fn the_node_is_chosen_for_the_new_claim() {
         let mut world = World::new();
         add_class(&mut world, "local", None, Some(1));
         add_class(&mut world, "fast", Some("n7"), None);
-        set_template(&mut world, 10, "");
+        world.set_template("db", 10, "");
         change(&mut world);
         assert_eq!(start_rebuild(&mut world).target.unwrap(), "n7", "row {row}");
     }
@@ -108,7 +108,7 @@ fn a_claim_that_would_never_bind_is_held_with_the_cause() {
     for (class, why) in [("", "no class is the default"), ("gone", "The storage class gone does not exist")] {
         let mut world = World::new();
         add_class(&mut world, "local", None, None);
-        set_template(&mut world, 10, class);
+        world.set_template("db", 10, class);
         lose_n2(&mut world);
         world.assert_held(DB1, &[NoTargetNode]);
         world.assert_recorded(why);

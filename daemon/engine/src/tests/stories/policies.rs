@@ -73,7 +73,7 @@ fn observing_records_once_and_writes_nothing_else() {
     lose_n2(&mut world);
     world.pass("50m");
     assert_eq!(world.events(DB1), [Event::Detected, Event::WouldRebuild]);
-    assert_eq!(world.daemon.writes, 2);
+    assert_eq!((world.incident(DB1).unwrap().generation, world.writes.len()), (2, 0));
 }
 
 #[test]

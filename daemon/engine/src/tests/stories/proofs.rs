@@ -113,7 +113,7 @@ fn a_yes_that_could_not_be_stored_does_not_heal_a_replica_that_has_fallen_behind
 fn a_yes_ages_while_it_waits_for_a_busy_daemon() {
     let mut world = with_proof(&["LatestFullBackup"]);
     until_ready(&mut world);
-    world.step_until(|world| world.proofs_taken == 2);
+    world.step_until(|world| world.proofs_of(DB1) == 2);
     world.set_content(DB1, Content::Stale);
     world.skip("1m");
     world.pass("15m");
@@ -167,7 +167,7 @@ fn a_proof_of_replication_waits_for_a_primary_and_says_so() {
     world.set_role(DB0, "secondary");
     world.pass("40m");
     world.assert_held(DB1, &[NoPrimary]);
-    assert_eq!((count(&world, DB1, Event::HeldTooLong), world.proofs_taken), (1, 0));
+    assert_eq!((count(&world, DB1, Event::HeldTooLong), world.proofs_of(DB1)), (1, 0));
     world.set_role(DB2, "primary");
     world.assert_heals(DB1);
     assert_eq!(proof(&world, DB1), Some(ProofResult::Proven));
@@ -179,13 +179,14 @@ fn a_replica_that_becomes_the_primary_before_its_proof_is_copied_only_once_someo
     until_ready(&mut world);
     world.set_role(DB0, "secondary");
     world.set_role(DB1, "primary");
-    world.assert_heals(DB1);
-    assert_eq!(proof(&world, DB1), Some(ProofResult::NotTaken));
+    world.pass("2m");
+    assert_eq!(world.phase(DB1), Some(Phase::Unverified));
 
     world.delete_node("n1");
     world.pass("10m");
-    world.assert_held(DB0, &[NoPrimary]);
+    world.assert_held(DB0, &[StalePrimary]);
     world.approve(DB1, &[]);
+    world.accept_stale_primaries();
     world.assert_heals(DB0);
 }
 
@@ -268,9 +269,9 @@ fn one_never_among_noes_ends_nothing() {
     world.fates.push_back(Fate::RestoresStale);
     until_ready(&mut world);
     world.pass("1m");
-    let taken = world.proofs_taken;
+    let taken = world.proofs_of(DB1);
     world.troubles.proof_answers.insert(DB1.into(), ProofAnswer::Never("its log is gone".into()));
-    world.step_until(|world| world.proofs_taken > taken);
+    world.step_until(|world| world.proofs_of(DB1) > taken);
     world.troubles.proof_answers.clear();
     world.pass("5m");
     assert_eq!(count(&world, DB1, Event::RebuildFailed), 0);
@@ -315,7 +316,6 @@ fn a_paused_engine_gets_no_rebuild_until_it_is_resumed() {
     let causes: [Change; 2] = [|world| world.delete_node("n2"), |world| world.evacuate("n2", "ada")];
     for cause in causes {
         let mut world = paused();
-        assert_eq!(world.proofs_taken, 0, "nobody is asked while nothing is wrong");
         cause(&mut world);
         world.pass("20m");
         world.assert_held(DB1, &[UnsafeForEngine]);
@@ -354,4 +354,16 @@ fn a_pause_hides_no_verdict() {
     world.troubles.proof_answers.insert(DB1.into(), ProofAnswer::Paused(ProofAnswer::Yes.into()));
     world.assert_heals(DB1);
     assert_eq!(proof(&world, DB1), Some(ProofResult::Proven));
+}
+
+#[test]
+fn a_pause_of_the_engine_aborts_a_rebuild_before_its_swap() {
+    let mut world = paused();
+    let pause = std::mem::take(&mut world.troubles.proof_answers);
+    world.delete_node("n2");
+    world.pass_until_requested();
+    world.troubles.proof_answers = pause;
+    world.pass("5m");
+    world.assert_recorded("RebuildAborted: The engine has been paused");
+    assert!(world.swapped_out.is_empty());
 }

@@ -131,6 +131,7 @@ fn only_the_first_instance_is_held_where_it_would_start_a_new_cluster() {
     let mut world = with_recipe("Replica", json!({"unsafe": {"firstInstance": "It starts as the primary."}}));
     world.delete_node("n2");
     world.assert_heals(DB1);
+    world.pass("5m");
     world.delete_node("n1");
     world.pass("10m");
     world.assert_held(DB0, &[UnsafeForEngine]);

@@ -45,7 +45,7 @@ fn another_volume_is_a_recovery_only_once_it_is_proven() {
             world.discard_claims(DB1, content);
             world.pass("15m");
             assert_eq!(world.phase(DB1), Some(phase), "{}", world.records());
-            assert!(world.proofs_taken > 0);
+            assert!(world.proofs_of(DB1) > 0);
             world.assert_requests(0);
         }
     }
@@ -149,4 +149,15 @@ fn a_pod_that_runs_on_a_new_claim_which_is_not_bound_has_to_pass_its_proof() {
     world.api.edit("data-db-mysql-1", |claim: &mut PersistentVolumeClaim| claim.phase = "Lost".into());
     world.pass("5m");
     world.assert_recorded("on a volume that kbheal did not make. It has passed its proof");
+}
+
+#[test]
+fn a_volume_that_was_replaced_while_no_daemon_ran_is_noticed() {
+    let mut world = World::with(Blueprint::on("db", &["n1"]));
+    world.discard_claims(DB0, Content::Good);
+    (0..6).for_each(|_| world.advance(span("10s")));
+    assert!(world.is_healthy(DB0));
+    world.restart();
+    world.pass("2m");
+    world.assert_held(DB0, &[VolumeReplaced]);
 }

@@ -66,25 +66,6 @@ fn without_the_opt_in_it_is_held_as_healthy() {
 }
 
 #[test]
-fn proofs_are_taken_at_rest_only_if_a_policy_reads_them_and_they_are_cheap() {
-    let costly = recipe(json!({"proof": {"opsDefinition": "check"}}));
-    for (when, recipe, are_taken) in [
-        ("!pod.passesProof", proving_recipe(), true),
-        ("!pod.ready", proving_recipe(), false),
-        ("!pod.passesProof", costly, false),
-    ] {
-        let mut world = World::new();
-        world.load(&[policy("p", json!({"when": when})), recipe]);
-        world.pass("10m");
-        assert!(
-            (if are_taken { 18..=24 } else { 0..=0 }).contains(&world.proofs_taken),
-            "{when}: {}",
-            world.proofs_taken
-        );
-    }
-}
-
-#[test]
 fn what_is_unknown_starts_nothing_however_it_is_negated() {
     for when in ["!pod.passesProof", "pod.passesProof != true", "!('Fine' in pod.alerts)", "size(node.alerts) == 0"] {
         let mut world = World::new();

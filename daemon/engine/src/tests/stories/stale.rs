@@ -73,7 +73,7 @@ fn a_no_followed_by_silence_is_still_a_no() {
     let mut world = with_proof(&["LatestFullBackup"]);
     world.fates.push_back(Fate::RestoresStale);
     start_rebuild(&mut world);
-    world.pass_until(|world| world.proofs_taken > 0);
+    world.pass_until(|world| world.proofs_of(DB1) > 0);
     world.troubles.unreachable_proofs = true;
     world.restart();
     world.pass("30m");
@@ -87,7 +87,7 @@ fn the_primary_is_never_rebuilt_again() {
     world.pass("15m");
     world.approve(DB1, &[NoPrimary, ProofFailed]);
     world.pass("15m");
-    world.assert_held(DB1, &[ProofFailed]);
+    world.assert_held(DB1, &[ProofFailed, StalePrimary]);
     world.assert_requests(1);
 }
 

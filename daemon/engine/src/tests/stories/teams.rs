@@ -5,15 +5,7 @@ use team_policy::{Namespace, TeamPolicy};
 use super::*;
 
 fn apply(world: &mut World, namespace: &str, name: &str, changes: Value) {
-    let spec = serde_json::from_value(policy(name, changes)["spec"].take()).unwrap();
-    let generation = world.api.get::<TeamPolicy>(name).map_or(1, |it| it.generation + 1);
-    world.api.put(TeamPolicy {
-        key: Key::new(namespace, name),
-        spec,
-        generation,
-        created: Some(world.now),
-        ..TeamPolicy::default()
-    });
+    world.apply_team_policy(namespace, name, changes);
     world.tick();
 }
 

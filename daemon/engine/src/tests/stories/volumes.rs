@@ -16,6 +16,8 @@ fn every_old_volume_is_kept_for_three_days_and_every_new_one_gets_the_original_p
     world.restart();
     world.skip("71h59m");
     assert!(old.iter().all(|old| world.reclaim_policy(old) == Some("Retain")));
+    world.load(&[policy("node-gone", json!({})), limits(json!({"sampledComponents": 0}))]);
+    world.run_daemon();
     assert_eq!(world.daemon.driver.next_look(world.now), Some(span("1m").after(world.now)));
     world.pass("2m");
     assert!(old.iter().all(|old| world.reclaim_policy(old).is_none()));
@@ -75,10 +77,10 @@ fn nothing_is_requested_if_the_old_volume_cannot_be_kept() {
     let mut world = World::new();
     world.delete_node("n2");
     world.step_until(|world| world.stage(DB1) == Some(Stage::Recorded));
-    world.daemon.mishaps.push_back(Mishap::Refused);
+    world.forbid("default", "keep a volume");
     world.pass("1m");
     world.assert_requests(0);
-    world.assert_recorded("denied by a webhook");
+    world.assert_recorded("denied by an admission policy");
     world.assert_held(DB1, &[Backoff]);
 }
 
@@ -95,6 +97,5 @@ fn an_incident_expires_after_the_retention_but_not_before_a_day_or_its_volumes_r
         assert_eq!(world.phase(DB1), Some(Phase::Healed));
         world.skip("1h");
         assert_eq!(world.phase(DB1), None);
-        assert_eq!(world.daemon.driver.next_look(world.now), None);
     }
 }

@@ -164,6 +164,13 @@ impl World {
         self.add_backup(&cluster, name, |backup| backup.source_pods = vec![instance.into()]);
     }
 
+    /// The Continuous backup `<cluster>-log`.
+    pub fn add_archive(&mut self, cluster: &str) {
+        self.add_backup(cluster, &format!("{cluster}-log"), |archive| {
+            (archive.backup_type, archive.phase, archive.expires) = ("Continuous".into(), "Running".into(), None);
+        });
+    }
+
     pub fn declare(&mut self, post_provision: Option<Declaration>) {
         self.api.edit("mysql-8.0", |definition: &mut ComponentDefinition| definition.post_provision = post_provision);
     }

@@ -79,6 +79,7 @@ impl World {
     pub fn delete_volume(&mut self, instance: &str) -> Option<PersistentVolume> {
         let volume = self.volume_of(instance)?.clone();
         self.api.delete(Kind::PersistentVolume, &volume.key.name);
+        self.safety.given_up.insert(volume.key.name.clone());
         Some(volume)
     }
 
@@ -93,6 +94,34 @@ impl World {
 
     pub fn stop(&mut self, cluster: &str, stopped: bool) {
         self.api.edit(&set_name(cluster, "mysql"), |component: &mut Component| component.stopped = stopped);
+    }
+
+    /// Its claims stay. A stopped cluster has all its instances taken away like this.
+    pub fn take_offline(&mut self, instance: &str) {
+        self.api.edit(&self.replica(instance).set.clone(), |set: &mut InstanceSet| set.offline.push(instance.into()));
+    }
+
+    pub fn bring_online(&mut self, cluster: &str) {
+        self.api.edit(&set_name(cluster, "mysql"), |set: &mut InstanceSet| set.offline.clear());
+    }
+
+    /// The claims of `db` request 10Gi of the class `local`.
+    pub fn set_template(&mut self, cluster: &str, gibibytes: u64, class: &str) {
+        let template = ClaimTemplate { storage_class: class.into(), bytes: gibibytes << 30, .."data".into() };
+        self.api
+            .edit(&set_name(cluster, "mysql"), |component: &mut Component| component.volume_templates = vec![template]);
+    }
+
+    pub fn restart_pod(&mut self, instance: &str) {
+        self.api.delete(Kind::Pod, instance);
+    }
+
+    /// As a switchover by hand does.
+    pub fn promote(&mut self, instance: &str) {
+        let set = self.replica(instance).set.clone();
+        let primaries = self.replicas().filter(|it| it.set == set && self.is_primary(&it.name));
+        Vec::from_iter(primaries.map(|it| it.name.clone())).iter().for_each(|old| self.set_role(old, "secondary"));
+        self.set_role(instance, "primary");
     }
 
     /// As a KubeBlocks 0.9 that runs beside 1.0 marks its own.

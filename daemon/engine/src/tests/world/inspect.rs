@@ -9,17 +9,26 @@ use kbheal_model::{
     *,
 };
 
-use super::{CORRUPTION, Replica, World};
+use super::{CORRUPTION, Content, Replica, World};
 
 impl World {
     pub fn replica(&self, name: &str) -> &Replica {
         self.find_replica(name).unwrap()
     }
 
-    /// Its open incident says that it is on other volumes than before.
-    pub fn is_unproven(&self, instance: &str) -> bool {
-        let mut incidents = self.api.all::<Incident>().filter(|incident| incident.spec.instance == instance);
-        incidents.any(|incident| incident.is_open() && incident.doubted_since().is_some())
+    /// By `kbheal evacuate`, or by a policy for the taint `failing`.
+    pub fn is_being_emptied(&self, node: &str) -> bool {
+        let order = self.api.get::<directive::Directive>(&format!("evacuate-{node}"));
+        let is_it = |it: &Node| order.is_some_and(|order| order.spec.undone_by.is_none() && order.node().uid == it.uid);
+        self.api.get::<Node>(node).is_some_and(|it| is_it(it) || it.taints.iter().any(|taint| taint.key == "failing"))
+    }
+
+    /// A rebuild has given it a volume on which it never caught up, now or earlier.
+    pub fn was_left_stale(&self, instance: &str) -> bool {
+        let is_its_own =
+            |volume: &&PersistentVolume| volume.claim.as_ref().is_some_and(|it| it.name.ends_with(instance));
+        let earlier = self.swapped_out.iter().map(|(_, volume)| volume).filter(is_its_own).skip(1);
+        earlier.chain(self.volume_of(instance)).any(|volume| self.disks[&volume.key.name].content == Content::Stale)
     }
 
     /// The first, if there are several.
@@ -49,6 +58,14 @@ impl World {
 
     pub fn has_clear_view(&self) -> bool {
         self.daemon.lag.is_empty() && !self.daemon.is_behind && self.context().snapshot.stale().is_empty()
+    }
+
+    pub fn proofs_of(&self, instance: &str) -> usize {
+        self.proofs_taken.get(instance).copied().unwrap_or_default()
+    }
+
+    pub fn all_proofs(&self) -> usize {
+        self.proofs_taken.values().sum()
     }
 
     pub fn reclaim_policy(&self, volume: &str) -> Option<&str> {
@@ -99,6 +116,8 @@ impl World {
     pub fn records(&self) -> String {
         let mut lines = Vec::new();
         let incidents = self.api.all::<Incident>().map(|incident| (&incident.key, &incident.status.records));
+        let accounts = self.api.all::<account::CopyAccount>().map(|account| (&account.key, &account.status.records));
+        let incidents = incidents.chain(accounts);
         for (key, records) in
             incidents.chain(self.api.all::<PostProvisionRun>().map(|run| (&run.key, &run.status.records)))
         {

@@ -5,6 +5,9 @@ mod faults;
 mod forgeries;
 mod inspect;
 mod people;
+mod rows;
+mod safety;
+mod shipped;
 
 pub use build::Blueprint;
 pub use forgeries::{FORGERS_NAMESPACE, Forgery};
@@ -17,6 +20,9 @@ pub use people::{delegation, limits, merge, node_fencing, parse, policy, post_pr
 use serde_json::json;
 
 pub use crate::world::*;
+pub use rows::Rows;
+pub use safety::{Breach, Rule, Safety};
+pub use shipped::{Engine, shipped, shipped_with};
 
 pub const DB0: &str = "db-mysql-0";
 pub const DB1: &str = "db-mysql-1";
@@ -68,8 +74,26 @@ impl World {
     }
 
     pub fn run_daemon(&mut self) {
-        while self.step_daemon() {}
+        while self.step_safely() {}
         assert!(!self.daemon.spins, "the driver never comes to rest:\n{}", self.records());
+    }
+
+    /// One step of the daemon. Returns whether there was one.
+    pub fn judged_step(&mut self) -> Result<bool, Breach> {
+        self.judge_safety()?;
+        let has_stepped = self.step_daemon();
+        let is_hindered = !self.daemon.mishaps.is_empty() || !self.troubles.blocked.is_empty();
+        if is_hindered || !self.has_clear_view() || self.daemon.options.observe_only {
+            self.safety.unhindered_since = self.rows.clock;
+        }
+        if !has_stepped {
+            self.rows.rested_at = self.rows.clock;
+        }
+        self.judge_safety().map(|()| has_stepped)
+    }
+
+    fn step_safely(&mut self) -> bool {
+        self.judged_step().unwrap_or_else(|breach| panic!("{breach:?}\n{}", self.records()))
     }
 
     pub fn tick(&mut self) {
@@ -112,7 +136,7 @@ impl World {
         let end = span("3h").after(self.now);
         while !has_happened(self) {
             assert!(self.now < end, "it did not happen in three hours:\n{}", self.records());
-            if !self.step_daemon() {
+            if !self.step_safely() {
                 self.advance(TICK);
             }
         }

@@ -1,11 +1,18 @@
 //! What people do: write policies, approve, and ask for rebuilds.
 
+use crate::{
+    Context,
+    report::{self, CopyReport},
+};
 use kbheal_model::{
-    Cluster, InstanceId, InstanceSet, Key, Source, Text,
+    Cluster, InstanceId, InstanceSet, Key, Kind, Source, Text,
+    account::CopyAccount,
     directive::{Action, Directive, NodeRef, PauseOrder, Spec},
     hold::Reason,
     incident,
     incident::ManualRequest,
+    snapshot::Snapshot,
+    team_policy::TeamPolicy,
     time::Duration,
 };
 use kbheal_policy::{PolicySet, SourceFile};
@@ -120,7 +127,68 @@ impl World {
         key.name
     }
 
+    /// What `kbheal copies release` does. Returns whether the command takes it.
+    pub fn give_up(&mut self, name: &str) -> bool {
+        let copy = self.listed_copies().into_iter().find(|copy| copy.name == name);
+        let Some((set, subject)) = copy.and_then(|copy| Some((copy.set(), copy.to_release().ok()?))) else {
+            return false;
+        };
+        self.safety.given_up.insert(name.into());
+        self.order_for_copies(&set, subject)
+    }
+
+    /// What `kbheal copies accept` does, for each primary that is known to be stale.
+    pub fn accept_stale_primaries(&mut self) {
+        for copy in self.listed_copies() {
+            copy.stale_primary.clone().map(|subject| self.order_for_copies(&copy.set(), subject));
+        }
+    }
+
+    /// What `kbheal copies` lists.
+    pub fn listed_copies(&self) -> Vec<CopyReport> {
+        report::copies(&self.seen_by_a_command(), self.now)
+    }
+
+    /// A command reads every object afresh, and has none of the daemon's memory.
+    pub fn seen_by_a_command(&self) -> Context {
+        let mut snapshot = Snapshot::new(self.context().snapshot.version);
+        Kind::ALL.iter().flat_map(|kind| self.api.objects(*kind)).for_each(|object| _ = snapshot.put(object.clone()));
+        let mut context = Context::new(snapshot, PolicySet::default(), Default::default());
+        context.evaluate(self.now);
+        context
+    }
+
+    fn order_for_copies(&mut self, set: &Key, subject: Text) -> bool {
+        let Some(mut account) = self.api.get::<CopyAccount>(&CopyAccount::key_for(set).name).cloned() else {
+            return false;
+        };
+        account.order(subject, "ada");
+        matches!(self.store(account), (Answer::Done, _))
+    }
+
+    /// What `kbheal resume` does, for every pause.
+    pub fn resume_everything(&mut self) {
+        for mut pause in Vec::from_iter(self.api.all::<Directive>().filter(|it| it.pause().is_some()).cloned()) {
+            pause.spec.undone_by = Some("ada".into());
+            self.store(pause);
+        }
+    }
+
+    /// A HealingPolicy object, which differs from [`policy`] by `changes`.
+    pub fn apply_team_policy(&mut self, namespace: &str, name: &str, changes: Value) {
+        let spec = serde_json::from_value(policy(name, changes)["spec"].take()).unwrap();
+        let generation = self.api.get::<TeamPolicy>(name).map_or(1, |it| it.generation + 1);
+        let (key, created) = (Key::new(namespace, name), Some(self.now));
+        self.api.put(TeamPolicy { key, spec, generation, created, ..TeamPolicy::default() });
+    }
+
     pub fn ask_for_rebuild(&mut self, instance: &str, backup: Option<&str>) {
+        let (from, backup) = (vec![Source::LatestFullBackup], backup.map(Into::into));
+        assert!(self.request_rebuild(instance, ManualRequest { from, backup, ..ManualRequest::default() }));
+    }
+
+    /// What `kbheal rebuild` writes. Returns whether nobody else's write came first.
+    pub fn request_rebuild(&mut self, instance: &str, request: ManualRequest) -> bool {
         self.deliver_events();
         let set: &InstanceSet = self.api.get(&self.replica(instance).set).unwrap();
         let id = InstanceId {
@@ -130,17 +198,7 @@ impl World {
             name: instance.into(),
         };
         let mut incident = self.context().incident_for(&id, &self.api.get::<Cluster>(&id.cluster).unwrap().uid);
-        incident.spec.request = Some(ManualRequest {
-            by: "ada".into(),
-            at: self.now,
-            from: vec![Source::LatestFullBackup],
-            backup: backup.map(Into::into),
-            restore_env: Default::default(),
-            timeout: None,
-            force: false,
-            allow_data_loss: false,
-            allow_ready: false,
-        });
-        assert!(matches!(self.store(incident), (Answer::Done, _)));
+        incident.spec.request = Some(ManualRequest { by: "ada".into(), at: self.now, ..request });
+        incident.active_attempt().is_none() && matches!(self.store(incident), (Answer::Done, _))
     }
 }

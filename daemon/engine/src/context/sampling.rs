@@ -1,0 +1,47 @@
+//! Takes turns among the components whose proof is too costly to take everywhere.
+
+use std::collections::BTreeSet;
+
+use kbheal_model::{
+    Key,
+    time::{Duration, Time},
+};
+
+use super::Context;
+
+/// Long enough for a no to count, after which the replica is asked whoever's turn it is.
+const TURN: Duration = Duration::minutes(5);
+
+#[derive(Debug, Default)]
+pub(super) struct Sampling {
+    waiting: BTreeSet<Key>,
+    /// Those whose turn it is, and since when.
+    pub watched: BTreeSet<Key>,
+    since: Time,
+    last: Key,
+}
+
+impl Sampling {
+    pub fn note(&mut self, set: &Key, is_costly: bool) {
+        if !is_costly {
+            self.waiting.remove(set);
+        } else if !self.waiting.contains(set) {
+            self.waiting.insert(set.clone());
+        }
+    }
+}
+
+impl Context {
+    pub(super) fn take_turns(&mut self, now: Time) {
+        let Sampling { waiting, watched, since, last } = &mut self.sampling;
+        let most = if self.options.observe_only { 0 } else { self.policies.limits.sampled_components() };
+        if watched.len() == most.min(waiting.len()) && *since <= now && !TURN.has_passed(*since, now) {
+            return;
+        }
+        let in_turn = waiting.iter().skip_while(|set| **set <= *last).chain(waiting.iter());
+        let next = Vec::from_iter(in_turn.take(most.min(waiting.len())).cloned());
+        (*since, *last) = (now, next.last().cloned().unwrap_or_default());
+        let before = std::mem::replace(watched, next.into_iter().collect());
+        before.symmetric_difference(watched).for_each(|set| self.snapshot.touch_set(set.clone()));
+    }
+}

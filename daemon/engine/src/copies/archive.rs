@@ -1,0 +1,103 @@
+//! Keeps the log archive of a lost last copy, and its base, from the operator's collector.
+//!
+//! With no pod to read from, the operator fails a Continuous backup and dates its expiry from its first log. An archive
+//! that is older than its retention is then deleted within the hour.
+
+use kbheal_model::{
+    Backup, Key,
+    account::{Copy, Pin, PinnedBackup, Place},
+    rebuild_record::RebuildRecord,
+    record::Event,
+    replica_group::ReplicaGroup,
+    snapshot::Link,
+    time::Duration,
+};
+
+use super::Bookkeeper;
+
+/// A database that is down for less than this, on a node that is Ready, is only restarting.
+const RESTART_TAKES: Duration = Duration::minutes(5);
+
+impl Bookkeeper<'_> {
+    pub(super) fn tend_pin(&mut self) {
+        let Some(mut pin) = self.account.pin.take() else { return self.begin_pin() };
+        let backup = |known: &PinnedBackup| {
+            self.context.snapshot.get::<Backup>(&self.spec.namespace, &known.name).filter(|it| it.uid == known.uid)
+        };
+        pin.backups.retain(|known| backup(known).is_some_and(|it| !pin.is_over || it.is_pinned));
+        let leader = self.account.leader().filter(|leader| leader.place == Place::Up);
+        let has_archive = pin.backups.iter().any(|backup| backup.is_archive);
+        let has_the_rows = |leader: &Copy| !pin.is_overtaken || leader.volumes.iter().any(|it| it.name == pin.volume);
+        if !pin.is_over && leader.is_some_and(|leader| !has_archive || has_the_rows(leader)) {
+            pin.is_over = true;
+            if has_archive {
+                self.record(
+                    Event::ArchiveReleased,
+                    "The database serves with its rows, so archiving resumes.".to_owned(),
+                );
+            }
+        }
+        self.account.pin = (!pin.backups.is_empty()).then_some(pin);
+    }
+
+    fn begin_pin(&mut self) {
+        let Some(group) = self.group.filter(|group| !group.instances.iter().any(|it| it.is_up())) else { return };
+        let mut present = self.account.copies.iter().filter(|copy| copy.place != Place::Left);
+        let Some(lost) = self.account.leader().or_else(|| present.next()).cloned() else { return };
+        if lost.is_given_up || group.cluster.deleting {
+            return;
+        }
+        let is_stopped = lost.place == Place::Offline || group.component.stopped;
+        if !self.is_lost(&lost) && (is_stopped || !self.has_come(RESTART_TAKES.after(lost.since))) {
+            return;
+        }
+        let backups = self.backups_to_pin(group);
+        if let Some(archive) = backups.iter().find(|backup| backup.is_archive) {
+            let outcome = match self.context.may_write_volumes() {
+                true => format!(
+                    "is kept from expiring, with its base. Archiving resumes when that copy serves again, or after {}",
+                    self.command(&format!("release {}", archive.name))
+                ),
+                false => "may be deleted within the hour, and kbheal only observes".to_owned(),
+            };
+            let message =
+                format!("No copy serves since {} was lost. The log archive {} {outcome}.", lost.instance, archive.name);
+            self.record(Event::ArchivePinned, message);
+        }
+        let volume = lost.volumes.first().map(|volume| volume.name.clone()).unwrap_or_default();
+        self.account.pin = (!backups.is_empty()).then(|| Box::new(Pin { volume, backups, ..Pin::default() }));
+    }
+
+    fn is_lost(&self, copy: &Copy) -> bool {
+        let snapshot = &self.context.snapshot;
+        let is_out_of_reach =
+            copy.volumes.iter().any(|it| snapshot.get("", &it.name).is_none_or(|it| !snapshot.is_in_reach(it)));
+        let mut rebuilds = self.context.snapshot.linked::<RebuildRecord>(Link::RebuildsOf(self.set()));
+        is_out_of_reach || copy.place == Place::Left || rebuilds.any(RebuildRecord::is_open)
+    }
+
+    /// The archives, the newest full backup, and whatever builds on that.
+    fn backups_to_pin(&self, group: &ReplicaGroup) -> Vec<PinnedBackup> {
+        let of_cluster = self.context.snapshot.linked::<Backup>(Link::BackupsOf(Key::clone(&group.cluster.key)));
+        let own = Vec::from_iter(
+            of_cluster
+                .filter(|it| it.cluster_uid == group.cluster.uid && !it.deleting && group.is_covered_by(&it.coverage)),
+        );
+        let archived_until = own.iter().filter(|it| it.is_archive()).filter_map(|it| it.taken).max();
+        let is_base = |it: &&&Backup| {
+            it.backup_type == "Full"
+                && it.phase == "Completed"
+                && archived_until.is_none_or(|end| it.taken <= Some(end))
+        };
+        let base = own.iter().filter(is_base).filter_map(|it| it.taken).max();
+        let is_needed =
+            |it: &&Backup| it.is_archive() || (it.phase == "Completed" && it.taken >= base && it.expires.is_some());
+        let pinned = |it: &Backup| PinnedBackup {
+            name: it.key.name.clone(),
+            uid: it.uid.clone(),
+            is_archive: it.is_archive(),
+            expires: it.expires.filter(|_| it.phase == "Completed"),
+        };
+        own.into_iter().filter(is_needed).map(pinned).collect()
+    }
+}

@@ -1,0 +1,38 @@
+//! What people have decided with `kbheal copies release` and `kbheal copies accept`.
+
+use kbheal_model::{
+    account::{Order, Place},
+    record::Event,
+    text::shortened,
+};
+
+use super::Bookkeeper;
+
+impl Bookkeeper<'_> {
+    pub(super) fn carry_out_orders(&mut self) {
+        let taken = self.account.orders_taken;
+        for order in self.spec.orders.iter().filter(|order| order.number > taken) {
+            self.account.orders_taken = self.account.orders_taken.max(order.number);
+            self.carry_out(order);
+        }
+    }
+
+    /// An order whose subject is gone is dropped.
+    fn carry_out(&mut self, Order { by, subject, .. }: &Order) {
+        let (account, by) = (&mut self.account, shortened(by, 200));
+        if let Some(stale) = account.stale_primary.take_if(|stale| stale.subject() == *subject) {
+            return self.record(Event::StalePrimaryEnded, format!("{by} has accepted that {}.", stale.describe()));
+        }
+        if let Some(pin) = account.pin.as_mut().filter(|pin| pin.backups.iter().any(|it| it.uid == *subject)) {
+            pin.is_over = true;
+            return self.record(Event::ArchiveReleased, format!("{by} has given up the rows in the log archive."));
+        }
+        let mut copies = account.copies.iter_mut().filter(|copy| copy.leads_since.is_none() || copy.place != Place::Up);
+        if let Some(copy) = copies.rfind(|copy| copy.volumes.iter().any(|volume| volume.uid == *subject)) {
+            (copy.is_ahead, copy.is_given_up) = (false, copy.place != Place::Up);
+            let message =
+                format!("{by} has given up the rows that only {} of {} may hold.", copy.names(), copy.instance);
+            self.record(Event::VolumeReleased, message);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Which copy takes the writes, and what it may lack when it takes over.
+
+use kbheal_model::{
+    account::{Copy, Place, StalePrimary, Verdict},
+    rebuild_record::RebuildRecord,
+    record::Event,
+    snapshot::Link,
+    time::Time,
+};
+
+use super::{Bookkeeper, NORMAL_LAG};
+
+impl Bookkeeper<'_> {
+    /// Where no one role takes the writes, any sound copy stands in for the primary for as long as it is up.
+    pub(super) fn has_one_leader(&self) -> bool {
+        self.group.is_some_and(|group| group.set.primary_role.is_some())
+            && !self.recipe.is_some_and(|recipe| recipe.several_primaries)
+    }
+
+    /// `interruption` is the time since which a leader that has just come back had been out.
+    pub(super) fn notice_succession(&mut self, interruption: Option<Time>) {
+        let copies = &self.account.copies;
+        let former = copies.iter().position(|copy| copy.leads_since.is_some());
+        let claimants = Vec::from_iter((0..copies.len()).filter(|index| self.claims_to_lead(&copies[*index])));
+        let merit = |index: &usize| {
+            let copy = &copies[*index];
+            let is_unfit = !self.has_one_leader() && copy.verdict == Verdict::Fails;
+            (is_unfit, Some(*index) != former, copy.verdict == Verdict::Fails, copy.has_missed_rows)
+        };
+        let Some(leader) = claimants.iter().copied().min_by_key(merit) else { return };
+        if Some(leader) != former {
+            self.hand_over(former, leader);
+        } else if let Some(out_since) = interruption {
+            // Another may have been the primary meanwhile, unseen. One that is up will show that it follows.
+            let is_out_too = |copy: &&mut Copy| copy.place != Place::Up && copy.since >= out_since && !copy.is_given_up;
+            self.account.copies.iter_mut().filter(is_out_too).for_each(|copy| copy.is_ahead = true);
+        }
+        if self.has_one_leader() {
+            for rival in claimants.into_iter().filter(|index| *index != leader) {
+                let rival = &mut self.account.copies[rival];
+                (rival.is_ahead, rival.was_primary) = (true, true);
+            }
+        }
+    }
+
+    fn claims_to_lead(&self, copy: &Copy) -> bool {
+        let instance = self.group.and_then(|group| Some((group, group.instance(&copy.instance)?)));
+        copy.place == Place::Up && (!self.has_one_leader() || instance.is_some_and(|(group, it)| group.is_primary(it)))
+    }
+
+    fn hand_over(&mut self, former: Option<usize>, successor: usize) {
+        let (heir, now) = (self.account.copies[successor].clone(), self.now);
+        let is_in_step = former.is_none() || self.is_in_step(&heir);
+        let objects = self.is_objected_to(&heir);
+        for (index, copy) in self.account.copies.iter_mut().enumerate().filter(|(_, copy)| !copy.is_given_up) {
+            let has_left_earlier = copy.place != Place::Up && heir.whole_until >= Some(NORMAL_LAG.after(copy.since));
+            let is_former = Some(index) == former;
+            // A primary that hands over while it is up can show by its own proof that it has nothing more.
+            copy.is_ahead |=
+                (!is_in_step && (is_former || !has_left_earlier)) || (is_former && objects && copy.place == Place::Up);
+        }
+        if let Some(former) = former {
+            let former = &mut self.account.copies[former];
+            (former.leads_since, former.ready_since) = (None, None);
+            former.verdict = if former.place == Place::Up { Verdict::Untaken } else { Verdict::Passes };
+        }
+        let pod = self.group.and_then(|group| group.instance(&heir.instance)?.pod);
+        self.account.copies[successor] = Copy {
+            leads_since: Some(now),
+            ready_since: pod.and_then(|pod| pod.ready_since),
+            whole_until: Some(now),
+            was_primary: self.has_one_leader(),
+            verdict: if self.has_one_leader() { Verdict::Untaken } else { heir.verdict },
+            is_ahead: false,
+            has_missed_rows: false,
+            ..heir.clone()
+        };
+        if !is_in_step {
+            self.account.pin.iter_mut().for_each(|pin| pin.is_overtaken = true);
+        }
+        self.judge_successor(&heir, is_in_step);
+    }
+
+    fn is_in_step(&self, heir: &Copy) -> bool {
+        if heir.verdict == Verdict::Fails || heir.has_missed_rows {
+            return false;
+        }
+        let has_proof = self.recipe.and_then(|recipe| recipe.proof.as_ref()).is_some_and(|it| it.bounds_the_lag());
+        // What it had before the former leader took over says nothing of that one's rows.
+        let led_since = self.account.leader().and_then(|leader| leader.leads_since);
+        heir.whole_until.is_some_and(|until| Some(until) > led_since && !NORMAL_LAG.has_passed(until, self.now))
+            || (!has_proof && !self.has_one_leader())
+    }
+
+    /// Its latest answer was a no, which may only have been the switchover's doing.
+    fn is_objected_to(&self, heir: &Copy) -> bool {
+        let id = self.group.map(|group| group.id_named(&heir.instance));
+        id.and_then(|id| self.context.proofs.get(&id)).is_some_and(|it| it.has_failed_for(Default::default()))
+    }
+
+    fn judge_successor(&mut self, heir: &Copy, is_in_step: bool) {
+        // A copy that gets the role back from a stale primary lacks the rows that were written meanwhile.
+        let is_second_guess = self.account.stale_primary.is_some();
+        let has_peers = self.group.is_some_and(|it| it.instances.len() > 1) && !self.account.are_unlike;
+        let is_known_stale = !is_in_step && (heir.verdict == Verdict::Fails || heir.has_missed_rows || is_second_guess);
+        if self.is_restored_as_last_copy(heir) {
+            self.account.stale_primary = None;
+        } else if is_known_stale && has_peers {
+            self.note_stale_primary(heir);
+        }
+    }
+
+    fn note_stale_primary(&mut self, heir: &Copy) {
+        let stale = StalePrimary { instance: heir.instance.clone(), since: self.now, whole_until: heir.whole_until };
+        let (list, accept) = (self.command(&self.spec.cluster), self.command(&format!("accept {}", self.spec.cluster)));
+        let message = format!(
+            "{}. Nothing is refilled from it, and the other volumes are kept. {list} shows them. To go on without those rows, run {accept}.",
+            stale.describe()
+        );
+        self.account.stale_primary = Some(Box::new(stale));
+        self.record(Event::StalePrimary, message);
+    }
+
+    /// The guards let such a restore through only where a person or a policy has accepted the loss.
+    fn is_restored_as_last_copy(&self, heir: &Copy) -> bool {
+        let mut records = self.context.snapshot.linked::<RebuildRecord>(Link::RebuildsOf(self.set()));
+        heir.whole_until.is_none()
+            && records.any(|it| it.is_open() && it.spec.last_copy && it.spec.instance == heir.instance)
+    }
+}
