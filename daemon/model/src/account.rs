@@ -81,6 +81,9 @@ pub struct Copy {
     /// Tells one spell of the leader's pod from the next.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready_since: Option<Time>,
+    /// Since when it has called itself the primary beside the leader.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rivals_since: Option<Time>,
     #[serde(skip_serializing_if = "Not::not")]
     pub was_primary: bool,
     /// It may hold rows that the primary lacks.

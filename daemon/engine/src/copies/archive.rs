@@ -47,7 +47,7 @@ impl Bookkeeper<'_> {
         if lost.is_given_up || group.cluster.deleting {
             return;
         }
-        let is_stopped = lost.place == Place::Offline || group.component.stopped;
+        let is_stopped = group.instances.is_empty() || group.component.stopped;
         if !self.is_lost(&lost) && (is_stopped || !self.has_come(RESTART_TAKES.after(lost.since))) {
             return;
         }

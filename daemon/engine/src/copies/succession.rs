@@ -35,11 +35,12 @@ impl Bookkeeper<'_> {
             let is_out_too = |copy: &&mut Copy| copy.place != Place::Up && copy.since >= out_since && !copy.is_given_up;
             self.account.copies.iter_mut().filter(is_out_too).for_each(|copy| copy.is_ahead = true);
         }
-        if self.has_one_leader() {
-            for rival in claimants.into_iter().filter(|index| *index != leader) {
-                let rival = &mut self.account.copies[rival];
-                (rival.is_ahead, rival.was_primary) = (true, true);
-            }
+        let has_one_leader = self.has_one_leader();
+        for (index, copy) in self.account.copies.iter_mut().enumerate() {
+            let is_rival = has_one_leader && index != leader && claimants.contains(&index);
+            copy.rivals_since = copy.rivals_since.or(Some(self.now)).filter(|_| is_rival);
+            copy.is_ahead |= is_rival;
+            copy.was_primary |= is_rival;
         }
     }
 

@@ -63,6 +63,8 @@ impl Bookkeeper<'_> {
             } else if copy.place != Place::Up {
                 copy.has_missed_rows |=
                     copy.place != Place::Left && NORMAL_LAG.has_passed(beside_leader_since, self.now);
+            } else if let Some(since) = copy.rivals_since {
+                copy.has_missed_rows |= NORMAL_LAG.has_passed(since.max(serves_since), self.now);
             } else if (copy.has_missed_rows || copy.is_ahead && is_taken_at_its_word)
                 && copy.verdict != Verdict::Fails
                 && self.follows(&copy)

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use kbheal_model::{
     Cluster, Mode, PersistentVolumeClaim,
     hold::Reason,
-    incident::{Incident, Motive, Phase, Timer},
+    incident::{Incident, Motive, Phase, Timer, VolumeRef},
     record::Event,
     replica_group::Disk,
     time::{Duration, Time},
@@ -48,8 +48,13 @@ impl<'a> IncidentReconciler<'a> {
     }
 
     fn wait_for_a_start(&mut self) {
+        // On a volume that was never handed over it has not run, so there is no data to look at.
+        let is_bound = |volume: &VolumeRef| {
+            let claim = self.context.snapshot.get::<PersistentVolumeClaim>(&self.incident.key.namespace, &volume.claim);
+            claim.is_some_and(|claim| claim.phase != "Pending")
+        };
         match self.incident.last_swap().cloned() {
-            Some(attempt) if attempt.is_half_restored() => self.doubt(
+            Some(attempt) if attempt.is_half_restored() && attempt.old_volumes.iter().all(is_bound) => self.doubt(
                 &attempt,
                 Reason::RestoreUnfinished,
                 "The instance was stopped before the restore's postReady stage had finished",

@@ -2352,6 +2352,11 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    rivalsSince:
+                      description: Since when it has called itself the primary beside the leader.
+                      format: date-time
+                      nullable: true
+                      type: string
                     since:
                       description: When it came to that place.
                       format: date-time

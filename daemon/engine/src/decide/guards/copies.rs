@@ -13,7 +13,13 @@ use crate::decide::{case::Case, source};
 
 pub(super) fn instance_healthy(case: &Case) -> Option<Hold> {
     if let Some(motive) = case.motive() {
-        return serving::never(case, motive).map(|why| Reason::InstanceHealthy.because(why));
+        let doubt = match case.instance.is_up() {
+            true => "",
+            false => {
+                " Its pod may only be restarting. If its data is lost, run `kbheal rebuild` without --allow-ready."
+            }
+        };
+        return serving::never(case, motive).map(|why| Reason::InstanceHealthy.because(why + doubt));
     }
     if case.instance.has_just_restarted() {
         return Some(Reason::InstanceHealthy.because("The pod has just started again, and may stay up this time."));

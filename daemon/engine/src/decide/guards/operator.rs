@@ -113,7 +113,7 @@ fn is_stranded(case: &Case, disk: &Disk) -> bool {
         return false;
     };
     volume.claim.as_ref().is_some_and(|holder| case.snapshot.find::<PersistentVolumeClaim>(holder).is_none())
-        && case.incident.status.attempts.iter().any(|tried| volume.rebuilt_by.as_ref() == Some(&tried.ops_request))
+        && volume.rebuilt_by.as_deref().is_some_and(crate::decide::manifest::is_own_name)
 }
 
 /// Pinned to a machine that does not exist, so that no pod ever starts on it.

@@ -103,6 +103,11 @@ impl History {
     fn lend_a_hand(&mut self) {
         self.world.accept_stale_primaries();
         self.oracle.note_acceptance();
+        let is_superseded = |it: &&Incident| it.awaits_proof() && self.world.incident(&it.spec.instance) != Some(it);
+        for mut incident in Vec::from_iter(real_incidents(&self.world).filter(is_superseded).cloned()) {
+            incident.approve("ada", self.world.now, &[]);
+            self.world.store(incident);
+        }
         let unsettled = real_incidents(&self.world).filter(|incident| incident.is_unsettled());
         for instance in Vec::from_iter(unsettled.map(|incident| incident.spec.instance.clone())) {
             // A request by hand takes the place of the policies, so whoever made it has to see it through.
@@ -110,7 +115,7 @@ impl History {
             let whole = ManualRequest {
                 from: vec![Source::Recommended],
                 allow_data_loss: true,
-                allow_ready: true,
+                allow_ready: self.world.is_healthy(&instance),
                 ..Default::default()
             };
             if asked.is_some_and(|asked| ManualRequest { by: String::new(), at: whole.at, ..asked } != whole) {

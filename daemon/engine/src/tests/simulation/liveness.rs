@@ -2,7 +2,7 @@
 //! An excuse is a fact of the world, never a hold. Each has a story below.
 
 use fastrand::Rng;
-use kbheal_model::{KubeBlocks, Mode, Node, Source, Text, time::Duration};
+use kbheal_model::{KubeBlocks, Mode, Node, PersistentVolume, Source, Text, time::Duration};
 use strum::VariantArray;
 
 use super::{
@@ -62,9 +62,14 @@ impl Question<'_> {
             Excuse::NoNode => !NODES.iter().any(|node| self.fits(node)),
             Excuse::NoSoundPeer => {
                 let is_gone = |instance: &Text| self.machine(instance).is_none();
+                let mut old = world.swapped_out.iter().filter_map(|(_, it)| world.api.get(&it.key.name));
+                let has_old_disk = old.any(|it: &PersistentVolume| {
+                    it.claim.as_ref().is_some_and(|claim| claim.name.contains(self.replica.set.as_str()))
+                        && world.api.get(&world.disks[&it.key.name].machine).is_some_and(Node::is_ready)
+                });
                 let may_restore = match terms.trigger {
                     Trigger::Shipped => peers == 0,
-                    _ => terms.allow_data_loss && terms.sources.contains(&Source::LatestFullBackup),
+                    _ => terms.allow_data_loss && terms.sources.contains(&Source::LatestFullBackup) && !has_old_disk,
                 };
                 sound_peers == 0 && !(may_restore && is_gone(name) && self.peers().all(is_gone))
             }

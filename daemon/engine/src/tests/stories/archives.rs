@@ -99,3 +99,14 @@ fn a_pinned_backup_that_someone_deletes_is_let_go() {
     world.tick();
     assert_eq!(pinned(&world), ["db-log"]);
 }
+
+#[test]
+fn it_is_pinned_when_the_last_primary_is_offline_and_its_peer_is_lost() {
+    let mut world = World::shipped(Engine::PostgreSql, TWO);
+    world.add_archive("db");
+    world.pass("10m");
+    world.take_offline(DB0);
+    world.delete_node("n2");
+    world.pass("2h");
+    assert_eq!(pinned(&world), ["db-b1", "db-log"]);
+}

@@ -304,3 +304,14 @@ fn a_cheap_proof_is_taken_though_no_policy_reads_it_and_costs_no_write() {
     assert!(world.all_proofs() >= proofs + 2 * 19, "{}", world.all_proofs() - proofs);
     assert_eq!(world.daemon.writes, writes);
 }
+
+#[test]
+fn a_replica_that_has_long_called_itself_the_primary_is_stale_when_the_real_one_goes() {
+    let mut world = World::shipped(Engine::ApeCloudMySql, THREE);
+    world.set_role(DB1, "primary");
+    world.pass("10m");
+    world.delete_node("n1");
+    world.pass("1h");
+    world.assert_requests(0);
+    world.assert_recorded("StalePrimary: db-mysql-1 became the primary");
+}

@@ -177,3 +177,30 @@ fn an_incident_ends_with_its_instance_and_is_not_passed_to_a_namesake() {
         world.assert_requests(0);
     }
 }
+
+#[test]
+fn a_volume_that_was_never_handed_over_is_replaced_after_a_stop_or_the_loss_of_the_incident() {
+    let changes: [Change; 2] = [
+        |world| {
+            world.api.delete(Kind::Incident, "db-mysql-1.1");
+            world.request_rebuild(
+                DB1,
+                kbheal_model::incident::ManualRequest { from: vec![Source::Recommended], ..Default::default() },
+            );
+        },
+        |world| {
+            world.take_offline(DB1);
+            world.pass("20m");
+            world.bring_online("db");
+        },
+    ];
+    for change in changes {
+        let mut world = World::new();
+        world.fates.push_back(Fate::StrandsTheVolume);
+        start_rebuild(&mut world);
+        world.pass_until(|world| world.stage(DB1) == Some(Stage::Ended));
+        world.pass("6m");
+        change(&mut world);
+        world.assert_heals(DB1);
+    }
+}

@@ -152,6 +152,10 @@ impl World {
             };
             let (disk, held) = (self.disks.get_mut(&volume).unwrap(), self.rows.held.entry(volume).or_default());
             if !matches!(disk.content, Content::Good | Content::HalfRestored) {
+                // A member that votes gets its role only once it has cut its log back to the leader's.
+                if self.rows.votes && !self.rows.diverges {
+                    held.intersect_with(&handed_on);
+                }
                 continue;
             }
             match self.rows.diverges && !held.is_subset(&handed_on) {
