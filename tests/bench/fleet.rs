@@ -40,7 +40,7 @@ impl Fleet {
             if object["kind"] == "Pod" {
                 let ordinal = object.name().rsplit('-').next().unwrap_or_default();
                 marks.push((object["spec"]["nodeName"].to_string(), format!("\"@node{ordinal}@\"")));
-                marks.push((object["status"]["podIP"].to_string(), format!("\"10.@subnet@.{ordinal}\"")));
+                marks.push((object["status"]["podIP"].to_string(), format!("\"127.@subnet@.{ordinal}\"")));
             }
         }
         let marked = |object: &&Value| {
@@ -58,6 +58,19 @@ impl Fleet {
             node: node.to_string().replace(&node["metadata"]["name"].to_string(), "\"@name@\""),
             cluster: shop.iter().map(marked).collect(),
         })
+    }
+
+    /// The same objects, under the names that the stock recipe of PostgreSQL matches.
+    pub fn as_postgresql(mut self) -> Self {
+        for text in self.shared.iter_mut().chain(self.cluster.iter_mut().map(|(_, text)| text)) {
+            *text = text.replace("mysql-8.0-1.0.3", "postgresql-15-1.0.3");
+        }
+        self
+    }
+
+    /// The middle of its pods' addresses, which begin with 127 and end with the ordinal.
+    pub fn subnet_of(cluster: usize) -> String {
+        format!("{}.{}", 100 + cluster / 256, cluster % 256)
     }
 
     pub fn namespace_of(cluster: usize) -> String {
@@ -79,7 +92,7 @@ impl Fleet {
             let fill = |part: &str| match part {
                 "team" => Some(Self::namespace_of(number)),
                 "id" => Some(format!("{number:08x}")),
-                "subnet" => Some(format!("{}.{}", number / 256, number % 256)),
+                "subnet" => Some(Self::subnet_of(number)),
                 _ => Some(format!("node-{}", self.node_of(number, part.strip_prefix("node")?.parse().ok()?))),
             };
             let text = text.replace("shop", &format!("shop{number}"));

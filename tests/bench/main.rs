@@ -1,6 +1,6 @@
 //! `cargo bench -- PART...` measures and prints; it checks only that what it measured did happen.
 //!
-//! The parts are `replay`, `file`, `audit`, `live`, `node` and `soak`. With none, the first four run.
+//! The parts are `replay`, `file`, `audit`, `live`, `proofs`, `node` and `soak`. With none, the first four run.
 
 mod audit;
 mod file;
@@ -33,6 +33,7 @@ async fn main() -> anyhow::Result<()> {
             "file" => file::measure()?,
             "audit" => audit::measure()?,
             "live" => live::measure().await?,
+            "proofs" => live::proofs::measure().await?,
             "node" => node::measure().await?,
             "soak" => soak::measure().await?,
             other => bail!("there is no part {other}"),

@@ -16,7 +16,7 @@ struct Patroni {
     running: Vec<Server>,
     servers: Servers,
     version: &'static str,
-    proof: HttpProof,
+    proof: std::sync::Arc<HttpProof>,
     /// The member that the proof compares with.
     primary: u8,
 }
@@ -132,7 +132,7 @@ impl Patroni {
     }
 
     fn by_status(&self, path: &str) -> HttpProof {
-        let mut naive = HttpProof { matches: None, passes: None, ..self.proof.clone() };
+        let mut naive = HttpProof { matches: None, passes: None, ..HttpProof::clone(&self.proof) };
         naive.path.0 = path.to_owned();
         naive
     }

@@ -1,25 +1,37 @@
-//! The components that have to be looked at, now or at a given time.
+//! The components or instances that have to be looked at, now or at a given time.
 
 use std::collections::BTreeSet;
 
 use kbheal_model::{Key, time::Time};
 
-#[derive(Debug, Default)]
-pub(crate) struct Agenda {
-    pub due: BTreeSet<Key>,
-    later: BTreeSet<(Time, Key)>,
+#[derive(Debug)]
+pub(crate) struct Agenda<K = Key> {
+    pub due: BTreeSet<K>,
+    later: BTreeSet<(Time, K)>,
 }
 
-impl Agenda {
-    pub fn look_at(&mut self, set: Key, time: Time) {
-        self.later.insert((time, set));
+impl<K> Default for Agenda<K> {
+    fn default() -> Self {
+        Self { due: BTreeSet::new(), later: BTreeSet::new() }
+    }
+}
+
+impl<K: Ord> Agenda<K> {
+    pub fn look_at(&mut self, subject: K, time: Time) {
+        self.later.insert((time, subject));
     }
 
     /// Makes due whatever was put off until now.
     pub fn catch_up(&mut self, now: Time) {
-        while self.later.first().is_some_and(|(time, _)| *time <= now) {
-            self.due.extend(self.later.pop_first().map(|(_, set)| set));
+        while let Some(subject) = self.take_next(now) {
+            self.due.insert(subject);
         }
+    }
+
+    /// What has waited longest, if its time has come.
+    pub fn take_next(&mut self, now: Time) -> Option<K> {
+        self.next_look().filter(|time| *time <= now)?;
+        self.later.pop_first().map(|(_, subject)| subject)
     }
 
     pub fn next_look(&self) -> Option<Time> {

@@ -138,7 +138,10 @@ impl Driver {
         let began = self.handed_out.unwrap_or(now);
         self.pacing.spend(&step.owner, now - began);
         self.context.obstacles.after_step(step, failure.as_ref(), now);
-        if failure.is_some() || (self.unconfirmed.is_none() && !matches!(step.effect, Effect::Warn(..))) {
+        // A routine proof has a pace of its own.
+        let is_routine = matches!(&step.effect, Effect::Prove(call) if call.watched.is_some());
+        if failure.is_some() || (self.unconfirmed.is_none() && !is_routine && !matches!(step.effect, Effect::Warn(..)))
+        {
             self.pacing.after_step(&step.owner, failure.as_ref(), now);
         }
         if failure.is_some() {
@@ -175,8 +178,9 @@ impl Driver {
         self.healer.next_look(&self.context, now).into_iter().chain(self.provisioner.agenda.next_look()).min()
     }
 
-    pub fn proof_answered(&mut self, call: &ProofCall, answer: ProofAnswer, received_at: Time) {
-        self.context.proof_answered(call, answer, received_at);
+    /// Returns whether a turn is due before the next look.
+    pub fn proof_answered(&mut self, call: &ProofCall, answer: ProofAnswer, received_at: Time) -> bool {
+        self.context.proof_answered(call, answer, received_at)
     }
 
     pub fn call_ended(&mut self, run: &Key, started_at: Time, result: ActionResult) {

@@ -3,6 +3,7 @@
 mod baselines;
 mod faults;
 mod load;
+pub mod proofs;
 mod teams;
 
 use std::{
@@ -35,6 +36,7 @@ pub async fn measure() -> anyhow::Result<()> {
     kbheal.set_policies(&[&policies::hundred()?, &faults::policies(), &teams::load(&bed).await?]);
     let client = baselines::client(&bed).await?;
 
+    open_accounts(&bed, &kbheal, &fleet).await;
     start_up(&kbheal, &client).await?;
     memory(&bed, &kbheal).await?;
     let daemon = kbheal.replica("kbheal").start().await;
@@ -51,6 +53,16 @@ pub async fn measure() -> anyhow::Result<()> {
         peak_mib(daemon.pid())
     );
     Ok(())
+}
+
+/// A daemon does this once, when it first sees a fleet.
+async fn open_accounts(bed: &Bed, kbheal: &Kbheal<'_>, fleet: &Fleet) {
+    let mut daemon = kbheal.replica("first").start().await;
+    let began = Instant::now();
+    let are_open = async || bed.list(Kind::CopyAccount).await.len() >= fleet.clusters;
+    eventually("each component has its account", secs(900), are_open).await;
+    println!("the first start stores {} accounts in {:.0?}", fleet.clusters, began.elapsed());
+    daemon.terminate().await;
 }
 
 async fn start_up(kbheal: &Kbheal<'_>, client: &kube::Client) -> anyhow::Result<()> {
@@ -103,18 +115,23 @@ async fn at_rest(bed: &Bed, fleet: &Fleet, daemon: &Replica) -> anyhow::Result<(
     eventually("it leads", secs(60), async || daemon.stderr().contains("leading")).await;
     eventually("the teams' policies count", secs(120), async || teams::are_in_force(bed).await).await;
     sleep(secs(5)).await;
+    rest(bed, fleet, daemon, AT_REST).await.map(drop)
+}
+
+/// Returns the daemon's share of a core, in percent.
+async fn rest(bed: &Bed, fleet: &Fleet, daemon: &Replica, length: Duration) -> anyhow::Result<f64> {
     let (calls, cpu, began) = (calls_beside_watches(bed).len(), cpu_time(daemon.pid())?, Instant::now());
     let mut beat = interval(secs(1) / NODE_UPDATES_PER_SECOND);
-    for number in (0..fleet.nodes).cycle().take_while(|_| began.elapsed() < AT_REST) {
+    for number in (0..fleet.nodes).cycle().take_while(|_| began.elapsed() < length) {
         beat.tick().await;
         let now = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
         let status = json!({"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": now}]});
         bed.patch_status(Kind::Node, &format!("node-{number}"), status).await;
     }
     let share = (cpu_time(daemon.pid())? - cpu).div_duration_f64(began.elapsed()) * 100.0;
-    println!("at rest: {share:.2}% of a core, {} requests in {AT_REST:?}", calls_beside_watches(bed).len() - calls);
+    println!("at rest: {share:.2}% of a core, {} requests in {length:?}", calls_beside_watches(bed).len() - calls);
     println!("peak memory of that leader: {:.1} MiB", peak_mib(daemon.pid()));
-    Ok(())
+    Ok(share)
 }
 
 /// And beside the Lease.

@@ -98,16 +98,16 @@ impl Daemon {
                     self.driver.call_ended(&run, started_at, answer);
                     true
                 }
-                Some(Ok(((answer, dated), call))) = self.proofs.join_next() => {
-                    self.driver.proof_answered(&call, answer, dated);
-                    true
-                }
+                Some(Ok(((answer, dated), call))) = self.proofs.join_next() => self.driver.proof_answered(&call, answer, dated),
                 Some(()) = new_leadership => self.leadership().map(|leadership| leadership.term) != self.term,
                 _ = inputs.stop.changed() => break,
                 () = tokio::time::sleep_until(wake) => true,
             };
             for _ in 0..inputs.updates.len() {
                 has_news |= inputs.updates.try_recv().is_ok_and(|update| self.take_in(update));
+            }
+            while let Some(Ok(((answer, dated), call))) = self.proofs.try_join_next() {
+                has_news |= self.driver.proof_answered(&call, answer, dated);
             }
             if has_news {
                 self.adopt_waiting_policies().await;

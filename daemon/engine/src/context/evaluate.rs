@@ -65,7 +65,7 @@ impl Context {
         self.admit_team_policies(now);
         self.end_probations(now);
         self.forget_stale_alerts(now);
-        self.notice_new_standings(now);
+        self.tend_proofs(now);
         self.wake_accounts(now);
         self.take_turns(now);
         let touched = Vec::from_iter(self.snapshot.take_touched_sets());
@@ -115,6 +115,7 @@ impl Context {
                     ProofProgress::observe(earlier_proofs.remove(&id), group, instance, self.options.settle, now);
                 progress.routine = routine;
                 self.proofs.insert(id.clone(), progress);
+                self.proof_agenda.due.insert(id.clone());
             }
             facts.pod.passes_proof = self.proof_fact(&id, now);
             let status = self.open_incident(&id).map(|incident| &incident.status);

@@ -99,6 +99,7 @@ pub struct Context {
     pub(crate) findings: BTreeMap<InstanceId, Finding>,
     /// Instances that have been rebuilt and are not proven, and those whose proof is taken as a routine.
     pub(crate) proofs: BTreeMap<InstanceId, ProofProgress>,
+    pub(crate) proof_agenda: crate::agenda::Agenda<InstanceId>,
     sampling: sampling::Sampling,
     pub(crate) copies: crate::copies::Chores,
     pub(crate) outage: OutageDetector,
@@ -134,6 +135,7 @@ impl Context {
             memories: HashMap::default(),
             findings: BTreeMap::new(),
             proofs: BTreeMap::new(),
+            proof_agenda: Default::default(),
             sampling: Default::default(),
             copies: Default::default(),
             outage: OutageDetector::default(),
@@ -243,7 +245,7 @@ impl Context {
         }
         self.outage.shift(by);
         self.alerts = None;
-        (self.proofs, self.stalls, self.loads, self.obstacles, self.fences) = Default::default();
+        (self.proofs, self.proof_agenda, self.stalls, self.loads, self.obstacles, self.fences) = Default::default();
         self.snapshot.touch_every_set();
     }
 
@@ -255,7 +257,8 @@ impl Context {
             .unwrap_or_default()
     }
 
-    pub(crate) fn proof_answered(&mut self, call: &ProofCall, answer: ProofAnswer, received_at: Time) {
+    /// Returns whether that calls for a turn. One more yes of a replica at rest does not, unless others wait to be asked.
+    pub(crate) fn proof_answered(&mut self, call: &ProofCall, answer: ProofAnswer, received_at: Time) -> bool {
         let first = InstanceId {
             namespace: call.pod.namespace.clone(),
             cluster: call.cluster.clone(),
@@ -264,7 +267,7 @@ impl Context {
         };
         let mut of_cluster = self.proofs.range_mut(first..);
         let found = of_cluster.find(|(id, _)| id.namespace == call.pod.namespace && id.name == call.pod.name);
-        let Some((id, progress)) = found else { return };
+        let Some((id, progress)) = found else { return true };
         let (passed_before, is_yes) = (progress.passed_at, answer.passes() == Some(true));
         progress.answered(call, answer, received_at);
         // While the pods cannot be seen, the primary that a replica follows may be another than the account's.
@@ -273,9 +276,13 @@ impl Context {
         }
         let set = id.set();
         let copy = self.snapshot.account(&set).copy_of(&id.name);
-        if !(is_yes && copy.is_some_and(|copy| copy.verdict == Verdict::Passes && !copy.is_in_doubt())) {
+        let is_news = !(is_yes && copy.is_some_and(|copy| copy.verdict == Verdict::Passes && !copy.is_in_doubt()));
+        if is_news {
             self.snapshot.touch_set(set);
         }
+        is_news
+            || !progress.routine.as_ref().is_some_and(|routine| routine.is_at_rest())
+            || self.proof_agenda.next_look().is_some_and(|look| look <= received_at)
     }
 
     /// Whether the component exists, or any record of it.

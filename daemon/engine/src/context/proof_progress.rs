@@ -157,10 +157,14 @@ impl ProofProgress {
     }
 
     pub fn is_due_after(&self, pause: Duration, settle: Duration, now: Time) -> bool {
-        let has_rested = |last: &LastAnswer| {
-            if last.is_confirmed { pause } else { CONFIRM_AFTER.min(settle) }.has_passed(last.received_at, now)
+        self.asking.is_none() && self.readiness.is_some() && self.due_at(pause, settle) <= now
+    }
+
+    pub fn due_at(&self, pause: Duration, settle: Duration) -> Time {
+        let rested = |last: &LastAnswer| {
+            if last.is_confirmed { pause } else { CONFIRM_AFTER.min(settle) }.after(last.received_at)
         };
-        self.asking.is_none() && self.is_steady(settle, now) && self.answer.as_ref().is_none_or(has_rested)
+        settle.after(self.steady_since).max(self.answer.as_ref().map(rested).unwrap_or_default())
     }
 
     pub fn is_being_asked(&self) -> bool {
@@ -169,6 +173,10 @@ impl ProofProgress {
 
     pub fn standing(&self, age: Duration, now: Time) -> Option<bool> {
         self.confirmed.filter(|(_, at)| !age.has_passed(*at, now)).map(|(passes, _)| passes)
+    }
+
+    pub fn standing_ends(&self, age: Duration, now: Time) -> Option<Time> {
+        self.confirmed.map(|(_, at)| age.after(at)).filter(|end| *end > now)
     }
 
     /// Whether it has not answered from `since` on, and has had less than `patience` to do so.

@@ -1,7 +1,7 @@
 //! Proofs of replicas that have not been rebuilt: for the account of copies, for a policy that reads them, before a
 //! switchover, and to learn of a pause.
 
-use chrono::TimeDelta;
+use chrono::{DurationRound, TimeDelta};
 use kbheal_model::{
     InstanceId, Key, Kind, Pod,
     facts::Facts,
@@ -26,7 +26,9 @@ const LONGEST_COSTLY: Duration = Duration::minutes(4);
 const GOOD_FOR: Duration = Duration::minutes(5);
 /// How long a request waits to hear whether the engine is paused.
 const WORD_WITHIN: Duration = Duration::seconds(30);
-const MOST_AT_ONCE: usize = 32;
+const MOST_AT_ONCE: usize = 64;
+/// However many pods are slow to answer, this leaves room for the proofs on which something turns.
+const MOST_AT_REST_AT_ONCE: usize = 48;
 /// For the account alone. A rolling restart can leave a whole fleet in doubt.
 const MOST_COSTLY_AT_ONCE: usize = 4;
 
@@ -52,6 +54,10 @@ enum Pace {
 }
 
 impl Routine {
+    pub(super) fn is_at_rest(&self) -> bool {
+        matches!(self.pace, Pace::AtRest) && self.judges
+    }
+
     /// Such a proof comes and goes, so no policy may rest on it.
     fn is_only_for_the_account(&self) -> bool {
         matches!(self.pace, Pace::Owed(_) | Pace::Sampled)
@@ -152,21 +158,52 @@ impl Context {
         self.passes_proof(id, GOOD_FOR, now)
     }
 
-    /// Has an instance evaluated again whose proof has changed its mind, or has gone stale.
-    pub(super) fn notice_new_standings(&mut self, now: Time) {
-        for (id, progress) in self.proofs.iter_mut().filter(|(_, progress)| progress.routine.is_some()) {
-            let standing = progress.standing(GOOD_FOR, now);
-            if std::mem::replace(&mut progress.evaluated_as, standing) != standing {
-                self.snapshot.touch_sets_of(Kind::InstanceSet, &id.set());
+    /// Has an instance evaluated again whose proof has changed its mind, or has gone stale. Between their proofs, those
+    /// at rest are put aside, so that a large fleet costs a turn nothing.
+    pub(super) fn tend_proofs(&mut self, now: Time) {
+        let (mut awake, mut at_rest) = (std::mem::take(&mut self.proof_agenda.due), 0);
+        awake.retain(|id| self.stays_awake(id, &mut at_rest, now));
+        while at_rest < MOST_AT_REST_AT_ONCE
+            && let Some(id) = self.proof_agenda.take_next(now)
+        {
+            if !awake.contains(&id) && self.stays_awake(&id, &mut at_rest, now) {
+                awake.insert(id);
             }
         }
+        self.proof_agenda.due = awake;
+    }
+
+    fn stays_awake(&mut self, id: &InstanceId, at_rest: &mut usize, now: Time) -> bool {
+        let Some(progress) = self.proofs.get_mut(id) else { return false };
+        let Some(is_at_rest) = progress.routine.as_ref().map(Routine::is_at_rest) else { return true };
+        let standing = progress.standing(GOOD_FOR, now);
+        if std::mem::replace(&mut progress.evaluated_as, standing) != standing {
+            self.snapshot.touch_sets_of(Kind::InstanceSet, &id.set());
+        }
+        if !is_at_rest {
+            return true;
+        }
+        let due = progress.due_at(AT_REST, self.options.settle);
+        let look = progress.standing_ends(GOOD_FOR, now).map_or(due, |end| end.min(due));
+        let is_awake = progress.is_being_asked() || (look <= now && *at_rest < MOST_AT_REST_AT_ONCE);
+        *at_rest += usize::from(is_awake);
+        if !is_awake {
+            // Those of one second share a wake-up.
+            self.proof_agenda.look_at(id.clone(), look.duration_round_up(TimeDelta::seconds(1)).unwrap_or(look));
+        }
+        is_awake
+    }
+
+    /// All but those that are put aside.
+    pub(crate) fn awake_proofs(&self) -> impl Iterator<Item = (&InstanceId, &ProofProgress)> + Clone {
+        self.proof_agenda.due.iter().filter_map(|id| self.proofs.get_key_value(id))
     }
 
     pub(crate) fn routine_proofs(&self, now: Time) -> impl Iterator<Item = Step> {
-        let open = self.proofs.values().filter(|progress| progress.is_being_asked()).count();
+        let asked = self.awake_proofs().map(|(_, progress)| progress).filter(|progress| progress.is_being_asked());
         let is_costly = |it: &&ProofProgress| it.routine.as_ref().is_some_and(Routine::is_only_for_the_account);
-        let mut costly = self.proofs.values().filter(|it| it.is_being_asked()).filter(is_costly).count();
-        let due = self.proofs.iter().filter_map(move |(id, progress)| {
+        let (open, mut costly) = (asked.clone().count(), asked.filter(is_costly).count());
+        let due = self.awake_proofs().filter_map(move |(id, progress)| {
             let routine @ Routine { probe, pace, judges } = progress.routine.as_ref()?;
             let pause = match *pace {
                 Pace::AtRest => AT_REST,

@@ -121,7 +121,8 @@ impl Healer {
             || context.stuck(Time::MAX_UTC).next().is_some()
             || context.open_incidents().next().is_some();
         let timers = context.open_incidents().filter_map(|incident| context.timer_end(incident));
-        let proofs = context.proofs.values().flat_map(|progress| progress.next_looks(context.options.settle));
+        let proofs = context.awake_proofs().flat_map(|(_, progress)| progress.next_looks(context.options.settle));
+        let proofs = proofs.chain(context.proof_agenda.next_look());
         let pauses = context.snapshot.directives(Action::Pause).filter_map(|it| Some(it.pause()?.quiet_until));
         let timers = timers.chain(proofs).chain(pauses).filter(|end| *end > now);
         timers

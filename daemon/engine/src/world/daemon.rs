@@ -177,7 +177,7 @@ impl World {
         for reply in replies.drain(..) {
             match reply {
                 // In this world a proof takes no time.
-                Reply::Proof(call, answer) => driver.proof_answered(&call, answer, call.asked_at),
+                Reply::Proof(call, answer) => _ = driver.proof_answered(&call, answer, call.asked_at),
                 Reply::Call { run, started_at, result } => driver.call_ended(&run, started_at, result),
             }
         }

@@ -27,7 +27,7 @@ pub struct Proof {
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub cel: Option<Expression<ProofVariables>>,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
-    pub http: Option<HttpProof>,
+    pub http: Option<Arc<HttpProof>>,
     /// The OpsDefinition of a Custom OpsRequest, which gets the pod's name as INSTANCE and the primary's as PEER.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     ops_definition: Option<fields::Name>,
@@ -66,7 +66,7 @@ pub struct HttpProof {
 #[derive(Clone, Debug)]
 pub enum Probe {
     Cel(Expression<ProofVariables>),
-    Http(HttpProof),
+    Http(Arc<HttpProof>),
     OpsDefinition(String),
 }
 
@@ -183,7 +183,7 @@ impl fmt::Display for Probe {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cel(condition) => write!(out, "`{}`", condition.source().trim()),
-            Self::Http(HttpProof { port, path, .. }) => write!(out, "GET :{port}{}", path.0),
+            Self::Http(http) => write!(out, "GET :{}{}", http.port, http.path.0),
             Self::OpsDefinition(name) => write!(out, "OpsDefinition {name}"),
         }
     }
