@@ -228,7 +228,7 @@ impl Account {
             Some(_) => !self.copies.iter().any(|other| other.is_ahead),
             None => copy.verdict == Verdict::Passes && copy.whole_until.is_some(),
         };
-        if is_known { Standing::Proven } else { Standing::Unknown }
+        if is_known && !copy.is_given_up { Standing::Proven } else { Standing::Unknown }
     }
 
     /// The replica that was failing its proof while the backup was read from it.

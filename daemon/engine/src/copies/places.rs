@@ -66,7 +66,7 @@ impl Bookkeeper<'_> {
             let instance = self.group.and_then(|group| Some((group, group.instance(&seat.instance)?)));
             let is_follower = instance.is_some_and(|(group, it)| it.role().is_some() && !group.is_primary(it));
             self.account.copies.push(Copy {
-                is_ahead: is_first_sight && seat.place != Place::Up && !is_follower,
+                is_ahead: is_first_sight && seat.place != Place::Up && !is_follower && !self.is_brand_new(&seat),
                 has_missed_rows: !is_first_sight,
                 instance: seat.instance,
                 volumes: seat.volumes.into(),
@@ -110,6 +110,16 @@ impl Bookkeeper<'_> {
             self.account.copies[index].is_in_reach = Some(is_in_reach);
             self.record(event, message);
         }
+    }
+
+    /// The claims of a new Cluster are bound before any pod has a role. It may also be made over older claims.
+    fn is_brand_new(&self, seat: &Seat) -> bool {
+        let is_fresh = |known: &Volume| {
+            let volume = self.context.snapshot.get::<PersistentVolume>("", &known.name);
+            volume.is_none_or(|it| it.bound_at.is_some_and(|at| !NORMAL_LAG.has_passed(at, self.now)))
+        };
+        self.group.is_some_and(|group| matches!(group.cluster.phase.as_str(), "" | "Creating"))
+            && seat.volumes.iter().all(is_fresh)
     }
 
     fn seats(&self) -> Vec<Seat> {

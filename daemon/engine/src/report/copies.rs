@@ -151,6 +151,9 @@ impl Lister<'_> {
         let note = match (volume, stale_primary) {
             (None, _) => "Its PersistentVolume is gone.".to_owned(),
             (_, Some(stale)) => format!("{}.", stale.describe()),
+            (Some(volume), _) if copy.is_given_up && copy.place == Place::Left && volume.kept.is_none() => {
+                format!("Its rows have been given up. Its own reclaim policy, {}, decides.", volume.reclaim_policy)
+            }
             _ if copy.is_given_up => "Its rows have been given up.".to_owned(),
             (Some(volume), _) if copy.place == Place::Left => self.why_kept(volume),
             _ if copy.is_ahead => copies::Kept::MayBeAhead.to_string(),

@@ -315,3 +315,23 @@ fn a_replica_that_has_long_called_itself_the_primary_is_stale_when_the_real_one_
     world.assert_requests(0);
     world.assert_recorded("StalePrimary: db-mysql-1 became the primary");
 }
+
+#[test]
+fn the_volumes_of_a_new_cluster_hold_nothing_unless_they_are_older_than_it() {
+    for (age, standing_of_primary) in [(0, Standing::Proven), (60, Standing::Unknown)] {
+        let mut world = World::empty(KubeBlocks::V1_0, 5, shipped());
+        world.add_database(Blueprint::on("db", THREE));
+        world.run_engine(Engine::PostgreSql);
+        world.troubles.unreachable_proofs = true;
+        let bound_at = Some(world.now - chrono::TimeDelta::minutes(age));
+        world.api.edit("db", |cluster: &mut Cluster| cluster.phase = "Creating".into());
+        for instance in [DB0, DB1, DB2] {
+            world.api.edit(&volume_name(&world, instance), |volume: &mut PersistentVolume| volume.bound_at = bound_at);
+            world.api.delete(Kind::Pod, instance);
+        }
+        world.run_daemon();
+        world.pass("5m");
+        let primary = [DB0, DB1, DB2].into_iter().find(|it| world.is_primary(it)).unwrap();
+        assert_eq!(standing(&world, &volume_name(&world, primary)), standing_of_primary);
+    }
+}
