@@ -69,13 +69,13 @@ fn a_namespaced_release_has_little_outside_its_namespaces() {
     let everywhere = grants.iter().filter(|grant| !grant.contains(" in "));
     let (reads, writes): (Vec<_>, Vec<_>) = everywhere.partition(|grant| is_read(grant));
     let writable: BTreeSet<_> = writes.iter().filter_map(|grant| grant.split([' ', '.']).nth(1)).collect();
-    assert_eq!(writable, ["directives", "persistentvolumes", "rebuildrecords"].into());
+    assert_eq!(writable, ["copyaccounts", "directives", "persistentvolumes", "rebuildrecords"].into());
     assert_eq!(
         writes.into_iter().filter(|grant| !grant.ends_with(".kbheal.io")).collect::<Vec<_>>(),
         ["patch persistentvolumes"]
     );
     let readable: BTreeSet<_> = reads.iter().filter_map(|grant| grant.split([' ', '.']).nth(1)).collect();
-    let shared = "actionsets backuprepos componentdefinitions csidrivers csinodes csistoragecapacities deployments \
+    let shared = "actionsets backuprepos componentdefinitions copyaccounts csidrivers csinodes csistoragecapacities deployments \
                   directives namespaces nodes opsdefinitions opsrequests persistentvolumes pods rebuildrecords storageclasses";
     assert_eq!(readable, shared.split(' ').collect());
     assert_eq!(reads.into_iter().filter(|grant| grant.ends_with(" pods")).collect::<Vec<_>>(), ["list pods"]);

@@ -15,7 +15,7 @@ async fn serve(head: String, filler: &'static [u8]) -> SocketAddr {
     let address = listener.local_addr().expect("the endpoint is set up");
     tokio::spawn(async move {
         let (mut stream, _) = listener.accept().await.expect("the endpoint is set up");
-        let _ = stream.readable().await;
+        let _ = tokio::io::AsyncReadExt::read(&mut stream, &mut [0; 4096]).await;
         let _ = stream.write_all(head.as_bytes()).await;
         while !filler.is_empty() && stream.write_all(filler).await.is_ok() {}
         std::future::pending::<()>().await;

@@ -81,11 +81,15 @@ pub async fn whole_records(api: &Api) -> Result<Vec<RebuildRecord>> {
     api.list_each(Kind::RebuildRecord, Selection::default(), take).await.map(|()| records)
 }
 
-/// Why the API server would not take a new Incident in this namespace, if so. Nothing is written.
-pub async fn refusal_of_incidents(api: &Api, namespace: &str) -> Option<String> {
-    let (resource, spec) = (api.resource(Kind::Incident), incident::Spec::default());
-    let metadata = json!({"generateName": "check-", "labels": {MANAGED_BY_LABEL: "kbheal"}});
-    let body = json!({"apiVersion": resource.api_version(), "kind": "Incident", "metadata": metadata, "spec": spec});
+/// Why the API server would not take a new Incident in this namespace, or with none a new account. Nothing is written.
+pub async fn refusal_of_records(api: &Api, namespace: &str) -> Option<String> {
+    let (kind, spec) = match namespace {
+        "" => (Kind::CopyAccount, json!(kbheal_model::account::Spec::default())),
+        _ => (Kind::Incident, json!(incident::Spec::default())),
+    };
+    let (resource, metadata) =
+        (api.resource(kind), json!({"generateName": "check-", "labels": {MANAGED_BY_LABEL: "kbheal"}}));
+    let body = json!({"apiVersion": resource.api_version(), "kind": kind.name(), "metadata": metadata, "spec": spec});
     let dry_run = PostParams { dry_run: true, ..PostParams::default() };
     api.call(resource.within(namespace).create(&dry_run, body.to_string().into()))
         .await

@@ -21,6 +21,7 @@ async fn a_rebuild_survives_a_kill_before_and_after_each_write() {
     let bed = Bed::start().await;
     let kbheal = shop(&bed).await;
     let (mut daemon, proxy) = behind_proxy(&bed, &kbheal, "a").await;
+    bed.wait_for(Kind::CopyAccount, "default.shop-db", "is stored", |_| true).await;
     let mut rebuild = async |incident: &str, fault| {
         let mut saboteur = Saboteur::new(&proxy, fault);
         bed.set_jobs(JobKind::Restore, JobOutcome::Hold);

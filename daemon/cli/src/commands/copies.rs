@@ -4,13 +4,14 @@ use anyhow::{Context as _, bail, ensure};
 use clap::{Args, Subcommand};
 use kbheal_engine::report::{self, CopyReport};
 use kbheal_k8s::{
-    Api, crd,
+    Api, crd, discovery, lease,
     own::{self, Part},
     rights,
 };
 use kbheal_model::{Key, Text, account::CopyAccount, time::timestamp};
 use serde_json::json;
 
+use super::status::{DaemonsLease, live_leader};
 use crate::{
     args::ClusterArgs,
     fleet::{Fleet, FleetArgs},
@@ -29,6 +30,8 @@ pub struct CopiesArgs {
     cluster: Option<String>,
     #[command(flatten)]
     fleet: FleetArgs,
+    #[command(flatten)]
+    lease: DaemonsLease,
 }
 
 #[derive(Subcommand)]
@@ -46,10 +49,17 @@ enum Decision {
 }
 
 pub async fn copies(args: &CopiesArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
-    let mut fleet = Fleet::open(&args.fleet, cluster, Default::default()).await?;
-    if let Some(api) = &fleet.api {
-        require_accounts(api).await?;
+    if args.fleet.from.is_none() {
+        let api = cluster.connect().await?;
+        require_accounts(&api).await?;
+        let key = args.lease.key();
+        if lease::holder(&api, &key).await.is_ok_and(|holder| live_leader(holder).is_none()) {
+            tracing::warn!(
+                "no daemon holds Lease {key}, so the accounts may be out of date, and no order is carried out"
+            );
+        }
     }
+    let mut fleet = Fleet::open(&args.fleet, cluster, Default::default()).await?;
     fleet.context.evaluate(fleet.now);
     let mut copies = report::copies(&fleet.context, fleet.now);
     copies.retain(|copy| cluster.includes(&copy.namespace));
@@ -80,8 +90,11 @@ pub async fn copies(args: &CopiesArgs, cluster: &ClusterArgs, format: Format) ->
 
 /// Without the daemon's accounts, every copy would look as if nothing were known against it.
 pub async fn require_accounts(api: &Api) -> anyhow::Result<()> {
+    discovery::require_crds(api).await?;
     let needs = rights::Needs { kinds: &[kbheal_model::Kind::CopyAccount], ..rights::Needs::default() };
-    rights::require(api, &needs).await.context("cannot read where the rows are")
+    let may_read = rights::review_all(api, &needs).await?.iter().all(|right| right.missing.is_empty());
+    ensure!(may_read, "to see where the rows are takes the cluster-wide right to list copyaccounts.kbheal.io");
+    Ok(())
 }
 
 fn only<'a>(mut found: impl Iterator<Item = &'a CopyReport>) -> anyhow::Result<Option<&'a CopyReport>> {

@@ -34,12 +34,28 @@ pub struct StatusArgs {
     /// Keep printing it as it changes
     #[arg(short, long)]
     watch: bool,
+    #[command(flatten)]
+    lease: DaemonsLease,
+}
+
+#[derive(Args)]
+pub struct DaemonsLease {
     /// Where kbheal runs
     #[arg(long, value_name = "NAME", default_value = "kbheal")]
     lease_namespace: String,
     /// The name of its Lease
     #[arg(long, value_name = "NAME", default_value = "kbheal")]
     lease_name: String,
+}
+
+impl DaemonsLease {
+    pub fn key(&self) -> Key {
+        Key::new(&self.lease_namespace, &self.lease_name)
+    }
+}
+
+pub fn live_leader(holder: Option<(String, kbheal_model::time::Time)>) -> Option<String> {
+    holder.filter(|(_, renewed)| (Utc::now() - *renewed).num_seconds() < SILENT_AFTER_SECONDS).map(|(name, _)| name)
 }
 
 #[derive(Serialize)]
@@ -59,7 +75,7 @@ struct Status {
 pub async fn status(args: &StatusArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let api = cluster.connect().await?.limited_to(&cluster.namespaces);
     discovery::require_incidents(&api).await?;
-    let (key, mut shown) = (Key::new(&args.lease_namespace, &args.lease_name), None);
+    let (key, mut shown) = (args.lease.key(), None);
     loop {
         match Status::read(&api, &key).await.map(|status| (status.lines(&key), status)) {
             Ok((lines, status)) if shown.as_ref() != Some(&lines) => {
@@ -102,9 +118,7 @@ impl Status {
             group.done_about = daemon.as_ref().and_then(|it| it.done_about.get(&group.cause.to_string()).copied())
         });
         Ok(Self {
-            leader: holder
-                .filter(|(_, renewed)| (Utc::now() - *renewed).num_seconds() < SILENT_AFTER_SECONDS)
-                .map(|(name, _)| name),
+            leader: live_leader(holder),
             pauses: ordered.chain(annotated).collect(),
             evacuations: evacuations.map(|it| it.node().name.to_string()).collect(),
             rows_at_stake: snapshot.all::<CopyAccount>().filter_map(rows_at_stake).collect(),

@@ -148,8 +148,11 @@ impl Lister<'_> {
             Place::Up | Place::Down => CopyKind::Replica,
         };
         let stale_primary = self.account.stale_primary.as_ref().filter(|_| leads);
+        let is_accounted = snapshot.stored_account(self.set).is_some();
+        let standing = if is_accounted { self.account.standing(copy) } else { Standing::Unknown };
         let note = match (volume, stale_primary) {
             (None, _) => "Its PersistentVolume is gone.".to_owned(),
+            _ if !is_accounted => "No daemon has stored an account of it.".to_owned(),
             (_, Some(stale)) => format!("{}.", stale.describe()),
             (Some(volume), _) if copy.is_given_up && copy.place == Place::Left && volume.kept.is_none() => {
                 format!("Its rows have been given up. Its own reclaim policy, {}, decides.", volume.reclaim_policy)
@@ -162,12 +165,12 @@ impl Lister<'_> {
             _ => String::new(),
         };
         let is_current = copy.place == Place::Up
-            && (leads || self.account.standing(copy) == Standing::Proven)
+            && ((leads && is_accounted) || standing == Standing::Proven)
             && self.account.stale_primary.is_none();
         let whole_until = match (&self.account.stale_primary, is_current) {
             (Some(stale), _) if copy.place == Place::Up && !copy.is_ahead => stale.whole_until,
             (_, true) => Some(self.now),
-            _ => copy.whole_until,
+            _ => copy.whole_until.filter(|_| is_accounted),
         };
         let pin = volume.and_then(PersistentVolume::pin);
         CopyReport {
@@ -175,7 +178,7 @@ impl Lister<'_> {
             node: pin.map(|pin| pin.machine.clone()).unwrap_or_default(),
             is_current,
             whole_until,
-            standing: self.account.standing(copy),
+            standing,
             note,
             has_rows_to_give_up: copy.place != Place::Up || copy.is_ahead,
             stale_primary: stale_primary.map(|stale| stale.subject()),

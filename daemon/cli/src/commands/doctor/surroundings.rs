@@ -72,11 +72,13 @@ impl Checks {
         }
         let may_try = kinds.contains(&Kind::Incident)
             && !self.0.iter().any(|check| check.status == Status::Failed && check.check != "objects");
-        for namespace in BTreeSet::from_iter(
-            snapshot.unordered::<Cluster>().filter(|_| may_try).map(|cluster| &cluster.key.namespace),
-        ) {
-            if let Some(cause) = own::refusal_of_incidents(api, namespace).await {
-                let message = format!("no Incident can be created in namespace {namespace}: {cause}");
+        let namespaces = snapshot.unordered::<Cluster>().map(|cluster| cluster.key.namespace.as_str());
+        for namespace in BTreeSet::from_iter(namespaces.chain([""]).filter(|_| may_try)) {
+            if let Some(cause) = own::refusal_of_records(api, namespace).await {
+                let message = match namespace {
+                    "" => format!("no CopyAccount can be created: {cause}"),
+                    _ => format!("no Incident can be created in namespace {namespace}: {cause}"),
+                };
                 self.add("admission", Status::Failed, message, "Exempt kbheal from the admission policy or the quota.");
             }
         }

@@ -14,7 +14,8 @@ pub(super) fn stale_view(case: &Case) -> Option<Hold> {
     let stale = case.snapshot.stale();
     let message = if let Some(cause) = stale.values().next() {
         let kinds: Vec<&str> = stale.keys().map(|kind| kind.name()).collect();
-        format!("The watch of {} is out of contact: {cause}. Check the API server.", kinds.join(", "))
+        let more = if cause.contains("404") { ", and that the kind's CRD is installed" } else { "" };
+        format!("The watch of {} is out of contact: {cause}. Check the API server{more}.", kinds.join(", "))
     } else {
         let object = case.snapshot.unreadable().find(|object| concerns(case, object))?;
         format!("{} {} cannot be decoded: {}. Correct the object.", object.kind, object.key, object.cause)
