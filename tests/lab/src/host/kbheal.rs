@@ -1,4 +1,4 @@
-//! The kbheal under test: its program, the other files of its image, its chart and its recipes.
+//! The kbheal under test: its program, the other files of its image, its chart, its recipes and its task page.
 
 use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
@@ -31,6 +31,7 @@ impl KbhealBuild {
             ("Dockerfile", "Dockerfile"),
             ("deploy/helm/kbheal", "chart"),
             ("recipes", "recipes"),
+            ("docs/old-volume.md", "docs/old-volume.md"),
             ("examples/node-fencing.yaml", "node-fencing.yaml"),
         ] {
             copy(&repository_file(source), &home.file("run/kbheal").join(target))?;

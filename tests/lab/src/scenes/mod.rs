@@ -1,5 +1,6 @@
 //! The scenes. Each is a story that starts with a healthy database, and ends with its rows being counted.
 
+mod copies;
 mod postgresql;
 mod redis;
 mod running;
@@ -11,7 +12,7 @@ use crate::stage::{Change, Change::*, Engine, POSTGRESQL, REDIS, Stage};
 pub struct Scene {
     pub name: &'static str,
     pub engine: &'static Engine,
-    /// How its policies differ from the stock ones.
+    /// How it differs from the stock policies and the usual database.
     pub changes: &'static [Change],
     pub story: fn(&Stage) -> LocalBoxFuture<'_, ()>,
 }
@@ -46,6 +47,8 @@ pub const ALL: &[Scene] = &[
     scene!("bad-setting", POSTGRESQL, running::bad_setting),
     scene!("unreachable-prometheus", POSTGRESQL, running::unreachable_prometheus, Change::SilentPrometheus),
     scene!("pushed-commit", POSTGRESQL, postgresql::pushed_commit, Change::Git),
+    scene!("stale-failover", POSTGRESQL, copies::stale_failover, ShortKeep, StaleFor("5m")),
+    scene!("node-returns", POSTGRESQL, copies::node_returns, ShortKeep, OneReplica),
     scene!("redis-lost-secondary", REDIS, redis::lost_secondary),
     scene!("redis-lost-primary", REDIS, redis::lost_primary),
 ];

@@ -15,6 +15,6 @@ pub async fn lost_primary(stage: &Stage) {
 /// The stock policies restore the backup, for its ACLs, and Redis then takes all the keys from the primary.
 async fn lose_and_heal(stage: &Stage, instance: &Instance) {
     stage.lose_machine_of(instance).await;
-    stage.expect_healed(instance, &["nightly"]).await;
-    stage.expect_proof_by("kbheal-redis");
+    let incident = stage.expect_healed(instance, &["nightly"]).await;
+    stage.expect_proof_by("kbheal-redis", &incident).await;
 }

@@ -17,16 +17,21 @@ pub async fn damaged_control_file(stage: &Stage) {
     stage.expect(incident["status"]["policy"] == "postgresql-corruption", "another policy has decided");
 }
 
-/// The replica stays Ready, and asks in vain for a segment that the primary no longer has.
 pub async fn cut_off_from_wal(stage: &Stage) {
-    let (primary, secondary) = (stage.primary().await, stage.secondary().await);
-    stage.shell(&secondary, "pkill -STOP -f 'walreceive[r]'");
+    let secondary = stage.secondary().await;
+    cut_off_from_its_primary(stage, &secondary).await;
+    let incident = stage.expect_healed(&secondary, &["Replica"]).await;
+    stage.expect(incident["status"]["attempts"][0]["wasReady"] == true, "the replica was not Ready");
+}
+
+/// The replica stays Ready, and asks in vain for a segment that the primary no longer has.
+pub(super) async fn cut_off_from_its_primary(stage: &Stage, secondary: &Instance) {
+    let primary = stage.primary().await;
+    stage.shell(secondary, "pkill -STOP -f 'walreceive[r]'");
     let its_sender = format!("from pg_stat_replication where application_name = '{}'", secondary.name);
     stage.query(&primary, &format!("select pg_terminate_backend(pid) {its_sender};")).await;
     recycle_wal(stage).await;
-    stage.shell(&secondary, "pkill -CONT -f 'walreceive[r]'");
-    let incident = stage.expect_healed(&secondary, &["Replica"]).await;
-    stage.expect(incident["status"]["attempts"][0]["wasReady"] == true, "the replica was not Ready");
+    stage.shell(secondary, "pkill -CONT -f 'walreceive[r]'");
 }
 
 /// The machine has the primary of one cluster and a secondary of another. Neither writer pauses.

@@ -89,10 +89,6 @@ impl Writer {
     pub async fn pause(&self) -> MutexGuard<'_, Rows> {
         self.acknowledged.lock().await
     }
-
-    pub async fn acknowledged(&self) -> Rows {
-        self.pause().await.clone()
-    }
 }
 
 impl Drop for Writer {

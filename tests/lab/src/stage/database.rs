@@ -31,6 +31,11 @@ impl Stage {
         self.pick("another secondary", |pod| pod.label(ROLE) == "secondary" && pod.name() != other.name).await
     }
 
+    pub async fn wait_until_primary(&self, instance: &Instance) {
+        self.pick("that primary", |pod| pod.label(ROLE) == "primary" && pod.name() == instance.name).await;
+        self.write_more().await;
+    }
+
     pub async fn instance_on(&self, machine: Machine) -> Instance {
         self.pick("a replica on that machine", |pod| pod.text("/spec/nodeName") == machine.name()).await
     }
@@ -66,7 +71,7 @@ impl Stage {
         .or_fail();
     }
 
-    pub(super) async fn volume_of(&self, instance: &Instance) -> String {
+    pub async fn volume_of(&self, instance: &Instance) -> String {
         self.get(Kind::PersistentVolumeClaim, &format!("data-{}", instance.name)).await.text("/spec/volumeName").into()
     }
 

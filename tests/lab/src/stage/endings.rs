@@ -9,8 +9,7 @@ impl Stage {
     /// Waits for the Incident to end, and expects it to be Healed and Proven after attempts from these sources. The
     /// instance must by then have every row that was acknowledged before this call. Returns the Incident.
     pub async fn expect_healed(&self, instance: &Instance, sources: &[&str]) -> Value {
-        let earlier_rows = self.writer.acknowledged().await;
-        let has_ended = |incident: &Value| matches!(incident.phase(), "Healed" | "Closed" | "Unverified");
+        let earlier_rows = self.acknowledged().await;
         let incident = self.wait_for_incident(instance, "ends", has_ended).await;
         let name = incident.name();
         assert!(incident.phase() == "Healed", "{name} is {}, not Healed", incident.phase());
@@ -27,6 +26,27 @@ impl Stage {
         incident
     }
 
+    /// Expects a last copy to be Healed from this backup, but not Proven, and to lack the rows written since.
+    pub async fn expect_restored(&self, instance: &Instance, backup: &str) {
+        let earlier_rows = self.acknowledged().await;
+        let incident = self.wait_for_incident(instance, "ends", has_ended).await;
+        assert!(incident.phase() == "Healed", "{} is {}, not Healed", incident.name(), incident.phase());
+        self.expect(!is_proven(&incident), &format!("{} is Proven", incident.name()));
+        self.expect_sources(&incident, &[backup]);
+        let census = self.count(&earlier_rows).await;
+        self.say(&format!("After the restore: {census}."));
+        self.expect(!census.has_all(&instance.name), "the backup had every row");
+    }
+
+    /// Waits until the policy would rebuild the instance, and expects this hold to keep it from that.
+    pub async fn expect_held(&self, instance: &Instance, policy: &str, reason: &str) {
+        let is_decided = |it: &Value| {
+            it["status"]["policy"] == policy && (has_recorded_hold(it, reason) || !attempts_made(it).is_empty())
+        };
+        let incident = self.wait_for_incident(instance, "is held or acted on", is_decided).await;
+        self.expect(has_recorded_hold(&incident, reason), &format!("{reason} does not hold {}", incident.name()));
+    }
+
     /// Expects the Incident to become and to stay Unverified with the hold ProofFailed, and the instance to lack rows.
     pub async fn expect_proof_failed(&self, instance: &Instance, sources: &[&str]) {
         self.stale.replace(Some(instance.name.clone()));
@@ -37,7 +57,8 @@ impl Stage {
         tokio::time::sleep(secs(90)).await;
         let incident = self.get(Kind::Incident, &name).await;
         self.expect(has_failed(&incident), &format!("{name} is {}, not Unverified by ProofFailed", incident.phase()));
-        self.expect(!is_proven(&incident), &format!("{name} is Proven"));
+        let was_vouched_for = self.history(Kind::Incident).await.iter().any(is_vouched_for);
+        self.expect(!was_vouched_for, &format!("{name} was Healed or Proven"));
         self.expect_sources(&incident, sources);
     }
 
@@ -91,19 +112,37 @@ impl Stage {
     /// `broken` instances must lack rows or not answer by then, or the scene would show nothing.
     pub async fn expect_nothing_is_rebuilt(&self, broken: &[&Instance]) {
         tokio::time::sleep(secs(270)).await;
-        let census = self.count(&self.writer.acknowledged().await).await;
+        let census = self.count(&self.acknowledged().await).await;
         self.say(&census.to_string());
         broken.iter().for_each(|it| self.expect(!census.has_all(&it.name), &format!("{} is not broken", it.name)));
+        self.expect_nothing_was_rebuilt().await;
+    }
+
+    /// At no moment of the story so far was a rebuild begun, asked for or called a success.
+    pub async fn expect_nothing_was_rebuilt(&self) {
+        let (incidents, requests) = (self.history(Kind::Incident).await, self.history(Kind::OpsRequest).await);
+        self.expect(incidents.iter().all(|it| attempts_made(it).is_empty()), "an attempt was made");
+        self.expect(requests.iter().all(|it| it["spec"]["type"] != "RebuildInstance"), "a rebuild was requested");
+        self.expect(!incidents.iter().any(|it| is_held_by(it, "AwaitingApproval")), "an approval was asked for");
+        self.expect(!incidents.iter().any(is_vouched_for), "an Incident was Healed or Proven");
+    }
+
+    pub async fn expect_nobody_is_needed(&self) {
         for incident in list(&self.api, Kind::Incident).await.or_fail() {
-            self.expect_sources(&incident, &[]);
-            self.expect(!is_held_by(&incident, "AwaitingApproval"), &format!("{} asks for a rebuild", incident.name()));
+            let is_over = matches!(incident.phase(), "Healed" | "Closed");
+            self.expect(is_over, &format!("{} is {}", incident.name(), incident.phase()));
         }
     }
 
-    /// Expects that the operator ran a proof with this OpsDefinition, and that it succeeded.
-    pub fn expect_proof_by(&self, definition: &str) {
-        let has_run = self.narrator.has_told(|line| line.ends_with(&format!("({definition}) is Succeed")));
-        self.expect(has_run, &format!("no request of {definition} succeeded"));
+    /// Expects that the operator ran this OpsDefinition for the Incident, and that it succeeded. Proofs at rest do not count.
+    pub async fn expect_proof_by(&self, definition: &str, incident: &Value) {
+        let is_it = |request: &Value| {
+            request.text("/spec/custom/opsDefinitionName") == definition
+                && request.annotation("kbheal.io/incident") == incident.name()
+                && request.phase() == "Succeed"
+        };
+        let has_run = async || self.history(Kind::OpsRequest).await.iter().any(is_it);
+        eventually(&format!("a request of {definition} has succeeded"), secs(60), has_run).await;
     }
 
     fn expect_sources(&self, incident: &Value, expected: &[&str]) {
@@ -116,8 +155,10 @@ impl Stage {
         incidents.filter(|incident| incident.text("/spec/instance") == instance.name).collect()
     }
 
+    /// The first version that passes the test, even if it did not last.
     async fn wait_for_incident(&self, instance: &Instance, what: &str, test: impl Fn(&Value) -> bool) -> Value {
-        let find = async || self.incidents_of(instance).await.into_iter().find(&test);
+        let is_it = |incident: &Value| incident.text("/spec/instance") == instance.name && test(incident);
+        let find = async || self.narrator.seen(Kind::Incident).into_iter().find(is_it);
         eventually(&format!("the Incident of {} {what}", instance.name), PATIENCE * 2, find).await
     }
 }
@@ -129,6 +170,18 @@ fn source_of(attempt: &Value) -> &str {
 
 fn is_held_by(incident: &Value, reason: &str) -> bool {
     incident.items("/status/holds").iter().any(|hold| hold["reason"] == reason)
+}
+
+fn has_recorded_hold(incident: &Value, reason: &str) -> bool {
+    incident.items("/status/records").iter().flat_map(|it| it.items("/holds")).any(|hold| hold["reason"] == reason)
+}
+
+fn has_ended(incident: &Value) -> bool {
+    matches!(incident.phase(), "Healed" | "Closed" | "Unverified")
+}
+
+fn is_vouched_for(incident: &Value) -> bool {
+    incident.phase() == "Healed" || is_proven(incident)
 }
 
 fn is_proven(incident: &Value) -> bool {

@@ -18,6 +18,10 @@ impl Stage {
         Machine::unused().and_then(Machine::power_on).or_fail();
     }
 
+    pub async fn switch_off(&self, instance: &Instance) {
+        self.strike(instance, "goes off and keeps its disk", Machine::power_off).await;
+    }
+
     /// The machine stays off, and its Node stays.
     pub async fn lose_disk_of(&self, instance: &Instance) {
         self.strike(instance, "goes off and loses its disk", Machine::destroy).await;
@@ -63,12 +67,14 @@ impl Stage {
     /// row all the same, the writer pauses before a primary is struck, until the others have what it wrote.
     pub async fn pause_if_primary(&self, instance: &Instance) -> Option<MutexGuard<'_, Rows>> {
         let is_primary = self.get(Kind::Pod, &instance.name).await.label(ROLE) == "primary";
-        let pause = if is_primary { Some(self.writer.pause().await) } else { None };
-        if let Some(rows) = &pause {
-            let census = self.wait_for_rows(rows, secs(60)).await;
-            self.say(&format!("The writer pauses until the fault: {census}."));
+        if !is_primary {
+            return None;
         }
-        pause
+        self.wait_until_successors_are_known().await;
+        let pause = self.writer.pause().await;
+        let census = self.wait_for_rows(&pause, secs(60)).await;
+        self.say(&format!("The writer pauses until the fault: {census}."));
+        Some(pause)
     }
 
     async fn strike(&self, instance: &Instance, what: &str, fault: fn(Machine) -> Result<()>) {

@@ -1,19 +1,21 @@
 //! Installs kbheal by its chart, with a scene's policies.
 
-use std::fs;
+use std::{fs, time::Duration};
 
 use anyhow::{Context, Result};
-use kbheal_testbed::Object;
+use kbheal_testbed::{Object, secs};
 use serde_json::{Map, Value, json};
 
 use crate::{cluster::FILES, command::run};
 
-const STAGED: &str = "/mnt/run/kbheal";
+pub(super) const STAGED: &str = "/mnt/run/kbheal";
 const HELM: &str = "helm --namespace kbheal";
 /// In seconds.
 pub(super) const WAIT_BEFORE_ACTING: i64 = 30;
+pub(super) const SHORT_KEEP: Duration = secs(15);
 
-/// One way in which a scene's policy folder differs from the stock one.
+/// One way in which a scene's policies differ from the stock ones, or its database from the usual one.
+#[derive(PartialEq)]
 pub enum Change {
     /// The policy node-gone has these sources, and waits 10 s between attempts.
     Sources(&'static [&'static str]),
@@ -25,6 +27,11 @@ pub enum Change {
     SilentPrometheus,
     /// They come from git, where node-gone only observes at first.
     Git,
+    /// Every policy's `keepOldVolume` is `SHORT_KEEP`.
+    ShortKeep,
+    /// The policy replica-stale waits this long, so that a replica can be stale for a while.
+    StaleFor(&'static str),
+    OneReplica,
 }
 
 pub fn install(tag: &str, engine: &str, changes: &[Change]) -> Result<()> {
@@ -45,20 +52,20 @@ pub fn install(tag: &str, engine: &str, changes: &[Change]) -> Result<()> {
             files.insert("recipe.yaml".into(), recipe.to_string().into());
         }
     }
-    let fences = changes.iter().any(|change| matches!(change, Change::Fencing));
+    let fences = changes.contains(&Change::Fencing);
     if fences {
         let mut policy = read("node-fencing.yaml")?.swap_remove(0);
         shorten(&mut policy, changes);
         files.insert("node-fencing.yaml".into(), policy.to_string().into());
     }
-    let is_silent = changes.iter().any(|change| matches!(change, Change::SilentPrometheus));
+    let is_silent = changes.contains(&Change::SilentPrometheus);
     if is_silent {
         let spec = json!({"mode": "Enforce", "when": "!('Replicating' in pod.alerts)", "for": "0s", "rebuild": {"from": ["Replica"], "allowReady": true}});
         let policy = json!({"apiVersion": "kbheal.io/v1alpha1", "kind": "HealingPolicy", "metadata": {"name": "silent"}, "spec": spec});
         files.insert("silent.yaml".into(), policy.to_string().into());
     }
     let prometheus = if is_silent { "http://127.0.0.1:9" } else { "" };
-    let is_in_git = changes.iter().any(|change| matches!(change, Change::Git));
+    let is_in_git = changes.contains(&Change::Git);
     let policies = if is_in_git { super::git::serve(&files)? } else { json!({"files": files}) };
     let values = json!({"image": {"tag": tag}, "prometheus": {"url": prometheus}, "rights": {"nodeFencing": fences}, "policies": policies});
     fs::write("/mnt/run/scene.json", values.to_string())?;
@@ -82,9 +89,16 @@ fn shorten(policy: &mut Value, changes: &[Change]) {
     let is_patient = policy["spec"]["for"] == "30m";
     policy["spec"]["for"] = format!("{}s", WAIT_BEFORE_ACTING * if is_patient { 4 } else { 1 }).into();
     for change in changes {
-        if let (Change::Sources(sources), "node-gone") = (change, policy.name()) {
-            policy["spec"]["rebuild"]["from"] = json!(sources);
-            policy["spec"]["retry"]["backoff"] = "10s".into();
+        match (change, policy.name()) {
+            (Change::Sources(sources), "node-gone") => {
+                policy["spec"]["rebuild"]["from"] = json!(sources);
+                policy["spec"]["retry"]["backoff"] = "10s".into();
+            }
+            (Change::StaleFor(time), "replica-stale") => policy["spec"]["for"] = json!(time),
+            (Change::ShortKeep, _) => {
+                policy["spec"]["rebuild"]["keepOldVolume"] = format!("{}s", SHORT_KEEP.as_secs()).into()
+            }
+            _ => {}
         }
     }
 }

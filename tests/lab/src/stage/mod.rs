@@ -10,19 +10,22 @@ mod faults;
 mod fencing;
 mod git;
 mod kbheal;
+mod manual;
 mod narrator;
 mod performance;
 mod rows;
 mod setting;
 mod timing;
+mod volumes;
+mod watch;
 
 use std::{cell::RefCell, time::Duration};
 
-use kbheal_testbed::{Api, Kind, Object, secs};
+use kbheal_testbed::{Api, Kind, Object, eventually, secs};
 use serde_json::Value;
 
 use self::{
-    client::{Client, Writer},
+    client::{Client, Rows, Writer},
     narrator::Narrator,
 };
 pub use self::{
@@ -33,7 +36,7 @@ pub use self::{
 };
 
 /// The manifests in files/clusters agree with these.
-const NAMESPACE: &str = "scene";
+pub const NAMESPACE: &str = "scene";
 const CLUSTER: &str = "shop";
 const REPLICAS: usize = 3;
 
@@ -43,6 +46,7 @@ pub const PATIENCE: Duration = secs(600);
 pub struct Stage {
     api: Api,
     cluster: &'static str,
+    replicas: usize,
     narrator: Narrator,
     client: Client,
     writer: Writer,
@@ -50,6 +54,8 @@ pub struct Stage {
     flaws: RefCell<Vec<String>>,
     /// The instance that the story expects to lack rows at its end.
     stale: RefCell<Option<String>>,
+    /// Acknowledged rows that the story expects to be only on old volumes at its end.
+    aside: RefCell<Rows>,
 }
 
 impl Stage {
@@ -68,6 +74,15 @@ impl Stage {
     async fn get(&self, kind: Kind, name: &str) -> Value {
         self.api.get(kind, &key(name)).await.or_fail().unwrap_or_default()
     }
+
+    /// Every version of every object since the story began. Whatever may not last is looked for here.
+    async fn history(&self, kind: Kind) -> Vec<Value> {
+        let version = |object: &Value| object.text("/metadata/resourceVersion").parse::<u64>().ok();
+        let present = list(&self.api, kind).await.or_fail().iter().filter_map(version).max();
+        let caught_up =
+            async || Some(self.narrator.seen(kind)).filter(|it| it.iter().filter_map(version).max() >= present);
+        eventually(&format!("the watch of each {kind:?} catches up"), secs(60), caught_up).await
+    }
 }
 
 fn key(name: &str) -> String {
@@ -75,12 +90,7 @@ fn key(name: &str) -> String {
 }
 
 async fn list(api: &Api, kind: Kind) -> anyhow::Result<Vec<Value>> {
-    Ok(api
-        .list(kind)
-        .await?
-        .into_iter()
-        .filter(|object| kind == Kind::Directive || object.namespace() == NAMESPACE)
-        .collect())
+    Ok(api.list(kind).await?.into_iter().filter(|object| ["", NAMESPACE].contains(&object.namespace())).collect())
 }
 
 /// Without those that kbheal withdrew.

@@ -6,23 +6,26 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use anyhow::Result;
-use kbheal_testbed::{Api, Kind, Object, secs};
+use futures::future::try_join_all;
+use kbheal_testbed::{Api, Kind, Object};
 use serde_json::Value;
 
-use super::{NAMESPACE, database::ROLE, list};
+use super::{NAMESPACE, database::ROLE, watch::watch};
 use crate::command::run;
 
 const KINDS: &str = "clusters,components,pods,pvc,pv,nodes,backups,restores,opsrequests,events";
+const FOLLOWED: [Kind; 5] = [Kind::Pod, Kind::OpsRequest, Kind::Incident, Kind::Directive, Kind::CopyAccount];
 
 #[derive(Clone)]
 pub struct Narrator {
     start: Instant,
     told: Arc<Mutex<Vec<String>>>,
+    seen: Arc<Mutex<HashMap<Kind, Vec<Value>>>>,
 }
 
 impl Narrator {
     pub fn new() -> Self {
-        Self { start: Instant::now(), told: Arc::default() }
+        Self { start: Instant::now(), told: Arc::default(), seen: Arc::default() }
     }
 
     pub fn seconds(&self) -> u64 {
@@ -32,40 +35,40 @@ impl Narrator {
     pub fn say(&self, what: &str) {
         let line = format!("{:>4}s  {what}", self.seconds());
         println!("{line}");
-        self.told().push(line);
+        locked(&self.told).push(line);
     }
 
-    pub fn has_told(&self, test: impl Fn(&str) -> bool) -> bool {
-        self.told().iter().any(|line| test(line))
+    /// Every version so far, oldest first.
+    pub fn seen(&self, kind: Kind) -> Vec<Value> {
+        locked(&self.seen).get(&kind).cloned().unwrap_or_default()
     }
 
-    /// Tells each change of a pod, a request, an Incident or a Directive, for ever.
-    pub async fn follow(self, api: Api) {
+    /// Tells and remembers each change, until a watch breaks.
+    pub async fn follow(self, api: Api) -> Result<()> {
+        try_join_all(FOLLOWED.map(|kind| self.follow_kind(&api, kind))).await.map(drop)
+    }
+
+    async fn follow_kind(&self, api: &Api, kind: Kind) -> Result<()> {
         let mut known = HashMap::new();
-        for round in 0.. {
-            for kind in [Kind::Pod, Kind::OpsRequest, Kind::Incident, Kind::Directive] {
-                for object in list(&api, kind).await.unwrap_or_default() {
-                    for (topic, line) in describe(kind, &object).into_iter().enumerate() {
-                        if known.insert((object.uid().to_owned(), topic), line.clone()) != Some(line.clone())
-                            && round > 0
-                        {
-                            self.say(&format!("  {line}"));
-                        }
-                    }
+        watch(api, kind, |object, is_change| {
+            for (topic, line) in describe(kind, object).into_iter().enumerate() {
+                if known.insert((object.uid().to_owned(), topic), line.clone()) != Some(line.clone()) && is_change {
+                    self.say(&format!("  {line}"));
                 }
             }
-            tokio::time::sleep(secs(1)).await;
-        }
+            locked(&self.seen).entry(kind).or_default().push(object.clone());
+        })
+        .await
     }
 
     /// The logs of the containers are in the machines' folders already.
     pub fn keep_evidence(&self, scene: &str) -> Result<()> {
         let folder = format!("/mnt/logs/{scene}");
         fs::create_dir_all(&folder)?;
-        fs::write(format!("{folder}/story.txt"), self.told().join("\n") + "\n")?;
+        fs::write(format!("{folder}/story.txt"), locked(&self.told).join("\n") + "\n")?;
         for (file, command) in [
             ("objects.yaml", format!("get {KINDS} --namespace {NAMESPACE} --output yaml")),
-            ("incidents.yaml", format!("get incidents --namespace {NAMESPACE} --output yaml")),
+            ("incidents.yaml", format!("get incidents,copyaccounts --namespace {NAMESPACE} --output yaml")),
             ("policies.yaml", "get configmap kbheal-policies --namespace kbheal --output yaml".into()),
             ("kbheal.log", "logs --namespace kbheal deployment/kbheal --all-pods --timestamps --tail=-1".into()),
         ] {
@@ -74,10 +77,10 @@ impl Narrator {
         }
         Ok(())
     }
+}
 
-    fn told(&self) -> MutexGuard<'_, Vec<String>> {
-        self.told.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn describe(kind: Kind, object: &Value) -> Vec<String> {
@@ -95,7 +98,7 @@ fn describe(kind: Kind, object: &Value) -> Vec<String> {
             let sort = object["spec"]["custom"]["opsDefinitionName"].as_str().unwrap_or(object.text("/spec/type"));
             vec![format!("OpsRequest {name} ({sort}) is {phase}")]
         }
-        Kind::Incident | Kind::Directive => {
+        Kind::Incident | Kind::Directive | Kind::CopyAccount => {
             let record = |it: &Value| format!("{kind:?} {name}: {}: {}", it.text("/event"), it.text("/message"));
             object.items("/status/records").iter().map(record).collect()
         }

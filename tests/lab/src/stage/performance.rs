@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures::FutureExt;
 use kbheal_testbed::Api;
 
-use super::{Narrator, Stage};
+use super::{NAMESPACE, Narrator, Stage};
 use crate::cluster::{self, images};
 use crate::scenes::{self, Scene};
 
@@ -38,10 +38,26 @@ async fn play(api: &Api, scene: &Scene, kbheal_tag: &str, narrator: &Narrator) -
     };
     let following = tokio::spawn(narrator.clone().follow(api.clone()));
     let story = attempt((scene.story)(&stage)).await;
-    let ending = attempt(stage.count_at_the_end()).await;
+    let ending = attempt(judge(&stage)).await;
     following.abort();
+    if let Ok(Err(error)) = following.await {
+        stage.expect(false, &format!("{error:#}"));
+    }
     let flaws = stage.flaws.take().into_iter().chain(story.err()).chain(ending.clone().err()).collect();
     (ending.unwrap_or_else(|_| "the rows could not be counted".into()), flaws)
+}
+
+async fn judge(stage: &Stage) -> String {
+    let mut rows = stage.count_at_the_end().await;
+    if stage.aside.borrow().is_empty() {
+        stage.expect_old_volumes_are_due().await;
+    } else {
+        rows += &format!("; {}", stage.count_what_is_aside().await);
+    }
+    if let Err(why) = attempt(stage.command(&format!("copies --namespace {NAMESPACE}"))).await {
+        stage.expect(false, &why);
+    }
+    rows
 }
 
 /// Turns a panic into its message.

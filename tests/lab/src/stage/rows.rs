@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use kbheal_testbed::{Object, eventually, secs};
 
-use super::{PATIENCE, REPLICAS, Stage, client::Rows};
+use super::{PATIENCE, Stage, client::Rows};
 
 pub(super) struct Census {
     acknowledged: usize,
+    replicas: usize,
     /// For each pod, how many acknowledged rows it lacks, or why it cannot say.
     missing: Vec<(String, Result<usize>)>,
     /// The replica that ought to lack some.
@@ -21,7 +22,7 @@ impl Census {
         let is_right = |(pod, missing): &(String, Result<usize>)| {
             missing.as_ref().is_ok_and(|missing| (*missing > 0) == (self.stale.as_ref() == Some(pod)))
         };
-        self.missing.len() == REPLICAS && self.missing.iter().all(is_right)
+        self.missing.len() == self.replicas && self.missing.iter().all(is_right)
     }
 
     pub fn has_all(&self, instance: &str) -> bool {
@@ -59,6 +60,10 @@ impl Stage {
         self.flaws.borrow_mut().extend(neighbour.flaws.take());
     }
 
+    pub async fn acknowledged(&self) -> Rows {
+        self.writer.pause().await.clone()
+    }
+
     /// Returns when a hundred more rows have been acknowledged.
     pub(super) async fn write_more(&self) {
         let goal = self.writer.pause().await.len() + 100;
@@ -71,7 +76,7 @@ impl Stage {
             let found = self.client.rows(pod.text("/status/podIP")).await;
             missing.push((pod.name().to_owned(), found.map(|found| rows.difference(&found).count())));
         }
-        Census { acknowledged: rows.len(), missing, stale: self.stale.borrow().clone() }
+        Census { acknowledged: rows.len(), replicas: self.replicas, missing, stale: self.stale.borrow().clone() }
     }
 
     /// The first census that is complete, or else the last.

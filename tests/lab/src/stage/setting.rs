@@ -7,25 +7,26 @@ use base64::{Engine as _, prelude::BASE64_STANDARD};
 use kbheal_testbed::{Api, Kind, Object, eventually};
 use serde_json::json;
 
-use super::{CLUSTER, Client, Engine, NAMESPACE, Narrator, OrFail, PATIENCE, Stage, Writer, kbheal, key, list};
+use super::{
+    CLUSTER, Change, Client, Engine, NAMESPACE, Narrator, OrFail, PATIENCE, REPLICAS, Stage, Writer, kbheal, key, list,
+};
 use crate::cluster::{FILES, Machine, volumes::SHARED};
 use crate::command::{remove, run};
 use crate::scenes::Scene;
-
-/// One for each replica, and one to spare.
-const WORKERS: usize = super::REPLICAS + 1;
 
 impl Stage {
     pub(super) async fn set(api: &Api, scene: &Scene, kbheal_tag: &str, narrator: Narrator) -> Self {
         let engine = scene.engine;
         narrator.say("Setting the stage.");
         clear(api).await.or_fail();
-        for _ in 0..WORKERS {
+        let replicas = if scene.changes.contains(&Change::OneReplica) { 1 } else { REPLICAS };
+        // One machine is to spare.
+        for _ in 0..=replicas {
             Machine::unused().and_then(Machine::power_on).or_fail();
         }
         kbheal::install(kbheal_tag, engine.name, scene.changes).or_fail();
         run(&format!("kubectl create namespace {NAMESPACE}")).or_fail();
-        Self::with_cluster(api, CLUSTER, engine, narrator).await
+        Self::with_cluster(api, CLUSTER, engine, replicas, narrator).await
     }
 
     /// One more database with a writer of its own, on the same machines as this one.
@@ -34,14 +35,22 @@ impl Stage {
         let is_spare = |node: &String| pods.iter().all(|pod| pod.text("/spec/nodeName") != node);
         let spares = Vec::from_iter(Machine::workers().map(Machine::name).filter(is_spare)).join(" ");
         run(&format!("kubectl cordon {spares}")).or_fail();
-        let neighbour = Self::with_cluster(&self.api, cluster, self.client.engine, self.narrator.clone()).await;
+        let neighbour =
+            Self::with_cluster(&self.api, cluster, self.client.engine, self.replicas, self.narrator.clone()).await;
         run(&format!("kubectl uncordon {spares}")).or_fail();
         neighbour
     }
 
-    async fn with_cluster(api: &Api, cluster: &'static str, engine: &'static Engine, narrator: Narrator) -> Self {
+    async fn with_cluster(
+        api: &Api,
+        cluster: &'static str,
+        engine: &'static Engine,
+        replicas: usize,
+        narrator: Narrator,
+    ) -> Self {
         let manifest =
             fs::read_to_string(format!("{FILES}/clusters/{}.yaml", engine.name)).expect("the lab has its files");
+        let manifest = manifest.replacen(&format!("replicas: {REPLICAS}"), &format!("replicas: {replicas}"), 1);
         fs::write("/mnt/run/cluster.yaml", manifest.replace(CLUSTER, cluster))
             .expect("the lab's folder can be written");
         run("kubectl create -f /mnt/run/cluster.yaml").or_fail();
@@ -56,10 +65,10 @@ impl Stage {
         eventually("the primary answers", PATIENCE, async || client.query(primary, engine.prepare).await).await;
 
         let writer = Writer::start(client.clone(), primary.into());
-        let (flaws, stale) = Default::default();
-        let stage = Self { api: api.clone(), cluster, narrator, client, writer, flaws, stale };
+        let (flaws, stale, aside) = Default::default();
+        let stage = Self { api: api.clone(), cluster, replicas, narrator, client, writer, flaws, stale, aside };
         stage.write_more().await;
-        let rows = stage.writer.acknowledged().await;
+        let rows = stage.acknowledged().await;
         let census = stage.wait_for_rows(&rows, PATIENCE).await;
         assert!(census.is_complete(), "the database does not replicate before any fault: {census}");
         stage
@@ -84,9 +93,9 @@ async fn clear(api: &Api) -> Result<()> {
         .await;
     }
     run("kubectl delete persistentvolumes --all --wait=false")?;
-    // The records would count against the next scene's maxPerHour. Before the first scene, their kind does not exist.
+    // These outlive the namespace, and the next kbheal would go by them. Before the first scene, their kinds do not exist.
     if api.get(Kind::CustomResourceDefinition, "rebuildrecords.kbheal.io").await?.is_some() {
-        run("kubectl delete rebuildrecords --all")?;
+        run("kubectl delete rebuildrecords,copyaccounts,directives --all")?;
     }
     remove(SHARED)
 }
