@@ -55,7 +55,7 @@ impl Stage {
     }
 
     /// A database that has just been made is not at rest. kbheal keeps a primary's volume if it never saw the successor.
-    pub(super) async fn wait_until_successors_are_known(&self) {
+    pub async fn wait_until_successors_are_known(&self) {
         let is_unknown = |it: &Value| it["place"] == "Up" && it["leadsSince"].is_null() && it["verdict"] == "Untaken";
         let name = format!("{NAMESPACE}.{}-{}", self.cluster, self.client.engine.name);
         let are_known =
