@@ -10,7 +10,7 @@ use crate::stage::{NAMESPACE, Stage};
 pub async fn stale_failover(stage: &Stage) {
     let (primary, stale) = (stage.primary().await, stage.secondary().await);
     let sound = stage.secondary_other_than(&stale).await;
-    let volumes = [stage.volume_of(&primary).await, stage.volume_of(&sound).await];
+    let (newest, diverged) = (stage.volume_of(&primary).await, stage.volume_of(&sound).await);
     stage.wait_until_successors_are_known().await;
     cut_off_from_its_primary(stage, &stale).await;
     // The writer's pause before the fault adds a minute, since it waits for that replica in vain.
@@ -29,12 +29,14 @@ pub async fn stale_failover(stage: &Stage) {
     stage.command("status").await;
     stage.command(&format!("copies --namespace {NAMESPACE}")).await;
 
-    // No timer runs until a rebuild has healed.
+    // No timer runs until a rebuild has healed, so a person goes on, and gives up one of the two volumes with the rows.
     stage.command(&format!("copies accept shop --namespace {NAMESPACE}")).await;
     stage.expect_healed(&primary, &["Replica"]).await;
+    stage.command(&format!("copies release {diverged} --namespace {NAMESPACE}")).await;
     stage.expect_healed(&sound, &["Replica"]).await;
-    stage.expect_kept(&[&volumes[0], &volumes[1]]).await;
-    stage.expect_told_of(&volumes[0], "VolumeKept").await;
+    stage.wait_until_released(&diverged).await;
+    stage.expect_kept(&newest).await;
+    stage.expect_told_of(&newest, "VolumeKept").await;
 }
 
 /// The only replica is restored from its backup, and then its machine turns out to be whole.
@@ -53,12 +55,12 @@ pub async fn node_returns(stage: &Stage) {
 
     stage.power_on(only.machine).await;
     stage.expect_told_of(&old, "VolumeBack").await;
-    stage.expect_kept(&[&old]).await;
+    stage.expect_kept(&old).await;
 
     stage.follow_page("docs/old-volume.md", "pv-4711", &old).await;
     stage.expect(stage.volume_of(&only).await == old, "the database is not on its old volume");
     let missing = stage.set_aside_what_is_missing_on(&only).await;
     stage.expect(missing.is_disjoint(&before_the_loss), "rows from before the loss are missing");
-    stage.expect_kept(&[&restored]).await;
+    stage.expect_kept(&restored).await;
     stage.expect_nobody_is_needed().await;
 }

@@ -30,13 +30,16 @@ impl Stage {
         self.expect(is_listed, &format!("kbheal copies does not say that {volume} is kept for its rows"));
     }
 
-    /// Outlasts the `keepOldVolume` of `Change::ShortKeep`, and expects the volumes to be there still, on `Retain`.
-    pub async fn expect_kept(&self, volumes: &[&str]) {
+    /// Outlasts the `keepOldVolume` of `Change::ShortKeep`, and expects the volume to be there still, on `Retain`.
+    pub async fn expect_kept(&self, volume: &str) {
         tokio::time::sleep(kbheal::SHORT_KEEP + secs(45)).await;
-        for name in volumes {
-            let volume = self.api.get(Kind::PersistentVolume, name).await.or_fail();
-            self.expect(volume.is_some_and(|it| is_retained(&it)), &format!("the volume {name} was released"));
-        }
+        let is_kept = is_retained(&self.get(Kind::PersistentVolume, volume).await);
+        self.expect(is_kept, &format!("the volume {volume} was released"));
+    }
+
+    pub async fn wait_until_released(&self, volume: &str) {
+        let is_gone = async || self.get(Kind::PersistentVolume, volume).await.is_null();
+        eventually(&format!("the volume {volume} is gone"), PATIENCE, is_gone).await;
     }
 
     /// Reads the rows that were set aside from the retained volumes themselves, and says how many each has.
