@@ -20,6 +20,7 @@ pub async fn stale_failover(stage: &Stage) {
     let order = json!({"candidate": stale.name});
     stage.shell(&stale, &format!("curl --data '{order}' localhost:8008/failover"));
     stage.delete_node_of(&primary).await;
+    stage.add_machine();
     stage.wait_until_primary(&stale).await;
     stage.set_aside_what_is_missing_on(&stale).await;
 

@@ -15,6 +15,10 @@ impl Stage {
     pub async fn lose_machine_of(&self, instance: &Instance) {
         self.strike(instance, "is lost", Machine::destroy).await;
         self.delete_node_of(instance).await;
+        self.add_machine();
+    }
+
+    pub fn add_machine(&self) {
         Machine::unused().and_then(Machine::power_on).or_fail();
     }
 
