@@ -62,15 +62,20 @@ async fn the_volumes_of_every_local_provisioner_are_healed_and_then_given_up() {
     let mut lost = vec![];
     for class in Storage::ALL.map(Storage::class_name) {
         let instance = world.instance_on(class, "node-1").await;
-        lost.push((class, world.volume_of(&instance).await, instance));
+        lost.push((class, world.volume_of(&instance).await, world.role_of(&instance).await, instance));
     }
 
     world.delete_node("node-1").await;
 
-    for (class, old_volume, instance) in lost {
+    for (class, old_volume, role, instance) in lost {
         world.expect_healed_once(&daemon, &instance).await;
         assert_eq!(world.volume_of(&instance).await.text("/spec/storageClassName"), class);
+        // Without a proof, nothing shows that a primary's successor had its rows.
+        if role == "primary" {
+            world.command(&["copies", "release", old_volume.name()]).await;
+        }
         world.wait_until_gone(Kind::PersistentVolume, old_volume.name()).await;
-        assert_eq!(daemon.story_of(&instance), ["Detected", "RebuildRequested", "Healed", "VolumeReleased"]);
+        daemon.wait_for_message("VolumeReleased", old_volume.name()).await;
+        assert_eq!(daemon.story_of(&instance)[..3], ["Detected", "RebuildRequested", "Healed"]);
     }
 }

@@ -125,10 +125,15 @@ async fn with_custom_proof() -> World {
     let api_version = Kind::OpsRequest.api_version(world.version());
     world.serve_ops_definitions(api_version).await;
     world.apply_yaml(&format!("{{apiVersion: {api_version}, kind: OpsDefinition, metadata: {{name: in-step}}}}")).await;
-    let recipe = Policy::recipe(&format!("{FROM_BACKUP}, proof: {{opsDefinition: in-step}}"));
     world.create_backed_up([ClusterSpec::new("shop")]).await;
-    world.set_policies(&[Policy::node_gone(), recipe]);
+    world.set_policies(&proven_by("in-step", 0));
     world
+}
+
+/// With no component sampled, only a replica that is in doubt is asked.
+fn proven_by(definition: &str, sampled: u32) -> [Policy; 3] {
+    let recipe = Policy::recipe(&format!("{FROM_BACKUP}, proof: {{opsDefinition: {definition}}}"));
+    [Policy::node_gone(), recipe, Policy::stock("limits").with(&format!("sampledComponents: {sampled}"))]
 }
 
 async fn open_proof(world: &World) -> Value {
@@ -278,9 +283,7 @@ async fn the_real_operator_runs_the_shipped_proof_and_one_that_declares_no_peer(
     own["spec"]["actions"] = json!([{"name": "check", "failurePolicy": "Fail", "parameters": ["INSTANCE"],
                                      "exec": {"podInfoExtractorName": "any", "command": ["true"]}}]);
     world.apply_yaml(&format!("{shipped}\n---\n{own}")).await;
-    let policies =
-        |name| [Policy::node_gone(), Policy::recipe(&format!("{FROM_BACKUP}, proof: {{opsDefinition: {name}}}"))];
-    let _daemon = lose_a_replica(&world, &policies("kbheal-mysql")).await;
+    let _daemon = lose_a_replica(&world, &proven_by("kbheal-mysql", 0)).await;
     world.wait_for(Kind::Incident, INCIDENT, "is rebuilt", |it| it["status"]["attempts"][0]["succeeded"] == true).await;
     world.set_jobs(JobKind::Restore, JobOutcome::Hold);
 
@@ -298,7 +301,7 @@ async fn the_real_operator_runs_the_shipped_proof_and_one_that_declares_no_peer(
     .await;
 
     world.set_jobs(JobKind::Restore, JobOutcome::Succeed);
-    world.set_policies(&policies("own"));
+    world.set_policies(&proven_by("own", 0));
     let proven = wait_for_proof(&world, "Proven").await;
     assert!(proven.text("/status/proof/message").contains("OpsDefinition own"), "{proven}");
 }

@@ -20,7 +20,9 @@ async fn observe_mode_records_a_rebuild_and_touches_nothing() {
     assert_eq!(daemon.story_of("shop-db-1"), ["Detected", "WouldRebuild"]);
     for resource in resources_written_by(&world, &Kbheal::user()) {
         assert!(
-            ["incidents", "healingstatuses", "leases", "events"].iter().any(|own| resource.starts_with(own)),
+            ["incidents", "copyaccounts", "healingstatuses", "leases", "events"]
+                .iter()
+                .any(|own| resource.starts_with(own)),
             "it wrote {resource}"
         );
     }

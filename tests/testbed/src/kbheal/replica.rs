@@ -172,6 +172,14 @@ impl Replica {
         })
         .await
     }
+
+    /// Waits for a record of this event that says these words.
+    pub async fn wait_for_message(&self, event: &str, words: &str) {
+        eventually(&format!("the audit log has {event} with {words:?}"), secs(180), async || {
+            self.records().iter().any(|record| record["event"] == event && record.text("/message").contains(words))
+        })
+        .await;
+    }
 }
 
 impl Deref for Replica {
