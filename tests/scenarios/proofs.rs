@@ -2,7 +2,11 @@
 
 use kbheal_testbed::*;
 use serde_json::{Value, json};
-use tokio::{io::AsyncWriteExt, net::TcpListener, sync::watch};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpListener,
+    sync::watch,
+};
 
 use crate::{policy::Policy, world::*};
 
@@ -89,7 +93,7 @@ async fn a_proof_that_hangs_delays_no_other_healing() {
     tokio::spawn(async move {
         let mut open = vec![];
         while let Ok((mut stream, _)) = willing.accept().await {
-            let _ = stream.readable().await;
+            let _ = stream.read(&mut [0; 1024]).await;
             let _ = stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n").await;
             open.push(stream);
         }
@@ -217,7 +221,7 @@ async fn answer_as(world: &World, pod: &str, port: &Port, body: Value) -> watch:
     tokio::spawn(async move {
         let mut open = vec![];
         while let Ok((mut stream, _)) = listener.accept().await {
-            let _ = stream.readable().await;
+            let _ = stream.read(&mut [0; 1024]).await;
             let body = body.borrow().to_string();
             let reply = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len());
             let _ = stream.write_all(reply.as_bytes()).await;
