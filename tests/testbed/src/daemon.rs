@@ -87,7 +87,7 @@ impl Daemon {
     }
 
     pub async fn wait(&mut self) -> ExitStatus {
-        eventually("the daemon exits", secs(60), async || self.exit_status()).await
+        eventually("the daemon exits", secs(120), async || self.exit_status()).await
     }
 
     /// Waits until it exits.

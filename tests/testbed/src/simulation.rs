@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ pub(crate) struct Simulation {
     pub turn: tokio::sync::Mutex<()>,
     /// The stand-in operator's postProvision calls that are under way, by the Component's UID.
     pub calls: Mutex<HashMap<String, tokio::task::JoinHandle<()>>>,
+    /// The stand-in plays only the part that takes and restores backups.
+    pub manager_is_down: AtomicBool,
     log: File,
 }
 
@@ -36,6 +39,7 @@ impl Simulation {
             machines: Mutex::new(machines),
             turn: tokio::sync::Mutex::default(),
             calls: Mutex::default(),
+            manager_is_down: false.into(),
             log: File::create(plane.file("simulation.log"))?,
         });
         plane.background.spawn(simulation.clone().run(play_operator));

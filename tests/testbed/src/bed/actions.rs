@@ -23,8 +23,7 @@ impl Bed {
             let object = json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, field: data});
             self.api.apply(&object).await.or_fail();
         }
-        self.create(Kind::ComponentDefinition, spec.manifest(self.version(), &self.notes())).await;
-        self.wait_for_phase(Kind::ComponentDefinition, spec.name(), "Available").await;
+        self.define(spec.manifest(self.version(), &self.notes())).await;
     }
 
     /// Until this is called, a cluster's action succeeds.

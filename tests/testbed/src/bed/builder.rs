@@ -62,7 +62,7 @@ impl BedBuilder {
         let programs = if may_be_real { real::programs(version).or_fail() } else { None };
         let plane = Plane::new(version, builder.extent).await.or_fail();
         let api = plane.api("testbed").or_fail();
-        let mut bed = Bed { api, simulation: None, real_operator: programs.is_some(), daemons: 0.into(), plane };
+        let mut bed = Bed { api, simulation: None, real_operator: programs.clone(), daemons: 0.into(), plane };
         builder.bring_up(&mut bed, programs.as_deref()).await.or_fail();
         bed
     }

@@ -1,12 +1,16 @@
 //! Clusters, their instances, backups and requests.
 
 use anyhow::Context;
+use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::{Bed, objects::PATIENCE};
-use crate::api::kind::split_key;
-use crate::kubeblocks::keys;
-use crate::{ClusterSpec, Kind, Object, OrFail, Rebuild, Storage, eventually, locked};
+use crate::api::{kind::split_key, object::now};
+use crate::kubeblocks::{engine, keys};
+use crate::{ClusterSpec, Kind, NodeSpec, Object, OrFail, Rebuild, Storage, eventually, locked};
+
+/// The label of a machine that is for one cluster alone.
+const OWNER: &str = "testbed.kbheal.io/cluster";
 
 impl Bed {
     /// Returns when it is Running and every instance has a role.
@@ -66,6 +70,37 @@ impl Bed {
         }
     }
 
+    /// As `create_backed_up`, but each cluster has machines of its own: one for each replica, and `<cluster>-spare`.
+    pub async fn create_apart(&self, specs: impl IntoIterator<Item = ClusterSpec>) {
+        let specs = Vec::from_iter(specs.into_iter().map(|spec| spec.clone().node_selector(OWNER, &spec.name)));
+        let machines = specs.iter().flat_map(|spec| (0..spec.replicas).map(move |index| (&spec.name, index)));
+        let boot = async |cluster, suffix: String| self.boot_for(cluster, &format!("{cluster}-{suffix}")).await;
+        join_all(machines.map(|(cluster, index)| boot(cluster, format!("node-{index}")))).await;
+        self.create_backed_up(specs.clone()).await;
+        join_all(specs.iter().map(|spec| boot(&spec.name, "spare".into()))).await;
+    }
+
+    /// A machine for a cluster of `create_apart`.
+    pub async fn boot_for(&self, cluster: &str, node: &str) {
+        self.boot(NodeSpec::new(node).label(OWNER, cluster)).await;
+    }
+
+    /// Returns the name of a definition with a switchover action, which always fails.
+    pub async fn define_switching_engine(&self) -> String {
+        self.define(engine::switching(self.version())).await
+    }
+
+    /// Returns the name of a definition whose roles vote.
+    pub async fn define_voting_engine(&self) -> String {
+        self.define(engine::voting(self.version())).await
+    }
+
+    pub(super) async fn define(&self, definition: Value) -> String {
+        let name = self.create(Kind::ComponentDefinition, definition).await.name().to_owned();
+        self.wait_for_phase(Kind::ComponentDefinition, &name, "Available").await;
+        name
+    }
+
     /// The names of the cluster's pods, sorted.
     pub async fn instances(&self, cluster: &str) -> Vec<String> {
         let pods = self.parts_of(Kind::Pod, cluster).await;
@@ -103,13 +138,40 @@ impl Bed {
 
     /// Does not wait.
     pub async fn submit_backup(&self, cluster: &str, name: &str, method: &str) -> Value {
-        let policy = eventually(&format!("{cluster} has a backup policy"), PATIENCE, async || {
-            self.parts_of(Kind::BackupPolicy, cluster).await.into_iter().find(|policy| policy.phase() == "Available")
-        })
-        .await;
+        let policy = self.backup_policy(cluster).await;
         let backup = json!({"metadata": {"name": name, "namespace": policy.namespace()},
                             "spec": {"backupPolicyName": policy.name(), "backupMethod": method}});
         self.create(Kind::Backup, backup).await
+    }
+
+    /// A running Continuous backup that has the logs from `start` until now. No archiver's pod runs.
+    pub async fn archive_since(&self, cluster: &str, start: &str) -> Value {
+        if self.has_real_operator() {
+            let policy = self.backup_policy(cluster).await;
+            let schedule = json!({"backupMethod": engine::LOG, "enabled": true, "cronExpression": "*/5 * * * *",
+                                  "retentionPeriod": format!("{}d", engine::LOG_RETENTION_DAYS)});
+            let schedules = json!({
+                "apiVersion": policy["apiVersion"], "kind": "BackupSchedule",
+                "metadata": {"name": format!("{}-log", policy.name()), "namespace": policy.namespace()},
+                "spec": {"backupPolicyName": policy.name(), "schedules": [schedule]},
+            });
+            self.api.apply(&schedules).await.or_fail();
+        } else {
+            self.submit_backup(cluster, &format!("{}-log", split_key(cluster).1), engine::LOG).await;
+        }
+        let archive = eventually(&format!("{cluster} archives its log"), PATIENCE, async || {
+            let runs = |it: &Value| it["spec"]["backupMethod"] == engine::LOG && it.phase() == "Running";
+            self.parts_of(Kind::Backup, cluster).await.into_iter().find(runs)
+        })
+        .await;
+        self.patch_status(Kind::Backup, &archive.key(), json!({"timeRange": {"start": start, "end": now()}})).await
+    }
+
+    async fn backup_policy(&self, cluster: &str) -> Value {
+        eventually(&format!("{cluster} has a backup policy"), PATIENCE, async || {
+            self.parts_of(Kind::BackupPolicy, cluster).await.into_iter().find(|policy| policy.phase() == "Available")
+        })
+        .await
     }
 
     pub async fn request_rebuild(&self, request: Rebuild) -> Value {

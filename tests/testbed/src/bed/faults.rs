@@ -3,7 +3,7 @@
 use super::Bed;
 use crate::api::object::now;
 use crate::kubeblocks::keys;
-use crate::machines::Damage;
+use crate::machines::{Damage, failover};
 use crate::{JobKind, JobOutcome, Kind, Object, OrFail, locked};
 
 impl Bed {
@@ -40,6 +40,20 @@ impl Bed {
         self.sim().cache.changed.notify_one();
     }
 
+    /// The engine's own choice, whoever was meant to get the role.
+    pub async fn promote(&self, instance: &str) {
+        let pod = self.get(Kind::Pod, instance).await;
+        locked(&self.sim().machines).primaries.insert(failover::set_of(&pod), pod.uid().into());
+        self.sim().cache.changed.notify_one();
+        self.wait_for(Kind::Pod, instance, "is the primary", |pod| pod.label(keys::ROLE) == "primary").await;
+    }
+
+    /// While held, no job on that machine ends.
+    pub fn hold_jobs_on(&self, node: &str, held: bool) {
+        locked(&self.sim().machines).jobs_held_on.insert(node.into(), held);
+        self.sim().cache.changed.notify_one();
+    }
+
     /// How jobs of this kind end from now on, those that are being held included.
     pub fn set_jobs(&self, kind: JobKind, outcome: JobOutcome) {
         locked(&self.sim().machines).jobs.insert(kind, outcome);
@@ -58,7 +72,7 @@ impl Bed {
 
     /// Keeps the phases as they are, as a failing lifecycle action does. Only the stand-in can be told to.
     pub async fn freeze_phase(&self, cluster: &str, frozen: bool) {
-        assert!(!self.real_operator, "only the stand-in can freeze a phase: start the bed with `stand_in`");
+        assert!(!self.has_real_operator(), "only the stand-in can freeze a phase: start the bed with `stand_in`");
         self.annotate(Kind::Cluster, cluster, keys::FROZEN_PHASE, frozen.then_some("true")).await;
         let _turn = self.sim().turn.lock().await;
         let key = self.get(Kind::Cluster, cluster).await.key();

@@ -6,6 +6,7 @@ mod databases;
 mod faults;
 mod nodes;
 mod objects;
+mod operator;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -22,7 +23,8 @@ use crate::{Api, AuditedRequest, DaemonCommand, OrFail, Program, Proxy, Version}
 pub struct Bed {
     api: Api,
     simulation: Option<Arc<Simulation>>,
-    real_operator: bool,
+    /// The folder with its programs.
+    real_operator: Option<PathBuf>,
     daemons: AtomicUsize,
     plane: Plane,
 }
@@ -42,7 +44,7 @@ impl Bed {
     }
 
     pub fn has_real_operator(&self) -> bool {
-        self.real_operator
+        self.real_operator.is_some()
     }
 
     /// For a test's own files too. It is kept if the test fails.

@@ -10,10 +10,10 @@ use crate::{Storage, Version};
 #[derive(Clone, Debug)]
 pub struct ClusterSpec {
     pub(crate) storage: Storage,
-    name: String,
+    pub(crate) name: String,
     namespace: String,
     component: String,
-    replicas: u32,
+    pub(crate) replicas: u32,
     shards: Option<u32>,
     templates: Vec<Value>,
     volumes: Vec<String>,

@@ -13,16 +13,21 @@ pub const ENGINE: &str = "notedb";
 pub const PHYSICAL: &str = "physical";
 /// A backup method whose restore is replayed into a running instance.
 pub const LOGICAL: &str = "logical";
+/// A backup method that archives the log.
+pub(crate) const LOG: &str = "log";
+pub(crate) const LOG_RETENTION_DAYS: i64 = 7;
 pub(crate) const REPO: &str = "repo";
 pub(crate) const STORAGE_PROVIDER: &str = "nowhere";
 
 pub(crate) async fn install(api: &Api) -> Result<()> {
     api.create(Kind::ComponentDefinition, definition(api.version)).await?;
     let step = json!({"image": ENGINE, "command": ["true"]});
-    for (method, restore) in
-        [(PHYSICAL, json!({"prepareData": step})), (LOGICAL, json!({"postReady": [{"job": step}]}))]
-    {
-        let spec = json!({"backupType": "Full", "backup": {"backupData": step}, "restore": restore});
+    for (method, kind, restore) in [
+        (PHYSICAL, "Full", json!({"prepareData": step})),
+        (LOGICAL, "Full", json!({"postReady": [{"job": step}]})),
+        (LOG, "Continuous", json!({"prepareData": step})),
+    ] {
+        let spec = json!({"backupType": kind, "backup": {"backupData": step}, "restore": restore});
         api.create(Kind::ActionSet, json!({"metadata": {"name": format!("{ENGINE}-{method}")}, "spec": spec})).await?;
     }
     let repo = json!({
@@ -34,11 +39,31 @@ pub(crate) async fn install(api: &Api) -> Result<()> {
 
 pub(crate) fn backup_methods() -> Value {
     let method = |name| json!({"name": name, "actionSetName": format!("{ENGINE}-{name}"), "snapshotVolumes": false});
-    json!([merged(method(PHYSICAL), json!({"targetVolumes": {"volumeMounts": [data_mount()]}})), method(LOGICAL)])
+    let on_volume = |name| merged(method(name), json!({"targetVolumes": {"volumeMounts": [data_mount()]}}));
+    json!([on_volume(PHYSICAL), method(LOGICAL), on_volume(LOG)])
 }
 
 fn data_mount() -> Value {
     json!({"name": "data", "mountPath": "/var/lib/notedb"})
+}
+
+/// Its switchover action is declared, but nothing runs it.
+pub(crate) fn switching(version: Version) -> Value {
+    let action = json!({"exec": {"command": ["false"]}});
+    let action = version.pick(json!({"withCandidate": merged(action.clone(), json!({"image": ENGINE}))}), action);
+    let name = format!("{ENGINE}-switching");
+    merged(
+        definition(version),
+        json!({"metadata": {"name": name}, "spec": {"lifecycleActions": {"switchover": action}}}),
+    )
+}
+
+pub(crate) fn voting(version: Version) -> Value {
+    let mut voting = merged(definition(version), json!({"metadata": {"name": format!("{ENGINE}-voting")}}));
+    for role in voting["spec"]["roles"].as_array_mut().into_iter().flatten() {
+        role[version.pick("votable", "participatesInQuorum")] = true.into();
+    }
+    voting
 }
 
 pub(super) fn definition(version: Version) -> Value {

@@ -16,5 +16,6 @@ pub const API_VERSION: &str = "kubeblocks.io/crd-api-version";
 pub const RESTORE: &str = "dataprotection.kubeblocks.io/restore";
 pub const BACKUP_NAME: &str = "dataprotection.kubeblocks.io/backup-name";
 pub const BACKUP_TYPE: &str = "dataprotection.kubeblocks.io/backup-type";
+pub const SKIP_RECONCILIATION: &str = "dataprotection.kubeblocks.io/skip-reconciliation";
 /// Known to the stand-in alone.
 pub const FROZEN_PHASE: &str = "testbed.kbheal.io/frozen-phase";

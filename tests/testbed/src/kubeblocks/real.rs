@@ -13,6 +13,8 @@ use crate::process::Process;
 use crate::tools::env_path;
 use crate::{Kind, Version};
 
+pub const MANAGER: &str = "manager";
+pub const DATA_PROTECTION: &str = "dataprotection";
 const NAMESPACE: &str = "kb-system";
 
 /// Without a pod's token file, 1.1 calls kb-agent by port-forward, which the simulated kubelets do not serve. The file is
@@ -27,7 +29,7 @@ pub fn programs(version: Version) -> Result<Option<PathBuf>> {
         return Ok(None);
     }
     let folder = folder.canonicalize().with_context(|| format!("KUBEBLOCKS_BIN: cannot open {folder:?}"))?;
-    for program in ["manager", "dataprotection"].into_iter().chain(version.pick(None, Some("kbagent"))) {
+    for program in [MANAGER, DATA_PROTECTION].into_iter().chain(version.pick(None, Some("kbagent"))) {
         ensure!(folder.join(program).is_file(), "KUBEBLOCKS_BIN lacks {program}: build it into {folder:?}");
     }
     ensure!(crds::real_file(version).is_some(), "the real operator needs its own CRDs: set KUBEBLOCKS_CRDS");
@@ -51,24 +53,27 @@ pub async fn start(plane: &Plane, api: &Api, programs: &Path) -> Result<()> {
     .await?;
     api.apply(&backup_policy_template(api.version)).await?;
 
-    for (program, flags) in [("manager", &["--extensions=false"][..]), ("dataprotection", &[])] {
-        let needs_disguise = program == "manager" && api.version >= Version::V1_1;
-        let mut command = Process::command(if needs_disguise { "unshare".into() } else { programs.join(program) });
-        if needs_disguise {
-            command.args(["--map-root-user", "--mount", "sh", "-c", AS_IN_A_POD]).arg(programs.join(program));
-        }
-        command.args(["--metrics-bind-address=0", "--health-probe-bind-address=127.0.0.1:0"]).args(flags);
-        command.env_clear().env("KUBECONFIG", plane.kubeconfig("testbed")?).env("HOME", plane.dir()).envs([
-            ("PATH", "/usr/bin:/bin"),
-            ("CM_NAMESPACE", NAMESPACE),
-            ("DP_ENCRYPTION_KEY", "for-tests-only"),
-            ("DATASAFED_IMAGE", "datasafed"),
-            ("KUBERNETES_SERVICE_HOST", "127.0.0.1"),
-            ("KUBERNETES_SERVICE_PORT", &plane.port.number.to_string()),
-        ]);
-        plane.run(program, &mut command)?;
+    [MANAGER, DATA_PROTECTION].into_iter().try_for_each(|program| run(plane, api.version, programs, program))
+}
+
+/// Ends the one that runs, if any.
+pub fn run(plane: &Plane, version: Version, programs: &Path, program: &str) -> Result<()> {
+    let needs_disguise = program == MANAGER && version >= Version::V1_1;
+    let mut command = Process::command(if needs_disguise { "unshare".into() } else { programs.join(program) });
+    if needs_disguise {
+        command.args(["--map-root-user", "--mount", "sh", "-c", AS_IN_A_POD]).arg(programs.join(program));
     }
-    Ok(())
+    command.args(["--metrics-bind-address=0", "--health-probe-bind-address=127.0.0.1:0"]);
+    command.args((program == MANAGER).then_some("--extensions=false"));
+    command.env_clear().env("KUBECONFIG", plane.kubeconfig("testbed")?).env("HOME", plane.dir()).envs([
+        ("PATH", "/usr/bin:/bin"),
+        ("CM_NAMESPACE", NAMESPACE),
+        ("DP_ENCRYPTION_KEY", "for-tests-only"),
+        ("DATASAFED_IMAGE", "datasafed"),
+        ("KUBERNETES_SERVICE_HOST", "127.0.0.1"),
+        ("KUBERNETES_SERVICE_PORT", &plane.port.number.to_string()),
+    ]);
+    plane.run(program, &mut command)
 }
 
 fn backup_policy_template(version: Version) -> Value {

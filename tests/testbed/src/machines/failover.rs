@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::api::cache::Shared;
 use crate::kubeblocks::keys;
@@ -12,8 +12,7 @@ use crate::{Kind, Object, Version, locked};
 pub async fn pass(sim: &Simulation) {
     let mut sets: BTreeMap<String, Vec<Shared>> = BTreeMap::new();
     for pod in sim.cache.all(Kind::Pod).into_iter().filter(|pod| pod.is_instance()) {
-        let set = format!("{}-{}", pod.label(keys::CLUSTER), pod.label(keys::COMPONENT));
-        sets.entry(pod.sibling(&set)).or_default().push(pod);
+        sets.entry(set_of(&pod)).or_default().push(pod);
     }
     for (set, pods) in sets {
         for (pod, is_primary) in elect(sim, set, &pods) {
@@ -23,6 +22,10 @@ pub async fn pass(sim: &Simulation) {
             sim.note(sim.cache.patch(Kind::Pod, pod, json!({"metadata": {"labels": labels}})).await);
         }
     }
+}
+
+pub fn set_of(pod: &Value) -> String {
+    pod.sibling(&format!("{}-{}", pod.label(keys::CLUSTER), pod.label(keys::COMPONENT)))
 }
 
 /// The members that are up, and whether each is the primary.

@@ -106,6 +106,7 @@ fn pretended_exit_code(sim: &Simulation, pod: &Value) -> Option<i32> {
     };
     let machines = locked(&sim.machines);
     match machines.jobs.get(&kind).copied().unwrap_or_default() {
+        _ if machines.jobs_held_on.get(pod.text("/spec/nodeName")) == Some(&true) => None,
         JobOutcome::SucceedAfter(time) if machines.sandboxes.get(pod.uid())?.started.elapsed() >= time => Some(0),
         JobOutcome::Succeed if pod.phase() == "Running" => Some(0),
         JobOutcome::Fail if pod.phase() == "Running" => Some(1),

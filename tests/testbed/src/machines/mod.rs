@@ -3,7 +3,7 @@
 pub(crate) mod agent;
 mod blank_disk;
 mod container;
-mod failover;
+pub(crate) mod failover;
 mod kubelet;
 pub(crate) mod logs;
 pub(crate) mod node;
@@ -53,6 +53,8 @@ pub(crate) struct Machines {
     pub primaries: HashMap<String, String>,
     pub failover_frozen: bool,
     pub jobs: HashMap<JobKind, JobOutcome>,
+    /// By the node's name.
+    pub jobs_held_on: HashMap<String, bool>,
     /// How long a database pod runs before it is Ready, as one that copies from its peers does.
     pub start_takes: Duration,
     pub static_disks: bool,

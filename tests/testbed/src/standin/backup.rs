@@ -1,6 +1,7 @@
 //! BackupPolicies and Backups.
 
 use anyhow::Result;
+use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use serde_json::{Value, json};
 
 use super::cluster::Group;
@@ -29,11 +30,13 @@ pub async fn ensure_policy(sim: &Simulation, cluster: &Value, group: &Group<'_>)
 
 pub async fn reconcile(sim: &Simulation, backup: &Shared) -> Result<()> {
     match backup.phase() {
+        _ if backup.annotation(keys::SKIP_RECONCILIATION) == "true" => Ok(()),
         "" | "New" => {
             let status = begin(sim, backup).await?;
             let status = status.unwrap_or_else(|reason| json!({"phase": "Failed", "failureReason": reason}));
             sim.cache.set_status(Kind::Backup, backup, status).await.map(drop)
         }
+        _ if backup.label(keys::BACKUP_TYPE) == "Continuous" => archive(sim, backup).await,
         "Running" => follow(sim, backup).await,
         "Completed" => job::remove_all(sim, Kind::Job, backup).await,
         _ => Ok(()),
@@ -86,6 +89,18 @@ async fn follow(sim: &Simulation, backup: &Shared) -> Result<()> {
         () if phases.contains(&"Failed") => json!({"phase": "Failed", "failureReason": "the backup job failed"}),
         () if phases.contains(&"Running") => return Ok(()),
         () => json!({"phase": "Completed", "completionTimestamp": now()}),
+    };
+    sim.cache.set_status(Kind::Backup, backup, status).await.map(drop)
+}
+
+/// An archive with no pod to read from fails, and its retention then counts from its first log.
+async fn archive(sim: &Simulation, backup: &Shared) -> Result<()> {
+    let status = if targets(&backup["status"]).iter().all(|target| select_pod(sim, backup, target).is_some()) {
+        json!({"phase": "Running", "expiration": null})
+    } else {
+        let first_log: DateTime<Utc> = backup.text("/status/timeRange/start").parse()?;
+        let expiration = first_log + TimeDelta::days(engine::LOG_RETENTION_DAYS);
+        json!({"phase": "Failed", "expiration": expiration.to_rfc3339_opts(SecondsFormat::Secs, true)})
     };
     sim.cache.set_status(Kind::Backup, backup, status).await.map(drop)
 }

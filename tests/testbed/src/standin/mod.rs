@@ -16,6 +16,8 @@ mod staging;
 mod swap;
 mod workload;
 
+use std::sync::atomic::Ordering;
+
 use serde_json::{Value, json};
 
 use crate::api::cache::Shared;
@@ -53,17 +55,20 @@ pub async fn pass(sim: &Simulation) {
             sim.note(sim.cache.set_status(kind, object, status).await);
         }
     }
-    for cluster in living(sim, Kind::Cluster) {
-        sim.note(cluster::reconcile(sim, &cluster).await);
-    }
-    for cluster in living(sim, Kind::Cluster) {
-        sim.note(queue::prune(sim, &cluster).await);
-    }
     for backup in living(sim, Kind::Backup) {
         sim.note(backup::reconcile(sim, &backup).await);
     }
     for restore in living(sim, Kind::Restore) {
         sim.note(restore::reconcile(sim, &restore).await);
+    }
+    if sim.manager_is_down.load(Ordering::Relaxed) {
+        return;
+    }
+    for cluster in living(sim, Kind::Cluster) {
+        sim.note(cluster::reconcile(sim, &cluster).await);
+    }
+    for cluster in living(sim, Kind::Cluster) {
+        sim.note(queue::prune(sim, &cluster).await);
     }
     let mut requests = sim.cache.all(Kind::OpsRequest);
     requests.sort_by_key(|request| request.text("/metadata/creationTimestamp").to_owned());

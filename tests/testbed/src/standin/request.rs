@@ -32,6 +32,7 @@ pub async fn reconcile(sim: &Simulation, request: &Shared) -> Result<()> {
         ("Pending", Some(cluster)) => admit(sim, request, &cluster).await,
         ("Creating", Some(cluster)) => check_instances(sim, request, &cluster).await,
         (_, Some(_)) if is_rebuild(request) => rebuild::advance(sim, request).await,
+        _ if request["spec"]["type"] == "Switchover" => finish(sim, request, "Failed", "the action has failed").await,
         _ => Ok(()),
     }
 }
