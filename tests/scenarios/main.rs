@@ -1,7 +1,9 @@
 //! The daemon on a real control plane, against the stand-in operator or the real one.
 
 mod aborts;
+mod accounts;
 mod admission;
+mod archives;
 mod by_hand;
 mod copies;
 mod corruption;
@@ -10,8 +12,11 @@ mod fencing;
 mod fleet;
 mod hangs;
 mod holds;
+mod interruptions;
 mod layouts;
+mod leaving;
 mod maintenance;
+mod newest_rows;
 mod node_loss;
 mod on_call;
 mod placement;
@@ -21,6 +26,7 @@ mod recipes;
 mod rehearsal;
 mod replacements;
 mod retries;
+mod rows;
 mod scheduler;
 mod sources;
 mod stopped;

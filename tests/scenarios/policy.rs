@@ -23,6 +23,11 @@ impl Policy {
         Self(format!("{}---\n{}", by_log.join("---\n"), recipe.0))
     }
 
+    /// For stories that share a bed, so that none waits for another or takes its losses for an outage.
+    pub fn roomy_limits() -> Self {
+        Self::stock("limits").replace("maxConcurrent: Auto", "maxConcurrent: 10").replace("Down: 20%", "Down: 100%")
+    }
+
     /// A recipe for the testbed's engine, with these fields.
     pub fn recipe(fields: &str) -> Self {
         let head = format!("apiVersion: kbheal.io/v1alpha1\nkind: EngineRecipe\nmetadata: {{name: {ENGINE}}}");

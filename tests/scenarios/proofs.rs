@@ -78,9 +78,7 @@ async fn a_proof_that_hangs_delays_no_other_healing() {
     let daemon = world.run(&policies(&["shop"])).await;
     let (shop, blog) = (world.instance_on("shop", "node-1").await, world.instance_on("blog", "node-1").await);
     let listen_as = async |instance: &str| {
-        // The operator may replace the pod, and so its address, until its request has ended.
-        let is_rebuilt = |incident: &Value| incident["status"]["attempts"][0]["succeeded"] == true;
-        world.wait_for(Kind::Incident, &format!("{instance}.1"), "is rebuilt", is_rebuilt).await;
+        world.wait_until_rebuilt(instance).await;
         let pod = world.wait_for(Kind::Pod, instance, "is Ready", Object::is_ready).await;
         TcpListener::bind((pod.text("/status/podIP"), port.number)).await.unwrap()
     };
@@ -140,9 +138,12 @@ fn proven_by(definition: &str, sampled: u32) -> [Policy; 3] {
     [Policy::node_gone(), recipe, Policy::stock("limits").with(&format!("sampledComponents: {sampled}"))]
 }
 
+fn is_open_proof(request: &Value) -> bool {
+    request["spec"]["type"] == "Custom" && request.phase() == "Running"
+}
+
 async fn open_proof(world: &World) -> Value {
-    let is_open = |it: &Value| it["spec"]["type"] == "Custom" && it.phase() == "Running";
-    let asked = async || world.kbheal().requests().await.into_iter().find(is_open);
+    let asked = async || world.kbheal().requests().await.into_iter().find(is_open_proof);
     let request = eventually("kbheal asks", PATIENCE, asked).await;
     let parameters = json!([{"name": "INSTANCE", "value": "shop-db-1"}, {"name": "PEER", "value": "shop-db-0"}]);
     assert_eq!(request["spec"]["custom"]["components"], json!([{"componentName": "db", "parameters": parameters}]));
@@ -188,6 +189,22 @@ async fn a_custom_request_is_the_proof_where_a_password_is_needed() {
 
     answer("Succeed", "replication").await;
     wait_for_proof(&world, "Proven").await;
+
+    let bystander = world.volume_of("shop-db-2").await;
+    world.wait_for_copy(bystander.name(), "standing", "unknown").await;
+    world.set_policies(&proven_by("in-step", 1));
+    let says_yes = async {
+        loop {
+            for request in world.kbheal().requests().await.iter().filter(|it| is_open_proof(it)) {
+                end_proof(&world, request, "Succeed", "replication").await;
+            }
+            tokio::time::sleep(secs(1)).await;
+        }
+    };
+    tokio::select! {
+        _ = world.wait_for_copy(bystander.name(), "standing", "proven") => {}
+        _ = says_yes => {}
+    }
 }
 
 #[tokio::test]
@@ -214,13 +231,14 @@ async fn a_proof_waits_for_the_request_that_is_left_and_its_never_ends_the_attem
 }
 
 /// Answers every request to the pod's address with the body that the returned channel holds.
-async fn answer_as(world: &World, pod: &str, port: &Port, body: Value) -> watch::Sender<Value> {
+pub async fn answer_as(world: &World, pod: &str, port: &Port, body: Value) -> watch::Sender<Value> {
     let pod = world.wait_for(Kind::Pod, pod, "is Ready", Object::is_ready).await;
     let listener = TcpListener::bind((pod.text("/status/podIP"), port.number)).await.expect("the port is free");
     let (sender, body) = watch::channel(body);
     tokio::spawn(async move {
         let mut open = vec![];
         while let Ok((mut stream, _)) = listener.accept().await {
+            // A client refuses a reply that comes before its request.
             let _ = stream.read(&mut [0; 1024]).await;
             let body = body.borrow().to_string();
             let reply = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len());
@@ -248,7 +266,7 @@ async fn the_primary_is_asked_whether_its_engine_is_paused_and_where_it_stands()
 
     world.command(&["approve", INCIDENT, "--override", "UnsafeForEngine"]).await;
     let last = |incident: &Value| incident.items("/status/attempts").last().cloned().unwrap_or_default();
-    world.wait_for(Kind::Incident, INCIDENT, "is rebuilt", |it| last(it)["succeeded"] == true).await;
+    world.wait_until_rebuilt("shop-db-1").await;
     let _replica = answer_as(&world, "shop-db-1", &port, json!({"rows": 1})).await;
     world.wait_for(Kind::Incident, INCIDENT, "is behind", |it| last(it).text("/objection").contains("`passes`")).await;
     primary.send_replace(json!({"rows": 1}));
@@ -288,7 +306,7 @@ async fn the_real_operator_runs_the_shipped_proof_and_one_that_declares_no_peer(
                                      "exec": {"podInfoExtractorName": "any", "command": ["true"]}}]);
     world.apply_yaml(&format!("{shipped}\n---\n{own}")).await;
     let _daemon = lose_a_replica(&world, &proven_by("kbheal-mysql", 0)).await;
-    world.wait_for(Kind::Incident, INCIDENT, "is rebuilt", |it| it["status"]["attempts"][0]["succeeded"] == true).await;
+    world.wait_until_rebuilt("shop-db-1").await;
     world.set_jobs(JobKind::Restore, JobOutcome::Hold);
 
     eventually("the replica is stale", PATIENCE, async || {

@@ -162,17 +162,52 @@ impl World {
 
     /// With restore jobs on hold: waits until one is at work on its new volume, and returns its request.
     pub async fn wait_for_restore(&self) -> Value {
-        eventually("a restore has its volume", PATIENCE, async || {
-            let claim = self
-                .temporary_claims()
-                .await
-                .into_iter()
-                .find(|claim| claim.phase() == "Bound" && !claim.is_terminating())?;
-            let request =
-                self.find(Kind::OpsRequest, claim.annotation(&self.version().rebuild_from_annotation())).await;
-            request.filter(|request| request.phase() == "Running")
+        self.wait_for_restore_of("").await
+    }
+
+    /// For an instance whose name begins so.
+    pub async fn wait_for_restore_of(&self, instance: &str) -> Value {
+        eventually(&format!("a restore has its volume {instance}"), PATIENCE, async || {
+            let mut claims = self.temporary_claims().await;
+            claims.retain(|claim| claim.phase() == "Bound" && !claim.is_terminating());
+            let mark = self.version().rebuild_from_annotation();
+            self.list(Kind::OpsRequest).await.into_iter().find(|request| {
+                let has_volume = claims.iter().any(|claim| claim.annotation(&mark) == request.name());
+                has_volume && request.phase() == "Running" && request.text(INSTANCE).starts_with(instance)
+            })
         })
         .await
+    }
+
+    /// The operator may replace the pod, and so its address, until its request has ended.
+    pub async fn wait_until_rebuilt(&self, instance: &str) {
+        let is_rebuilt = |it: &Value| it.items("/status/attempts").last().is_some_and(|it| it["succeeded"] == true);
+        self.wait_for(Kind::Incident, &format!("{instance}.1"), "is rebuilt", is_rebuilt).await;
+    }
+
+    /// Waits until `kbheal copies` has these words in a field of the volume or backup, and returns its entry.
+    pub async fn wait_for_copy(&self, name: &str, field: &str, words: &str) -> Value {
+        // A replica counts as stale only after three answers, which are a minute apart.
+        eventually(&format!("the {field} of {name} is {words:?}"), 2 * PATIENCE, async || {
+            let listed = self.command(&["copies", "-o", "json"]).await.json();
+            let copy = listed.items("/copies").iter().find(|copy| copy["name"] == name).cloned().unwrap_or_default();
+            if copy[field].text("").contains(words) {
+                return Ok(copy);
+            }
+            // Each look reads the whole fleet.
+            tokio::time::sleep(secs(3)).await;
+            Err(copy.to_string())
+        })
+        .await
+    }
+
+    /// The old volume stays on Retain, and `kbheal copies` gives this reason.
+    pub async fn expect_kept(&self, old: &Value, why: &str) {
+        stays(&format!("{} is kept", old.name()), A_WHILE, async || {
+            self.find(Kind::PersistentVolume, old.name()).await.is_some_and(|it| it.text(RECLAIM_POLICY) == "Retain")
+        })
+        .await;
+        assert_eq!(self.wait_for_copy(old.name(), "note", why).await["kind"], "kept");
     }
 
     pub async fn wait_until_gone(&self, kind: Kind, name: &str) {
