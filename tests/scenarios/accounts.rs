@@ -22,13 +22,18 @@ async fn healing_goes_on_while_accounts_are_refused_and_waits_while_their_kind_i
     })
     .await;
     daemon.expect_metrics(&["kbheal_stuck 2"]).await;
+    let primary = world.wait_for_copy(world.volume_of("blog-db-0").await.name(), "note", "No daemon has stored").await;
+    assert_eq!(primary["standing"], "unknown");
+    let doctor = world.kbheal().command(&["doctor", "--lease-namespace", "kbheal", "--as", &Kbheal::user()]).await;
+    assert!(doctor.code == Some(1) && doctor.stdout.contains("no CopyAccount can be created"), "{doctor:?}");
 
     // What was known of the rows is gone with the kind, so nothing is rebuilt until that is back.
     world.delete(Kind::CustomResourceDefinition, CRD).await;
     eventually("the daemon is not ready", PATIENCE, async || !daemon.is_ready().await).await;
     world.delete_node_of("blog-db-1").await;
     let why = world.expect_held("blog-db-1.1", &["StaleView"]).await;
-    assert!(why.contains("CopyAccount"), "{why}");
+    assert!(why.contains("CopyAccount") && why.contains("CRD is installed"), "{why}");
+    world.refused(&["copies"], "CRDs are not installed").await;
     let second = world.kbheal().replica("second").spawn().outcome().await;
     assert!(second.code == Some(1) && second.stderr.contains("CRDs are not installed"), "{second:?}");
     Kbheal::install(&world, KBHEAL).await;

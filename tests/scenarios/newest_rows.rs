@@ -139,7 +139,7 @@ async fn a_person_accepts_the_stale_primary(world: &World, rows: &Rows<'_>, daem
 
 async fn a_tenant_cannot_release_the_kept_volume(world: &World, old: &Value) {
     const WHY: &str = "nothing showed that its successor had its rows";
-    world.refused(&["copies", "release", old.name(), "-n", "default", "--as", "team"], "missing permission").await;
+    world.refused(&["copies", "release", old.name(), "-n", "default", "--as", "team"], "list copyaccounts").await;
     let (team, order) = (world.api_as("team"), json!({"number": 9, "by": "team", "subject": old.uid()}));
     let refusal = team.patch(Kind::CopyAccount, "default.shop-db", json!({"spec": {"orders": [order]}})).await;
     assert_eq!(refusal.unwrap_err().downcast_ref::<Refusal>().map(|it| it.code), Some(403));
