@@ -61,7 +61,7 @@ impl Fleet {
     }
 
     /// The same objects, under the names that the stock recipe of PostgreSQL matches.
-    pub fn as_postgresql(mut self) -> Self {
+    pub fn of_postgresql(mut self) -> Self {
         for text in self.shared.iter_mut().chain(self.cluster.iter_mut().map(|(_, text)| text)) {
             *text = text.replace("mysql-8.0-1.0.3", "postgresql-15-1.0.3");
         }

@@ -84,6 +84,18 @@ impl<'a> Archived<'a> {
         stays("the pin holds", A_WHILE, async || is_pinned(&self.world.get(Kind::Backup, &self.archive).await)).await;
     }
 
+    /// Only the real operator makes a StatefulSet for them.
+    async fn expect_archivers(&self, count: &str) {
+        let own = format!("dataprotection.kubeblocks.io/backup-name={}", self.archive);
+        let ask = ["get", "statefulsets", "--selector", &own, "--output", "jsonpath={.items[*].spec.replicas}"];
+        let expected = if self.world.has_real_operator() { count } else { "" };
+        eventually(&format!("{count} archivers run"), PATIENCE, async || self.world.kubectl(&ask).await == expected)
+            .await;
+        let stopped =
+            self.world.get(Kind::Backup, &self.archive).await.annotation("kbheal.io/archiver-stopped") == "true";
+        assert_eq!(stopped, count == "0");
+    }
+
     async fn expect_handed_back(&self) {
         let runs = |it: &Value| it.annotation(PIN).is_empty() && it.phase() == "Running";
         assert_eq!(self.world.wait_for(Kind::Backup, &self.archive, "runs", runs).await.text(EXPIRATION), "");
@@ -138,11 +150,13 @@ async fn after_a_restore_the_pin_stays_until_a_person_releases_it(blog: &Archive
     world.command(&["approve", "blog-db-0.1"]).await;
     assert_eq!(world.expect_healed_once(daemon, &blog.instance).await.text(BACKUP), blog.base);
     blog.expect_pinned().await;
+    blog.expect_archivers("0").await;
     daemon.expect_metrics(&["kbheal_archives_stopped 1"]).await;
     assert_eq!(world.wait_for_copy(&blog.archive, "note", "It is pinned").await["kind"], "archive");
 
     world.command(&["copies", "release", &blog.archive]).await;
     blog.expect_handed_back().await;
+    blog.expect_archivers("1").await;
     daemon.wait_for_message("ArchiveReleased", "admin has given up the rows in the log archive").await;
 
     world.power_on(&blog.node).await;

@@ -117,7 +117,8 @@ async fn a_node_with_the_only_volume_of_a_stopped_cluster_is_not_empty(world: &W
     let why = expect_not_empty(world, &node).await;
     assert!(why.contains(&format!("its volume {} stays", volume.name())), "{why}");
     let policies = world.kbheal().policy_dir();
-    let drill = ["drill", "--node", &node, "--fail-on-unhealable", "--policies", policies.to_str().unwrap()];
+    let drill =
+        ["drill", "--node", &node, "--fail-on-unhealable", "--policies", policies.to_str().expect("a path in UTF-8")];
     let drill = world.kbheal().command(&drill).await;
     assert!(drill.code == Some(1) && drill.stdout.contains("attic-db-0"), "{drill:?}");
 

@@ -142,13 +142,13 @@ async fn a_tenant_cannot_release_the_kept_volume(world: &World, old: &Value) {
     world.refused(&["copies", "release", old.name(), "-n", "default", "--as", "team"], "list copyaccounts").await;
     let (team, order) = (world.api_as("team"), json!({"number": 9, "by": "team", "subject": old.uid()}));
     let refusal = team.patch(Kind::CopyAccount, "default.shop-db", json!({"spec": {"orders": [order]}})).await;
-    assert_eq!(refusal.unwrap_err().downcast_ref::<Refusal>().map(|it| it.code), Some(403));
+    assert_eq!(refusal.expect_err("a tenant is refused").downcast_ref::<Refusal>().map(|it| it.code), Some(403));
 
     run_out_the_timer(world, "shop-db-0.1").await;
     world.expect_kept(old, WHY).await;
-    team.patch(Kind::Incident, "shop-db-0.1", json!({"status": {"releaseAt": null}})).await.unwrap();
+    team.patch(Kind::Incident, "shop-db-0.1", json!({"status": {"releaseAt": null}})).await.expect("a tenant may");
     world.expect_kept(old, WHY).await;
-    team.delete(Kind::Incident, "shop-db-0.1", json!({})).await.unwrap();
+    team.delete(Kind::Incident, "shop-db-0.1", json!({})).await.expect("a tenant may");
     world.expect_kept(old, WHY).await;
 }
 

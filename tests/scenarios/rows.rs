@@ -18,7 +18,7 @@ pub struct Rows<'a> {
 impl<'a> Rows<'a> {
     /// Every instance that exists starts with one row.
     pub async fn start(world: &'a World) -> Self {
-        let rows = Self { world, port: Port::reserve().unwrap(), replies: RefCell::default() };
+        let rows = Self { world, port: Port::reserve().expect("a free port"), replies: RefCell::default() };
         for pod in world.list(Kind::Pod).await.iter().filter(|pod| pod.is_instance()) {
             rows.set(pod.name(), 1).await;
         }

@@ -127,6 +127,7 @@ impl Effect {
             Self::Write(Write::ReturnVolume { .. }) => "give a volume its reclaim policy back",
             Self::Write(Write::NoteMachine { .. }) => "annotate a volume",
             Self::Write(Write::PinBackup { .. }) => "keep a backup from expiring",
+            Self::Write(Write::StopArchivers { .. }) => "stop the archiver of a pinned log archive",
             Self::Write(Write::UnpinBackup { .. }) => "hand a backup back to the operator",
             Self::Write(Write::CreateBackup(_)) => "create the Backup",
             Self::Write(Write::CreateRequest(_)) => "create the OpsRequest",

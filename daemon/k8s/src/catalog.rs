@@ -23,6 +23,7 @@ pub(crate) struct Resource {
 }
 
 pub(crate) const RESTORES: Resource = Resource { group: DATA_PROTECTION, version: "v1alpha1", plural: "restores" };
+pub(crate) const STATEFUL_SETS: Resource = Resource { group: "apps", version: "v1", plural: "statefulsets" };
 pub(crate) const LEASES: Resource = Resource { group: "coordination.k8s.io", version: "v1", plural: "leases" };
 pub(crate) const CONFIG_MAPS: Resource = Resource { group: "", version: "v1", plural: "configmaps" };
 pub(crate) const NETWORK_POLICIES: Resource =

@@ -11,8 +11,10 @@ use serde_json::{Value, json};
 
 use crate::{
     Api, Result,
-    catalog::RESTORES,
-    decode::{self, KEPT_BY_ANNOTATION, ORIGINAL_POLICY_ANNOTATION, PINNED_ANNOTATION, SEEN_ON_ANNOTATION},
+    catalog::{RESTORES, STATEFUL_SETS},
+    decode::{
+        self, KEPT_BY_ANNOTATION, ORIGINAL_POLICY_ANNOTATION, PINNED_ANNOTATION, SEEN_ON_ANNOTATION, STOPPED_ANNOTATION,
+    },
     error::Tolerate,
     fence::Fence,
     job, live,
@@ -38,12 +40,13 @@ impl Writer<'_> {
             }
             // The operator would set the expiration again, so it is told to keep away first, and to come back last.
             Write::PinBackup { backup, uid } => {
-                self.mark_backup(backup, uid, Some("true")).await?;
+                self.annotate_backup(backup, uid, json!({PINNED_ANNOTATION: "true"})).await?;
                 self.set_expiration(backup, uid, None).await
             }
+            Write::StopArchivers { backup, uid, archivers } => self.stop_archivers(backup, uid, archivers).await,
             Write::UnpinBackup { backup, uid, expires } => {
                 self.set_expiration(backup, uid, *expires).await?;
-                self.mark_backup(backup, uid, None).await
+                self.annotate_backup(backup, uid, json!({PINNED_ANNOTATION: null, STOPPED_ANNOTATION: null})).await
             }
             Write::CreateBackup(manifest) => self.create(Kind::Backup, manifest).await,
             Write::CreateRequest(manifest) => self.create(Kind::OpsRequest, manifest).await,
@@ -115,9 +118,19 @@ impl Writer<'_> {
         self.take_in(kind, key, answer.tolerate(404).tolerate(409)?.flatten()).await
     }
 
-    async fn mark_backup(&mut self, backup: &Key, uid: &str, value: Option<&str>) -> Result<()> {
-        self.patch(Kind::Backup, backup, &json!({"metadata": {"uid": uid, "annotations": {PINNED_ANNOTATION: value}}}))
-            .await
+    async fn annotate_backup(&mut self, backup: &Key, uid: &str, annotations: Value) -> Result<()> {
+        self.patch(Kind::Backup, backup, &json!({"metadata": {"uid": uid, "annotations": annotations}})).await
+    }
+
+    async fn stop_archivers(&mut self, backup: &Key, uid: &str, archivers: &[Text]) -> Result<()> {
+        let (sets, to_zero) = (STATEFUL_SETS.within(&backup.namespace), Patch::Merge(json!({"spec": {"replicas": 0}})));
+        for name in archivers {
+            self.api
+                .call(sets.patch_subresource("scale", name, &PatchParams::default(), &to_zero))
+                .await
+                .tolerate(404)?;
+        }
+        self.annotate_backup(backup, uid, json!({STOPPED_ANNOTATION: "true"})).await
     }
 
     async fn set_expiration(&mut self, backup: &Key, uid: &str, expires: Option<Time>) -> Result<()> {

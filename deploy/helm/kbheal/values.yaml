@@ -3,7 +3,7 @@ observeOnly: true
 
 # What kbheal may do beyond watching and keeping its records.
 rights:
-  # Request a rebuild, keep the old volume, and clear up after an abort.
+  # Request a rebuild, keep the old volume and the log archive, and clear up after an abort.
   rebuild: false
   # Take a backup, for the source NewBackup.
   newBackup: false

@@ -25,7 +25,7 @@ spec: {componentDefs: ['postgresql*'], from: [{source: Replica}]}
 ";
 
 pub async fn measure() -> anyhow::Result<()> {
-    let fleet = Fleet::new(1000, 3000)?.as_postgresql();
+    let fleet = Fleet::new(1000, 3000)?.of_postgresql();
     let bed = Bed::builder().bare().version(Version::V1_0).start().await;
     let kbheal = Kbheal::install(&bed, KBHEAL).await;
     load::load(&bed, &fleet).await?;

@@ -21,11 +21,9 @@ const RESTART_TAKES: Duration = Duration::minutes(5);
 impl Bookkeeper<'_> {
     pub(super) fn tend_pin(&mut self) {
         let Some(mut pin) = self.account.pin.take() else { return self.begin_pin() };
-        let backup = |known: &PinnedBackup| {
-            self.context.snapshot.get::<Backup>(&self.spec.namespace, &known.name).filter(|it| it.uid == known.uid)
-        };
+        let backup = |known: &PinnedBackup| known.find(&self.context.snapshot, &self.spec.namespace);
         pin.backups.retain(|known| backup(known).is_some_and(|it| !pin.is_over || it.is_pinned));
-        let leader = self.account.leader().filter(|leader| leader.place == Place::Up);
+        let leader = self.account.leader().filter(|leader| leader.place == Place::Up && self.can_feed_an_archive());
         let has_archive = pin.backups.iter().any(|backup| backup.is_archive);
         let has_the_rows = |leader: &Copy| !pin.is_overtaken || leader.volumes.iter().any(|it| it.name == pin.volume);
         if !pin.is_over && leader.is_some_and(|leader| !has_archive || has_the_rows(leader)) {
@@ -40,18 +38,22 @@ impl Bookkeeper<'_> {
         self.account.pin = (!pin.backups.is_empty()).then_some(pin);
     }
 
+    /// The operator picks the archive's source by its role.
+    fn can_feed_an_archive(&self) -> bool {
+        self.group.is_some_and(|group| group.instances.iter().any(|it| it.is_up() && !group.lacks_role(it)))
+    }
+
     fn begin_pin(&mut self) {
-        let Some(group) = self.group.filter(|group| !group.instances.iter().any(|it| it.is_up())) else { return };
+        let Some(group) = self.group.filter(|_| !self.can_feed_an_archive()) else { return };
         let mut present = self.account.copies.iter().filter(|copy| copy.place != Place::Left);
         let Some(lost) = self.account.leader().or_else(|| present.next()).cloned() else { return };
         if lost.is_given_up || group.cluster.deleting {
             return;
         }
-        let is_stopped = group.instances.is_empty() || group.component.stopped;
-        if !self.is_lost(&lost) && (is_stopped || !self.has_come(RESTART_TAKES.after(lost.since))) {
+        let backups = self.backups_to_pin(group);
+        if !self.is_about_to_expire(&backups) && !self.is_down_for_good(group, &lost) {
             return;
         }
-        let backups = self.backups_to_pin(group);
         if let Some(archive) = backups.iter().find(|backup| backup.is_archive) {
             let outcome = match self.context.may_write_volumes() {
                 true => format!(
@@ -66,6 +68,18 @@ impl Bookkeeper<'_> {
         }
         let volume = lost.volumes.first().map(|volume| volume.name.clone()).unwrap_or_default();
         self.account.pin = (!backups.is_empty()).then(|| Box::new(Pin { volume, backups, ..Pin::default() }));
+    }
+
+    /// Even a plain restart can fail an archive. The operator has then stopped it, so that a pin stops nothing.
+    fn is_about_to_expire(&self, backups: &[PinnedBackup]) -> bool {
+        let mut backups = backups.iter().filter_map(|known| known.find(&self.context.snapshot, &self.spec.namespace));
+        backups.any(|it| it.phase == "Failed" && it.expires.is_some_and(|time| time <= RESTART_TAKES.after(self.now)))
+    }
+
+    fn is_down_for_good(&mut self, group: &ReplicaGroup, copy: &Copy) -> bool {
+        let is_stopped = group.instances.is_empty() || group.component.stopped;
+        let is_any_up = group.instances.iter().any(|it| it.is_up());
+        !is_any_up && (self.is_lost(copy) || (!is_stopped && self.has_come(RESTART_TAKES.after(copy.since))))
     }
 
     fn is_lost(&self, copy: &Copy) -> bool {

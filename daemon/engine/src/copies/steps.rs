@@ -1,7 +1,7 @@
 //! The writes that an account calls for. Each follows only once the account that calls for it is stored.
 
 use kbheal_model::{
-    Backup, Key, Kind, PersistentVolume,
+    Key, Kind, PersistentVolume,
     account::{Account, CopyAccount, Place, Spec},
     effect::Write,
     incident::Incident,
@@ -50,14 +50,15 @@ fn next_write(context: &Context, set: &Key, spec: &Spec) -> Option<Effect> {
     if let Some(CopyAccount { key, uid, .. }) = stored.filter(|_| is_spent) {
         return Some(Effect::DeleteRecord { kind: Kind::CopyAccount, key: key.clone(), uid: uid.clone() });
     }
-    let write = pin_or_unpin(context, set, account).or_else(|| release(context, set, account));
+    // The order keeps a write that is refused from standing in the way of one that matters more.
+    let write = [pin_or_unpin, stop_archivers, release].into_iter().find_map(|next| next(context, set, account));
     write.filter(|_| !context.is_observing_only()).map(Effect::Write)
 }
 
 fn pin_or_unpin(context: &Context, set: &Key, account: &Account) -> Option<Write> {
     let pin = account.pin.as_ref()?;
     pin.backups.iter().find_map(|known| {
-        let backup = context.snapshot.get::<Backup>(&set.namespace, &known.name).filter(|it| it.uid == known.uid)?;
+        let backup = known.find(&context.snapshot, &set.namespace)?;
         let (key, uid) = (backup.key.clone(), backup.uid.clone());
         // The operator would never finish the deletion of a backup that is pinned.
         if pin.is_over || backup.deleting {
@@ -65,6 +66,14 @@ fn pin_or_unpin(context: &Context, set: &Key, account: &Account) -> Option<Write
         }
         (!backup.is_safe_from_expiry() && context.may_write_volumes()).then_some(Write::PinBackup { backup: key, uid })
     })
+}
+
+/// The pin keeps the operator from stopping them, and a restored database would fork the archive's timeline.
+fn stop_archivers(context: &Context, set: &Key, account: &Account) -> Option<Write> {
+    let pin = account.pin.as_ref().filter(|pin| !pin.is_over && context.may_write_volumes())?;
+    let mut pinned = pin.backups.iter().filter_map(|known| known.find(&context.snapshot, &set.namespace));
+    let archive = pinned.find(|it| it.is_archive() && it.is_pinned && !it.is_stopped)?;
+    Some(Write::StopArchivers { backup: archive.key.clone(), uid: archive.uid.clone(), archivers: archive.archivers() })
 }
 
 /// Only a volume that kbheal has set to `Retain` has a reclaim policy to get back.

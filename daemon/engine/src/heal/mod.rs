@@ -242,6 +242,7 @@ fn leads_to_request(effect: &Effect) -> bool {
         Write::ReturnVolume { .. }
         | Write::NoteMachine { .. }
         | Write::PinBackup { .. }
+        | Write::StopArchivers { .. }
         | Write::UnpinBackup { .. }
         | Write::ExpireRequest { .. }
         | Write::DeleteRequest { .. }

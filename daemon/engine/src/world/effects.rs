@@ -170,8 +170,14 @@ impl World {
                 self.api.edit(&backup.name, |it: &mut Backup| (it.is_pinned, it.expires) = (true, None));
                 (Kind::Backup, backup)
             }
+            Write::StopArchivers { backup, .. } => {
+                self.api.edit(&backup.name, |it: &mut Backup| it.is_stopped = true);
+                (Kind::Backup, backup)
+            }
             Write::UnpinBackup { backup, expires, .. } => {
-                self.api.edit(&backup.name, |it: &mut Backup| (it.is_pinned, it.expires) = (false, expires));
+                self.api.edit(&backup.name, |it: &mut Backup| {
+                    (it.is_pinned, it.is_stopped, it.expires) = (false, false, expires);
+                });
                 (Kind::Backup, backup)
             }
             Write::CreateBackup(manifest) => (Kind::Backup, self.accept_backup(&manifest)),

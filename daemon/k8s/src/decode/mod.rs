@@ -12,7 +12,7 @@ mod workload;
 use std::collections::BTreeMap;
 
 pub(crate) use action::JOB_SET_ANNOTATION;
-pub(crate) use backup::PINNED_ANNOTATION;
+pub(crate) use backup::{PINNED_ANNOTATION, STOPPED_ANNOTATION};
 use kbheal_model::{
     CLUSTER_LABEL, COMPONENT_LABEL, Custom, Key, Kind, Labels, Object, PAUSED_ANNOTATION, Text, Unreadable,
     directive::Directive,

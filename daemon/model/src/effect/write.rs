@@ -35,6 +35,12 @@ pub enum Write {
         backup: Key,
         uid: Text,
     },
+    /// Scale these StatefulSets of a pinned archive to zero. The operator starts them again once the pin is gone.
+    StopArchivers {
+        backup: Key,
+        uid: Text,
+        archivers: Vec<Text>,
+    },
     UnpinBackup {
         backup: Key,
         uid: Text,

@@ -3,6 +3,8 @@ use crate::{Key, Labels, Text, time::Time};
 pub const BACKUP_NAME_LABEL: &str = "dataprotection.kubeblocks.io/backup-name";
 
 /// Whose data a backup or a backup policy covers.
+const LONGEST_ARCHIVER_NAME: usize = 52;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Coverage {
     pub cluster: Text,
@@ -41,6 +43,8 @@ pub struct Backup {
     pub deleting: bool,
     /// The operator has been told to leave it alone.
     pub is_pinned: bool,
+    /// kbheal has scaled the archive's workload to zero.
+    pub is_stopped: bool,
     /// Of the engine, when it was taken. Empty if that is not known.
     pub service_version: Text,
     /// A few addons report zero for a sound backup.
@@ -80,6 +84,16 @@ impl Backup {
     /// A continuous backup of the database's log.
     pub fn is_archive(&self) -> bool {
         self.backup_type == "Continuous"
+    }
+
+    /// The StatefulSets that feed an archive, as the operator names them.
+    pub fn archivers(&self) -> Vec<Text> {
+        let of_target = |target: &Text| {
+            let prefix = if target.is_empty() { String::new() } else { format!("dp-backup-{target}-") };
+            let name = String::from_iter(prefix.chars().chain(self.key.name.chars()).take(LONGEST_ARCHIVER_NAME));
+            Text::from(name.strip_suffix('-').unwrap_or(&name))
+        };
+        self.coverage.targets.iter().map(of_target).collect()
     }
 
     /// The collector goes by the expiration alone, which the operator sets again unless it leaves the backup alone.

@@ -97,6 +97,10 @@
 - apiGroups: [dataprotection.kubeblocks.io]
   resources: [backups, backups/status]
   verbs: [patch]
+{{- /* To stop its archiver, so that a restored database cannot write into it. */}}
+- apiGroups: [apps]
+  resources: [statefulsets/scale]
+  verbs: [patch]
 {{- end }}
 {{- if .Values.rights.newBackup }}
 - apiGroups: [dataprotection.kubeblocks.io]

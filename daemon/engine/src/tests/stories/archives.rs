@@ -1,6 +1,6 @@
 //! The log archive of a last copy, which the operator deletes within the hour once no pod feeds it.
 
-use kbheal_model::effect::Write;
+use kbheal_model::time::Duration;
 
 use super::*;
 
@@ -43,7 +43,7 @@ fn it_is_pinned_with_its_base_before_anyone_approves_and_resumes_with_the_old_vo
 }
 
 #[test]
-fn a_plain_restart_or_the_loss_of_one_of_two_pins_nothing() {
+fn a_plain_restart_or_the_loss_of_one_of_two_does_not_stop_archiving() {
     let mut alone = with_archive();
     alone.restart_pod(DB0);
     let mut pair = World::shipped(Engine::PostgreSql, TWO);
@@ -51,7 +51,22 @@ fn a_plain_restart_or_the_loss_of_one_of_two_pins_nothing() {
     pair.delete_node("n1");
     for mut world in [alone, pair] {
         world.pass("20m");
-        assert!(is_archiving(&world) && !world.writes.iter().any(|write| matches!(write, Write::PinBackup { .. })));
+        assert!(is_archiving(&world) && pinned(&world).is_empty());
+    }
+}
+
+#[test]
+fn a_short_outage_pins_only_an_archive_that_is_about_to_expire() {
+    for (expires_in, expected) in [(1, vec!["db-b1", "db-log"]), (600, vec![])] {
+        let mut world = with_archive();
+        let expires = Some(Duration::minutes(expires_in).after(world.now));
+        world.troubles.misconfigured.push(DB0.into());
+        world.api.edit("db-log", |archive: &mut Backup| (archive.phase, archive.expires) = ("Failed".into(), expires));
+        world.pass("2m");
+        assert_eq!(pinned(&world), expected);
+        world.troubles.misconfigured.clear();
+        world.pass("2m");
+        assert!(is_archiving(&world) && pinned(&world).is_empty(), "{}", world.records());
     }
 }
 
@@ -64,6 +79,7 @@ fn after_a_restore_it_stays_until_a_person_releases_it() {
     world.assert_heals(DB0);
     pass_four_days(&mut world);
     assert_eq!(pinned(&world), ["db-b1", "db-log"]);
+    assert!(world.api.get::<Backup>("db-log").unwrap().is_stopped);
     assert_eq!(report::copy_counts(world.context()).archives_stopped, 1);
     assert!(world.give_up("db-log"));
     world.pass("1m");
