@@ -8,6 +8,8 @@ use super::{Instance, NAMESPACE, OrFail, PATIENCE, Stage, client::Rows, kbheal, 
 use crate::cluster::{FILES, Machine};
 use crate::command::{command, output_of};
 
+const POSTGRESQL_IMAGE: &str = "lab.invalid/apecloud/spilo:lab";
+
 impl Stage {
     /// The primary must lack some acknowledged rows. From now on, the scene demands those of the old volumes alone.
     pub async fn set_aside_what_is_missing_on(&self, primary: &Instance) -> Rows {
@@ -94,7 +96,7 @@ fn is_retained(volume: &Value) -> bool {
 /// A pod reads it from the machine's disk, so the machine may be off.
 fn read(volume: &Value) -> Result<Rows> {
     let node = volume.text("/spec/nodeAffinity/required/nodeSelectorTerms/0/matchExpressions/0/values/0");
-    let container = json!({"name": "reader", "image": "lab.invalid/apecloud/spilo:lab",
+    let container = json!({"name": "reader", "image": POSTGRESQL_IMAGE,
         "command": ["sh", "-c", std::fs::read_to_string(format!("{FILES}/read-volume.sh"))?],
         "volumeMounts": [{"name": "old", "mountPath": "/volume", "readOnly": true}]});
     let folder = Machine::named(node)?.file(volume.text("/spec/local/path"));
@@ -102,7 +104,9 @@ fn read(volume: &Value) -> Result<Rows> {
         "volumes": [{"name": "old", "hostPath": {"path": folder, "type": "Directory"}}]}});
     let kubectl = |args: &str| command(&format!("kubectl --namespace {NAMESPACE} {args}"));
     let name = volume.name();
-    output_of(kubectl(&format!("run {name} --image=- --restart=Never --overrides")).arg(pod.to_string()))?;
+    output_of(
+        kubectl(&format!("run {name} --image={POSTGRESQL_IMAGE} --restart=Never --overrides")).arg(pod.to_string()),
+    )?;
     output_of(&mut kubectl(&format!("wait pod/{name} --for=jsonpath={{.status.phase}}=Succeeded --timeout=5m")))?;
     output_of(&mut kubectl(&format!("logs {name}")))?.lines().map(|line| Ok(line.parse()?)).collect()
 }
