@@ -25,6 +25,24 @@ fn a_released_snapshot_opens_with_the_rebuild_that_was_under_way() {
     }
 }
 
+/// Commit 16ee315 wrote these two files.
+#[test]
+fn a_released_snapshot_and_audit_log_open_with_a_healed_incident_a_rebuild_and_a_pause() {
+    let snapshot = "tests/commands/released/healed-and-mid-rebuild.json";
+    let outcome = kbheal(&["plan", "--from", snapshot, "--policies", "policies", "-o", "json"]);
+    assert_eq!((outcome.code, outcome.stderr.as_str()), (Some(0), ""));
+    let decisions = outcome.json()["decisions"].take();
+    assert_eq!(json!([decisions[0]["verdict"], decisions[1]]), json!(["Rebuilding", null]));
+    assert_eq!(decisions[0]["summary"], "from backup shop-nightly on node node-4");
+    let drill = kbheal(&["drill", "--from", snapshot, "--policies", "policies", "--node", "node-0"]);
+    assert!(drill.stdout.contains("Paused"), "{drill:?}");
+
+    let log = "tests/commands/released/audit-with-a-pause.jsonl";
+    assert_eq!(kbheal(&["audit", "verify", log]).code, Some(0));
+    let replayed = kbheal(&["audit", "replay", log, "-o", "json"]).json()["summary"].take();
+    assert_eq!(replayed, json!({"same": 4, "different": 0, "unknown": 0}));
+}
+
 /// Timers and approvals hang on a policy's hash.
 #[test]
 fn the_hashes_of_released_policies_never_change() {
