@@ -21,6 +21,15 @@ impl<K: Ord> Agenda<K> {
         self.later.insert((time, subject));
     }
 
+    /// Only a leader works an agenda off, so a standby must not keep every name that there has ever been.
+    pub fn notice(&mut self, subject: K, is_known: bool) {
+        if is_known {
+            self.due.insert(subject);
+        } else {
+            self.due.remove(&subject);
+        }
+    }
+
     /// Makes due whatever was put off until now.
     pub fn catch_up(&mut self, now: Time) {
         while let Some(subject) = self.take_next(now) {

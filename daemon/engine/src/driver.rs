@@ -14,7 +14,7 @@ use kbheal_model::{
 use kbheal_policy::recipe::{ProofAnswer, ProofCall};
 
 use crate::{
-    Answer, Context, Effect, Failure, Owner, Step, Warning, heal::Healer, live_view, pacing::Pacing,
+    Answer, Context, Effect, Failure, Owner, Step, controller::Controller, controllers, live_view, pacing::Pacing,
     post_provision::Provisioner,
 };
 
@@ -29,7 +29,8 @@ const SLOW: Duration = Duration::seconds(1);
 #[derive(Debug)]
 pub struct Driver {
     pub context: Context,
-    healer: Healer,
+    controllers: Vec<Box<dyn Controller>>,
+    /// postProvision has a share of each turn to itself, so that failing actions and rebuilds cannot starve each other.
     pub(crate) provisioner: Provisioner,
     pacing: Pacing,
     turn: Turn,
@@ -54,7 +55,7 @@ impl Driver {
         Self {
             pacing: Pacing::new(context.options.most_steps_in_a_burst),
             context,
-            healer: Healer::default(),
+            controllers: controllers::all(),
             provisioner: Provisioner::default(),
             turn: Turn::Over,
             batch: VecDeque::new(),
@@ -89,6 +90,7 @@ impl Driver {
     pub fn clock_was_set(&mut self, by: chrono::TimeDelta) {
         self.context.clock_was_set(by);
         (self.pacing, self.unconfirmed) = (Pacing::new(self.context.options.most_steps_in_a_burst), None);
+        self.controllers.iter_mut().for_each(|controller| controller.clock_was_set());
         self.batch.clear();
     }
 
@@ -128,12 +130,19 @@ impl Driver {
 
     /// Takes in how a step went. Returns a failure after which the step is tried again, for the log.
     pub fn complete(&mut self, step: &Step, result: Result<Answer, Failure>, now: Time) -> Option<Failure> {
-        self.context.fences.take_in(&step.effect, &result, now);
-        self.context.outage.is_told |= matches!(step.effect, Effect::Warn(Warning::MassOutage, _));
-        let failure = match &step.owner {
-            Owner::Instance(id) => self.healer.take_in(&mut self.context, id, &step.effect, result, now),
-            Owner::Action { record, .. } => self.provisioner.take_in(&self.context, record, &step.effect, result, now),
-            Owner::Account { .. } | Owner::Fleet(_) => result.err(),
+        let mut is_dealt_with = false;
+        for controller in &mut self.controllers {
+            is_dealt_with |= controller.take_in(&mut self.context, step, &result, now);
+        }
+        let failure = match (&step.owner, result) {
+            (Owner::Action { record, .. }, result) => {
+                self.provisioner.take_in(&self.context, record, &step.effect, result, now)
+            }
+            (Owner::Instance(id), Ok(Answer::Reading(reading))) => {
+                self.context.take_in(id, reading, now);
+                None
+            }
+            (_, result) => result.err().filter(|_| !is_dealt_with),
         };
         let began = self.handed_out.unwrap_or(now);
         self.pacing.spend(&step.owner, now - began);
@@ -160,27 +169,21 @@ impl Driver {
     }
 
     fn take_in_changes(&mut self, is_leader: bool, now: Time) {
-        self.context.keep_accounts(is_leader);
+        self.context.accounts.lead(&mut self.context.snapshot, is_leader);
         for set in self.context.evaluate(now) {
-            // Only a leader works these off, so a standby must not keep every name that there has ever been.
-            let is_known = self.context.knows(&set);
-            for agenda in [&mut self.healer.cleanups, &mut self.provisioner.agenda] {
-                if is_known {
-                    agenda.due.insert(set.clone())
-                } else {
-                    agenda.due.remove(&set)
-                };
-            }
+            self.controllers.iter_mut().for_each(|controller| controller.notice(&self.context, &set));
+            self.provisioner.agenda.notice(set.clone(), self.context.knows(&set));
         }
     }
 
     pub fn next_look(&self, now: Time) -> Option<Time> {
-        self.healer.next_look(&self.context, now).into_iter().chain(self.provisioner.agenda.next_look()).min()
+        let looks = self.controllers.iter().filter_map(|controller| controller.next_look(&self.context, now));
+        looks.chain(self.provisioner.agenda.next_look()).min()
     }
 
     /// Returns whether a turn is due before the next look.
     pub fn proof_answered(&mut self, call: &ProofCall, answer: ProofAnswer, received_at: Time) -> bool {
-        self.context.proof_answered(call, answer, received_at)
+        self.context.proofs.answered(&mut self.context.snapshot, call, answer, received_at)
     }
 
     pub fn call_ended(&mut self, run: &Key, started_at: Time, result: ActionResult) {
@@ -197,9 +200,14 @@ impl Driver {
         (self.turn, self.batch, self.unconfirmed) = (Turn::Last, steps.into(), None);
     }
 
+    /// Within each priority, the namespace that has had the least of the daemon's time comes first.
     fn plan_healing(&mut self, now: Time) -> Vec<Step> {
         self.take_in_changes(true, now);
-        self.healer.plan(&mut self.context, &self.pacing, now)
+        let Self { context, controllers, pacing, .. } = self;
+        let mut steps = Vec::from_iter(controllers.iter_mut().flat_map(|it| it.plan(context, pacing, now)));
+        steps.retain(|step| step.ignores_pause || pacing.is_free(&step.owner, now));
+        steps.sort_by_cached_key(|step| (step.priority, pacing.spent_on(&step.owner)));
+        steps
     }
 
     fn plan_post_provision(&mut self, most: usize, now: Time) -> Vec<Step> {

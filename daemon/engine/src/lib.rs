@@ -5,21 +5,31 @@
 
 mod agenda;
 mod context;
+mod controller;
+mod controllers;
 mod copies;
 mod decide;
+mod directives;
 mod driver;
+mod fencing;
 mod heal;
+mod inputs;
 mod live_view;
 mod pacing;
 pub mod policy_test;
 mod post_provision;
+mod proofs;
+mod records;
 pub mod report;
 mod step;
+mod stop;
+mod teams;
 #[cfg(test)]
 mod tests;
 pub mod world;
 
-pub use context::{Alerts, Context, Obstacle, Options};
+pub use context::{Alerts, Context, Obstacle};
 pub use copies::{Kept, Remnant};
 pub use driver::Driver;
-pub use step::{Answer, Effect, Failure, Owner, Step, Warning};
+pub use inputs::Options;
+pub use step::{Answer, Effect, Failure, Operation, Owner, Step, Warning};

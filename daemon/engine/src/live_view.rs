@@ -38,7 +38,12 @@ pub(crate) fn layer(context: &Context, step: &Step, index: usize) -> Option<Vec<
             5 => nodes(context, id),
             _ => return None,
         },
-        Owner::Account { .. } => return None,
+        Owner::Account { .. } => match (index, &step.effect) {
+            (0, Effect::Write(Write::ReturnVolume { volume, .. })) => {
+                [Read::One(Kind::PersistentVolume, Key::global(volume))].into()
+            }
+            _ => return None,
+        },
         Owner::Fleet(record) => match (index, context.snapshot.find::<RebuildRecord>(record)) {
             (0, Some(record)) => [
                 Read::One(Kind::Incident, record.incident()),
@@ -93,7 +98,8 @@ fn pods_nodes(context: &Context, set: &Key) -> impl Iterator<Item = Read> {
 fn volumes(context: &Context, id: &InstanceId) -> BTreeSet<Read> {
     let snapshot = &context.snapshot;
     let is_kept = |name: &&Text| snapshot.get::<PersistentVolume>("", name).is_some_and(|volume| volume.kept.is_some());
-    let kept = context.incidents_of(id).flat_map(|incident| &incident.status.kept_volumes).map(|old| &old.volume);
+    let kept =
+        context.snapshot.incidents_of(id).flat_map(|incident| &incident.status.kept_volumes).map(|old| &old.volume);
     let instances = instances(context, &id.set());
     let disks = instances.iter().filter(|instance| is_in_question(instance, id)).flat_map(|instance| &instance.disks);
     let names = kept.filter(is_kept).chain(disks.filter_map(|disk| disk.claim?.volume.as_ref()));

@@ -52,6 +52,10 @@ impl Pacing {
         Some(self.paces.get(&owner.key())?.paused_until).filter(|until| *until > now)
     }
 
+    pub fn is_free(&self, owner: &Owner, now: Time) -> bool {
+        self.paused_until(owner, now).is_none()
+    }
+
     pub fn has_steps_left(&self, owner: &Owner) -> bool {
         self.paces.get(&owner.key()).is_none_or(|pace| pace.steps < self.most_steps)
     }

@@ -1,7 +1,7 @@
 //! What the driver asks its caller to do, and what the caller answers.
 
 use kbheal_model::{
-    InstanceId, Key, Kind, Text,
+    Custom, InstanceId, Key, Kind, Stored, Text,
     account::CopyAccount,
     directive::Directive,
     effect::{Call, Query, Read, Reading, Write},
@@ -21,6 +21,41 @@ pub struct Step {
     pub effect: Effect,
     /// The driver first reads the owner's objects live, plans again, and takes the step from that plan instead.
     pub(crate) needs_live_view: bool,
+    pub(crate) priority: Priority,
+    /// The step is taken even while its owner rests after a failure.
+    pub(crate) ignores_pause: bool,
+}
+
+/// In the order in which steps are taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Priority {
+    Abort,
+    Urgent,
+    Chore,
+}
+
+impl Step {
+    pub(crate) fn new(owner: Owner, effect: Effect) -> Self {
+        let needs_live_view = matches!(&effect, Effect::Write(write) if write.needs_live_view());
+        let is_abort = matches!(effect, Effect::Write(Write::ExpireRequest { .. } | Write::DeleteRequest { .. }));
+        let priority = if is_abort { Priority::Abort } else { Priority::Urgent };
+        Self { owner, effect, needs_live_view, priority, ignores_pause: false }
+    }
+
+    /// Lets the step wait for healing, unless it stops a request.
+    pub(crate) fn at_leisure(self) -> Self {
+        let priority = if self.priority == Priority::Abort { Priority::Abort } else { Priority::Chore };
+        Self { priority, ..self }
+    }
+
+    /// For a step that is harmless in itself, but stores or follows from a judgement that cannot be taken back.
+    pub(crate) fn on_a_live_view_if(self, is_judgement: bool) -> Self {
+        Self { needs_live_view: self.needs_live_view || is_judgement, ..self }
+    }
+
+    pub(crate) fn despite_a_pause(self) -> Self {
+        Self { ignores_pause: true, ..self }
+    }
 }
 
 /// What a step is for. An owner's steps are paced together, so that its failures cost no other owner a turn.
@@ -109,36 +144,105 @@ pub enum Warning {
     Stuck,
 }
 
+/// What kbheal can fail at. Each is worded to follow "cannot".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+pub enum Operation {
+    #[strum(to_string = "store the Incident")]
+    StoreIncident,
+    #[strum(to_string = "store the PostProvisionRun")]
+    StoreRun,
+    #[strum(to_string = "store a Directive")]
+    StoreDirective,
+    #[strum(to_string = "store the RebuildRecord")]
+    StoreRebuild,
+    #[strum(to_string = "store the account of copies")]
+    StoreAccount,
+    #[strum(to_string = "say whether a HealingPolicy counts")]
+    StoreTeamPolicy,
+    #[strum(to_string = "delete a record")]
+    DeleteRecord,
+    #[strum(to_string = "read from the API server")]
+    Read,
+    #[strum(to_string = "take the proof")]
+    Prove,
+    #[strum(to_string = "warn")]
+    Warn,
+    #[strum(to_string = "keep a volume")]
+    KeepVolume,
+    #[strum(to_string = "give a volume its reclaim policy back")]
+    ReturnVolume,
+    #[strum(to_string = "annotate a volume")]
+    NoteMachine,
+    #[strum(to_string = "keep a backup from expiring")]
+    PinBackup,
+    #[strum(to_string = "stop the archiver of a pinned log archive")]
+    StopArchivers,
+    #[strum(to_string = "hand a backup back to the operator")]
+    UnpinBackup,
+    #[strum(to_string = "create the Backup")]
+    CreateBackup,
+    #[strum(to_string = "create the OpsRequest")]
+    CreateRequest,
+    #[strum(to_string = "stop the OpsRequest")]
+    ExpireRequest,
+    #[strum(to_string = "delete the OpsRequest")]
+    DeleteRequest,
+    #[strum(to_string = "discard the restore")]
+    DiscardRestore,
+    #[strum(to_string = "start the fence")]
+    StartFence,
+    #[strum(to_string = "renew a node's Lease")]
+    RenewNodeLease,
+    #[strum(to_string = "end the fence")]
+    EndFence,
+    #[strum(to_string = "mark the Component")]
+    Mark,
+    #[strum(to_string = "write a Job")]
+    WriteJob,
+    #[strum(to_string = "decide on a rebuild")]
+    Decide,
+    #[strum(to_string = "do anything")]
+    Anything,
+}
+
 impl Effect {
-    /// In words, to follow "cannot".
-    pub fn task(&self) -> &'static str {
+    pub(crate) fn delete<Spec, Status>(object: &Custom<Spec, Status>) -> Self
+    where
+        Custom<Spec, Status>: Stored,
+    {
+        Self::DeleteRecord { kind: <Custom<Spec, Status>>::KIND, key: object.key.clone(), uid: object.uid.clone() }
+    }
+
+    pub fn operation(&self) -> Operation {
         match self {
-            Self::StoreIncident(_) => "store the Incident",
-            Self::StoreRun(_) | Self::StoreAndCall(..) => "store the PostProvisionRun",
-            Self::StoreDirective(_) => "store a Directive",
-            Self::StoreRebuild(_) => "store the RebuildRecord",
-            Self::StoreAccount(_) => "store the account of copies",
-            Self::StoreTeamPolicy(_) => "say whether a HealingPolicy counts",
-            Self::DeleteRecord { .. } => "delete a record",
-            Self::ReadLive(_) | Self::Ask(_) => "read from the API server",
-            Self::Prove(_) => "take the proof",
-            Self::Warn(..) => "warn",
-            Self::Write(Write::KeepVolume { .. }) => "keep a volume",
-            Self::Write(Write::ReturnVolume { .. }) => "give a volume its reclaim policy back",
-            Self::Write(Write::NoteMachine { .. }) => "annotate a volume",
-            Self::Write(Write::PinBackup { .. }) => "keep a backup from expiring",
-            Self::Write(Write::StopArchivers { .. }) => "stop the archiver of a pinned log archive",
-            Self::Write(Write::UnpinBackup { .. }) => "hand a backup back to the operator",
-            Self::Write(Write::CreateBackup(_)) => "create the Backup",
-            Self::Write(Write::CreateRequest(_)) => "create the OpsRequest",
-            Self::Write(Write::ExpireRequest { .. }) => "stop the OpsRequest",
-            Self::Write(Write::DeleteRequest { .. }) => "delete the OpsRequest",
-            Self::Write(Write::DiscardRestore { .. }) => "discard the restore",
-            Self::Write(Write::StartFence(_)) => "start the fence",
-            Self::Write(Write::RenewNodeLease(_)) => "renew a node's Lease",
-            Self::Write(Write::EndFence(_)) => "end the fence",
-            Self::Write(Write::Mark { .. }) => "mark the Component",
-            Self::Write(Write::CreateJob(_) | Write::SuspendJob { .. } | Write::DeleteJob { .. }) => "write a Job",
+            Self::StoreIncident(_) => Operation::StoreIncident,
+            Self::StoreRun(_) | Self::StoreAndCall(..) => Operation::StoreRun,
+            Self::StoreDirective(_) => Operation::StoreDirective,
+            Self::StoreRebuild(_) => Operation::StoreRebuild,
+            Self::StoreAccount(_) => Operation::StoreAccount,
+            Self::StoreTeamPolicy(_) => Operation::StoreTeamPolicy,
+            Self::DeleteRecord { .. } => Operation::DeleteRecord,
+            Self::ReadLive(_) | Self::Ask(_) => Operation::Read,
+            Self::Prove(_) => Operation::Prove,
+            Self::Warn(..) => Operation::Warn,
+            Self::Write(Write::KeepVolume { .. }) => Operation::KeepVolume,
+            Self::Write(Write::ReturnVolume { .. }) => Operation::ReturnVolume,
+            Self::Write(Write::NoteMachine { .. }) => Operation::NoteMachine,
+            Self::Write(Write::PinBackup { .. }) => Operation::PinBackup,
+            Self::Write(Write::StopArchivers { .. }) => Operation::StopArchivers,
+            Self::Write(Write::UnpinBackup { .. }) => Operation::UnpinBackup,
+            Self::Write(Write::CreateBackup(_)) => Operation::CreateBackup,
+            Self::Write(Write::CreateRequest(_)) => Operation::CreateRequest,
+            Self::Write(Write::ExpireRequest { .. }) => Operation::ExpireRequest,
+            Self::Write(Write::DeleteRequest { .. }) => Operation::DeleteRequest,
+            Self::Write(Write::DiscardRestore { .. }) => Operation::DiscardRestore,
+            Self::Write(Write::StartFence(_)) => Operation::StartFence,
+            Self::Write(Write::RenewNodeLease(_)) => Operation::RenewNodeLease,
+            Self::Write(Write::EndFence(_)) => Operation::EndFence,
+            Self::Write(Write::Mark { .. }) => Operation::Mark,
+            Self::Write(Write::CreateJob(_) | Write::SuspendJob { .. } | Write::DeleteJob { .. }) => {
+                Operation::WriteJob
+            }
         }
     }
 }

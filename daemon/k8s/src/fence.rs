@@ -55,7 +55,7 @@ fn stays_off(spec: &Value, node: &str) -> bool {
 
 impl<'a> Fence<'a> {
     pub fn of(api: &'a Api, directive: &'a Directive) -> Self {
-        let method = directive.spec.fence.as_ref().map(|order| order.method.clone()).unwrap_or_default();
+        let method = directive.fence_order().map(|order| order.method.clone()).unwrap_or_default();
         Self { api, directive, method, node: &directive.node().name }
     }
 

@@ -12,7 +12,6 @@ use crate::{
     Backup, Custom, Key, Text,
     record::Record,
     set_name,
-    snapshot::Snapshot,
     time::{Time, timestamp},
 };
 
@@ -194,12 +193,6 @@ impl CopyAccount {
         orders.retain(|order| order.number > taken);
         let number = orders.iter().map(|order| order.number).fold(taken, u32::max).saturating_add(1);
         orders.push(Order { number, by: by.to_owned(), subject });
-    }
-}
-
-impl PinnedBackup {
-    pub fn find<'a>(&self, snapshot: &'a Snapshot, namespace: &str) -> Option<&'a Backup> {
-        snapshot.get::<Backup>(namespace, &self.name).filter(|backup| backup.uid == self.uid)
     }
 }
 

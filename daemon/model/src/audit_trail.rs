@@ -108,12 +108,8 @@ impl<'a> From<&'a PostProvisionRun> for AuditTrail<'a> {
 impl<'a> From<&'a Directive> for AuditTrail<'a> {
     fn from(directive: &'a Directive) -> Self {
         let id = digest(&format!("{} {}", directive.key, directive.spec.at.timestamp_millis()), 16);
-        let (namespace, cluster) = directive
-            .spec
-            .pause
-            .as_ref()
-            .map(|it| (it.namespace.to_string(), it.cluster.to_string()))
-            .unwrap_or_default();
+        let (namespace, cluster) =
+            directive.pause_order().map(|it| (it.namespace.to_string(), it.cluster.to_string())).unwrap_or_default();
         let about = About { id, namespace, cluster, node: Some(directive.node().name.to_string()), ..About::default() };
         Self { about, cluster_uid: "", records: &directive.status.records }
     }

@@ -4,14 +4,14 @@
 //! The doc comments here become the descriptions in the CustomResourceDefinition.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use strum::EnumDiscriminants;
 
 use crate::{
     Custom, Key, Node, Text, fence,
     hold::Reason,
     incident::Incident,
     record::{Event, Record, append_record},
-    snapshot::Snapshot,
     text::{because, digest},
     time::{Time, timestamp},
 };
@@ -22,35 +22,49 @@ pub type Directive = Custom<Spec, Status>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
-    pub action: Action,
+    #[serde(flatten)]
+    #[schemars(with = "OrderSchema")]
+    pub order: Order,
     pub by: String,
     pub at: Time,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<NodeRef>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub attempt: Option<AttemptRef>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fence: Option<FenceOrder>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pause: Option<PauseOrder>,
     /// Who has taken a write-off, an evacuation or a pause back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undone_by: Option<String>,
 }
 
-/// Override lifts holds that protect other namespaces. KeepPause carries a Node's pause over its deletion, and
-/// KeepLoss the time at which it went down. WriteOff says that a node's disks are gone. Fence has a node switched off.
-/// Evacuate moves every instance off a node. Pause holds all healing of a cluster, of a node, or of the fleet.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Action {
-    Override,
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, EnumDiscriminants)]
+#[serde(tag = "action")]
+#[strum_discriminants(name(Action), derive(JsonSchema))]
+pub enum Order {
+    Override {
+        attempt: AttemptRef,
+    },
     #[default]
     KeepPause,
     KeepLoss,
     WriteOff,
-    Fence,
+    Fence {
+        fence: FenceOrder,
+    },
     Evacuate,
-    Pause,
+    Pause {
+        pause: PauseOrder,
+    },
+}
+
+// Kubernetes takes no schema with alternatives that have different fields.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct OrderSchema {
+    /// Override lifts holds that protect other namespaces. KeepPause carries a Node's pause over its deletion, and
+    /// KeepLoss the time at which it went down. WriteOff says that a node's disks are gone. Fence has a node switched off.
+    /// Evacuate moves every instance off a node. Pause holds all healing of a cluster, of a node, or of the fleet.
+    action: Action,
+    attempt: Option<AttemptRef>,
+    fence: Option<FenceOrder>,
+    pause: Option<PauseOrder>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -94,13 +108,51 @@ pub struct FenceOrder {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase", remote = "Self")]
 pub struct Status {
+    pub stage: Stage,
+    /// Of the pause as it was last recorded. Another time in the spec shows that the pause has been renewed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quiet_until: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fence: Option<fence::Progress>,
     /// The audit records, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub records: Vec<Record>,
+}
+
+/// How far a write-off, a pause or an evacuation has come. Only a pause is Overdue, and only an evacuation Fulfilled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Stage {
+    #[default]
+    New,
+    InForce,
+    Overdue,
+    Fulfilled,
+    Ended,
+}
+
+impl Serialize for Status {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, out)
+    }
+}
+
+impl<'de> Deserialize<'de> for Status {
+    /// Up to 0.1, only the last audit record showed the stage.
+    fn deserialize<D: Deserializer<'de>>(stored: D) -> Result<Self, D::Error> {
+        let mut status = Self::deserialize(stored)?;
+        if status.stage == Stage::New {
+            status.stage = match status.records.last().map(|record| record.event) {
+                Some(Event::WrittenOff | Event::Paused | Event::EvacuationRequested) => Stage::InForce,
+                Some(Event::PauseOverdue) => Stage::Overdue,
+                Some(Event::Evacuated) => Stage::Fulfilled,
+                Some(Event::WriteOffEnded | Event::Resumed | Event::EvacuationEnded) => Stage::Ended,
+                _ => Stage::New,
+            };
+        }
+        Ok(status)
+    }
 }
 
 impl NodeRef {
@@ -129,7 +181,7 @@ impl Directive {
         let (by, at) = (approval.by.clone(), approval.at);
         (!attempt.overrides.is_empty()).then(|| Self {
             key,
-            spec: Spec { action: Action::Override, by, at, attempt: Some(attempt), ..Spec::default() },
+            spec: Spec { order: Order::Override { attempt }, by, at, ..Spec::default() },
             ..Self::default()
         })
     }
@@ -141,9 +193,9 @@ impl Directive {
     }
 
     /// One about a single node. A node has at most one for each action.
-    pub fn about(action: Action, node: NodeRef, by: &str, at: Time) -> Self {
-        let (key, by) = (Self::key_for(action, &node.name), by.to_owned());
-        Self { key, spec: Spec { action, by, at, nodes: vec![node], ..Spec::default() }, ..Self::default() }
+    pub fn about(order: Order, node: NodeRef, by: &str, at: Time) -> Self {
+        let (key, by) = (Self::key_for(Action::from(&order), &node.name), by.to_owned());
+        Self { key, spec: Spec { order, by, at, nodes: vec![node], undone_by: None }, ..Self::default() }
     }
 
     /// The first node, which is the only one unless a person has written the object.
@@ -152,8 +204,26 @@ impl Directive {
         self.spec.nodes.first().unwrap_or(&NONE)
     }
 
+    pub fn action(&self) -> Action {
+        Action::from(&self.spec.order)
+    }
+
+    pub fn fence_order(&self) -> Option<&FenceOrder> {
+        let Order::Fence { fence } = &self.spec.order else { return None };
+        Some(fence)
+    }
+
     pub fn fence(&self) -> Option<(&FenceOrder, &fence::Progress)> {
-        self.spec.fence.as_ref().zip(self.status.fence.as_ref()).filter(|_| self.spec.action == Action::Fence)
+        self.fence_order().zip(self.status.fence.as_ref())
+    }
+
+    pub fn overrides(&self, reason: Reason) -> bool {
+        matches!(&self.spec.order, Order::Override { attempt } if attempt.overrides.contains(&reason))
+    }
+
+    pub fn pause_order(&self) -> Option<&PauseOrder> {
+        let Order::Pause { pause } = &self.spec.order else { return None };
+        Some(pause)
     }
 
     /// The same for the same subject, so that a subject has at most one.
@@ -167,12 +237,12 @@ impl Directive {
 
     /// Its order, while it is a pause that stands.
     pub fn pause(&self) -> Option<&PauseOrder> {
-        self.spec.pause.as_ref().filter(|_| self.spec.action == Action::Pause && self.spec.undone_by.is_none())
+        self.pause_order().filter(|_| self.spec.undone_by.is_none())
     }
 
     /// What it pauses, as `kbheal resume` is told.
     pub fn pause_flags(&self) -> String {
-        match (self.spec.pause.as_ref().filter(|it| !it.cluster.is_empty()), self.spec.nodes.first()) {
+        match (self.pause_order().filter(|it| !it.cluster.is_empty()), self.spec.nodes.first()) {
             (Some(order), _) => format!("-n {} --cluster {}", order.namespace, order.cluster),
             (None, Some(node)) => format!("--node {}", node.name),
             (None, None) => "--all".to_owned(),
@@ -180,7 +250,7 @@ impl Directive {
     }
 
     pub fn paused_subject(&self) -> String {
-        match (self.spec.pause.as_ref().filter(|it| !it.cluster.is_empty()), self.spec.nodes.first()) {
+        match (self.pause_order().filter(|it| !it.cluster.is_empty()), self.spec.nodes.first()) {
             (Some(order), _) => format!("cluster {}/{}", order.namespace, order.cluster),
             (None, Some(node)) => format!("node {}", node.name),
             (None, None) => "all healing".to_owned(),
@@ -188,7 +258,7 @@ impl Directive {
     }
 
     pub fn describe_pause(&self) -> String {
-        let reason = self.spec.pause.as_ref().map(|order| because(&order.reason)).unwrap_or_default();
+        let reason = self.pause_order().map(|order| because(&order.reason)).unwrap_or_default();
         format!(
             "{} has paused {}{reason}. To end that, run `kbheal resume {}`.",
             self.spec.by,
@@ -201,18 +271,11 @@ impl Directive {
         format!("{} It is quiet until {}.", self.describe_pause(), timestamp(quiet_until))
     }
 
-    /// Why a write-off no longer counts. A node may have been back for a while that no daemon has seen.
-    pub fn lapse(&self, snapshot: &Snapshot) -> Option<String> {
-        let written = self.created.unwrap_or(self.spec.at);
-        let mut nodes = self.spec.nodes.iter().flat_map(|node| snapshot.nodes_named(node));
-        let is_back = nodes.any(|node| node.is_ready() || node.down_since > Some(written));
-        let undone = self.spec.undone_by.as_ref().map(|by| format!("{by} has undone it"));
-        let has_ended = self.status.records.last().is_some_and(|record| record.event == Event::WriteOffEnded);
-        undone.or((is_back || has_ended).then(|| "the node has been heard from".to_owned()))
-    }
-
     pub fn record(&mut self, event: Event, message: String, now: Time) {
-        let (policy, hash) = self.spec.fence.as_ref().map_or(("", ""), |order| (&order.policy, &order.policy_hash));
+        let (policy, hash) = match &self.spec.order {
+            Order::Fence { fence } => (fence.policy.as_str(), fence.policy_hash.as_str()),
+            _ => ("", ""),
+        };
         append_record(&mut self.status.records, Record::new(now, event, message), policy, hash);
     }
 

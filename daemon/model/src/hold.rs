@@ -76,7 +76,7 @@ impl Reason {
 
 impl Hold {
     /// Whether nothing but its role keeps a primary from being moved. A switchover need not wait for the rebuild's turn.
-    pub fn only_await_a_handover(holds: &[Self]) -> bool {
+    pub fn only_await_a_switchover(holds: &[Self]) -> bool {
         holds.iter().map(|hold| hold.reason).filter(|reason| *reason != Reason::Budget).eq([Reason::StillNeeded])
     }
 }

@@ -77,7 +77,7 @@ impl PolicySet {
             });
         let mut all = Vec::from_iter(all);
         if let Some(last_final) = all.iter().rposition(|(policy, _)| policy.is_final) {
-            all[..=last_final].sort_by_key(|(policy, _)| policy.spec.is_a_teams());
+            all[..=last_final].sort_by_key(|(policy, _)| policy.spec.is_a_teams);
         }
         all.into_iter()
     }

@@ -9,7 +9,7 @@ use kbheal_engine::{Context, Remnant};
 use kbheal_k8s::{Api, crd, discovery, live, rights};
 use kbheal_model::{
     InstanceId, Kind, Node, Pod,
-    directive::{Action, Directive, NodeRef},
+    directive::{Directive, NodeRef, Order},
     hold::{Hold, Reason},
     incident::{Incident, Phase},
     snapshot::Link,
@@ -82,7 +82,7 @@ pub async fn evacuate(args: &EvacuateArgs, cluster: &ClusterArgs, format: Format
         args.node
     );
     let directive =
-        standing.clone().unwrap_or_else(|| Directive::about(Action::Evacuate, NodeRef::of(&node), &by, fleet.now));
+        standing.clone().unwrap_or_else(|| Directive::about(Order::Evacuate, NodeRef::of(&node), &by, fleet.now));
     if standing.is_none() && !args.dry_run {
         directives::replace(&api, &mut fleet.context, &directive).await?;
     }
@@ -134,7 +134,7 @@ async fn wait(api: &Api, context: &mut Context, node: &Node) -> anyhow::Result<V
     let (mut told, mut fleet_read) = (Vec::new(), Instant::now());
     let phases = |context: &Context| {
         let of_node = context.snapshot.all::<Incident>().filter(|it| it.status.node == node.key.name);
-        Vec::from_iter(of_node.map(|it| (it.key.clone(), it.status.phase)))
+        Vec::from_iter(of_node.map(|it| (it.key.clone(), it.status.phase())))
     };
     loop {
         if context.snapshot.evacuation_of(node).is_none() {
@@ -149,7 +149,7 @@ async fn wait(api: &Api, context: &mut Context, node: &Node) -> anyhow::Result<V
             let latest =
                 status.filter(|it| it.holds.is_empty()).and_then(|it| Some(it.records.last()?.message.clone()));
             let mut leaver = Leaver::new(instance, latest, status.map(|it| it.holds.clone()).unwrap_or_default());
-            leaver.stays |= status.is_some_and(|it| it.phase == Phase::WouldRebuild);
+            leaver.stays |= status.is_some_and(|it| it.phase() == Phase::WouldRebuild);
             leaver
         };
         let leavers = Vec::from_iter(context.left_on(node).into_iter().map(leaver));

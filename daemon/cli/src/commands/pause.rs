@@ -6,7 +6,7 @@ use clap::Args;
 use kbheal_k8s::{Api, crd, discovery, live, own, rights};
 use kbheal_model::{
     Cluster, Key, Kind, Node,
-    directive::{Action, Directive, NodeRef, PauseOrder, Spec},
+    directive::{Directive, NodeRef, Order, PauseOrder, Spec},
     incident::Incident,
     time::{Duration, timestamp},
 };
@@ -55,14 +55,8 @@ pub async fn pause(args: &PauseArgs, global: &ClusterArgs, format: Format) -> an
     let order =
         PauseOrder { namespace, cluster: name, quiet_until: args.length.after(now), reason: args.reason.clone() };
     let (by, quiet_until) = (rights::user_name(&api).await?, order.quiet_until);
-    let spec = Spec {
-        action: Action::Pause,
-        by,
-        at: now,
-        nodes: node.into_iter().collect(),
-        pause: Some(order),
-        ..Spec::default()
-    };
+    let spec =
+        Spec { order: Order::Pause { pause: order }, by, at: now, nodes: node.into_iter().collect(), undone_by: None };
     let directive = Directive {
         key: Directive::pause_key(cluster.as_ref(), args.subject.node.as_deref()),
         spec,

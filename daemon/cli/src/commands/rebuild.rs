@@ -13,7 +13,7 @@ use kbheal_k8s::{
 use kbheal_model::{
     InstanceSet, Source,
     hold::Reason,
-    incident::{Incident, ManualRequest, Phase},
+    incident::{Incident, ManualRequest, State},
     replica_group::ReplicaGroup,
     time::Duration,
 };
@@ -145,7 +145,7 @@ fn incident_for(context: &Context, namespace: &str, name: &str, allow_ready: boo
     if incident.active_attempt().is_some() {
         bail!("{name} is being rebuilt already, in incident {}", incident.key.name);
     }
-    if incident.status.phase == Phase::Unverified && !incident.is_held_by(Reason::ProofFailed) {
+    if incident.waits_for_a_check() && incident.status.state != State::Stale {
         bail!(
             "the last rebuild of {name} is unverified. Look into incident {} and approve it first",
             incident.key.name

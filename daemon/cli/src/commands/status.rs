@@ -112,7 +112,7 @@ impl Status {
         let nodes = snapshot.all::<Node>().filter(|it| it.paused).map(|it| format!("Node {}", it.key));
         let annotated = clusters.chain(nodes).map(|object| format!("{object} has the annotation kbheal.io/paused."));
         let evacuations =
-            snapshot.all::<Directive>().filter(|it| it.spec.action == Action::Evacuate && it.spec.undone_by.is_none());
+            snapshot.all::<Directive>().filter(|it| it.action() == Action::Evacuate && it.spec.undone_by.is_none());
         let mut causes = report::groups(&snapshot);
         causes.iter_mut().for_each(|group| {
             group.done_about = daemon.as_ref().and_then(|it| it.done_about.get(&group.cause.to_string()).copied())

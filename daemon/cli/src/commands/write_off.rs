@@ -80,7 +80,7 @@ impl WriteOffArgs {
     fn to_undo(&self, context: &Context) -> anyhow::Result<Vec<Directive>> {
         let (names, snapshot) = (self.names(context)?, &context.snapshot);
         let is_named = |it: &Directive, name: &String| it.node().names().any(|own| own == name);
-        let standing = snapshot.directives(Action::WriteOff).filter(|it| it.lapse(snapshot).is_none());
+        let standing = snapshot.directives(Action::WriteOff).filter(|it| snapshot.lapse_of(it).is_none());
         let mut found = Vec::from_iter(standing.filter(|it| names.iter().any(|name| is_named(it, name))).cloned());
         for name in &self.nodes {
             ensure!(
@@ -97,7 +97,7 @@ impl WriteOffArgs {
 /// One that stands keeps its author.
 async fn write(api: &Api, context: &mut Context, new: &Directive) -> anyhow::Result<()> {
     match context.snapshot.find::<Directive>(&new.key) {
-        Some(old) if old.lapse(&context.snapshot).is_none() => Ok(()),
+        Some(old) if context.snapshot.lapse_of(old).is_none() => Ok(()),
         _ => directives::replace(api, context, new).await,
     }
 }

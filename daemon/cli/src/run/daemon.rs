@@ -16,8 +16,8 @@ use tokio::{
 use super::{
     http::Pulse,
     journal::Journal,
+    last_look::Surroundings,
     status::{Board, Role},
-    surroundings::Surroundings,
     throttle::Throttle,
     view::View,
 };

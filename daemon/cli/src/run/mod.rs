@@ -6,6 +6,7 @@ mod daemon;
 mod execute;
 mod http;
 mod journal;
+mod last_look;
 mod notification;
 
 mod outbound;
@@ -85,7 +86,7 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> anyhow::Result<()> {
     let (pulse, mut when_ready) = tokio::sync::watch::channel(Pulse::now(Err("starting".to_owned())));
     let (board, overview) = Board::new(&context, &journal);
     if let Some(key) = &lease_key {
-        tokio::spawn(status::herald::announce(api.clone(), key.clone(), overview.clone()));
+        tokio::spawn(status::status_writer::announce(api.clone(), key.clone(), overview.clone()));
     }
     listeners.serve(pulse.subscribe(), overview, counters)?;
 

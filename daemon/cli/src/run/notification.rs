@@ -56,7 +56,7 @@ pub struct Notification<'a> {
 impl<'a> Notification<'a> {
     pub fn of(incident: &Incident, record: &'a Record) -> Option<Self> {
         let awaits_a_person = |record: &Record| {
-            let is_unverified = incident.status.phase == Phase::Unverified && !record.holds.is_empty();
+            let is_unverified = incident.status.phase() == Phase::Unverified && !record.holds.is_empty();
             is_unverified
                 || matches!(record.event, Event::ProofNotTaken | Event::ApprovalVoided)
                 || record.holds.iter().any(|hold| hold.reason == Reason::AwaitingApproval)

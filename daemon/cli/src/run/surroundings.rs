@@ -15,24 +15,6 @@ const LOOK_AROUND_EVERY: Duration = Duration::from_secs(60);
 const TRY_POLICIES_EVERY: Duration = Duration::from_secs(5);
 const SMALLEST_CLOCK_STEP: TimeDelta = TimeDelta::seconds(5);
 
-pub(super) struct Surroundings {
-    /// The kinds that are being watched.
-    kinds: Vec<Kind>,
-    /// When the rights and the CRDs were last looked up, and the operator's release then.
-    looked: Option<(Instant, Release)>,
-    /// Policies that need a right which kbheal lacks, with the time of the next try.
-    waiting: Option<(PolicySet, Instant)>,
-    clocks: (Instant, Time),
-    /// KubeBlocks now serves other kinds, so the daemon has to start afresh.
-    pub is_outdated: bool,
-}
-
-impl Surroundings {
-    pub fn of(kinds: Vec<Kind>) -> Self {
-        Self { kinds, looked: None, waiting: None, clocks: (Instant::now(), Utc::now()), is_outdated: false }
-    }
-}
-
 /// A dry run keeps its records in memory, apart from those of any real daemon.
 pub(super) async fn kinds_to_watch(api: &Api, is_dry_run: bool) -> kbheal_k8s::Result<Vec<Kind>> {
     let kinds = rights::readable_kinds(api, true, Kind::is_optional).await?;

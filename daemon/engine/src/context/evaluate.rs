@@ -7,7 +7,7 @@ use std::{
 };
 
 use kbheal_model::{
-    InstanceId, Key, Mode, Node, OpsRequest, Pod, Text,
+    InstanceId, Key, Kind, Node, OpsRequest, Pod, Text,
     account::Place,
     facts::Facts,
     incident::{Incident, Motive, Phase, VolumeRef},
@@ -23,8 +23,8 @@ use super::{
     log_match::Logs,
     node_identity::{NodeIdentity, Recorded},
     outage::Host,
-    proof_progress::ProofProgress,
 };
+use crate::inputs::Inputs;
 
 /// What is remembered of every instance.
 #[derive(Debug, Default)]
@@ -65,9 +65,10 @@ impl Context {
         self.admit_team_policies(now);
         self.end_probations(now);
         self.forget_stale_alerts(now);
-        self.tend_proofs(now);
-        self.wake_accounts(now);
-        self.take_turns(now);
+        self.proofs.wake(&mut self.snapshot, self.options.settle, now);
+        self.accounts.wake(&mut self.snapshot, now);
+        let sampled = if self.options.observe_only { 0 } else { self.policies.limits.sampled_components() };
+        self.proofs.sampling.take_turns(&mut self.snapshot, sampled, now);
         let touched = Vec::from_iter(self.snapshot.take_touched_sets());
         touched.iter().for_each(|set| self.evaluate_set(set, now));
         let Self { snapshot, policies, outage, .. } = self;
@@ -81,6 +82,19 @@ impl Context {
         touched
     }
 
+    /// One team's edits must not cost the others an evaluation, or their logs a reading.
+    fn admit_team_policies(&mut self, now: Time) {
+        if !std::mem::take(&mut self.snapshot.teams_have_changed) {
+            return;
+        }
+        for namespace in self.teams.admit(&self.snapshot, &mut self.policies, now) {
+            let of_team = self.findings.iter_mut().filter(|(id, _)| id.namespace == namespace);
+            of_team.for_each(|(_, finding)| finding.logs = Default::default());
+            let sets = self.memories.keys().filter(|set| set.namespace == namespace);
+            sets.for_each(|set| self.snapshot.touch_sets_of(Kind::InstanceSet, set));
+        }
+    }
+
     fn evaluate_set(&mut self, set: &Key, now: Time) {
         let mut unseen = BTreeMap::new();
         if !self.memories.contains_key(set) {
@@ -88,36 +102,30 @@ impl Context {
             let present = self.snapshot.account(set).copies.iter().filter(|copy| copy.place != Place::Left);
             unseen.extend(present.filter_map(|it| Some((it.instance.clone(), it.volumes.first()?.uid.clone()))));
         }
-        self.keep_account(set, now);
+        if self.looks_after(&set.namespace) {
+            self.accounts.keep(&mut self.snapshot, &self.policies, self.options, &self.proofs, set, now);
+        }
+        let inputs = Inputs { snapshot: &self.snapshot, policies: &self.policies, options: self.options };
         let mut before = BTreeMap::from_iter(self.memories.remove(set).unwrap_or_default());
         let mut earlier_findings = BTreeMap::from_iter(before.keys().filter_map(|id| self.findings.remove_entry(id)));
-        let mut earlier_proofs = BTreeMap::from_iter(before.keys().filter_map(|id| self.proofs.remove_entry(id)));
         let group = ReplicaGroup::find(&self.snapshot, set);
         let instances = group.iter().flat_map(|group| group.instances.iter().map(move |instance| (group, instance)));
-        let is_costly = group.as_ref().is_some_and(|group| self.has_costly_proof(group));
-        self.sampling.note(set, is_costly);
+        self.proofs.observe_component(inputs, set, group.as_ref());
         let mut memories = Vec::with_capacity(group.as_ref().map_or(0, |group| group.instances.len()));
         for (group, instance) in instances {
             let id = group.id_of(instance);
             let Memory { mut known, host: earlier_host, mut disk, evaluated } = before.remove(&id).unwrap_or_default();
             disk = disk.or_else(|| unseen.remove(&id.name).map(|volume_uid| (Text::default(), volume_uid)));
-            let recoveries = self.incidents_of(&id).filter(|incident| incident.status.phase == Phase::Recovered);
+            let recoveries =
+                self.snapshot.incidents_of(&id).filter(|incident| incident.status.phase() == Phase::Recovered);
             let recorded = Recorded {
                 replaced: self.open_incident(&id).is_some_and(|incident| incident.status.node_replaced),
                 recovered_at: recoveries.filter_map(|incident| incident.status.closed_at).max(),
             };
             let replaced = NodeIdentity::is_replaced(&mut known, instance, recorded);
             let mut facts = self.facts_of(group, instance, replaced);
-            let is_on_trial = instance.is_unproven || self.incidents_of(&id).any(Incident::awaits_proof);
-            let routine = self.routine_for(group, instance, &facts).filter(|_| !is_on_trial);
-            if is_on_trial || routine.is_some() {
-                let mut progress =
-                    ProofProgress::observe(earlier_proofs.remove(&id), group, instance, self.options.settle, now);
-                progress.routine = routine;
-                self.proofs.insert(id.clone(), progress);
-                self.proof_agenda.due.insert(id.clone());
-            }
-            facts.pod.passes_proof = self.proof_fact(&id, now);
+            self.proofs.observe(inputs, group, instance, &facts, now);
+            facts.pod.passes_proof = self.proofs.passes(&id, now);
             let status = self.open_incident(&id).map(|incident| &incident.status);
             let decided_by = status.map(|status| status.policy.clone());
             let former_volume = self.former_volume(&mut disk, instance, &id, &facts);
@@ -125,7 +133,7 @@ impl Context {
             if let Some(status) = status.filter(|status| status.node == facts.node.name && !facts.node.exists) {
                 facts.node.zone.clone_from(&status.zone);
             }
-            match NodeIdentity::note(instance).filter(|_| !replaced && self.may_write_volumes()) {
+            match NodeIdentity::note(instance).filter(|_| !replaced && inputs.may_write_volumes()) {
                 Some(note) => self.notes.insert(id.clone(), note),
                 None => self.notes.remove(&id),
             };
@@ -134,7 +142,7 @@ impl Context {
             // Most events change nothing that a policy can see, and CEL is the costly part.
             let mut hasher = DefaultHasher::new();
             let is_sound = instance.is_healthy() && !group.lacks_role(instance);
-            (&facts, is_sound, &decided_by, former_volume.is_some(), self.reloads, self.team_edits.get(&id.namespace))
+            (&facts, is_sound, &decided_by, former_volume.is_some(), self.reloads, self.teams.edits_in(&id.namespace))
                 .hash(&mut hasher);
             let finding = match earlier_findings.remove(&id) {
                 earlier if evaluated == Some(hasher.finish()) => earlier,
@@ -143,8 +151,11 @@ impl Context {
             self.findings.extend(finding.map(|finding| (id.clone(), finding)));
             memories.push((id, Memory { known, host, disk, evaluated: Some(hasher.finish()) }));
         }
-        before.keys().for_each(|gone| _ = self.notes.remove(gone));
-        before.values().for_each(|gone| self.outage.replace(gone.host.as_ref(), None));
+        for (gone, memory) in &before {
+            self.notes.remove(gone);
+            self.proofs.forget(gone);
+            self.outage.replace(memory.host.as_ref(), None);
+        }
         self.memories.extend((!memories.is_empty()).then(|| (set.clone(), memories)));
     }
 
@@ -160,10 +171,6 @@ impl Context {
             facts.pod.annotations = pod.annotations.clone();
         }
         facts
-    }
-
-    pub(crate) fn may_write_volumes(&self) -> bool {
-        !self.options.observe_only && self.policies.policies.iter().any(|policy| policy.spec.mode != Mode::Observe)
     }
 
     /// A storage driver can delete a claim before any policy has matched, and the instance then comes up blank.
@@ -183,7 +190,7 @@ impl Context {
             ..VolumeRef::default()
         });
         let is_news = |former: &VolumeRef| {
-            let mut recorded = self.incidents_of(id).flat_map(|incident| {
+            let mut recorded = self.snapshot.incidents_of(id).flat_map(|incident| {
                 incident.status.attempts.iter().flat_map(|attempt| &attempt.old_volumes).chain(&incident.status.volumes)
             });
             let is_its_rebuild =

@@ -3,7 +3,6 @@
 mod alerts;
 mod deciding_policy;
 mod evaluate;
-mod fence_views;
 mod loads;
 mod log_match;
 mod node_identity;
@@ -11,16 +10,11 @@ mod obstacles;
 mod outage;
 mod probation;
 mod progress;
-mod proof_progress;
-mod routine_proofs;
-mod sampling;
 mod symptoms;
-mod teams;
 
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashMap},
-    sync::Arc,
 };
 
 pub use alerts::Alerts;
@@ -28,21 +22,16 @@ use chrono::TimeDelta;
 pub(crate) use deciding_policy::{Doubt, LogEvidence, Match, matches};
 pub(crate) use evaluate::Finding;
 use evaluate::Memory;
-use fence_views::FenceViews;
 use foldhash::fast::FixedState;
 use kbheal_model::{
-    InstanceId, Key, Kind, Occupancy, Text,
-    account::Verdict,
-    directive::{Action, Directive},
+    InstanceId, Key, Kind, Node, Occupancy, Text,
+    directive::{Directive, Order},
     effect::{Reading, Write},
     incident::{Incident, Status},
     snapshot::{Link, Snapshot},
     time::{Duration, Time},
 };
-use kbheal_policy::{
-    Policy, PolicySet,
-    recipe::{ProofAnswer, ProofCall},
-};
+use kbheal_policy::PolicySet;
 pub(crate) use loads::Loads;
 pub(crate) use node_identity::FIRST_REPORT;
 pub use obstacles::Obstacle;
@@ -50,34 +39,16 @@ use obstacles::Obstacles;
 pub(crate) use obstacles::PATIENCE;
 use outage::OutageDetector;
 pub(crate) use outage::directive_about;
-pub(crate) use proof_progress::ProofProgress;
+
+use crate::{
+    Options,
+    copies::{self, Accounts, Remnant},
+    inputs::Inputs,
+    proofs::Proofs,
+    teams::Teams,
+};
 
 pub(crate) const UNMATCHED_ALERT_AFTER: Duration = Duration::minutes(15);
-
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    /// Treat every policy as Observe.
-    pub observe_only: bool,
-    /// How long a finished Incident is kept. Never less than a day, since retries are counted from them.
-    pub retention: Duration,
-    pub record_retention: Duration,
-    /// How long a rebuilt pod must be Ready without a break before it is judged.
-    pub settle: Duration,
-    /// A whole rebuild takes about ten steps. More than this for one owner in ten seconds are getting nowhere.
-    pub most_steps_in_a_burst: u32,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            observe_only: false,
-            retention: Duration::days(90),
-            record_retention: Duration::days(400),
-            settle: Duration::seconds(30),
-            most_steps_in_a_burst: 30,
-        }
-    }
-}
 
 #[derive(Debug)]
 pub struct Context {
@@ -89,22 +60,16 @@ pub struct Context {
     pub namespaces: Vec<String>,
     /// With the teams' policies that count.
     pub(crate) policies: PolicySet,
-    /// Those of the files alone.
-    own_policies: Vec<Arc<Policy>>,
-    teams: BTreeMap<Key, teams::Admission>,
-    /// By namespace, how often its policies have changed.
-    team_edits: BTreeMap<Text, u64>,
+    pub(crate) teams: Teams,
     pub(crate) options: Options,
     /// Instances that are unhealthy or that a policy matches.
     pub(crate) findings: BTreeMap<InstanceId, Finding>,
-    /// Instances that have been rebuilt and are not proven, and those whose proof is taken as a routine.
-    pub(crate) proofs: BTreeMap<InstanceId, ProofProgress>,
-    pub(crate) proof_agenda: crate::agenda::Agenda<InstanceId>,
-    sampling: sampling::Sampling,
-    pub(crate) copies: crate::copies::Chores,
+    pub(crate) proofs: Proofs,
+    pub(crate) accounts: Accounts,
     pub(crate) outage: OutageDetector,
     pub(crate) loads: Loads,
-    pub(crate) fences: FenceViews,
+    /// By the UID of a fence's Directive, when it was last read that nobody else is at work on its node.
+    pub(crate) clear_fences: BTreeMap<Text, Time>,
     pub(crate) obstacles: Obstacles,
     /// Since when each attempt, by its request, has been seen to make no progress.
     stalls: BTreeMap<Key, Time>,
@@ -124,9 +89,7 @@ impl Context {
         Self {
             snapshot,
             may_take_backups: true,
-            own_policies: policies.policies.clone(),
-            teams: BTreeMap::new(),
-            team_edits: BTreeMap::new(),
+            teams: Teams::beside(policies.policies.clone()),
             policies,
             reloads: 0,
             alerts: None,
@@ -134,19 +97,21 @@ impl Context {
             options,
             memories: HashMap::default(),
             findings: BTreeMap::new(),
-            proofs: BTreeMap::new(),
-            proof_agenda: Default::default(),
-            sampling: Default::default(),
-            copies: Default::default(),
+            proofs: Proofs::default(),
+            accounts: Accounts::default(),
             outage: OutageDetector::default(),
             loads: Loads::default(),
-            fences: FenceViews::default(),
+            clear_fences: BTreeMap::new(),
             obstacles: Obstacles::default(),
             stalls: BTreeMap::new(),
             notes: BTreeMap::new(),
             shifts: BTreeMap::new(),
             namespaces: Vec::new(),
         }
+    }
+
+    pub(crate) fn inputs(&self) -> Inputs<'_> {
+        Inputs { snapshot: &self.snapshot, policies: &self.policies, options: self.options }
     }
 
     pub fn policies(&self) -> &PolicySet {
@@ -156,7 +121,7 @@ impl Context {
     /// Without the teams' objects.
     pub fn policy_files(&self) -> PolicySet {
         let mut set = self.policies.clone();
-        set.policies.clone_from(&self.own_policies);
+        set.policies.clone_from(&self.teams.platform_policies);
         set
     }
 
@@ -170,7 +135,7 @@ impl Context {
 
     pub fn set_policies(&mut self, policies: PolicySet) {
         self.snapshot.declare_machine_labels(&policies.limits.machine_labels);
-        (self.own_policies, self.snapshot.teams_have_changed) = (policies.policies.clone(), true);
+        (self.teams.platform_policies, self.snapshot.teams_have_changed) = (policies.policies.clone(), true);
         self.policies = policies;
         self.reloads += 1;
         self.findings.values_mut().for_each(|finding| finding.logs = Default::default());
@@ -227,7 +192,7 @@ impl Context {
         let host = names.find(|name| self.outage.down_since(name).is_some())?;
         let mut known = self.snapshot.node_ref(host);
         known.aliases.extend((host != node).then(|| std::mem::replace(&mut known.name, node.into())));
-        Some(Directive::about(Action::WriteOff, known, by, now))
+        Some(Directive::about(Order::WriteOff, known, by, now))
     }
 
     /// What has kept kbheal from its work for long enough to alert.
@@ -245,7 +210,8 @@ impl Context {
         }
         self.outage.shift(by);
         self.alerts = None;
-        (self.proofs, self.proof_agenda, self.stalls, self.loads, self.obstacles, self.fences) = Default::default();
+        self.proofs.clock_was_set();
+        (self.stalls, self.loads, self.obstacles, self.clear_fences) = Default::default();
         self.snapshot.touch_every_set();
     }
 
@@ -257,32 +223,14 @@ impl Context {
             .unwrap_or_default()
     }
 
-    /// Returns whether that calls for a turn. One more yes of a replica at rest does not, unless others wait to be asked.
-    pub(crate) fn proof_answered(&mut self, call: &ProofCall, answer: ProofAnswer, received_at: Time) -> bool {
-        let first = InstanceId {
-            namespace: call.pod.namespace.clone(),
-            cluster: call.cluster.clone(),
-            component: Text::default(),
-            name: Text::default(),
-        };
-        let mut of_cluster = self.proofs.range_mut(first..);
-        let found = of_cluster.find(|(id, _)| id.namespace == call.pod.namespace && id.name == call.pod.name);
-        let Some((id, progress)) = found else { return true };
-        let (passed_before, is_yes) = (progress.passed_at, answer.passes() == Some(true));
-        progress.answered(call, answer, received_at);
-        // While the pods cannot be seen, the primary that a replica follows may be another than the account's.
-        if self.snapshot.stale().contains_key(&Kind::Pod) {
-            progress.passed_at = passed_before;
-        }
-        let set = id.set();
-        let copy = self.snapshot.account(&set).copy_of(&id.name);
-        let is_news = !(is_yes && copy.is_some_and(|copy| copy.verdict == Verdict::Passes && !copy.is_in_doubt()));
-        if is_news {
-            self.snapshot.touch_set(set);
-        }
-        is_news
-            || !progress.routine.as_ref().is_some_and(|routine| routine.is_at_rest())
-            || self.proof_agenda.next_look().is_some_and(|look| look <= received_at)
+    /// The instances that keep a node from being empty, each with the reason.
+    pub fn left_on(&self, node: &Node) -> BTreeMap<InstanceId, Remnant> {
+        copies::left_on(&self.snapshot, &self.accounts, node)
+    }
+
+    /// Each team's policy that does not count, and why.
+    pub fn idle_team_policies(&self) -> impl Iterator<Item = (&Key, &String)> {
+        self.teams.idle_policies()
     }
 
     /// Whether the component exists, or any record of it.
@@ -325,24 +273,18 @@ impl Context {
     }
 
     pub fn open_incident(&self, instance: &InstanceId) -> Option<&Incident> {
-        self.incidents_of(instance).find(|incident| incident.is_open())
+        self.snapshot.open_incident(instance)
     }
 
     /// The instance's open incident, or the one that would be opened for it.
     pub fn incident_for(&self, instance: &InstanceId, cluster_uid: &str) -> Incident {
-        let opened = || Incident::open(instance, cluster_uid, self.incidents_of(instance));
+        let opened = || Incident::open(instance, cluster_uid, self.snapshot.incidents_of(instance));
         self.open_incident(instance).cloned().unwrap_or_else(opened)
     }
 
     /// Healed, though their proof could not be taken.
     pub fn incidents_awaiting_proof(&self) -> impl Iterator<Item = &Incident> {
         self.snapshot.linked(Link::IncidentsAwaitingProof)
-    }
-
-    pub(crate) fn incidents_of(&self, instance: &InstanceId) -> impl Iterator<Item = &Incident> + use<'_> {
-        let name = instance.name.clone();
-        let of_set = self.snapshot.linked::<Incident>(Link::IncidentsOf(instance.set()));
-        of_set.filter(move |incident| incident.spec.instance == name)
     }
 
     /// When the deciding policy's `for` will have passed.

@@ -8,13 +8,13 @@ use kbheal_model::{
     time::{Duration, Time},
 };
 
-use crate::{Effect, Failure, Owner, Step, Warning};
+use crate::{Effect, Failure, Operation, Owner, Step, Warning};
 
 /// A failure that is no refusal gets this long to pass.
 pub(crate) const PATIENCE: Duration = Duration::minutes(1);
 
 #[derive(Debug, Default)]
-pub(crate) struct Obstacles(BTreeMap<(Key, &'static str), Obstacle>);
+pub(crate) struct Obstacles(BTreeMap<(Key, Operation), Obstacle>);
 
 #[derive(Clone, Debug)]
 pub struct Obstacle {
@@ -27,10 +27,10 @@ pub struct Obstacle {
 }
 
 impl Obstacles {
-    pub fn meet(&mut self, owner: &Owner, task: &'static str, cause: &str, patience: Duration, now: Time) {
-        let message = format!("kbheal cannot {task} for {}: {}.", owner.key(), cause.trim_end_matches('.'));
+    pub fn meet(&mut self, owner: &Owner, operation: Operation, cause: &str, patience: Duration, now: Time) {
+        let message = format!("kbheal cannot {operation} for {}: {}.", owner.key(), cause.trim_end_matches('.'));
         let new = Obstacle { owner: owner.clone(), message, due: patience.after(now), last_met: now, is_told: false };
-        let known = self.0.entry((owner.key(), task)).or_insert_with(|| new.clone());
+        let known = self.0.entry((owner.key(), operation)).or_insert_with(|| new.clone());
         *known = Obstacle { due: known.due.min(new.due), is_told: known.is_told, ..new };
     }
 
@@ -39,10 +39,10 @@ impl Obstacles {
             (Effect::Warn(Warning::Stuck, message), _) => {
                 self.0.values_mut().filter(|it| it.message == *message).for_each(|it| it.is_told = true)
             }
-            (_, None) => drop(self.0.remove(&(owner.key(), effect.task()))),
+            (_, None) => drop(self.0.remove(&(owner.key(), effect.operation()))),
             (_, Some(Failure { cause, refusal, .. })) => self.meet(
                 owner,
-                effect.task(),
+                effect.operation(),
                 cause,
                 if refusal.is_some() { Duration::default() } else { PATIENCE },
                 now,
@@ -56,16 +56,16 @@ impl Obstacles {
     }
 
     pub fn last_failure(&self, owner: &Key, effect: &Effect) -> Option<Time> {
-        Some(self.0.get(&(owner.clone(), effect.task()))?.last_met)
+        Some(self.0.get(&(owner.clone(), effect.operation()))?.last_met)
     }
 
     /// For any owner.
-    pub fn is_met(&self, effect: &Effect) -> bool {
-        self.0.keys().any(|(_, task)| *task == effect.task())
+    pub fn is_met(&self, operation: Operation) -> bool {
+        self.0.keys().any(|(_, failed)| *failed == operation)
     }
 
     pub fn of(&self, owner: &Key) -> impl Iterator<Item = &Obstacle> {
-        self.0.range((owner.clone(), "")..).take_while(move |((key, _), _)| key == owner).map(|(_, obstacle)| obstacle)
+        self.0.iter().filter(move |((key, _), _)| key == owner).map(|(_, obstacle)| obstacle)
     }
 
     pub fn overdue(&self, now: Time) -> impl Iterator<Item = &Obstacle> {
@@ -75,10 +75,8 @@ impl Obstacles {
     }
 
     pub fn warnings(&self, now: Time) -> impl Iterator<Item = Step> {
-        self.overdue(now).filter(|obstacle| !obstacle.is_told).map(|obstacle| Step {
-            owner: obstacle.owner.clone(),
-            effect: Effect::Warn(Warning::Stuck, obstacle.message.clone()),
-            needs_live_view: false,
+        self.overdue(now).filter(|obstacle| !obstacle.is_told).map(|obstacle| {
+            Step::new(obstacle.owner.clone(), Effect::Warn(Warning::Stuck, obstacle.message.clone())).despite_a_pause()
         })
     }
 }

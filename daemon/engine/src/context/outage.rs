@@ -112,7 +112,7 @@ impl OutageDetector {
         let has_just_ended = matches!(self.state, State::Unknown) && has_just_ended();
         self.date_losses(snapshot, now);
         let is_written_off = |name: &&Text| {
-            directive_about(snapshot, Action::WriteOff, name).is_some_and(|it| it.lapse(snapshot).is_none())
+            directive_about(snapshot, Action::WriteOff, name).is_some_and(|it| snapshot.lapse_of(it).is_none())
         };
         let written_off: BTreeSet<Text> = self.losses.keys().filter(is_written_off).cloned().collect();
         let has_new_write_off = !written_off.is_subset(&self.written_off);
@@ -201,7 +201,7 @@ impl OutageDetector {
 /// After a restart, a deleted node is known only by the name that its volumes have for it.
 pub(crate) fn directive_about<'a>(snapshot: &'a Snapshot, action: Action, host: &Text) -> Option<&'a Directive> {
     let names_it = |it: &&Directive| it.spec.nodes.iter().any(|node| node.names().any(|name| name == host));
-    let by_name = snapshot.find(&Directive::key_for(action, host)).filter(|it: &&Directive| it.spec.action == action);
+    let by_name = snapshot.find(&Directive::key_for(action, host)).filter(|it: &&Directive| it.action() == action);
     by_name.filter(names_it).or_else(|| snapshot.directives(action).find(names_it))
 }
 

@@ -9,7 +9,7 @@ use kbheal_model::{
     rebuild_record::RebuildRecord,
     record::Event,
     replica_group::ReplicaGroup,
-    snapshot::Link,
+    snapshot::{Link, Snapshot},
     time::Duration,
 };
 
@@ -21,7 +21,7 @@ const RESTART_TAKES: Duration = Duration::minutes(5);
 impl Bookkeeper<'_> {
     pub(super) fn tend_pin(&mut self) {
         let Some(mut pin) = self.account.pin.take() else { return self.begin_pin() };
-        let backup = |known: &PinnedBackup| known.find(&self.context.snapshot, &self.spec.namespace);
+        let backup = |known: &PinnedBackup| find_pinned(self.inputs.snapshot, &self.spec.namespace, known);
         pin.backups.retain(|known| backup(known).is_some_and(|it| !pin.is_over || it.is_pinned));
         let leader = self.account.leader().filter(|leader| leader.place == Place::Up && self.can_feed_an_archive());
         let has_archive = pin.backups.iter().any(|backup| backup.is_archive);
@@ -55,7 +55,7 @@ impl Bookkeeper<'_> {
             return;
         }
         if let Some(archive) = backups.iter().find(|backup| backup.is_archive) {
-            let outcome = match self.context.may_write_volumes() {
+            let outcome = match self.inputs.may_write_volumes() {
                 true => format!(
                     "is kept from expiring, with its base. Archiving resumes when that copy serves again, or after {}",
                     self.command(&format!("release {}", archive.name))
@@ -72,7 +72,8 @@ impl Bookkeeper<'_> {
 
     /// Even a plain restart can fail an archive. The operator has then stopped it, so that a pin stops nothing.
     fn is_about_to_expire(&self, backups: &[PinnedBackup]) -> bool {
-        let mut backups = backups.iter().filter_map(|known| known.find(&self.context.snapshot, &self.spec.namespace));
+        let mut backups =
+            backups.iter().filter_map(|known| find_pinned(self.inputs.snapshot, &self.spec.namespace, known));
         backups.any(|it| it.phase == "Failed" && it.expires.is_some_and(|time| time <= RESTART_TAKES.after(self.now)))
     }
 
@@ -83,16 +84,16 @@ impl Bookkeeper<'_> {
     }
 
     fn is_lost(&self, copy: &Copy) -> bool {
-        let snapshot = &self.context.snapshot;
+        let snapshot = self.inputs.snapshot;
         let is_out_of_reach =
             copy.volumes.iter().any(|it| snapshot.get("", &it.name).is_none_or(|it| !snapshot.is_in_reach(it)));
-        let mut rebuilds = self.context.snapshot.linked::<RebuildRecord>(Link::RebuildsOf(self.set()));
+        let mut rebuilds = self.inputs.snapshot.linked::<RebuildRecord>(Link::RebuildsOf(self.set()));
         is_out_of_reach || copy.place == Place::Left || rebuilds.any(RebuildRecord::is_open)
     }
 
     /// The archives, the newest full backup, and whatever builds on that.
     fn backups_to_pin(&self, group: &ReplicaGroup) -> Vec<PinnedBackup> {
-        let of_cluster = self.context.snapshot.linked::<Backup>(Link::BackupsOf(Key::clone(&group.cluster.key)));
+        let of_cluster = self.inputs.snapshot.linked::<Backup>(Link::BackupsOf(Key::clone(&group.cluster.key)));
         let own = Vec::from_iter(
             of_cluster
                 .filter(|it| it.cluster_uid == group.cluster.uid && !it.deleting && group.is_covered_by(&it.coverage)),
@@ -114,4 +115,8 @@ impl Bookkeeper<'_> {
         };
         own.into_iter().filter(is_needed).map(pinned).collect()
     }
+}
+
+pub(super) fn find_pinned<'a>(snapshot: &'a Snapshot, namespace: &str, known: &PinnedBackup) -> Option<&'a Backup> {
+    snapshot.get::<Backup>(namespace, &known.name).filter(|backup| backup.uid == known.uid)
 }

@@ -20,15 +20,16 @@ use kbheal_model::{
     account::{Account, CopyAccount, Spec},
     record::{Event, Record, append_record},
     replica_group::ReplicaGroup,
+    snapshot::Snapshot,
     time::{Duration, Time},
 };
-use kbheal_policy::recipe::RecipeSpec;
+use kbheal_policy::{PolicySet, recipe::RecipeSpec};
 pub use node::Remnant;
+pub(crate) use node::left_on;
 pub use questions::Kept;
-pub(crate) use questions::{distrusts, distrusts_now};
-pub(crate) use steps::steps;
+pub(crate) use questions::{distrusts, distrusts_now, why_kept};
 
-use crate::{Context, agenda::Agenda};
+use crate::{Options, agenda::Agenda, inputs::Inputs, proofs::Proofs};
 
 /// A successor counts as in step if it passed its proof at most this long before it took over. That covers the minute
 /// between two proofs, and the minute or so that a dead node takes to show.
@@ -36,7 +37,7 @@ pub(crate) const NORMAL_LAG: Duration = Duration::minutes(3);
 
 /// What the daemon has to do about accounts.
 #[derive(Debug, Default)]
-pub(crate) struct Chores {
+pub(crate) struct Accounts {
     /// The components whose account changes by the clock alone.
     timers: Agenda,
     /// Those whose account has to be stored, deleted or acted on, with what names them.
@@ -46,7 +47,8 @@ pub(crate) struct Chores {
 }
 
 struct Bookkeeper<'a> {
-    context: &'a Context,
+    inputs: Inputs<'a>,
+    proofs: &'a Proofs,
     spec: &'a Spec,
     /// `None` once the component is gone.
     group: Option<&'a ReplicaGroup<'a>>,
@@ -56,69 +58,74 @@ struct Bookkeeper<'a> {
     next_look: Option<Time>,
 }
 
-impl Context {
-    pub(crate) fn keep_accounts(&mut self, is_leader: bool) {
-        if std::mem::replace(&mut self.copies.is_leader, is_leader) != is_leader {
-            self.snapshot.forget_drafted_accounts();
-            self.snapshot.touch_every_set();
+impl Accounts {
+    pub fn lead(&mut self, snapshot: &mut Snapshot, is_leader: bool) {
+        if std::mem::replace(&mut self.is_leader, is_leader) != is_leader {
+            snapshot.forget_drafted_accounts();
+            snapshot.touch_every_set();
         }
     }
 
-    pub(crate) fn keep_account(&mut self, set: &Key, now: Time) {
-        if !self.copies.is_leader && self.snapshot.stored_account(set).is_some() {
-            return self.snapshot.draft_account(set, None);
+    /// Brings the component's account up to date, as a draft in the snapshot.
+    pub fn keep(
+        &mut self,
+        snapshot: &mut Snapshot,
+        policies: &PolicySet,
+        options: Options,
+        proofs: &Proofs,
+        set: &Key,
+        now: Time,
+    ) {
+        if !self.is_leader && snapshot.stored_account(set).is_some() {
+            return snapshot.draft_account(set, None);
         }
-        let Some((spec, account, next_look)) = self.updated_account(set, now) else { return };
-        next_look.into_iter().for_each(|time| self.copies.timers.look_at(set.clone(), time));
-        let is_news =
-            self.snapshot.stored_account(set).is_none_or(|stored| verdicts::is_news(&stored.status, &account));
-        self.snapshot.draft_account(set, is_news.then_some(account));
-        self.copies.due.insert(set.clone(), spec);
-    }
-
-    /// With what names it, and when to look at it again.
-    fn updated_account(&self, set: &Key, now: Time) -> Option<(Spec, Account, Option<Time>)> {
-        let group = ReplicaGroup::find(&self.snapshot, set);
-        let stored = self.snapshot.object(Kind::CopyAccount, &CopyAccount::key_for(set));
-        // What cannot be read must pass neither for a component that is gone nor for an account that never was.
-        if group.is_none() && self.snapshot.object(Kind::InstanceSet, set).is_some()
-            || !self.looks_after(&set.namespace)
-        {
-            return None;
-        }
-        let spec = match (stored, &group) {
-            (Some(stored), _) => <CopyAccount as kbheal_model::Stored>::from_object(stored)?.spec.clone(),
-            (None, Some(group)) => Spec {
-                namespace: set.namespace.clone(),
-                cluster: group.set.cluster.clone(),
-                component: group.set.component.clone(),
-                orders: Vec::new(),
-            },
-            (None, None) => self.copies.due.get(set)?.clone(),
-        };
-        let recipe = group.as_ref().and_then(|group| self.policies.recipe_for(&group.component.definition));
+        let inputs = Inputs { snapshot, policies, options };
+        let group = ReplicaGroup::find(snapshot, set);
+        let Some(spec) = self.spec_to_keep(snapshot, set, group.as_ref()) else { return };
         let mut keeper = Bookkeeper {
-            context: self,
+            inputs,
+            proofs,
             spec: &spec,
             group: group.as_ref(),
-            recipe: recipe.map(|recipe| &recipe.spec),
-            account: self.snapshot.account(set).clone(),
+            recipe: group.as_ref().and_then(|group| inputs.recipe_for(group)),
+            account: snapshot.account(set).clone(),
             now,
             next_look: None,
         };
         keeper.update();
         let Bookkeeper { account, next_look, .. } = keeper;
-        Some((spec, account, next_look))
+        next_look.into_iter().for_each(|time| self.timers.look_at(set.clone(), time));
+        let is_news = snapshot.stored_account(set).is_none_or(|stored| verdicts::is_news(&stored.status, &account));
+        snapshot.draft_account(set, is_news.then_some(account));
+        self.due.insert(set.clone(), spec);
+    }
+
+    /// What cannot be read must pass neither for a component that is gone nor for an account that never was.
+    fn spec_to_keep(&self, snapshot: &Snapshot, set: &Key, group: Option<&ReplicaGroup>) -> Option<Spec> {
+        if group.is_none() && snapshot.object(Kind::InstanceSet, set).is_some() {
+            return None;
+        }
+        if snapshot.object(Kind::CopyAccount, &CopyAccount::key_for(set)).is_some() {
+            return snapshot.stored_account(set).map(|stored| stored.spec.clone());
+        }
+        let Some(group) = group else { return self.due.get(set).cloned() };
+        let (cluster, component) = (group.set.cluster.clone(), group.set.component.clone());
+        Some(Spec { namespace: set.namespace.clone(), cluster, component, orders: Vec::new() })
+    }
+
+    /// What names the account's component, even if the account has yet to be stored.
+    pub fn spec_of<'a>(&'a self, snapshot: &'a Snapshot, set: &Key) -> Option<&'a Spec> {
+        snapshot.stored_account(set).map(|account| &account.spec).or_else(|| self.due.get(set))
     }
 
     /// Has the components looked at whose account may have changed with time.
-    pub(crate) fn wake_accounts(&mut self, now: Time) {
-        self.copies.timers.catch_up(now);
-        std::mem::take(&mut self.copies.timers.due).into_iter().for_each(|set| self.snapshot.touch_set(set));
+    pub fn wake(&mut self, snapshot: &mut Snapshot, now: Time) {
+        self.timers.catch_up(now);
+        std::mem::take(&mut self.timers.due).into_iter().for_each(|set| snapshot.touch_set(set));
     }
 
-    pub(crate) fn next_look_at_accounts(&self) -> Option<Time> {
-        self.copies.timers.next_look()
+    pub fn next_look(&self) -> Option<Time> {
+        self.timers.next_look()
     }
 }
 
@@ -150,7 +157,7 @@ impl Bookkeeper<'_> {
 
     fn record(&mut self, event: Event, message: String) {
         let record =
-            Record { revision: self.context.policies.revision.clone(), ..Record::new(self.now, event, message) };
+            Record { revision: self.inputs.policies.revision.clone(), ..Record::new(self.now, event, message) };
         append_record(&mut self.account.records, record, "", "");
     }
 

@@ -76,7 +76,7 @@ impl Bookkeeper<'_> {
             });
         }
         self.adopt_kept_volumes();
-        let (snapshot, has_component) = (&self.context.snapshot, self.group.is_some());
+        let (snapshot, has_component) = (self.inputs.snapshot, self.group.is_some());
         self.account.copies.retain(|copy| {
             copy.place != Place::Left
                 || (copy.leads_since.is_some() && has_component)
@@ -90,12 +90,12 @@ impl Bookkeeper<'_> {
         for index in 0..self.account.copies.len() {
             let copy = &self.account.copies[index];
             let why = Kept::for_its_rows(&self.account, copy).filter(|_| copy.place == Place::Left);
-            let mut volumes = copy.volumes.iter().filter_map(|it| self.context.snapshot.get("", &it.name));
+            let mut volumes = copy.volumes.iter().filter_map(|it| self.inputs.snapshot.get("", &it.name));
             let (Some(why), Some(volume)) = (why, volumes.next()) else {
                 self.account.copies[index].is_in_reach = None;
                 continue;
             };
-            let is_in_reach = self.context.snapshot.is_in_reach(volume);
+            let is_in_reach = self.inputs.snapshot.is_in_reach(volume);
             let (event, news) = match (copy.is_in_reach, is_in_reach) {
                 (None, _) => (Event::VolumeKept, "is kept"),
                 (Some(false), true) => (Event::VolumeBack, "is back with its node"),
@@ -115,7 +115,7 @@ impl Bookkeeper<'_> {
     /// The claims of a new Cluster are bound before any pod has a role. It may also be made over older claims.
     fn is_brand_new(&self, seat: &Seat) -> bool {
         let is_fresh = |known: &Volume| {
-            let volume = self.context.snapshot.get::<PersistentVolume>("", &known.name);
+            let volume = self.inputs.snapshot.get::<PersistentVolume>("", &known.name);
             volume.is_none_or(|it| it.bound_at.is_some_and(|at| !NORMAL_LAG.has_passed(at, self.now)))
         };
         self.group.is_some_and(|group| matches!(group.cluster.phase.as_str(), "" | "Creating"))
@@ -123,7 +123,7 @@ impl Bookkeeper<'_> {
     }
 
     fn seats(&self) -> Vec<Seat> {
-        let snapshot = &self.context.snapshot;
+        let snapshot = self.inputs.snapshot;
         let mut seats = Vec::new();
         for instance in self.group.iter().flat_map(|group| &group.instances) {
             let volumes: Option<Vec<Volume>> =
@@ -152,7 +152,7 @@ impl Bookkeeper<'_> {
     /// Nothing is known of a volume that was kept before the account began.
     fn adopt_kept_volumes(&mut self) {
         let Some(ReplicaGroup { set, instances, .. }) = self.group else { return };
-        for volume in self.context.snapshot.linked::<PersistentVolume>(Link::VolumesKeptIn(set.key.namespace.clone())) {
+        for volume in self.inputs.snapshot.linked::<PersistentVolume>(Link::VolumesKeptIn(set.key.namespace.clone())) {
             let claim = volume.claim.as_ref().map(|claim| &claim.name);
             let owner = instances.iter().find(|it| it.disks.iter().any(|disk| Some(&disk.claim_name) == claim));
             if let Some(owner) = owner.filter(|_| self.account.copy_on(&volume.uid).is_none()) {

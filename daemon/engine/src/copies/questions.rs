@@ -7,11 +7,9 @@ use kbheal_model::{
     account::{Account, Copy, Place},
     incident::Incident,
     replica_group::{Instance, ReplicaGroup},
-    snapshot::Link,
+    snapshot::{Link, Snapshot},
 };
 use serde::Serialize;
-
-use crate::Context;
 
 /// Why no timer may release a volume.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -49,47 +47,45 @@ impl fmt::Display for Kept {
     }
 }
 
-impl Context {
-    /// `None` if a copy that serves is known to have the volume's rows, or a person has given them up.
-    pub fn why_kept(&self, set: &Key, volume: &PersistentVolume) -> Option<Kept> {
-        let account = self.snapshot.account(set);
-        let Some(copy) = account.copy_on(&volume.uid) else {
-            // A volume that the operator never handed over has only the rows of its backup.
-            let is_staged = volume.claim.as_ref().is_some_and(|claim| claim.name.starts_with("rebuild-"));
-            return (!is_staged).then_some(Kept::Unaccounted);
-        };
-        #[cfg(test)]
-        if crate::tests::Guard::Account.is_off() {
-            return None;
-        }
-        if copy.is_given_up {
-            return None;
-        }
-        let group = ReplicaGroup::find(&self.snapshot, set);
-        let serves = group.as_ref().zip(account.leader()).is_some_and(|(group, leader)| {
-            let has_role = |it: &Instance| group.set.primary_role.is_none() || group.is_primary(it);
-            leader.place == Place::Up && group.instance(&leader.instance).is_some_and(|it| it.is_up() && has_role(it))
-        });
-        Kept::for_its_rows(account, copy)
-            .or((!serves).then_some(Kept::NoPrimary))
-            .or(account.stale_primary.as_ref().map(|_| Kept::StalePrimary))
+/// `None` if a copy that serves is known to have the volume's rows, or a person has given them up.
+pub(crate) fn why_kept(snapshot: &Snapshot, set: &Key, volume: &PersistentVolume) -> Option<Kept> {
+    let account = snapshot.account(set);
+    let Some(copy) = account.copy_on(&volume.uid) else {
+        // A volume that the operator never handed over has only the rows of its backup.
+        let is_staged = volume.claim.as_ref().is_some_and(|claim| claim.name.starts_with("rebuild-"));
+        return (!is_staged).then_some(Kept::Unaccounted);
+    };
+    #[cfg(test)]
+    if crate::tests::Guard::Account.is_off() {
+        return None;
     }
+    if copy.is_given_up {
+        return None;
+    }
+    let group = ReplicaGroup::find(snapshot, set);
+    let serves = group.as_ref().zip(account.leader()).is_some_and(|(group, leader)| {
+        let has_role = |it: &Instance| group.set.primary_role.is_none() || group.is_primary(it);
+        leader.place == Place::Up && group.instance(&leader.instance).is_some_and(|it| it.is_up() && has_role(it))
+    });
+    Kept::for_its_rows(account, copy)
+        .or((!serves).then_some(Kept::NoPrimary))
+        .or(account.stale_primary.as_ref().map(|_| Kept::StalePrimary))
 }
 
 /// The replica that could not be believed while the backup was read from it. An Incident knows of a rebuild that is
 /// not proven. A tenant can write one, so it only ever adds to what the account doubts.
-pub(crate) fn distrusts<'a>(context: &'a Context, group: &ReplicaGroup<'a>, backup: &Backup) -> Option<&'a Text> {
-    let by_incident = || incidents(context, group).find(|it| it.distrusts(backup)).map(|it| &it.spec.instance);
+pub(crate) fn distrusts<'a>(snapshot: &'a Snapshot, group: &ReplicaGroup<'a>, backup: &Backup) -> Option<&'a Text> {
+    let by_incident = || incidents(snapshot, group).find(|it| it.distrusts(backup)).map(|it| &it.spec.instance);
     group.account.doubt_about(backup).or_else(by_incident)
 }
 
 /// Whether a copy that began now from this replica would be worthless.
-pub(crate) fn distrusts_now(context: &Context, group: &ReplicaGroup, instance: &Instance) -> bool {
-    instance.is_stale || incidents(context, group).any(|incident| incident.distrusts_now(instance.name))
+pub(crate) fn distrusts_now(snapshot: &Snapshot, group: &ReplicaGroup, instance: &Instance) -> bool {
+    instance.is_stale || incidents(snapshot, group).any(|incident| incident.distrusts_now(instance.name))
 }
 
-fn incidents<'a>(context: &'a Context, group: &ReplicaGroup<'a>) -> impl Iterator<Item = &'a Incident> + use<'a> {
+fn incidents<'a>(snapshot: &'a Snapshot, group: &ReplicaGroup<'a>) -> impl Iterator<Item = &'a Incident> + use<'a> {
     let cluster = group.cluster;
-    let of_set = context.snapshot.linked::<Incident>(Link::IncidentsOf(group.set.key.clone()));
+    let of_set = snapshot.linked::<Incident>(Link::IncidentsOf(group.set.key.clone()));
     of_set.filter(move |incident| incident.spec.cluster_uid == cluster.uid)
 }

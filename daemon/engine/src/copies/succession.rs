@@ -96,7 +96,7 @@ impl Bookkeeper<'_> {
     /// Its latest answer was a no, which may only have been the switchover's doing.
     fn is_objected_to(&self, heir: &Copy) -> bool {
         let id = self.group.map(|group| group.id_named(&heir.instance));
-        id.and_then(|id| self.context.proofs.get(&id)).is_some_and(|it| it.has_failed_for(Default::default()))
+        id.and_then(|id| self.proofs.get(&id)).is_some_and(|it| it.has_failed_for(Default::default()))
     }
 
     fn judge_successor(&mut self, heir: &Copy, is_in_step: bool) {
@@ -124,7 +124,7 @@ impl Bookkeeper<'_> {
 
     /// The guards let such a restore through only where a person or a policy has accepted the loss.
     fn is_restored_as_last_copy(&self, heir: &Copy) -> bool {
-        let mut records = self.context.snapshot.linked::<RebuildRecord>(Link::RebuildsOf(self.set()));
+        let mut records = self.inputs.snapshot.linked::<RebuildRecord>(Link::RebuildsOf(self.set()));
         heir.whole_until.is_none()
             && records.any(|it| it.is_open() && it.spec.last_copy && it.spec.instance == heir.instance)
     }

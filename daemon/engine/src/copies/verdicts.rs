@@ -10,7 +10,7 @@ use kbheal_model::{
 use kbheal_policy::recipe::Proof;
 
 use super::{Bookkeeper, NORMAL_LAG};
-use crate::context::ProofProgress;
+use crate::proofs::ProofProgress;
 
 /// Every replica fails its proof between the death of its primary and the moment at which that shows.
 const NO_COUNTS_AFTER: Duration = Duration::seconds(90);
@@ -38,7 +38,7 @@ impl Bookkeeper<'_> {
         let (proof, has_one_leader) = (self.recipe.and_then(|recipe| recipe.proof.as_ref()), self.has_one_leader());
         let is_judged = |copy: &&mut Copy| copy.place == Place::Up && (copy.leads_since.is_none() || !has_one_leader);
         for copy in self.account.copies.iter_mut().filter(is_judged) {
-            match (proof, self.context.proofs.get(&group.id_named(&copy.instance))) {
+            match (proof, self.proofs.get(&group.id_named(&copy.instance))) {
                 (Some(proof), Some(progress)) => take_in(copy, proof, progress, leads_since, self.now),
                 // A daemon that has just started is about to take a cheap proof again.
                 (Some(proof), None) if proof.is_cheap() || copy.verdict == Verdict::Fails => {}
@@ -88,7 +88,7 @@ impl Bookkeeper<'_> {
                 return verdict != Some(Verdict::Passes) || BRIEF_LAG.has_passed(doubt.from, now);
             }
             let cluster = Key::new(&self.spec.namespace, &self.spec.cluster);
-            let mut backups = self.context.snapshot.linked::<Backup>(Link::BackupsOf(cluster));
+            let mut backups = self.inputs.snapshot.linked::<Backup>(Link::BackupsOf(cluster));
             doubt.until.is_none_or(|until| !DOUBT_LASTS.has_passed(until, now)) || backups.any(|it| doubt.covers(it))
         });
         for copy in present().filter(|copy| copy.verdict == Verdict::Fails) {

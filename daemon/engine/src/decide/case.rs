@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use kbheal_model::{
-    Capabilities, Mode,
+    Capabilities, Mode, Text,
     directive::Directive,
-    hold::{Hold, Reason},
+    hold::Reason,
     incident::{Attempt, Incident, Motive},
     replica_group::{Disk, Instance, ReplicaGroup},
     snapshot::{Link, Snapshot},
@@ -13,21 +13,9 @@ use kbheal_model::{
 };
 use kbheal_policy::{PolicySet, RebuildSpec, recipe::Recipe};
 
-use super::{Arrival, cause::Cause, fleet_state::FleetState, guards};
+use super::{Arrival, Cause, Mandate, Subject, fleet_state::FleetState};
 use crate::copies;
 use crate::{Context, context::Loads};
-
-#[derive(Clone, Copy)]
-pub(crate) struct Subject<'a> {
-    pub group: &'a ReplicaGroup<'a>,
-    pub instance: &'a Instance<'a>,
-}
-
-impl<'a> Subject<'a> {
-    pub fn named(group: &'a ReplicaGroup<'a>, instance: &str) -> Option<Self> {
-        Some(Self { group, instance: group.instance(instance)? })
-    }
-}
 
 /// Everything that the decision about one instance may read.
 pub(crate) struct Case<'a> {
@@ -52,8 +40,7 @@ pub(crate) struct Case<'a> {
     /// Set when an attempt is being checked again before its next step.
     pub attempt: Option<&'a Attempt>,
     pub matched_since: Time,
-    /// A hold raised while the policy was being matched.
-    pub doubt: Option<&'a Hold>,
+    pub cause: &'a Cause,
     pub now: Time,
 }
 
@@ -62,7 +49,7 @@ impl<'a> Case<'a> {
         context: &'a Context,
         fleet: &'a FleetState,
         Subject { group, instance }: Subject<'a>,
-        cause: &'a Cause,
+        mandate: &'a Mandate,
         incident: &'a Incident,
         now: Time,
     ) -> Self {
@@ -74,17 +61,17 @@ impl<'a> Case<'a> {
             recipe: context.policies.recipe_for(&group.component.definition),
             may_take_backups: context.may_take_backups,
             sees_only_some: !context.namespaces.is_empty(),
-            is_rehearsal: cause.spec.mode == Mode::Observe,
+            is_rehearsal: mandate.spec.mode == Mode::Observe,
             fleet,
             loads: &context.loads,
             lost_nodes: const { &BTreeSet::new() },
             group,
             instance,
-            spec: &cause.spec,
+            spec: &mandate.spec,
             incident,
             attempt: None,
-            matched_since: cause.matched_since,
-            doubt: cause.doubt.as_ref(),
+            matched_since: mandate.matched_since,
+            cause: &mandate.cause,
             now,
         }
     }
@@ -92,10 +79,9 @@ impl<'a> Case<'a> {
     pub(super) fn overrides(&self) -> Vec<Reason> {
         let approved =
             self.incident.valid_approval(&self.spec.hash).into_iter().flat_map(|approval| &approval.overrides);
-        let backing =
-            || self.snapshot.find::<Directive>(&Directive::key_of_backing(self.incident)?)?.spec.attempt.as_ref();
+        let backing = || self.snapshot.find::<Directive>(&Directive::key_of_backing(self.incident)?);
         let is_backed =
-            |reason: &Reason| !reason.protects_others() || backing().is_some_and(|it| it.overrides.contains(reason));
+            |reason: &Reason| !reason.protects_others() || backing().is_some_and(|it| it.overrides(*reason));
         approved.copied().filter(|reason| reason.can_be_overridden() && is_backed(reason)).collect()
     }
 
@@ -146,7 +132,7 @@ impl<'a> Case<'a> {
     pub(super) fn may_be_restarting(&self) -> bool {
         let instance = self.instance;
         // The only copy on a drained node has a hold of its own, with the remedy.
-        let is_drained = !self.group.has_healthy_peer(instance) && guards::drained_node(self).is_some();
+        let is_drained = !self.group.has_healthy_peer(instance) && self.drained_node().is_some();
         !instance.is_up()
             && !is_drained
             && !instance.is_unproven
@@ -154,9 +140,20 @@ impl<'a> Case<'a> {
             && !instance.disks.iter().any(Disk::is_lost)
     }
 
+    /// The node that still has the instance's disk, if a drain is what keeps the pod away.
+    pub(crate) fn drained_node(&self) -> Option<&'a Text> {
+        let Self { context, group, instance, .. } = self;
+        let node = instance.location.node().filter(|node| node.is_ready() && node.unschedulable)?;
+        let is_evicted = instance.pod.is_none_or(|pod| pod.node.is_none() || pod.terminating);
+        let is_replaced =
+            context.findings.get(&group.id_of(instance)).is_some_and(|finding| finding.facts.node.replaced);
+        let has_disk = instance.local_volume().is_some() && instance.disks.iter().all(|disk| disk.bound().is_some());
+        (is_evicted && has_disk && !is_replaced && !instance.is_unproven).then_some(&node.key.name)
+    }
+
     /// Whether a copy that began now from this replica would be worthless.
     pub(super) fn distrusts(&self, instance: &Instance) -> bool {
-        copies::distrusts_now(self.context, self.group, instance)
+        copies::distrusts_now(&self.context.snapshot, self.group, instance)
     }
 
     /// Whether the instance counts towards a quorum. One whose role cannot be believed is taken to, if any member does.

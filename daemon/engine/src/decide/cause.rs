@@ -14,17 +14,41 @@ use kbheal_policy::RebuildSpec;
 
 use crate::{Context, context::Match};
 
-pub(crate) struct Cause<'a> {
-    pub spec: Cow<'a, RebuildSpec>,
-    pub matched_since: Time,
-    /// How long the match has to last. Only a match that is certain has a timer.
-    pub sustained_for: Option<Duration>,
-    pub doubt: Option<Hold>,
-    /// The read that would settle the doubt.
-    pub query: Option<Query>,
+pub(crate) enum Cause {
+    /// A person has run `kbheal rebuild`.
+    Request,
+    /// An attempt has replaced the volumes, and has not healed the instance.
+    UnfinishedSwap,
+    /// A policy matches, and has to for this long. An evacuation is a built-in policy.
+    Match { sustained_for: Duration },
+    /// A policy may match. The query would settle the doubt.
+    DoubtfulMatch { doubt: Hold, query: Option<Query> },
 }
 
-impl<'a> Cause<'a> {
+/// A cause, with what it permits.
+pub(crate) struct Mandate<'a> {
+    pub cause: Cause,
+    pub spec: Cow<'a, RebuildSpec>,
+    pub matched_since: Time,
+}
+
+impl Cause {
+    pub fn is_request(&self) -> bool {
+        matches!(self, Self::Request)
+    }
+
+    pub fn doubt(&self) -> Option<&Hold> {
+        let Self::DoubtfulMatch { doubt, .. } = self else { return None };
+        Some(doubt)
+    }
+
+    pub fn query(&self) -> Option<Query> {
+        let Self::DoubtfulMatch { query, .. } = self else { return None };
+        query.clone()
+    }
+}
+
+impl<'a> Mandate<'a> {
     /// A person's request, and then the policy of an unfinished swap, count whatever any `when` says.
     pub fn find(context: &'a Context, incident: &Incident, deciding: Option<&Match<'a>>, now: Time) -> Option<Self> {
         // A team could write a swap into its Incident, to get at what a stronger policy permits.
@@ -40,30 +64,28 @@ impl<'a> Cause<'a> {
         };
         let unfinished =
             incident.last_swap().filter(is_believed).and_then(|_| context.policies.named(&incident.status.policy));
-        let cause = match (&incident.spec.request, unfinished) {
-            (Some(request), _) => Self::of(context, Cow::Owned(RebuildSpec::by_hand(request))),
-            (None, Some(policy)) => Self::of(context, Cow::Borrowed(&policy.spec)),
+        let mandate = match (&incident.spec.request, unfinished) {
+            (Some(request), _) => Self::of(context, Cause::Request, Cow::Owned(RebuildSpec::by_hand(request))),
+            (None, Some(policy)) => Self::of(context, Cause::UnfinishedSwap, Cow::Borrowed(&policy.spec)),
             (None, None) => Self::of_match(context, deciding?),
         };
-        let matched_since = incident.matched_since(&cause.spec.hash).or(incident.status.detected_at).unwrap_or(now);
-        Some(Self { matched_since, ..cause })
+        let matched_since = incident.matched_since(&mandate.spec.hash).or(incident.status.detected_at).unwrap_or(now);
+        Some(Self { matched_since, ..mandate })
     }
 
     /// As if it had always matched.
     pub fn of_match(context: &Context, found: &Match<'a>) -> Self {
-        let sustained_for = found.doubt.is_none().then_some(found.policy.sustained_for);
-        Self {
-            sustained_for,
-            doubt: found.hold(),
-            query: found.query(),
-            ..Self::of(context, Cow::Borrowed(&found.policy.spec))
-        }
+        let cause = match found.hold() {
+            Some(doubt) => Cause::DoubtfulMatch { doubt, query: found.query() },
+            None => Cause::Match { sustained_for: found.policy.sustained_for },
+        };
+        Self::of(context, cause, Cow::Borrowed(&found.policy.spec))
     }
 
-    pub fn of(context: &Context, mut spec: Cow<'a, RebuildSpec>) -> Self {
+    pub fn of(context: &Context, cause: Cause, mut spec: Cow<'a, RebuildSpec>) -> Self {
         if context.is_observing_only() {
             spec.to_mut().mode = Mode::Observe;
         }
-        Self { spec, matched_since: Time::UNIX_EPOCH, sustained_for: None, doubt: None, query: None }
+        Self { cause, spec, matched_since: Time::UNIX_EPOCH }
     }
 }

@@ -8,7 +8,7 @@ use kbheal_model::{
     Backup, FormerOpsRequest, InstanceSet, Key, OpsRequest, Text,
     directive::Action,
     hold::{Hold, Reason},
-    incident::{Attempt, Incident, Phase, Stage},
+    incident::{Attempt, Incident, Stage, State},
     rebuild_record::{Outcome, RebuildRecord},
     replica_group::{Disk, Instance, ReplicaGroup},
     snapshot::{Link, Snapshot},
@@ -108,7 +108,7 @@ impl FleetState {
         if let Some(attempt) = incident.active_attempt().filter(is_busy) {
             self.busy.insert((incident.key.sibling(&incident.spec.cluster), attempt.ops_request.clone()));
         }
-        if incident.status.phase == Phase::Unverified && incident.is_held_by(Reason::VolumeMismatch) {
+        if incident.status.state == State::Unverified && incident.is_held_by(Reason::VolumeMismatch) {
             self.unverified.insert(incident.key.namespace.clone(), (incident.key.clone(), incident.approve_command()));
         }
     }
@@ -161,7 +161,7 @@ fn mostly_broken(context: &Context, now: Time) -> Option<(usize, usize)> {
     let found = context.findings.iter().filter(|(_, finding)| finding.looks_broken());
     let found = found.filter_map(|(id, finding)| Some((id.set(), &*finding.candidates.first()?.policy)));
     // A team can call its replicas broken at will, which must hold nobody else's.
-    let (sets, mut judges): (Vec<Key>, Vec<&Policy>) = found.filter(|(_, it)| !it.spec.is_a_teams()).unzip();
+    let (sets, mut judges): (Vec<Key>, Vec<&Policy>) = found.filter(|(_, it)| !it.spec.is_a_teams).unzip();
     if sets.first() == sets.last() {
         return None;
     }
@@ -182,7 +182,7 @@ fn mostly_broken(context: &Context, now: Time) -> Option<(usize, usize)> {
 fn judged_by(context: &Context, policy: &Policy, group: &ReplicaGroup, now: Time) -> usize {
     let needs_proof = policy.when.reads("pod.passesProof");
     let is_judged =
-        |it: &&Instance| it.is_up() && (!needs_proof || context.proof_fact(&group.id_of(it), now).is_some());
+        |it: &&Instance| it.is_up() && (!needs_proof || context.proofs.passes(&group.id_of(it), now).is_some());
     let judged = Vec::from_iter(group.instances.iter().filter(is_judged));
     if !judged.first().is_some_and(|any| policy.covers(&context.facts_of(group, any, false))) {
         return 0;

@@ -41,14 +41,6 @@ fn name_from(incident: &Incident, number: u64) -> String {
     }
 }
 
-/// Whether the name is one that [`name_from`] gives. That outlives the Incident and the request.
-pub(crate) fn is_own_name(request: &str) -> bool {
-    let is_digest = |text: &str, length| text.len() == length && text.bytes().all(|it| it.is_ascii_hexdigit());
-    [("heal-", 10), ("h", 8)]
-        .iter()
-        .any(|(head, length)| request.strip_prefix(head).is_some_and(|it| is_digest(it, *length)))
-}
-
 pub(crate) struct Order<'a> {
     pub name: &'a str,
     pub incident: &'a str,

@@ -10,10 +10,11 @@ pub mod manifest;
 mod placement;
 mod proposal;
 pub mod source;
+mod subject;
 
 pub(crate) use arrivals::Arrival;
-pub(crate) use case::{Case, Subject};
-pub(crate) use cause::Cause;
+pub(crate) use case::Case;
+pub(crate) use cause::{Cause, Mandate};
 use duration::Work;
 pub(crate) use fleet_state::{FleetState, RECORD_IS_GOOD_FOR};
 use kbheal_model::{
@@ -25,6 +26,7 @@ pub(crate) use manifest::Order;
 pub(crate) use proposal::Proposal;
 use source::Choice;
 pub(crate) use source::Data;
+pub(crate) use subject::Subject;
 
 pub(crate) struct Assessment {
     pub outcome: Result<Proposal, Vec<Hold>>,

@@ -1,13 +1,16 @@
 //! When an attempt under way has to be stopped.
 
 use kbheal_model::{
-    Kind, Mode, Node, OpsRequest, PersistentVolumeClaim, Pod, Text, hold::Reason, incident::Attempt, snapshot::Link,
+    Kind, Mode, Node, OpsRequest, PersistentVolumeClaim, Pod, Text,
+    hold::Reason,
+    incident::{Attempt, Start},
+    snapshot::Link,
     time::timestamp,
 };
 use kbheal_policy::Undecided;
 
 use super::reconciler::IncidentReconciler;
-use crate::decide::{Cause, Subject, guards};
+use crate::decide::{Mandate, Subject, guards};
 
 impl IncidentReconciler<'_> {
     /// The operator checks the instance once, and would wipe it even if it had recovered since.
@@ -27,13 +30,13 @@ impl IncidentReconciler<'_> {
         if let Some(claim) = self.context.replaced_claim(&self.incident.key.namespace, attempt) {
             return Some(format!("Someone else has deleted claim {claim}."));
         }
-        if let Some(why) = attempt.was_ready.then(|| self.reason_to_spare(subject, attempt)).flatten() {
+        if let Some(why) = attempt.was_ready().then(|| self.reason_to_spare(subject, attempt)).flatten() {
             return Some(why);
         }
-        if instance.is_up() && self.incident.stale_attempt().is_none() && !attempt.was_ready {
+        if instance.is_up() && self.incident.stale_attempt().is_none() && !attempt.was_ready() {
             return Some("The instance is healthy again.".to_owned());
         }
-        if instance.is_up() && group.is_primary(instance) && !attempt.was_ready {
+        if instance.is_up() && group.is_primary(instance) && !attempt.was_ready() {
             return Some("The stale replica has become the primary.".to_owned());
         }
         if let Err(why) = self.reconsider_redo(subject) {
@@ -46,14 +49,14 @@ impl IncidentReconciler<'_> {
         if let Some(stale) = guards::stale_source(group, attempt) {
             return Some(format!("{}.", stale.describe()));
         }
-        if applies(Reason::UnsafeForEngine) && self.context.witness_of_pause(group, self.now).is_some() {
+        if applies(Reason::UnsafeForEngine) && self.context.proofs.witness_of_pause(group, self.now).is_some() {
             return Some("The engine has been paused, and would not start the new replica.".to_owned());
         }
         let target = attempt.target_node.as_ref().and_then(|node| self.context.snapshot.get::<Node>("", node));
         if let Some(target) = target.filter(|node| self.context.snapshot.evacuation_of(node).is_some()) {
             return Some(format!("Its target, node {}, is being emptied.", target.key));
         }
-        if attempt.trial.had_healthy_peer && !group.has_healthy_peer(instance) {
+        if attempt.proof.had_healthy_peer && !group.has_healthy_peer(instance) {
             return Some("The instance has lost its last healthy peer.".to_owned());
         }
         if !attempt.force && instance.pods_node.is_some_and(|node| !node.is_ready()) {
@@ -64,14 +67,14 @@ impl IncidentReconciler<'_> {
 
     /// For an instance that was Ready when its attempt began.
     fn reason_to_spare(&self, subject: Subject, attempt: &Attempt) -> Option<String> {
-        if attempt.was_failing && self.passes_proof() == Some(true) {
+        if attempt.start == Start::Failing && self.passes_proof() == Some(true) {
             return Some("The replica passes its proof again.".to_owned());
         }
         if subject.instance.pods_node.is_some_and(|node| !node.is_ready()) {
             return Some("The pod's node is no longer Ready, and force was permitted only for one that is.".to_owned());
         }
-        let cause = Cause::find(self.context, &self.incident, self.matches(subject).first(), self.now)?;
-        guards::objection_to_going_on(&self.case(subject, &cause, Some(attempt)))
+        let mandate = Mandate::find(self.context, &self.incident, self.matches(subject).first(), self.now)?;
+        guards::objection_to_going_on(&self.case(subject, &mandate, Some(attempt)))
     }
 
     fn is_still_wanted(&self, subject: Subject, attempt: &Attempt) -> bool {

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use kbheal_model::{
-    Backup, Cluster, Key, Kind, Node, OpsRequest, PersistentVolume, PersistentVolumeClaim, RETAIN, Text,
+    Backup, Cluster, Key, Node, OpsRequest, PersistentVolume, PersistentVolumeClaim, RETAIN, Text,
     effect::Write,
     incident::{Attempt, Incident, Phase, ProofResult, VolumeRef},
     rebuild_record::RebuildRecord,
@@ -13,12 +13,13 @@ use kbheal_model::{
     time::{Duration, Time},
 };
 
-use super::{
-    ledger,
+use super::volumes::{note_on, own_volume};
+use crate::{
+    Context, Effect, Owner, Step,
+    agenda::Agenda,
+    copies, records,
     stop::{self, STOP_WITHIN},
-    volumes::{note_on, own_volume},
 };
-use crate::{Context, Effect, Owner, Step, agenda::Agenda};
 
 /// Of one instance's finished incidents that led to no attempt. A node that flaps would otherwise leave hundreds.
 const MOST_UNEVENTFUL: usize = 10;
@@ -48,12 +49,9 @@ pub(super) fn steps(context: &Context, agenda: &mut Agenda, now: Time) -> Vec<St
                 Some(Chore::At(time)) => agenda.look_at(set.clone(), time),
                 Some(Chore::Now(effect)) => {
                     agenda.due.insert(set.clone());
-                    let needs_live_view = matches!(
-                        effect,
-                        Effect::Write(Write::ReturnVolume { .. } | Write::DiscardRestore { .. })
-                            | Effect::StoreIncident(_)
-                    );
-                    steps.push(Step { owner: Owner::Instance(incident.instance()), effect, needs_live_view });
+                    let gives_up_volumes = matches!(effect, Effect::StoreIncident(_));
+                    let step = Step::new(Owner::Instance(incident.instance()), effect);
+                    steps.push(step.on_a_live_view_if(gives_up_volumes).at_leisure());
                 }
                 None => {}
             }
@@ -73,7 +71,7 @@ impl Cleanup<'_> {
         let Self { context, incident, now } = *self;
         let ended = || incident.status.attempts.iter().filter(|attempt| !attempt.is_active());
         let unrecorded =
-            || ended().find_map(|attempt| ledger::conclude(context, incident, attempt, now)).map(Chore::Now);
+            || ended().find_map(|attempt| records::conclude(context, incident, attempt, now)).map(Chore::Now);
         if let Some(chore) = ended().find_map(|attempt| self.remains_of(attempt)).or_else(unrecorded) {
             return Some(chore);
         }
@@ -87,16 +85,16 @@ impl Cleanup<'_> {
         // Nothing but the incident remembers that such a backup must not be used.
         let mut backups =
             context.snapshot.linked::<Backup>(Link::BackupsOf(incident.key.sibling(&incident.spec.cluster)));
-        let chore = match () {
-            () if now < expiry => Chore::At(expiry),
-            () if backups.any(|backup| incident.distrusts(backup)) => Chore::At(start_of_next_day(now)),
-            () => Chore::Now(Effect::DeleteRecord {
-                kind: Kind::Incident,
-                key: incident.key.clone(),
-                uid: incident.uid.clone(),
-            }),
-        };
-        (!incident.awaits_proof()).then_some(chore)
+        if incident.awaits_proof() {
+            return None;
+        }
+        if now < expiry {
+            return Some(Chore::At(expiry));
+        }
+        if backups.any(|backup| incident.distrusts(backup)) {
+            return Some(Chore::At(start_of_next_day(now)));
+        }
+        Some(Chore::Now(Effect::delete(incident)))
     }
 
     fn remains_of(&self, attempt: &Attempt) -> Option<Chore> {
@@ -109,7 +107,7 @@ impl Cleanup<'_> {
             return Some(effect.map_or(Chore::At(STOP_WITHIN.after(since)), Chore::Now));
         }
         // A Restore that has failed by itself is left for its logs.
-        stop::discard_restore(context, &key, !attempt.backup_failed).map(Chore::Now)
+        stop::discard_restore(context, &key, !attempt.has_failed_backup()).map(Chore::Now)
     }
 
     /// The reclaim policy that a volume gets is always the one that kbheal has noted on a volume, never an Incident's word.
@@ -167,7 +165,7 @@ impl Cleanup<'_> {
         let is_deleted = cluster.is_none_or(|cluster| cluster.uid != incident.spec.cluster_uid);
         let is_needed = |(old, _): &(&VolumeRef, _)| {
             let set = incident.instance().set();
-            own_volume(snapshot, incident, old).is_some_and(|volume| self.context.why_kept(&set, volume).is_some())
+            own_volume(snapshot, incident, old).is_some_and(|volume| copies::why_kept(snapshot, &set, volume).is_some())
         };
         let (old, policy) = kept.first()?;
         if incident.doubted_since().is_none() && present.is_empty() && self.was_never_swapped() {
@@ -175,7 +173,7 @@ impl Cleanup<'_> {
         }
         // The Incident only says when. Whether the rows are elsewhere is for the account to say.
         let is_in_doubt = matches!(incident.proof_result(), Some(ProofResult::NotTaken | ProofResult::Superseded));
-        if status.phase != Phase::Healed || is_in_doubt || kept.iter().any(is_needed) {
+        if status.phase() != Phase::Healed || is_in_doubt || kept.iter().any(is_needed) {
             return None;
         }
         match status.release_at {

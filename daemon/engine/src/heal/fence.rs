@@ -1,54 +1,49 @@
-//! A fence, from the instance that calls for it to its end. Its Directive has the state, for all of the node's instances.
+//! Begins a fence.
 
 use kbheal_model::{
-    Node, Text,
-    directive::{Action, Directive, FenceOrder, NodeRef},
-    effect::{Query, Write},
-    fence::{Method, Outcome, Progress, REBOOT_TAKES, Remediation, Stage, View},
+    Node,
+    directive::{Action, Directive, FenceOrder, NodeRef, Order},
+    effect::Write,
+    fence::{Progress, Stage},
     record::Event,
-    time::{Duration, Time},
+    time::Duration,
 };
 
-use super::{fleet_chores::delete, reconciler::IncidentReconciler};
+use super::reconciler::IncidentReconciler;
 use crate::{
     Context, Effect,
-    decide::{Cause, Subject, guards},
+    decide::{Mandate, Subject, guards},
 };
 
-/// A node that keeps an instance which cannot be healed is then left to others.
-const LOOKED_AFTER_FOR: Duration = Duration::days(1);
-/// The control plane notices within this long that a kubelet has fallen silent.
-const SILENCE_SHOWS_WITHIN: Duration = Duration::minutes(2);
-/// The Lease and the remediation's name settle any race with a reading of this age.
 const CLEAR_FOR: Duration = Duration::seconds(15);
 
 impl IncidentReconciler<'_> {
     /// The next step towards a remediation, which the guards have allowed.
-    pub fn begin_fence(&self, name: &str, cause: &Cause) -> Option<Effect> {
-        let (Context { snapshot, outage, fences, .. }, spec) = (self.context, &cause.spec);
+    pub fn begin_fence(&self, name: &str, mandate: &Mandate) -> Option<Effect> {
+        let (Context { snapshot, outage, clear_fences, .. }, spec) = (self.context, &mandate.spec);
         if let Some(fence) = snapshot.find::<Directive>(&Directive::key_for(Action::Fence, name)) {
-            let is_ready = fence.fence()?.1.stage == Stage::Wanted && fences.refusal(fence).is_none();
-            let view = fences.read_within(fence, CLEAR_FOR, self.now).filter(|_| is_ready)?;
-            return view.is_clear(self.now).then(|| Effect::Write(Write::StartFence(Box::new(fence.clone()))));
+            let is_clear = clear_fences.get(&fence.uid).is_some_and(|read| !CLEAR_FOR.has_passed(*read, self.now));
+            let is_ready = is_clear && fence.fence()?.1.stage == Stage::Wanted;
+            return is_ready.then(|| Effect::Write(Write::StartFence(Box::new(fence.clone()))));
         }
         // The timer is in the Incident, where a tenant can change it.
         let sustained_for = self.context.policies.named(&spec.name)?.sustained_for;
         outage.down_since(name).filter(|since| sustained_for.has_passed(*since, self.now))?;
 
         let (node, method, id) = (snapshot.get::<Node>("", name)?, spec.fencing.clone()?, self.incident.instance());
-        let mut fence = Directive::about(Action::Fence, NodeRef::of(node), "kbheal", self.now);
         let message =
             format!("Node {name} is to be fenced by template {}/{}, for {id}.", method.namespace, method.template);
         let (policy, policy_hash) = (spec.name.clone(), spec.hash.clone());
-        fence.spec.fence = Some(FenceOrder { method, policy, policy_hash, namespace: id.namespace });
+        let order = Order::Fence { fence: FenceOrder { method, policy, policy_hash, namespace: id.namespace } };
+        let mut fence = Directive::about(order, NodeRef::of(node), "kbheal", self.now);
         fence.status.fence = Some(Progress::begin(node, self.now));
         fence.record(Event::FenceRequested, message, self.now);
         Some(Effect::StoreDirective(Box::new(fence)))
     }
 
     /// Whoever approved before the fence failed was counting on it.
-    pub fn notice_failed_fence(&mut self, subject: Subject, cause: &Cause) {
-        let node = guards::node_in_doubt(subject.instance).filter(|_| cause.spec.fencing.is_some());
+    pub fn notice_failed_fence(&mut self, subject: Subject, mandate: &Mandate) {
+        let node = guards::node_in_doubt(subject.instance).filter(|_| mandate.spec.fencing.is_some());
         let fence =
             node.and_then(|node| self.context.snapshot.find(&Directive::key_for(Action::Fence, &node.key.name)));
         let Some((_, failed)) = fence.and_then(Directive::fence).filter(|(_, it)| it.stage == Stage::Failed) else {
@@ -57,178 +52,5 @@ impl IncidentReconciler<'_> {
         if self.incident.status.fence_failed.replace(failed.since) != Some(failed.since) {
             self.take_in_approval(None);
         }
-    }
-}
-
-pub(super) fn step(context: &Context, fence: &Directive, now: Time) -> Option<Effect> {
-    let Some((order, progress)) = fence.fence() else { return Some(delete(fence)) };
-    let node = context.snapshot.get::<Node>("", &fence.node().name).filter(|node| node.uid == fence.node().uid);
-    let tender = Tender { context, fence, method: &order.method, progress, now };
-    match (progress.stage, node) {
-        _ if !context.looks_after(&order.namespace) || context.is_observing_only() => None,
-        (Stage::Ended, _) => Some(delete(fence)),
-        (Stage::Ending, _) => tender.end(),
-        (_, None) => tender.enter(Stage::Ending, "the Node is gone"),
-        (_, Some(node)) if node.is_ready() => tender.enter(Stage::Ending, "the node is Ready"),
-        (_, Some(node)) if !is_needed(context, &node.key.name) => {
-            tender.enter(Stage::Ending, "no instance is left on the node")
-        }
-        (Stage::Wanted | Stage::Working | Stage::Fenced, Some(node)) if node.down_since != progress.down_since => {
-            tender.notice_change(node)
-        }
-        (_, Some(node)) => tender.follow(node),
-    }
-}
-
-fn is_needed(context: &Context, node: &Text) -> bool {
-    context.outage.down_since(node).is_some()
-        || context.snapshot.instances_on(node) > 0
-        || context.open_incidents().any(|incident| incident.status.node == *node && incident.active_attempt().is_some())
-}
-
-struct Tender<'a> {
-    context: &'a Context,
-    fence: &'a Directive,
-    method: &'a Method,
-    progress: &'a Progress,
-    now: Time,
-}
-
-impl Tender<'_> {
-    /// A kubelet that was reporting falls silent because of the fence. Any other change shows a machine at work.
-    fn notice_change(&self, node: &Node) -> Option<Effect> {
-        let Progress { stage, since, was_silent, .. } = *self.progress;
-        let is_in_time = stage != Stage::Fenced || node.down_since <= Some(SILENCE_SHOWS_WITHIN.after(since));
-        match stage == Stage::Wanted || (node.is_silent() && !was_silent && is_in_time) {
-            true => self.store(
-                Progress { down_since: node.down_since, was_silent: node.is_silent(), ..self.progress.clone() },
-                None,
-            ),
-            false => self.fail("The node has been heard from since."),
-        }
-    }
-
-    fn follow(&self, node: &Node) -> Option<Effect> {
-        let (fences, stage) = (&self.context.fences, self.progress.stage);
-        let is_open = matches!(stage, Stage::Wanted | Stage::Working);
-        let is_late = is_open && self.method.timeout.has_passed(self.fence.spec.at, self.now);
-        if let Some(cause) = fences.refusal(self.fence).filter(|_| is_open) {
-            return self.fail(&format!("The API server refused: {cause}."));
-        }
-        let Some(view) = fences.fresh(self.fence, self.now) else {
-            let is_unreadable = self.context.obstacles.last_failure(&self.fence.key, &self.read()).is_some();
-            return match is_late && is_unreadable {
-                true => self.fail("The remediation cannot be read."),
-                false => (is_open || !LOOKED_AFTER_FOR.has_passed(self.fence.spec.at, self.now)).then(|| self.read()),
-            };
-        };
-        // The agent of a remediation that is being deleted does nothing, though its status may go on.
-        let live = Vec::from_iter(view.remediations.iter().filter(|it| !it.deleting));
-        let evidence = live.iter().find_map(|it| Some((it, self.evidence(it, node).ok()??)));
-        let is_over = |it: &&Remediation| self.evidence(it, node).is_err();
-        let other_holder = view.other_holder(self.now);
-        match (stage, evidence) {
-            (Stage::Fenced, _) => self.renew(view),
-            (_, Some((by, at))) if node.down_since == self.progress.down_since => self.succeed(by, at),
-            (Stage::Failed, _) => None,
-            // Whoever has the Lease may try another remediation.
-            _ if !live.is_empty() && live.iter().all(is_over) && (other_holder.is_none() || is_late) => {
-                self.fail(&self.evidence(live.first()?, node).err()?)
-            }
-            (Stage::Working, _) if live.is_empty() && other_holder.is_none() => {
-                self.fail("Someone has deleted the remediation.")
-            }
-            (Stage::Wanted, _) if !live.is_empty() => {
-                self.store(Progress { stage: Stage::Working, ..self.progress.clone() }, None)
-            }
-            _ if !is_late => None,
-            (Stage::Wanted, _) if view.is_clear(self.now) && !self.has_failed_to_start() => {
-                self.enter(Stage::Ending, "a hold has kept it from beginning")
-            }
-            _ => {
-                let lease =
-                    other_holder.map(|holder| format!(", and {holder} has the node's Lease")).unwrap_or_default();
-                self.fail(&format!("There was no evidence within {}{lease}.", self.method.timeout))
-            }
-        }
-    }
-
-    fn has_failed_to_start(&self) -> bool {
-        self.context.obstacles.is_met(&Effect::Write(Write::StartFence(Box::new(self.fence.clone()))))
-    }
-
-    /// When the machine went off, nothing while that may yet come, or why it will not.
-    fn evidence(&self, remediation: &Remediation, node: &Node) -> Result<Option<Time>, String> {
-        match &remediation.outcome {
-            Outcome::Working => Ok(None),
-            Outcome::Failed(why) => Err(format!("{remediation} says: {}.", why.trim_end_matches('.'))),
-            Outcome::Assumed(_) if !self.method.accepts_timer => {
-                Err(format!("{remediation} only assumes a reboot, and nodeFencing.acceptTimer is not set."))
-            }
-            Outcome::Observed(at) | Outcome::Assumed(at) => {
-                let is_current = remediation.is_own || Some(*at) > node.down_since;
-                is_current
-                    .then_some(Some(*at))
-                    .ok_or_else(|| format!("{remediation} is from before the node went down."))
-            }
-        }
-    }
-
-    fn succeed(&self, by: &Remediation, at: Time) -> Option<Effect> {
-        // The remediator's clock can only make the wait for a reboot longer.
-        let since = if by.stays_off { at.min(self.now) } else { self.now };
-        let how = if by.stays_off {
-            "switched off".to_owned()
-        } else {
-            format!("rebooted, and gets {REBOOT_TAKES} to come back")
-        };
-        let message = format!("By {by}, node {} was {how}.", self.fence.node().name);
-        let progress = Progress {
-            stage: Stage::Fenced,
-            since,
-            stays_off: by.stays_off,
-            message: String::new(),
-            ..self.progress.clone()
-        };
-        self.store(progress, Some((Event::Fenced, message)))
-    }
-
-    fn renew(&self, view: &View) -> Option<Effect> {
-        let is_due = view.own_lease().is_some_and(|lease| lease.expires < Duration::minutes(5).after(self.now));
-        is_due.then(|| Effect::Write(Write::RenewNodeLease(Box::new(self.fence.clone()))))
-    }
-
-    fn end(&self) -> Option<Effect> {
-        let Some(view) = self.context.fences.fresh(self.fence, self.now) else { return Some(self.read()) };
-        let has_node = self.context.snapshot.get::<Node>("", &self.fence.node().name).is_some();
-        if view.own_lease().is_some() || view.remediations.iter().any(|it| it.is_own && !(it.deleting && has_node)) {
-            return Some(Effect::Write(Write::EndFence(Box::new(self.fence.clone()))));
-        }
-        let message = format!("The fence of node {} is over: {}.", self.fence.node().name, self.progress.message);
-        self.store(Progress { stage: Stage::Ended, ..self.progress.clone() }, Some((Event::FenceReleased, message)))
-    }
-
-    fn fail(&self, why: &str) -> Option<Effect> {
-        let message = format!("The fence of node {} failed. {why}", self.fence.node().name);
-        self.store(self.progress_to(Stage::Failed, why), Some((Event::FenceFailed, message)))
-    }
-
-    fn enter(&self, stage: Stage, why: &str) -> Option<Effect> {
-        self.store(self.progress_to(stage, why), None)
-    }
-
-    fn progress_to(&self, stage: Stage, why: &str) -> Progress {
-        Progress { stage, since: self.now, message: why.to_owned(), ..self.progress.clone() }
-    }
-
-    fn store(&self, progress: Progress, record: Option<(Event, String)>) -> Option<Effect> {
-        let mut fence = self.fence.clone();
-        fence.status.fence = Some(progress);
-        record.into_iter().for_each(|(event, message)| fence.record(event, message, self.now));
-        Some(Effect::StoreDirective(Box::new(fence)))
-    }
-
-    fn read(&self) -> Effect {
-        Effect::Ask(Query::Fence(Box::new(self.fence.clone())))
     }
 }

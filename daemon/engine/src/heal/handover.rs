@@ -10,15 +10,15 @@ use kbheal_model::{
 use super::reconciler::IncidentReconciler;
 use crate::{
     Effect,
-    decide::{Cause, Subject, manifest},
+    decide::{Mandate, Subject, manifest},
 };
 
 impl IncidentReconciler<'_> {
     /// Records the switchover that the guards have allowed, or creates the one that is recorded.
-    pub fn hand_over(&mut self, subject: Subject, cause: &Cause, heir: Text) -> Option<Effect> {
+    pub fn hand_over(&mut self, subject: Subject, mandate: &Mandate, heir: Text) -> Option<Effect> {
         let number = match &self.incident.status.handover {
             Some(it) if it.stage == HandoverStage::Recorded && it.heir == heir => {
-                let order = self.order(subject, cause, &it.ops_request);
+                let order = self.order(subject, mandate, &it.ops_request);
                 return Some(Effect::Write(Write::CreateRequest(
                     order.switchover(self.context.snapshot.version, &heir),
                 )));

@@ -3,7 +3,6 @@
 mod abort;
 mod cleanup;
 mod fence;
-mod fleet_chores;
 mod handover;
 mod ledger;
 mod prepare;
@@ -12,7 +11,6 @@ mod reconciler;
 mod replaced;
 mod running;
 mod state;
-mod stop;
 mod verifying;
 mod volumes;
 mod waiting;
@@ -22,7 +20,6 @@ use std::collections::BTreeMap;
 
 use kbheal_model::{
     InstanceId, Key, OpsRequest,
-    directive::Action,
     effect::Write,
     incident::{Incident, Stage},
     replica_group::ReplicaGroup,
@@ -33,135 +30,100 @@ use reconciler::IncidentReconciler;
 use crate::{
     Answer, Context, Effect, Failure, Owner, Step, Warning,
     agenda::Agenda,
-    copies,
+    controller::Controller,
     decide::{Arrival, FleetState, Subject},
     pacing::Pacing,
+    step::Priority,
 };
 
 /// How often instances in trouble are planned again for the sake of windows, back-offs and deadlines.
 const TICK: Duration = Duration::seconds(2);
-const SWEEP_RECORDS_EVERY: Duration = Duration::hours(1);
 
 #[derive(Debug, Default)]
 pub(crate) struct Healer {
     /// InstanceSets whose incidents may have left something to clean up.
-    pub cleanups: Agenda,
+    cleanups: Agenda,
     /// Why the API server refused a write, by the request of the attempt that needed it.
     refusals: BTreeMap<Key, String>,
-    records_swept: Option<Time>,
 }
 
-impl Healer {
-    /// The steps to take now: aborts, then healing, then clean-up. Within each, the namespace that has had the least of
-    /// the daemon's time comes first.
-    pub fn plan(&mut self, context: &mut Context, pacing: &Pacing, now: Time) -> Vec<Step> {
+impl Controller for Healer {
+    fn plan(&mut self, context: &mut Context, pacing: &Pacing, now: Time) -> Vec<Step> {
         let troubled = context.instances_in_trouble();
         if troubled.is_empty() {
             context.loads = Default::default();
             self.refusals.clear();
         }
-        if context.snapshot.directives(Action::Fence).next().is_none() {
-            context.fences = Default::default();
-        }
         context.note_stalls(now);
         troubled.iter().for_each(|id| watchdog::look_at(context, id, now));
 
-        let is_free = |owner: &Owner| pacing.paused_until(owner, now).is_none();
-        let (mut healing, new_accounts) = copies::steps(context, is_free);
         let context = &*context;
-        healing.extend(context.obstacles.warnings(now));
+        let mut steps = Vec::new();
         if !troubled.is_empty() {
             let mut fleet = FleetState::gather(context, now);
-            for id in &troubled {
-                let owner = Owner::Instance(id.clone());
-                // A way to stop a request that has not been tried does not wait for the pause that another has earned.
-                let is_untried = |step: &Step| context.obstacles.last_failure(&owner.key(), &step.effect).is_none();
-                match is_free(&owner) {
-                    true => healing.extend(self.step_for(context, id, &mut fleet, now)),
-                    false
-                        if pacing.has_steps_left(&owner) && context.open_incident(id).is_some_and(has_sent_request) =>
-                    {
-                        let step = self.step_for(context, id, &mut fleet, now);
-                        healing.extend(step.filter(|step| matches!(step.effect, Effect::Write(_)) && is_untried(step)));
-                    }
-                    false => {}
-                }
-            }
+            steps.extend(troubled.iter().filter_map(|id| self.paced_step(context, id, &mut fleet, pacing, now)));
         }
-        let unproven =
-            context.incidents_awaiting_proof().filter_map(|incident| step_towards_proof(context, incident, now));
-        healing.extend(unproven.chain(fleet_chores::steps(context, now)).filter(|step| is_free(&step.owner)));
-
-        let mut chores = cleanup::steps(context, &mut self.cleanups, now);
-        chores.extend(context.notes.iter().map(|(id, note)| Step {
-            owner: Owner::Instance(id.clone()),
-            effect: Effect::Write(note.clone()),
-            needs_live_view: false,
-        }));
-        if self.records_swept.is_none_or(|swept| SWEEP_RECORDS_EVERY.has_passed(swept, now) || now < swept) {
-            let before = chores.len();
-            chores.extend(fleet_chores::expired_records(context, now));
-            self.records_swept = (chores.len() == before).then_some(now);
+        let unproven = context.incidents_awaiting_proof();
+        steps.extend(unproven.filter_map(|incident| step_towards_proof(context, incident, now)));
+        steps.extend(cleanup::steps(context, &mut self.cleanups, now));
+        for (id, note) in &context.notes {
+            steps.push(Step::new(Owner::Instance(id.clone()), Effect::Write(note.clone())).at_leisure());
         }
-        chores.extend(context.team_conditions(now).chain(context.routine_proofs(now)).chain(new_accounts));
-        chores.retain(|step| is_free(&step.owner));
-
-        let ranked = healing.into_iter().map(|step| (1, step)).chain(chores.into_iter().map(|step| (2, step)));
-        let mut ranked: Vec<(u8, Step)> = ranked.collect();
-        ranked.sort_by_cached_key(|(rank, step)| {
-            (if is_abort(context, step) { 0 } else { *rank }, pacing.spent_on(&step.owner))
-        });
-        ranked.into_iter().map(|(_, step)| step).collect()
+        steps.iter_mut().filter(|step| helps_an_abort(context, step)).for_each(|step| step.priority = Priority::Abort);
+        steps
     }
 
-    pub fn next_look(&self, context: &Context, now: Time) -> Option<Time> {
+    fn next_look(&self, context: &Context, now: Time) -> Option<Time> {
         let has_work = !context.findings.is_empty()
             || !context.proofs.is_empty()
             || !self.cleanups.due.is_empty()
             || context.stuck(Time::MAX_UTC).next().is_some()
             || context.open_incidents().next().is_some();
         let timers = context.open_incidents().filter_map(|incident| context.timer_end(incident));
-        let proofs = context.awake_proofs().flat_map(|(_, progress)| progress.next_looks(context.options.settle));
-        let proofs = proofs.chain(context.proof_agenda.next_look());
-        let pauses = context.snapshot.directives(Action::Pause).filter_map(|it| Some(it.pause()?.quiet_until));
-        let timers = timers.chain(proofs).chain(pauses).filter(|end| *end > now);
-        timers
-            .chain(self.cleanups.next_look())
-            .chain(context.next_look_at_accounts())
-            .chain(has_work.then(|| TICK.after(now)))
-            .min()
+        timers.filter(|end| *end > now).chain(self.cleanups.next_look()).chain(has_work.then(|| TICK.after(now))).min()
     }
 
-    /// Returns the failure, unless it is a refusal that will end the attempt.
-    pub fn take_in(
-        &mut self,
-        context: &mut Context,
-        id: &InstanceId,
-        effect: &Effect,
-        result: Result<Answer, Failure>,
-        now: Time,
-    ) -> Option<Failure> {
-        match result {
-            Ok(Answer::Reading(reading)) => context.take_in(id, reading, now),
-            Ok(Answer::Conflict) => {}
-            Ok(Answer::Done) => {
-                if let (Effect::Prove(call), Some(progress)) = (effect, context.proofs.get_mut(id)) {
-                    progress.asked(call);
-                }
-                if let (Effect::Warn(Warning::NoPolicyMatches, _), Some(finding)) =
-                    (effect, context.findings.get_mut(id))
-                {
-                    finding.warned = true;
-                }
-            }
-            Err(failure) => match context.open_incident(id).and_then(Incident::active_attempt) {
-                Some(attempt) if failure.refusal.is_some() && leads_to_request(effect) && !attempt.is_sent() => {
-                    self.refusals.insert(Key::new(&id.namespace, &attempt.ops_request), failure.cause);
-                }
-                _ => return Some(failure),
-            },
+    /// A refusal of a write that the request waits for ends the attempt, and the Incident then says why.
+    fn take_in(&mut self, context: &mut Context, step: &Step, result: &Result<Answer, Failure>, _: Time) -> bool {
+        let Owner::Instance(id) = &step.owner else { return false };
+        if let (Effect::Warn(Warning::NoPolicyMatches, _), Some(finding)) = (&step.effect, context.findings.get_mut(id))
+        {
+            finding.warned |= result.is_ok();
         }
-        None
+        let Err(Failure { refusal: Some(_), cause, .. }) = result else { return false };
+        let attempt = context.open_incident(id).and_then(Incident::active_attempt);
+        let Some(attempt) = attempt.filter(|attempt| !attempt.is_sent() && leads_to_request(&step.effect)) else {
+            return false;
+        };
+        self.refusals.insert(Key::new(&id.namespace, &attempt.ops_request), cause.clone());
+        true
+    }
+
+    fn notice(&mut self, context: &Context, set: &Key) {
+        self.cleanups.notice(set.clone(), context.knows(set));
+    }
+}
+
+impl Healer {
+    /// A way to stop a request that has not been tried does not wait for the pause that another way has earned.
+    fn paced_step(
+        &self,
+        context: &Context,
+        id: &InstanceId,
+        fleet: &mut FleetState,
+        pacing: &Pacing,
+        now: Time,
+    ) -> Option<Step> {
+        let owner = Owner::Instance(id.clone());
+        if pacing.is_free(&owner, now) {
+            return self.step_for(context, id, fleet, now);
+        }
+        if !pacing.has_steps_left(&owner) || !context.open_incident(id).is_some_and(has_sent_request) {
+            return None;
+        }
+        let step = self.step_for(context, id, fleet, now)?;
+        let is_untried = context.obstacles.last_failure(&owner.key(), &step.effect).is_none();
+        (is_untried && matches!(step.effect, Effect::Write(_))).then(|| step.despite_a_pause())
     }
 
     fn step_for(&self, context: &Context, id: &InstanceId, fleet: &mut FleetState, now: Time) -> Option<Step> {
@@ -194,19 +156,8 @@ impl Healer {
         }
         if !has_changed {
             let effect = effect.or_else(|| watchdog::unmatched_alert(context, id, &incident, now))?;
-            return Some(Step {
-                owner,
-                needs_live_view: matches!(
-                    effect,
-                    Effect::Write(
-                        Write::CreateRequest(_)
-                            | Write::DiscardRestore { .. }
-                            | Write::StartFence(_)
-                            | Write::DeleteRequest { .. }
-                    ) | Effect::StoreDirective(_)
-                ),
-                effect,
-            });
+            let begins_a_fence = matches!(effect, Effect::StoreDirective(_));
+            return Some(Step::new(owner, effect).on_a_live_view_if(begins_a_fence));
         }
         incident.update_conditions(now);
         fleet.count_in(&incident, now);
@@ -220,11 +171,11 @@ impl Healer {
                 ahead.reconcile().or_else(|| ahead.incident.active_attempt().is_some().then(|| ahead.reconcile())?);
             let is_due = |next: &Effect| matches!(next, Effect::Write(_)) && last_failure(next) < last_failure(&store);
             if let Some(effect) = next.filter(is_due) {
-                return Some(Step { owner, effect, needs_live_view: true });
+                return Some(Step::new(owner, effect).on_a_live_view_if(true));
             }
         }
-        let needs_live_view = judges_a_rebuild(stored.unwrap_or(&Incident::default()), &incident);
-        Some(Step { owner, effect: store, needs_live_view })
+        let is_judgement = judges_a_rebuild(stored.unwrap_or(&Incident::default()), &incident);
+        Some(Step::new(owner, store).on_a_live_view_if(is_judgement))
     }
 }
 
@@ -234,26 +185,12 @@ fn has_sent_request(incident: &Incident) -> bool {
 
 /// Whether the OpsRequest waits for this effect, so that its refusal ends the attempt.
 fn leads_to_request(effect: &Effect) -> bool {
-    let Effect::Write(write) = effect else {
-        return matches!(effect, Effect::StoreRebuild(record) if record.is_open());
-    };
-    match write {
-        Write::KeepVolume { .. } | Write::CreateBackup(_) | Write::CreateRequest(_) => true,
-        Write::ReturnVolume { .. }
-        | Write::NoteMachine { .. }
-        | Write::PinBackup { .. }
-        | Write::StopArchivers { .. }
-        | Write::UnpinBackup { .. }
-        | Write::ExpireRequest { .. }
-        | Write::DeleteRequest { .. }
-        | Write::DiscardRestore { .. }
-        | Write::Mark { .. }
-        | Write::StartFence(_)
-        | Write::RenewNodeLease(_)
-        | Write::EndFence(_)
-        | Write::CreateJob(_)
-        | Write::SuspendJob { .. }
-        | Write::DeleteJob { .. } => false,
+    match effect {
+        Effect::StoreRebuild(record) => record.is_open(),
+        Effect::Write(write) => {
+            matches!(write, Write::KeepVolume { .. } | Write::CreateBackup(_) | Write::CreateRequest(_))
+        }
+        _ => false,
     }
 }
 
@@ -264,10 +201,10 @@ fn step_towards_proof(context: &Context, stored: &Incident, now: Time) -> Option
     let question = reconciler.reconcile();
     let (owner, mut incident) = (Owner::Instance(id), reconciler.incident);
     if incident == *stored {
-        return Some(Step { owner, effect: question?, needs_live_view: false });
+        return Some(Step::new(owner, question?));
     }
     incident.update_conditions(now);
-    Some(Step { owner, effect: Effect::StoreIncident(Box::new(incident)), needs_live_view: true })
+    Some(Step::new(owner, Effect::StoreIncident(Box::new(incident))).on_a_live_view_if(true))
 }
 
 fn is_stopping(context: &Context, incident: Option<&Incident>) -> bool {
@@ -278,9 +215,8 @@ fn is_stopping(context: &Context, incident: Option<&Incident>) -> bool {
     request.is_some_and(|request: &OpsRequest| !request.is_finished())
 }
 
-fn is_abort(context: &Context, step: &Step) -> bool {
+fn helps_an_abort(context: &Context, step: &Step) -> bool {
     match (&step.effect, &step.owner) {
-        (Effect::Write(Write::ExpireRequest { .. } | Write::DeleteRequest { .. }), _) => true,
         (Effect::StoreIncident(incident), _) => is_stopping(context, Some(incident)),
         (Effect::Write(_), Owner::Instance(id)) => is_stopping(context, context.open_incident(id)),
         _ => false,
@@ -295,6 +231,8 @@ fn judges_a_rebuild(before: &Incident, after: &Incident) -> bool {
         // The request's success is final, and nothing is decided until the attempt ends.
         (Some(_), Some((Stage::Verifying, _))) => false,
         (Some(_), _) => true,
-        (None, _) => (after.doubted_since().is_some() || !after.is_open()) && before.status.phase != after.status.phase,
+        (None, _) => {
+            (after.doubted_since().is_some() || !after.is_open()) && before.status.phase() != after.status.phase()
+        }
     }
 }

@@ -4,14 +4,14 @@ use kbheal_model::{
     Mode, Text,
     effect::Write,
     hold::{self, Hold, Reason},
-    incident::{Attempt, Phase, Stage, Trial},
+    incident::{Attempt, ProofAttempt, Stage, Start, State},
     record::Event,
 };
 
 use super::reconciler::IncidentReconciler;
 use crate::{
     Effect,
-    decide::{self, Cause, Data, Order, Proposal, Subject, manifest},
+    decide::{self, Data, Mandate, Order, Proposal, Subject, manifest},
 };
 
 /// With [`Attempt`]s of a kilobyte, this keeps an Incident that is retried for months small.
@@ -28,30 +28,28 @@ pub(super) enum Interruption {
 }
 
 impl<'a> IncidentReconciler<'a> {
-    pub fn decide(&mut self, subject: Subject, cause: &Cause) -> Option<Effect> {
-        self.notice_failed_fence(subject, cause);
-        let assessment = decide::assess(&self.case(subject, cause, None));
-        let is_rehearsed = cause.spec.mode == Mode::Observe
-            && self.incident.status.phase == Phase::WouldRebuild
-            && assessment.outcome.is_ok();
+    pub fn decide(&mut self, subject: Subject, mandate: &Mandate) -> Option<Effect> {
+        self.notice_failed_fence(subject, mandate);
+        let assessment = decide::assess(&self.case(subject, mandate, None));
+        let is_rehearsed =
+            mandate.spec.mode == Mode::Observe && self.incident.status.would_rebuild && assessment.outcome.is_ok();
         if let Some(query) = assessment.unread_node.filter(|_| !is_rehearsed) {
             return Some(Effect::Ask(query));
         }
         match assessment.outcome {
-            Err(holds) if holds.iter().any(|hold| hold.reason == Reason::ProofFailed) => {
-                self.hold(Phase::Unverified, holds)
-            }
+            Err(holds) if holds.iter().any(|hold| hold.reason == Reason::ProofFailed) => self.hold(holds),
             Err(holds) => {
-                self.hold(Phase::Held, holds);
+                self.hold(holds);
                 return match assessment.heir {
-                    _ if cause.spec.mode == Mode::Observe => None,
-                    Some(heir) => self.hand_over(subject, cause, heir),
-                    None => self.begin_fence(&assessment.fence?, cause),
+                    _ if mandate.spec.mode == Mode::Observe => None,
+                    Some(heir) => self.hand_over(subject, mandate, heir),
+                    None => self.begin_fence(&assessment.fence?, mandate),
                 };
             }
             Ok(_) if is_rehearsed => {}
-            Ok(proposal) if cause.spec.mode == Mode::Observe => {
-                self.enter(Phase::WouldRebuild);
+            Ok(proposal) if mandate.spec.mode == Mode::Observe => {
+                self.lift_holds();
+                self.incident.status.would_rebuild = true;
                 let backup = assessment.backup;
                 self.record(Event::WouldRebuild, format!("Would rebuild {}.", proposal.describe()), |record| {
                     record.backup = backup
@@ -60,7 +58,7 @@ impl<'a> IncidentReconciler<'a> {
             Ok(proposal) => {
                 let attempt = self.prepare(
                     subject,
-                    cause,
+                    mandate,
                     &proposal,
                     manifest::request_name(&self.context.snapshot, &self.incident),
                 );
@@ -75,8 +73,13 @@ impl<'a> IncidentReconciler<'a> {
         None
     }
 
-    pub fn prepare(&self, subject: Subject, cause: &Cause, proposal: &Proposal, request: String) -> Attempt {
-        let rebuild = &cause.spec.rebuild;
+    pub fn prepare(&self, subject: Subject, mandate: &Mandate, proposal: &Proposal, request: String) -> Attempt {
+        let rebuild = &mandate.spec.rebuild;
+        let start = match (subject.instance.is_healthy(), self.passes_proof()) {
+            (false, _) => Start::Down,
+            (true, Some(false)) => Start::Failing,
+            (true, _) => Start::Ready,
+        };
         Attempt {
             number: self.incident.attempt_number(),
             stage: if matches!(proposal.data, Data::New(_)) { Stage::BackingUp } else { Stage::Recorded },
@@ -91,24 +94,24 @@ impl<'a> IncidentReconciler<'a> {
             target_node: proposal.target.as_ref().map(|target| target.node.clone()),
             force: proposal.force,
             overrides: proposal.overrides.clone(),
-            trial: Trial { had_healthy_peer: subject.group.has_healthy_peer(subject.instance), ..Trial::default() },
+            proof: ProofAttempt {
+                had_healthy_peer: subject.group.has_healthy_peer(subject.instance),
+                ..ProofAttempt::default()
+            },
             pod_uid: subject.instance.pod.map(|pod| pod.uid.clone()).unwrap_or_default(),
             old_volumes: self.volumes_of(subject),
             swapped: false,
             succeeded: false,
-            backup_failed: false,
-            aborting: false,
+            start,
+            ending: None,
             had_recovered: false,
-            was_ready: subject.instance.is_healthy(),
-            was_failing: self.passes_proof() == Some(false),
-            stale: false,
             message: String::new(),
             ops_request: request.into(),
         }
     }
 
     pub fn announce(&mut self, attempt: &Attempt, proposal: &Proposal) {
-        self.enter(Phase::Rebuilding);
+        self.enter(State::Attempting);
         let message = format!("Attempt {}: rebuild {}.", attempt.number, proposal.describe());
         if attempt.stage == Stage::BackingUp {
             return self.record_attempt(Event::BackupRequested, attempt, message);
@@ -118,21 +121,23 @@ impl<'a> IncidentReconciler<'a> {
     }
 
     /// Runs the policy and every guard again for an attempt that has not been sent yet.
-    pub fn reconsider(&self, subject: Subject, attempt: &Attempt) -> Result<(Cause<'a>, Proposal), Interruption> {
+    pub fn reconsider(&self, subject: Subject, attempt: &Attempt) -> Result<(Mandate<'a>, Proposal), Interruption> {
         self.reconsider_redo(subject).map_err(Interruption::Withdraw)?;
-        let cause = Cause::find(self.context, &self.incident, self.matches(subject).first(), self.now);
-        if let Some(query) = cause.as_ref().and_then(|cause| cause.query.clone()) {
+        let mandate = Mandate::find(self.context, &self.incident, self.matches(subject).first(), self.now);
+        if let Some(query) = mandate.as_ref().and_then(|mandate| mandate.cause.query()) {
             return Err(Interruption::Wait(Some(Effect::Ask(query))));
         }
-        let cause = cause
-            .filter(|cause| cause.spec.hash == self.incident.status.policy_hash && cause.spec.mode != Mode::Observe)
+        let mandate = mandate
+            .filter(|mandate| {
+                mandate.spec.hash == self.incident.status.policy_hash && mandate.spec.mode != Mode::Observe
+            })
             .ok_or_else(|| Interruption::Withdraw("The policy has changed or no longer decides.".to_owned()))?;
-        let assessment = decide::assess(&self.case(subject, &cause, Some(attempt)));
+        let assessment = decide::assess(&self.case(subject, &mandate, Some(attempt)));
         if let Some(query) = assessment.unread_node {
             return Err(Interruption::Wait(Some(Effect::Ask(query))));
         }
         match assessment.outcome {
-            Ok(proposal) => Ok((cause, proposal)),
+            Ok(proposal) => Ok((mandate, proposal)),
             Err(holds) if holds.iter().all(|hold| hold.reason == Reason::StaleView) => Err(Interruption::Stale(holds)),
             Err(holds) if holds.iter().any(|hold| hold.reason == Reason::OutsideWindow) => {
                 Err(Interruption::Postpone(hold::summary(&holds)))
@@ -143,31 +148,32 @@ impl<'a> IncidentReconciler<'a> {
 
     /// The next write for a recorded attempt: it is entered in the ledger, the old volumes are kept, and the request comes last.
     pub fn send(&self, subject: Subject, attempt: &Attempt) -> Result<Effect, Interruption> {
-        let (cause, proposal) = self.reconsider(subject, attempt)?;
-        if self.context.awaits_word_on_pause(subject.group, attempt.since, self.now) {
+        let (mandate, proposal) = self.reconsider(subject, attempt)?;
+        if self.context.proofs.awaits_word_on_pause(subject.group, attempt.since, self.now) {
             return Err(Interruption::Wait(None));
         }
-        let fresh = self.prepare(subject, &cause, &proposal, attempt.ops_request.to_string());
-        let essentials =
-            |of: &Attempt| (of.old_volumes.clone(), of.pod_uid.clone(), of.force, of.was_ready, of.target_node.clone());
+        let fresh = self.prepare(subject, &mandate, &proposal, attempt.ops_request.to_string());
+        let essentials = |of: &Attempt| {
+            (of.old_volumes.clone(), of.pod_uid.clone(), of.force, of.was_ready(), of.target_node.clone())
+        };
         if essentials(&fresh) != essentials(attempt) {
             return Err(Interruption::Withdraw("The instance's pod, volumes or node have changed.".to_owned()));
         }
         // An abort is judged by these, so they must be what the request was sent on.
-        if (fresh.trial.had_healthy_peer, &fresh.overrides) != (attempt.trial.had_healthy_peer, &attempt.overrides) {
+        if (fresh.proof.had_healthy_peer, &fresh.overrides) != (attempt.proof.had_healthy_peer, &attempt.overrides) {
             return Err(Interruption::Withdraw("The instance's peers or its approval have changed.".to_owned()));
         }
         let first = self
-            .enter_in_ledger(&cause, &proposal, attempt)?
+            .enter_in_ledger(&mandate, &proposal, attempt)?
             .or_else(|| attempt.volumes_to_keep().find_map(|old| self.keep(old)));
         Ok(first.unwrap_or_else(|| {
-            let order = self.order(subject, &cause, &attempt.ops_request);
+            let order = self.order(subject, &mandate, &attempt.ops_request);
             Effect::Write(Write::CreateRequest(order.ops_request(self.context.snapshot.version, &proposal)))
         }))
     }
 
-    pub fn order<'o>(&'o self, subject: Subject<'o>, cause: &'o Cause, name: &'o str) -> Order<'o> {
+    pub fn order<'o>(&'o self, subject: Subject<'o>, mandate: &'o Mandate, name: &'o str) -> Order<'o> {
         let Subject { group, instance } = subject;
-        Order { name, incident: &self.incident.key.name, group, instance, rebuild: &cause.spec.rebuild }
+        Order { name, incident: &self.incident.key.name, group, instance, rebuild: &mandate.spec.rebuild }
     }
 }

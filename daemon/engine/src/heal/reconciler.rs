@@ -2,7 +2,7 @@
 
 use kbheal_model::{
     hold::{self, Hold},
-    incident::{Attempt, Incident, Phase, Stage},
+    incident::{Attempt, Incident, Phase, Stage, State},
     record::{Event, Record},
     replica_group::ReplicaGroup,
     text::shortened,
@@ -12,7 +12,7 @@ use kbheal_model::{
 use crate::{
     Context,
     context::{Finding, Match},
-    decide::{Case, Cause, FleetState, Subject, guards},
+    decide::{Case, FleetState, Mandate, Subject, guards},
 };
 
 const HOLD_ALERT_AFTER: Duration = Duration::minutes(30);
@@ -43,8 +43,8 @@ impl<'a> IncidentReconciler<'a> {
         Self { context, fleet, subject, finding, refusal: None, incident, now }
     }
 
-    pub fn case<'c>(&'c self, subject: Subject<'c>, cause: &'c Cause, attempt: Option<&'c Attempt>) -> Case<'c> {
-        Case { attempt, ..Case::new(self.context, self.fleet, subject, cause, &self.incident, self.now) }
+    pub fn case<'c>(&'c self, subject: Subject<'c>, mandate: &'c Mandate, attempt: Option<&'c Attempt>) -> Case<'c> {
+        Case { attempt, ..Case::new(self.context, self.fleet, subject, mandate, &self.incident, self.now) }
     }
 
     /// The policies that match the instance, in deciding order.
@@ -81,11 +81,12 @@ impl<'a> IncidentReconciler<'a> {
     }
 
     pub fn replace_attempt(&mut self, attempt: Attempt) {
-        if !attempt.is_active() && matches!(self.incident.status.phase, Phase::Rebuilding | Phase::Held) {
-            self.enter(Phase::Waiting);
-        }
+        let has_ended = !attempt.is_active();
         self.incident.status.attempts.pop();
         self.incident.status.attempts.push(attempt);
+        if has_ended && self.incident.status.state == State::Attempting {
+            self.enter(self.incident.status.state_at_rest());
+        }
     }
 
     pub fn fail(&mut self, attempt: &mut Attempt, why: String) {
@@ -98,14 +99,28 @@ impl<'a> IncidentReconciler<'a> {
         attempt.message = shortened(&why, 500);
     }
 
-    /// Moves to a phase in which nothing holds the incident.
-    pub fn enter(&mut self, phase: Phase) {
+    /// Moves to a state in which nothing holds the incident.
+    pub fn enter(&mut self, state: State) {
+        self.incident.status.state = state;
+        self.lift_holds();
+    }
+
+    pub fn lift_holds(&mut self) {
         let status = &mut self.incident.status;
-        (status.phase, status.alert_at) = (phase, None);
+        (status.would_rebuild, status.alert_at) = (false, None);
         status.holds.clear();
     }
 
-    pub fn hold(&mut self, phase: Phase, holds: Vec<Hold>) {
+    pub fn hold(&mut self, holds: Vec<Hold>) {
+        self.hold_in(self.incident.status.state, holds);
+    }
+
+    pub fn hold_in(&mut self, state: State, holds: Vec<Hold>) {
+        let status = &mut self.incident.status;
+        let phase_before = status.phase();
+        let holds_before = std::mem::replace(&mut status.holds, holds.clone());
+        (status.state, status.would_rebuild) = (state, false);
+        let phase = status.phase();
         let is_due = self.incident.status.alert_at.is_some_and(|due| due <= self.now);
         let is_in_queue = |hold| self.fleet.is_a_moving_queue(hold, &self.context.snapshot, &self.incident);
         let pause = self
@@ -119,9 +134,9 @@ impl<'a> IncidentReconciler<'a> {
         }
         let status = &mut self.incident.status;
         let reasons = |holds: &[Hold]| holds.iter().map(|hold| hold.reason).collect::<Vec<_>>();
-        let is_news = status.phase != phase || reasons(&status.holds) != reasons(&holds);
-        if status.phase != phase {
-            (status.phase, status.alert_at) = (phase, Some(HOLD_ALERT_AFTER.after(self.now)));
+        let is_news = phase_before != phase || reasons(&holds_before) != reasons(&holds);
+        if phase_before != phase {
+            status.alert_at = Some(HOLD_ALERT_AFTER.after(self.now));
         }
         let is_overdue = status.alert_at.take_if(|due| *due <= self.now).is_some();
         if is_news {
@@ -131,22 +146,21 @@ impl<'a> IncidentReconciler<'a> {
             let message = format!("Held for {HOLD_ALERT_AFTER}. {}", hold::summary(&holds));
             self.record(Event::HeldTooLong, message, |record| record.holds.clone_from(&holds));
         }
-        self.incident.status.holds = holds;
     }
 
-    pub fn close(&mut self, phase: Phase) {
-        self.enter(phase);
+    pub fn close(&mut self, state: State) {
+        self.enter(state);
         self.incident.status.closed_at = Some(self.now);
         self.incident.status.timers.clear();
     }
 
     pub fn close_without_healing(&mut self, why: &str) {
         let is_healthy = self.subject.is_some_and(|subject| subject.instance.is_healthy());
-        let (phase, event) = match is_healthy && self.incident.last_swap().is_none() {
-            true => (Phase::Recovered, Event::Recovered),
-            false => (Phase::Closed, Event::Closed),
+        let (state, event) = match is_healthy && self.incident.last_swap().is_none() {
+            true => (State::Recovered, Event::Recovered),
+            false => (State::Closed, Event::Closed),
         };
         self.record(event, why, |_| {});
-        self.close(phase);
+        self.close(state);
     }
 }

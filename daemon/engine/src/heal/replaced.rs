@@ -2,7 +2,7 @@
 
 use kbheal_model::{
     hold::Reason,
-    incident::{Phase, ProofResult, ProofStatus, Replacement, Trial},
+    incident::{ProofAttempt, ProofResult, ProofStatus, Replacement, State},
     record::Event,
 };
 use kbheal_policy::recipe::Peers;
@@ -29,36 +29,35 @@ impl IncidentReconciler<'_> {
                 |_| {},
             );
         }
-        self.incident.status.replacement = Some(Replacement { since: self.now, trial: Trial::default() });
+        self.incident.status.replacement = Some(Replacement { since: self.now, proof: ProofAttempt::default() });
+        self.incident.status.state = State::Replaced;
     }
 
     /// While it does not run, it is the policies' to heal like any other.
     pub fn judge_replacement(&mut self) -> Option<Effect> {
         let Some(subject) = self.subject.filter(|subject| subject.instance.is_up()) else { return self.wait() };
-        let mut trial = self.incident.status.replacement.as_ref()?.trial.clone();
-        if trial.ready_at.is_none() {
+        let mut proof = self.incident.status.replacement.as_ref()?.proof.clone();
+        if proof.ready_at.is_none() {
             let recipe = self.context.policies.recipe_for(&subject.group.component.definition);
             let peers_are_copies = recipe.is_none_or(|recipe| recipe.spec.peers == Peers::Copies);
-            trial.had_healthy_peer = peers_are_copies && subject.group.has_healthy_peer(subject.instance);
+            proof.had_healthy_peer = peers_are_copies && subject.group.has_healthy_peer(subject.instance);
         }
-        let (judgement, question) = self.judge(subject, &mut trial);
+        let (judgement, question) = self.judge(subject, &mut proof);
         let is_restored =
             subject.instance.disks.iter().all(|disk| disk.volume.is_some_and(|volume| volume.rebuilt_by.is_some()));
         match judgement {
-            _ if !trial.had_healthy_peer && !is_restored => {
+            _ if !proof.had_healthy_peer && !is_restored => {
                 self.suspect("No healthy peer had its data, so it may be empty.")
             }
             Judgement::Passed(ProofResult::NotTaken, why) | Judgement::Stale(why) => self.suspect(&why),
             Judgement::Passed(result, message) => self.accept(subject, result, message),
-            Judgement::NoPrimary if trial.objection.is_none() => {
+            Judgement::NoPrimary if proof.objection.is_none() => {
                 self.suspect("It cannot be proven while no primary is up.")
             }
-            _ if self.incident.is_held_by(Reason::VolumeReplaced) => {
-                self.hold(Phase::Unverified, self.incident.status.holds.clone())
-            }
-            _ => self.enter(Phase::Waiting),
+            _ if self.incident.is_held_by(Reason::VolumeReplaced) => self.hold(self.incident.status.holds.clone()),
+            _ => self.lift_holds(),
         }
-        self.incident.status.replacement.as_mut()?.trial = trial;
+        self.incident.status.replacement.as_mut()?.proof = proof;
         question
     }
 
@@ -69,13 +68,13 @@ impl IncidentReconciler<'_> {
         let message = format!(
             "The instance runs on a volume that kbheal did not make. {evidence} Check the data, then run `{command}`."
         );
-        self.hold(Phase::Unverified, vec![Reason::VolumeReplaced.because(message)]);
+        self.hold(vec![Reason::VolumeReplaced.because(message)]);
     }
 
     fn accept(&mut self, subject: Subject, result: ProofResult, message: String) {
-        let (phase, event) = match result {
-            ProofResult::Proven => (Phase::Recovered, Event::Recovered),
-            _ => (Phase::Closed, Event::Closed),
+        let (state, event) = match result {
+            ProofResult::Proven => (State::Recovered, Event::Recovered),
+            _ => (State::Closed, Event::Closed),
         };
         let node = subject.instance.location.name().unwrap_or_default();
         self.record(
@@ -83,7 +82,7 @@ impl IncidentReconciler<'_> {
             format!("The instance is Ready on node {node}, on a volume that kbheal did not make. {message}"),
             |_| {},
         );
-        self.close(phase);
+        self.close(state);
         self.incident.status.proof = Some(ProofStatus { result, message, at: self.now });
     }
 }

@@ -3,16 +3,16 @@
 use kbheal_model::{
     Backup, Key, OpsRequest, Source,
     effect::Write,
-    incident::{Attempt, Motive, Phase, Stage},
+    incident::{Attempt, Ending, Motive, Stage, Start},
     record::Event,
     text::shortened,
 };
 
-use super::{prepare::Interruption, reconciler::IncidentReconciler, stop};
-use crate::copies;
+use super::{prepare::Interruption, reconciler::IncidentReconciler};
 use crate::{
-    Effect,
+    Effect, copies,
     decide::{Data, Subject},
+    stop,
 };
 
 const INSTANCE_GONE: &str = "The instance no longer exists, or is stopped.";
@@ -28,18 +28,20 @@ impl<'a> IncidentReconciler<'a> {
             self.notice_swap(&mut attempt, request);
         }
         if let Some(subject) = self.subject.filter(|subject| subject.instance.is_up()) {
-            self.incident.status.timers.retain(|_| attempt.was_ready && !attempt.swapped);
-            let was_meant_to = attempt.was_ready
+            self.incident.status.timers.retain(|_| attempt.was_ready() && !attempt.swapped);
+            let was_meant_to = attempt.was_ready()
                 || self.incident.stale_attempt().is_some_and(|stale| !self.has_other_volumes(subject, stale));
             let has_peer_primary = || {
-                attempt.was_ready
+                attempt.was_ready()
                     && subject
                         .group
                         .peers_of(subject.instance)
                         .any(|peer| peer.is_up() && subject.group.is_primary(peer))
             };
             let serves = !was_meant_to || (subject.group.is_primary(subject.instance) && !has_peer_primary());
-            attempt.was_failing |= attempt.was_ready && self.passes_proof() == Some(false);
+            if attempt.start == Start::Ready && self.passes_proof() == Some(false) {
+                attempt.start = Start::Failing;
+            }
             attempt.had_recovered |= serves && request.is_some() && !attempt.swapped;
         }
         self.replace_attempt(attempt);
@@ -65,7 +67,7 @@ impl<'a> IncidentReconciler<'a> {
         if self.request_of(attempt).is_some() {
             // The budgets count from here: a recorded attempt can wait long for a fresh view.
             attempt.started_at = self.now;
-            self.enter(Phase::Rebuilding);
+            self.lift_holds();
             attempt.enter(Stage::Requested, self.now);
             return None;
         }
@@ -117,7 +119,7 @@ impl<'a> IncidentReconciler<'a> {
             return;
         }
         attempt.swapped = true;
-        if attempt.aborting {
+        if attempt.is_aborted() {
             let message = format!("The operator replaced the volumes before it could be stopped. {}", attempt.message);
             self.record_attempt(Event::AbortFailed, attempt, message);
         }
@@ -141,8 +143,8 @@ impl<'a> IncidentReconciler<'a> {
             let owner = self.incident.key.sibling(&self.incident.spec.instance);
             let cause =
                 self.context.obstacles.of(&owner).next().map(|it| format!(" {}", it.message)).unwrap_or_default();
-            attempt.backup_failed = attempt.stage == Stage::BackingUp;
-            let what = if attempt.backup_failed { "Backup" } else { "Attempt" };
+            attempt.ending = (attempt.stage == Stage::BackingUp).then_some(Ending::BackupFailed);
+            let what = if attempt.has_failed_backup() { "Backup" } else { "Attempt" };
             self.fail(
                 attempt,
                 format!("{what} {} made no progress for {}.{cause}", attempt.ops_request, attempt.schedule_timeout),
@@ -154,11 +156,11 @@ impl<'a> IncidentReconciler<'a> {
             Some(subject) => next(self, subject, attempt),
         };
         if !matches!(next, Err(Interruption::Stale(_))) {
-            self.enter(Phase::Rebuilding);
+            self.lift_holds();
         }
         match next {
             Err(Interruption::Stale(holds)) => {
-                self.hold(Phase::Held, holds);
+                self.hold(holds);
                 None
             }
             Ok(effect) | Err(Interruption::Wait(effect)) => effect,
@@ -180,7 +182,7 @@ impl<'a> IncidentReconciler<'a> {
                 } else {
                     Stage::Withdrawn
                 };
-                attempt.aborting = true;
+                attempt.ending = Some(Ending::Aborted);
                 self.interrupt(attempt, stage, Event::RebuildAborted, format!("Withdrawn before it was sent. {why}"));
                 None
             }
@@ -199,30 +201,32 @@ impl<'a> IncidentReconciler<'a> {
             {
                 Some("was taken from the broken instance")
             }
-            Some(backup) if copies::distrusts(self.context, subject.group, backup).is_some() => {
+            Some(backup) if copies::distrusts(&self.context.snapshot, subject.group, backup).is_some() => {
                 Some("was taken from a replica that is not proven")
             }
             _ => (!is_complete && self.now >= attempt.deadline).then_some("did not complete in time"),
         };
         if let Some(fault) = fault {
-            attempt.backup_failed = true;
+            attempt.ending = Some(Ending::BackupFailed);
             self.fail(attempt, format!("Backup {name} {fault}."));
             return Ok(None);
         }
         if backup.is_some() && !is_complete {
             return self.reason_to_abort(subject, attempt).map_or(Ok(None), |why| Err(Interruption::Withdraw(why)));
         }
-        let (cause, proposal) = self.reconsider(subject, attempt)?;
+        let (mandate, proposal) = self.reconsider(subject, attempt)?;
         // The Incident's motive, by which an abort is judged, dates from the start of the attempt.
-        if subject.instance.is_healthy() != attempt.was_ready {
+        if subject.instance.is_healthy() != attempt.was_ready() {
             return Err(Interruption::Withdraw("The instance's health has changed since it was decided.".to_owned()));
         }
         if let Data::New(new) = &proposal.data {
-            let create =
-                || Effect::Write(Write::CreateBackup(self.order(subject, &cause, &name).backup(new, proposal.timeout)));
-            return Ok(Some(self.enter_in_ledger(&cause, &proposal, attempt)?.unwrap_or_else(create)));
+            let create = || {
+                Effect::Write(Write::CreateBackup(self.order(subject, &mandate, &name).backup(new, proposal.timeout)))
+            };
+            return Ok(Some(self.enter_in_ledger(&mandate, &proposal, attempt)?.unwrap_or_else(create)));
         }
-        *attempt = Attempt { started_at: attempt.started_at, ..self.prepare(subject, &cause, &proposal, name.into()) };
+        *attempt =
+            Attempt { started_at: attempt.started_at, ..self.prepare(subject, &mandate, &proposal, name.into()) };
         self.announce(attempt, &proposal);
         Ok(None)
     }
@@ -240,7 +244,7 @@ impl<'a> IncidentReconciler<'a> {
         match abort {
             // An abort is recorded once it has worked.
             Some(why) if !attempt.swapped => {
-                (attempt.aborting, attempt.message) = (true, shortened(&why, 500));
+                (attempt.ending, attempt.message) = (Some(Ending::Aborted), shortened(&why, 500));
                 attempt.enter(Stage::Stopping, self.now);
             }
             why => {
@@ -258,12 +262,14 @@ impl<'a> IncidentReconciler<'a> {
                 (attempt.succeeded, attempt.swapped) = (true, true);
                 attempt.enter(Stage::Verifying, self.now);
             }
-            _ if attempt.stage == Stage::Stopping && attempt.aborting && !attempt.swapped => {
+            _ if attempt.stage == Stage::Stopping && attempt.is_aborted() && !attempt.swapped => {
                 self.interrupt(attempt, Stage::Ended, Event::RebuildAborted, attempt.message.clone())
             }
             _ if attempt.stage == Stage::Stopping => attempt.enter(Stage::Ended, self.now),
             Some(request) => {
-                attempt.backup_failed = request.failed_in_restore();
+                if request.failed_in_restore() {
+                    attempt.ending = Some(Ending::BackupFailed);
+                }
                 self.fail(
                     attempt,
                     format!("The request ended as {}. {}", request.phase, request.failure).trim_end().to_owned(),

@@ -4,7 +4,7 @@ use kbheal_model::{
     OpsRequest, PersistentVolume, RETAIN, Text, Trigger,
     facts::{PostProvisionFacts, RebuildFacts},
     hold::Reason,
-    incident::{Attempt, Incident, Phase, ProofResult, Stage},
+    incident::{Attempt, Ending, Incident, ProofResult, Stage, State},
     record::Event,
     replica_group::{Disk, ReplicaGroup},
     run::{PostProvisionRef, RunPhase},
@@ -52,7 +52,7 @@ impl IncidentReconciler<'_> {
             self.progress().is_some_and(|progress| progress.is_unsettled_for(VERIFY_WITHIN, settle, self.now));
         // The trial times only the pod, which can be up while its volumes are not in order.
         let is_up = self.subject.is_some_and(|subject| subject.instance.is_up());
-        let is_amiss = swap == Swap::NotUp && (is_up || attempt.trial.ready_at.is_none());
+        let is_amiss = swap == Swap::NotUp && (is_up || attempt.proof.ready_at.is_none());
         if matches!(swap, Swap::Concluded | Swap::Stale) {
             attempt.enter(Stage::Ended, self.now);
         } else if (keeps_failing || is_amiss) && VERIFY_WITHIN.has_passed(attempt.since, self.now) {
@@ -68,8 +68,7 @@ impl IncidentReconciler<'_> {
         if let Some(settled) = self.check_volumes(subject, &attempt) {
             return (settled, None);
         }
-        let (judgement, question) = self.judge(subject, &mut attempt.trial);
-        let waiting = if attempt.is_active() { Phase::Rebuilding } else { Phase::Waiting };
+        let (judgement, question) = self.judge(subject, &mut attempt.proof);
         let swap = match judgement {
             Judgement::Passed(..) if let Some(stale) = guards::stale_source(subject.group, &attempt) => {
                 let evidence = format!("{}. The old volumes are kept", stale.describe());
@@ -81,21 +80,24 @@ impl IncidentReconciler<'_> {
                 Swap::Concluded
             }
             Judgement::Stale(why) => {
-                if !attempt.stale {
+                if !attempt.is_stale() {
                     self.record_attempt(Event::RebuildFailed, &attempt, &why);
-                    (attempt.stale, attempt.message) = (true, why);
+                    (attempt.ending, attempt.message) = (Some(Ending::Stale), why);
+                }
+                if self.incident.status.state == State::Swapped {
+                    self.incident.status.state = State::Stale;
                 }
                 Swap::Stale
             }
-            Judgement::NoPrimary if attempt.stale => Swap::Stale,
+            Judgement::NoPrimary if attempt.is_stale() => Swap::Stale,
             Judgement::NoPrimary => {
                 let message = "The rebuilt replica cannot be proven while no primary is up. Wait for the failover, \
                                or promote another replica.";
-                self.hold(Phase::Held, vec![Reason::NoPrimary.because(message)]);
+                self.hold(vec![Reason::NoPrimary.because(message)]);
                 Swap::BeingProven
             }
-            Judgement::Pending if !attempt.stale => {
-                self.enter(waiting);
+            Judgement::Pending if !attempt.is_stale() => {
+                self.lift_holds();
                 Swap::BeingProven
             }
             // What holds the incident goes on holding it, so that a pod that is up for moments silences no alert.
@@ -193,7 +195,7 @@ impl IncidentReconciler<'_> {
         self.record_attempt(Event::RebuildFailed, attempt, format!("{evidence}."));
         // An approval given for something else must not pass for the acknowledgement.
         self.take_in_approval(None);
-        self.hold(Phase::Unverified, vec![reason.because(message)]);
+        self.hold_in(State::Unverified, vec![reason.because(message)]);
     }
 
     fn heal(&mut self, subject: Subject, attempt: &Attempt, result: ProofResult, proof: String) {
@@ -221,7 +223,7 @@ impl IncidentReconciler<'_> {
             );
             self.record_attempt(Event::ProofNotTaken, attempt, message);
         }
-        self.close(Phase::Healed);
+        self.close(State::Healed);
         self.conclude_proof(result, proof, attempt);
         // An incident that was reopened has had this attempt's run already.
         if self.incident.status.post_provision.as_ref().is_none_or(|run| run.ops_request != attempt.ops_request) {
@@ -246,7 +248,7 @@ fn post_provision_due(
     let rebuild = RebuildFacts {
         instance: incident.spec.instance.clone(),
         source: format!("{:?}", attempt.source).into(),
-        peer_survived: attempt.trial.had_healthy_peer,
+        peer_survived: attempt.proof.had_healthy_peer,
     };
     let facts = PostProvisionFacts { rebuild, ..policies.post_provision_facts(group) };
     let (policy, policy_error) = policies.post_provision_for(&[Trigger::Rebuild], &facts)?;

@@ -41,7 +41,7 @@ impl IncidentReconciler<'_> {
         let is_pending = |earlier: &&Incident| {
             earlier.status.new_volumes.iter().any(|new| Some(&new.volume) == disk.volume.map(|it| &it.key.name))
         };
-        let earlier = self.context.incidents_of(&self.incident.instance()).filter(is_pending);
+        let earlier = self.context.snapshot.incidents_of(&self.incident.instance()).filter(is_pending);
         let inherited = [&self.incident].into_iter().chain(earlier).find_map(|incident| {
             let mut of_claim = incident.status.kept_volumes.iter().filter(|kept| kept.claim == disk.claim_name);
             of_claim.find_map(|kept| note_on(&self.context.snapshot, incident, kept))

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use kbheal_model::{
     Cluster, Mode, PersistentVolumeClaim,
     hold::Reason,
-    incident::{Incident, Motive, Phase, Timer, VolumeRef},
+    incident::{Incident, Motive, Phase, State, Timer, VolumeRef},
     record::Event,
     replica_group::Disk,
     time::{Duration, Time},
@@ -15,7 +15,7 @@ use super::{reconciler::IncidentReconciler, verifying::Swap};
 use crate::{
     Effect,
     context::{FIRST_REPORT, Match, UNMATCHED_ALERT_AFTER},
-    decide::{Cause, Subject},
+    decide::{Cause, Mandate, Subject},
 };
 
 const START_OF_A_POD: Duration = Duration::minutes(2);
@@ -59,13 +59,11 @@ impl<'a> IncidentReconciler<'a> {
                 Reason::RestoreUnfinished,
                 "The instance was stopped before the restore's postReady stage had finished",
             ),
-            _ if self.incident.status.phase == Phase::Unverified => {
-                self.hold(Phase::Unverified, self.incident.status.holds.clone())
-            }
+            _ if self.incident.status.phase() == Phase::Unverified => self.hold(self.incident.status.holds.clone()),
             _ => {
                 let message =
                     "The instance is stopped, and its new volumes are not proven. Start it, or delete its claims.";
-                self.hold(Phase::Held, vec![Reason::ClusterBusy.because(message)]);
+                self.hold(vec![Reason::ClusterBusy.because(message)]);
             }
         }
     }
@@ -78,7 +76,7 @@ impl<'a> IncidentReconciler<'a> {
     }
 
     pub fn keep_holding(&mut self) -> Option<Effect> {
-        self.hold(Phase::Unverified, self.incident.status.holds.clone());
+        self.hold(self.incident.status.holds.clone());
         None
     }
 
@@ -108,20 +106,20 @@ impl<'a> IncidentReconciler<'a> {
         }
         self.run_timers(&matches, is_healthy);
 
-        let Some(cause) = Cause::find(self.context, &self.incident, matches.first(), self.now) else {
+        let Some(mandate) = Mandate::find(self.context, &self.incident, matches.first(), self.now) else {
             self.lose_cause(subject);
             return None;
         };
-        self.adopt(subject, &cause);
+        self.adopt(subject, &mandate);
         let motive =
-            cause.spec.rebuild.motive().filter(|motive| is_healthy && (*motive == Motive::Move || !is_primary));
+            mandate.spec.rebuild.motive().filter(|motive| is_healthy && (*motive == Motive::Move || !is_primary));
         let is_wanted = !is_healthy || motive.is_some();
         let status = &mut self.incident.status;
         // What only observes must not put a backup out of use. A repair stays one, since its backups stay in doubt.
         status.motive = status
             .motive
             .filter(|known| *known == Motive::Repair)
-            .or(motive.filter(|_| cause.spec.mode != Mode::Observe));
+            .or(motive.filter(|_| mandate.spec.mode != Mode::Observe));
         if let Some(request) = &self.incident.spec.request
             && is_healthy
             && (!is_wanted || self.was_aborted_since(request.at))
@@ -129,12 +127,15 @@ impl<'a> IncidentReconciler<'a> {
             self.close_without_healing("The instance is healthy, so the rebuild that was asked for is dropped.");
             return None;
         }
-        self.take_in_approval((is_wanted || cause.spec.rebuild.allow_ready).then_some(&cause.spec));
-        if is_wanted && cause.sustained_for.is_some_and(|wait| !wait.has_passed(cause.matched_since, self.now)) {
-            self.enter(Phase::Waiting);
+        self.take_in_approval((is_wanted || mandate.spec.rebuild.allow_ready).then_some(&mandate.spec));
+        if let Cause::Match { sustained_for } = mandate.cause
+            && is_wanted
+            && !sustained_for.has_passed(mandate.matched_since, self.now)
+        {
+            self.lift_holds();
             return None;
         }
-        self.decide(subject, &cause)
+        self.decide(subject, &mandate)
     }
 
     fn was_aborted_since(&self, time: Time) -> bool {
@@ -142,7 +143,7 @@ impl<'a> IncidentReconciler<'a> {
             .status
             .attempts
             .last()
-            .is_some_and(|last| last.aborting && last.counts() && last.started_at >= time)
+            .is_some_and(|last| last.is_aborted() && last.counts() && last.started_at >= time)
     }
 
     /// Every start of a pod would otherwise leave an Incident.
@@ -194,9 +195,9 @@ impl<'a> IncidentReconciler<'a> {
         status.volumes.retain(|_| !crate::tests::Guard::Hold(Reason::VolumeReplaced).is_off());
     }
 
-    fn adopt(&mut self, subject: Subject, cause: &Cause) {
+    fn adopt(&mut self, subject: Subject, mandate: &Mandate) {
         self.detect(subject);
-        let (status, spec) = (&mut self.incident.status, &cause.spec);
+        let (status, spec) = (&mut self.incident.status, &mandate.spec);
         status.node_replaced = self.finding.is_some_and(|finding| finding.facts.node.replaced);
         status.unmatched_since = None;
         status.mode = spec.mode;
@@ -217,7 +218,7 @@ impl<'a> IncidentReconciler<'a> {
             }
             (None, None) => format!("Policy {} has changed.", spec.name),
         };
-        self.enter(Phase::Waiting);
+        self.lift_holds();
         self.record(Event::Detected, message, |_| {});
     }
 
@@ -230,8 +231,8 @@ impl<'a> IncidentReconciler<'a> {
                  Bring the policy back, or run `kbheal rebuild`."
             );
             return match self.incident.stale_attempt() {
-                Some(stale) => self.hold(Phase::Unverified, vec![self.incident.proof_failed(stale, &message)]),
-                None => self.hold(Phase::Held, vec![Reason::PolicyError.because(message)]),
+                Some(stale) => self.hold(vec![self.incident.proof_failed(stale, &message)]),
+                None => self.hold(vec![Reason::PolicyError.because(message)]),
             };
         }
         let since = self.incident.status.unmatched_since.unwrap_or(self.now);
@@ -245,7 +246,7 @@ impl<'a> IncidentReconciler<'a> {
                 _ => return self.close_without_healing("The instance is healthy again."),
             };
             self.record(Event::Closed, why, |_| {});
-            return self.close(Phase::Closed);
+            return self.close(State::Closed);
         }
         // A pod whose node has come back needs a while to start.
         self.incident.status.unmatched_since = Some(since);
@@ -259,7 +260,7 @@ impl<'a> IncidentReconciler<'a> {
         });
         match is_on_own_claims && UNMATCHED_ALERT_AFTER.has_passed(since, self.now) {
             true => self.close_without_healing("No policy matches any more, though the instance is still unhealthy."),
-            false => self.enter(Phase::Waiting),
+            false => self.lift_holds(),
         }
     }
 

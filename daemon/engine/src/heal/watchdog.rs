@@ -7,26 +7,26 @@ use kbheal_model::{
 };
 
 use crate::{
-    Context, Effect, Owner, Warning,
+    Context, Effect, Operation, Owner, Warning,
     context::{PATIENCE, UNMATCHED_ALERT_AFTER},
     decide::guards,
 };
 
 pub(super) fn look_at(context: &mut Context, id: &InstanceId, now: Time) {
     let incident = context.open_incident(id);
-    let (task, cause, patience) = if let Some(object) = unreadable_part(context, id, incident) {
+    let (operation, cause, patience) = if let Some(object) = unreadable_part(context, id, incident) {
         (
-            "do anything",
+            Operation::Anything,
             format!("{} {} cannot be decoded: {}", object.kind, object.key, object.cause),
             Duration::default(),
         )
     } else if let Some(longest) = incident.and_then(|incident| longest_wait(context, incident, now)) {
         let cause = "it has stayed unhealthy, but no policy has matched it for long enough without a break";
-        ("decide on a rebuild", cause.to_owned(), longest)
+        (Operation::Decide, cause.to_owned(), longest)
     } else {
         return;
     };
-    context.obstacles.meet(&Owner::Instance(id.clone()), task, &cause, patience, now);
+    context.obstacles.meet(&Owner::Instance(id.clone()), operation, &cause, patience, now);
 }
 
 /// An object that cannot be decoded would otherwise be taken for deleted, and end the incident or its attempt.
@@ -54,7 +54,7 @@ fn longest_wait(context: &Context, incident: &Incident, now: Time) -> Option<Dur
     let id = incident.instance();
     let is_being_proven =
         context.proofs.get(&id).is_some_and(|progress| progress.is_settled(context.options.settle, now));
-    let is_idle = incident.status.phase == Phase::Waiting && context.findings.get(&id)?.unhealthy_since.is_some();
+    let is_idle = incident.status.phase() == Phase::Waiting && context.findings.get(&id)?.unhealthy_since.is_some();
     let timer = context.policies.named(&incident.status.policy).map_or(0, |policy| policy.sustained_for.as_seconds());
     // A minute more, so that an incident which no policy matches is closed first.
     (is_idle && !is_being_proven)

@@ -71,7 +71,7 @@ pub(super) fn unforeseen_rebuilds(simulator: &Simulator, spec: &TestSpec) -> Vec
 
 fn standing(incident: Option<&Incident>, is_healthy: bool) -> Expectation {
     let status = incident.map(|incident| &incident.status);
-    let verdict = match status.map(|status| (status.phase, status.unmatched_since)) {
+    let verdict = match status.map(|status| (status.phase(), status.unmatched_since)) {
         Some((Phase::Waiting, None)) => ExpectedVerdict::Waiting,
         Some((Phase::Held, _)) => ExpectedVerdict::Held,
         Some((Phase::Unverified, _)) => ExpectedVerdict::Unverified,

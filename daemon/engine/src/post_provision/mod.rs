@@ -93,12 +93,12 @@ impl Provisioner {
             }
             let is_stored = matches!(effect, Some(Effect::StoreAndCall(..))) || snapshot.find(&run.key) == Some(&run);
             let effect = if is_stored { effect } else { Some(Effect::StoreRun(Box::new(run))) };
-            steps.extend(effect.map(|effect| Step { owner, effect, needs_live_view }));
+            steps.extend(effect.map(|effect| Step::new(owner, effect).on_a_live_view_if(needs_live_view)));
         }
         for incident in snapshot.linked::<Incident>(Link::IncidentsOf(set.clone())) {
             let Some(effect) = after_rebuild::follow(context, incident, now) else { continue };
             let owner = owner(&incident.key, &incident.spec.cluster, &incident.spec.component);
-            steps.push(Step { owner, effect, needs_live_view: false });
+            steps.push(Step::new(owner, effect));
         }
         steps.retain(|step| pacing.paused_until(&step.owner, now).inspect(|until| wakes.push(*until)).is_none());
         wakes.into_iter().for_each(|wake| self.agenda.look_at(set.clone(), wake));

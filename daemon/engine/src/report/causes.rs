@@ -55,7 +55,7 @@ impl State {
     pub fn of(incident: &Incident) -> Self {
         use Reason::*;
         let only = |allowed: &[Reason]| incident.status.holds.iter().all(|hold| allowed.contains(&hold.reason));
-        match (incident.status.phase, incident.active_attempt()) {
+        match (incident.status.phase(), incident.active_attempt()) {
             _ if incident.waits_for_a_check() => Self::NeedsCheck,
             (Phase::Healed, _) => Self::Healed,
             (_, Some(attempt)) if attempt.stage == Stage::Verifying => Self::Proving,
@@ -103,7 +103,7 @@ impl Group {
         let began =
             incidents.iter().filter(|it| it.is_unsettled()).filter_map(|it| it.status.detected_at).min().or(latest);
         let belongs =
-            |it: &&&Incident| it.is_unsettled() || (it.status.phase == Phase::Healed && it.status.closed_at >= began);
+            |it: &&&Incident| it.is_unsettled() || (it.status.phase() == Phase::Healed && it.status.closed_at >= began);
         let mut members = Vec::from_iter(incidents.iter().filter(belongs).map(|it| (State::of(it), *it)));
         members.sort_by_cached_key(|(state, it)| (*state, natural(&it.key.to_string())));
         let mut counts = BTreeMap::new();

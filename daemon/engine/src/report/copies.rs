@@ -86,7 +86,16 @@ pub fn copies(context: &Context, now: Time) -> Vec<CopyReport> {
     let stored = snapshot.unordered::<CopyAccount>().map(CopyAccount::set);
     let sets = BTreeSet::from_iter(stored.chain(snapshot.unordered::<InstanceSet>().map(|set| set.key.clone())));
     let of_set = |set: &Key| {
-        Some(Lister { context, set, spec: context.account_spec(set)?, account: snapshot.account(set), now }.list())
+        Some(
+            Lister {
+                context,
+                set,
+                spec: context.accounts.spec_of(snapshot, set)?,
+                account: snapshot.account(set),
+                now,
+            }
+            .list(),
+        )
     };
     sets.iter().filter_map(of_set).flatten().collect()
 }
@@ -187,7 +196,7 @@ impl Lister<'_> {
     }
 
     fn why_kept(&self, volume: &PersistentVolume) -> String {
-        if let Some(why) = self.context.why_kept(self.set, volume) {
+        if let Some(why) = crate::copies::why_kept(&self.context.snapshot, self.set, volume) {
             return why.to_string();
         }
         let keeper = volume
@@ -202,7 +211,7 @@ impl Lister<'_> {
     }
 
     fn backup(&self, group: Option<&ReplicaGroup>, backup: &Backup) -> CopyReport {
-        let distrusted = group.and_then(|group| copies::distrusts(self.context, group, backup));
+        let distrusted = group.and_then(|group| copies::distrusts(&self.context.snapshot, group, backup));
         let note = match distrusted {
             _ if self.is_pinned(backup) && backup.is_safe_from_expiry() => {
                 "It is pinned, since the last copy was lost.".to_owned()

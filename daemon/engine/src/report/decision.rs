@@ -8,7 +8,7 @@ use kbheal_model::{
 use serde::Serialize;
 use serde_json::Value;
 
-use super::estimate::Turn;
+use super::turn::Turn;
 use crate::decide::{
     Assessment, Case, Data, Order, Proposal, manifest,
     source::{self, SourceReview},

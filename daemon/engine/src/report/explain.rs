@@ -107,7 +107,7 @@ pub fn explain(context: &Context, id: &InstanceId, now: Time) -> Option<Explanat
         instance: id.clone(),
         healthy: instance.is_healthy(),
         symptoms: context.symptoms(id, &facts),
-        incident: incident.map(|open| OpenIncident { name: open.key.name.to_string(), phase: open.status.phase }),
+        incident: incident.map(|open| OpenIncident { name: open.key.name.to_string(), phase: open.status.phase() }),
         policies: ordered.into_iter().chain(&context.policies.policies).map(|policy| explain_policy(policy)).collect(),
         if_node_died: if_node_died.into_iter().flatten().find(|forecast| forecast.instance == *id),
         decision,

@@ -11,6 +11,7 @@ mod explain;
 mod plan;
 mod replay;
 mod sources;
+mod turn;
 
 pub use causes::{Group, Member, State, done_about, groups};
 pub use copies::{CopyCounts, CopyKind, CopyReport, copies, copy_counts};

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Context,
-    decide::{self, Arrival, Case, Cause, FleetState, Subject, manifest},
+    decide::{self, Arrival, Case, FleetState, Mandate, Subject, manifest},
     post_provision::report::{RunSummary, summaries},
 };
 
@@ -66,13 +66,14 @@ fn decision(
         Some(context.incident_for(id, &group.cluster.uid)).filter(|it| it.spec.cluster_uid == group.cluster.uid)?;
     let subject = Subject::named(&group, &id.name)?;
     let matches = context.findings.get(id).map(|it| it.matches(subject.instance.pod, now)).unwrap_or_default();
-    let cause = Cause { matched_since: Time::UNIX_EPOCH, ..Cause::find(context, &incident, matches.first(), now)? };
+    let mandate =
+        Mandate { matched_since: Time::UNIX_EPOCH, ..Mandate::find(context, &incident, matches.first(), now)? };
     let attempt = incident.active_attempt();
-    let case = Case { attempt, is_rehearsal: true, ..Case::new(context, fleet, subject, &cause, &incident, now) };
+    let case = Case { attempt, is_rehearsal: true, ..Case::new(context, fleet, subject, &mandate, &incident, now) };
     let mut assessment = decide::assess(&case);
     let load = assessment.unread_node.take().filter(|_| !attempt.is_some_and(Attempt::is_sent));
-    queries.extend([cause.query.clone(), load].into_iter().flatten().map(|query| (id.clone(), query)));
-    let sustained_for = context.policies.named(&cause.spec.name).map(|policy| policy.sustained_for);
+    queries.extend([mandate.cause.query(), load].into_iter().flatten().map(|query| (id.clone(), query)));
+    let sustained_for = context.policies.named(&mandate.spec.name).map(|policy| policy.sustained_for);
     let target = assessment.target.clone();
     let decision = Decision::new(&case, sustained_for, assessment, detail);
     if decision.verdict == Verdict::Rebuild && decision.mode != Mode::Observe && attempt.is_none() {

@@ -16,7 +16,7 @@ use kbheal_policy::{RebuildSpec, recipe::Probe};
 use crate::{
     Context,
     decide::{
-        Case, Cause, FleetState, Subject, guards,
+        Case, Cause, FleetState, Mandate, Subject, guards,
         source::{self, Offer},
     },
 };
@@ -55,11 +55,11 @@ pub fn proof_of(context: &Context, set: &Key) -> Option<ComponentProof> {
 /// One for each component that has volumes.
 pub fn sources(context: &Context, now: Time) -> Vec<ComponentSources> {
     let spec = RebuildSpec::by_hand(&ManualRequest { from: vec![Source::Recommended], ..ManualRequest::default() });
-    let cause = Cause::of(context, Cow::Owned(spec));
+    let mandate = Mandate::of(context, Cause::Request, Cow::Owned(spec));
     let (fleet, incident) = (FleetState::default(), Incident::default());
     let of_group = |group: ReplicaGroup| {
         let instance = group.instances.last().filter(|instance| !instance.disks.is_empty())?;
-        let case = Case::new(context, &fleet, Subject { group: &group, instance }, &cause, &incident, now);
+        let case = Case::new(context, &fleet, Subject { group: &group, instance }, &mandate, &incident, now);
         let facts = Facts::gather(&group, instance, false);
         let covering = || context.policies.policies.iter().filter(|policy| policy.covers(&facts));
         let any_backup = Offer::named(Source::LatestFullBackup);

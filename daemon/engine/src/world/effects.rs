@@ -268,7 +268,7 @@ impl World {
     /// What `kbheal evacuate` does.
     pub fn evacuate(&mut self, node: &str, by: &str) {
         if let Some(node) = self.api.get(node).map(directive::NodeRef::of) {
-            self.store(directive::Directive::about(directive::Action::Evacuate, node, by, self.now));
+            self.store(directive::Directive::about(directive::Order::Evacuate, node, by, self.now));
         }
     }
 

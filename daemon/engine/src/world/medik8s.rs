@@ -69,7 +69,7 @@ impl Medik8s {
     }
 
     pub(super) fn hold_lease(&mut self, fence: &Directive, now: Time) -> bool {
-        let order = fence.spec.fence.as_ref().filter(|_| self.view(fence).other_holder(now).is_none());
+        let order = fence.fence_order().filter(|_| self.view(fence).other_holder(now).is_none());
         let lease =
             order.map(|it| NodeLease { holder: LEASE_HOLDER.into(), expires: it.method.lease_duration().after(now) });
         lease.map(|lease| self.leases.insert(fence.node().name.clone(), lease)).is_some()

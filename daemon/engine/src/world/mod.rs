@@ -69,7 +69,7 @@ pub struct Troubles {
     pub no_roles: bool,
     /// Instances that crash for a reason that no rebuild cures.
     pub misconfigured: Vec<Text>,
-    /// Writes that keep failing: their namespace, their [task](crate::Effect::task), and the status code of a refusal.
+    /// Writes that keep failing: their namespace, the wording of their [`Operation`](crate::Operation), and the status code of a refusal.
     pub blocked: Vec<(Text, &'static str, Option<u16>)>,
     /// Namespaces whose quota has no room for another claim.
     pub full_quotas: Vec<Text>,
@@ -79,7 +79,7 @@ pub struct Troubles {
 
 impl Troubles {
     fn refusal_of(&self, step: &Step) -> Option<Option<u16>> {
-        let mut blocked = self.blocked.iter().filter(|(_, task, _)| *task == step.effect.task());
+        let mut blocked = self.blocked.iter().filter(|(_, task, _)| *task == step.effect.operation().to_string());
         blocked.find(|(namespace, ..)| *namespace == step.owner.key().namespace).map(|(.., code)| *code)
     }
 }

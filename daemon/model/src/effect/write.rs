@@ -97,3 +97,29 @@ pub struct JobOrder {
     pub deadline: Duration,
     pub lists: Vec<(String, String)>,
 }
+
+impl Write {
+    /// Whether the write destroys something, or starts what cannot be called off, if the view behind it is out of date.
+    pub fn needs_live_view(&self) -> bool {
+        match self {
+            Self::ReturnVolume { .. }
+            | Self::CreateRequest(_)
+            | Self::DeleteRequest { .. }
+            | Self::DiscardRestore { .. }
+            | Self::StartFence(_)
+            | Self::CreateJob(_) => true,
+            Self::KeepVolume { .. }
+            | Self::NoteMachine { .. }
+            | Self::PinBackup { .. }
+            | Self::StopArchivers { .. }
+            | Self::UnpinBackup { .. }
+            | Self::CreateBackup(_)
+            | Self::ExpireRequest { .. }
+            | Self::Mark { .. }
+            | Self::RenewNodeLease(_)
+            | Self::EndFence(_)
+            | Self::SuspendJob { .. }
+            | Self::DeleteJob { .. } => false,
+        }
+    }
+}

@@ -51,7 +51,7 @@ impl Incident {
             Some(attempt) if attempt.swapped || attempt.stage == Stage::Verifying => Some(
                 "the operator has replaced the volumes, and to stop now would leave the instance without any. The old ones are kept",
             ),
-            _ => (self.status.phase == Phase::Unverified)
+            _ => (self.status.phase() == Phase::Unverified)
                 .then_some("no rebuild is to come. It waits for a check of its data"),
         }
     }
@@ -68,7 +68,7 @@ impl Incident {
             Some("it is over")
         } else if self.active_attempt().is_some() {
             Some("its rebuild is under way")
-        } else if status.phase == Phase::Unverified {
+        } else if status.phase() == Phase::Unverified {
             None
         } else if status.policy_hash.is_empty() || status.unmatched_since.is_some() {
             Some("no policy decides it at present")
@@ -81,7 +81,7 @@ impl Incident {
 
     /// Whether a plain approval would say that someone has checked the data, rather than permit an attempt.
     pub fn waits_for_a_check(&self) -> bool {
-        self.status.phase == Phase::Unverified || self.awaits_proof()
+        self.status.phase() == Phase::Unverified || self.awaits_proof()
     }
 
     /// Whether the approval vouches for the data. One that lifts a hold of a stale replica asks for another attempt.

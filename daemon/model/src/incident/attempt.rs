@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Trial;
+use super::ProofAttempt;
 use crate::{
     RETAIN, Source, Text,
     hold::Reason,
@@ -36,7 +36,7 @@ pub struct Attempt {
     #[serde(default)]
     pub overrides: Vec<Reason>,
     #[serde(flatten)]
-    pub trial: Trial,
+    pub proof: ProofAttempt,
     #[serde(default, rename = "podUID")]
     pub pod_uid: Text,
     #[serde(default)]
@@ -47,24 +47,13 @@ pub struct Attempt {
     /// The operator reported success.
     #[serde(default)]
     pub succeeded: bool,
-    /// The backup could not be taken or restored, and is not tried again.
     #[serde(default)]
-    pub backup_failed: bool,
-    /// It is being stopped because it is no longer right, or was.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub aborting: bool,
+    pub start: Start,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ending: Option<Ending>,
     /// The instance served again before the swap, so its old volumes may hold the newest data.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub had_recovered: bool,
-    /// The instance was Ready when the attempt began, and serves until the swap.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub was_ready: bool,
-    /// That Ready instance has been seen to fail its proof, so a pass shows that it has mended.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub was_failing: bool,
-    /// The replica did not pass its proof in time.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub stale: bool,
     #[serde(default)]
     pub message: String,
 }
@@ -78,6 +67,25 @@ pub enum Stage {
     Verifying,
     Withdrawn,
     Ended,
+}
+
+/// How the instance was when the attempt began. A Ready one serves until the swap. Failing: it was Ready, and has been
+/// seen to fail its proof, so a pass shows that it has mended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Start {
+    #[default]
+    Down,
+    Ready,
+    Failing,
+}
+
+/// What a later attempt has to know of how this one ends. Aborted: it was no longer right. BackupFailed: its backup could
+/// not be taken or restored, and is not tried again. Stale: the replica did not pass its proof in time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Ending {
+    Aborted,
+    BackupFailed,
+    Stale,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -103,6 +111,22 @@ impl Attempt {
         matches!(self.stage, Stage::Requested | Stage::Stopping | Stage::Verifying)
     }
 
+    pub fn was_ready(&self) -> bool {
+        self.start != Start::Down
+    }
+
+    pub fn is_aborted(&self) -> bool {
+        self.ending == Some(Ending::Aborted)
+    }
+
+    pub fn has_failed_backup(&self) -> bool {
+        self.ending == Some(Ending::BackupFailed)
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.ending == Some(Ending::Stale)
+    }
+
     /// The stage of its restore that runs on the started database has not finished.
     pub fn is_half_restored(&self) -> bool {
         self.post_ready && !self.succeeded
@@ -110,7 +134,7 @@ impl Attempt {
 
     /// A replica that takes long to catch up must not keep the rest of the fleet waiting.
     pub fn holds_a_slot(&self, now: Time) -> bool {
-        let only_waits = self.trial.ready_at.is_some_and(|ready| Duration::minutes(1).has_passed(ready, now));
+        let only_waits = self.proof.ready_at.is_some_and(|ready| Duration::minutes(1).has_passed(ready, now));
         self.is_active() && !(self.stage == Stage::Verifying && only_waits)
     }
 

@@ -2,9 +2,30 @@
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Incident, Motive};
+use crate::facts::NodeFacts;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum NodeTrouble {
+    Gone,
+    NotReady,
+    Replaced,
+}
+
+impl NodeTrouble {
+    pub(super) fn of(node: &NodeFacts) -> Option<Self> {
+        if node.gone {
+            Some(Self::Gone)
+        } else if node.exists && !node.ready {
+            Some(Self::NotReady)
+        } else {
+            node.replaced.then_some(Self::Replaced)
+        }
+    }
+}
 
 /// Incidents with the same cause are shown and told together.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,23 +56,26 @@ impl Serialize for SharedCause {
 
 impl Incident {
     pub fn cause(&self) -> SharedCause {
-        let (node, facts) =
-            (&self.status.node, self.status.records.iter().rev().find_map(|record| record.facts.as_ref()));
+        let (node, trouble) = (&self.status.node, self.status.node_trouble);
         let of_node =
             |trouble: &str| SharedCause { subject: node.to_string(), is_node: true, trouble: trouble.to_owned() };
-        match facts.map(|facts| &facts.node).filter(|_| !node.is_empty()) {
-            _ if self.status.motive == Some(Motive::Move) => of_node("is being emptied"),
-            Some(it) if it.gone => of_node("is gone"),
-            Some(it) if it.exists && !it.ready => of_node("is not Ready"),
-            Some(it) if it.replaced => of_node("has been replaced"),
-            _ => {
-                let trouble = match (&self.spec.request, self.status.policy.as_str()) {
-                    (Some(_), _) => "is rebuilt by hand".to_owned(),
-                    (None, "") => "has been given other volumes".to_owned(),
-                    (None, policy) => format!("matches policy {policy}"),
-                };
-                SharedCause { subject: self.key.sibling(&self.spec.cluster).to_string(), is_node: false, trouble }
-            }
+        if self.status.motive == Some(Motive::Move) {
+            return of_node("is being emptied");
         }
+        if let Some(trouble) = trouble
+            && !node.is_empty()
+        {
+            return of_node(match trouble {
+                NodeTrouble::Gone => "is gone",
+                NodeTrouble::NotReady => "is not Ready",
+                NodeTrouble::Replaced => "has been replaced",
+            });
+        }
+        let trouble = match (&self.spec.request, self.status.policy.as_str()) {
+            (Some(_), _) => "is rebuilt by hand".to_owned(),
+            (None, "") => "has been given other volumes".to_owned(),
+            (None, policy) => format!("matches policy {policy}"),
+        };
+        SharedCause { subject: self.key.sibling(&self.spec.cluster).to_string(), is_node: false, trouble }
     }
 }

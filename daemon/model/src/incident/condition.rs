@@ -6,7 +6,7 @@ use crate::{condition::Condition, time::Time};
 impl Incident {
     pub fn update_conditions(&mut self, now: Time) {
         let status = &self.status;
-        let phase = format!("{:?}", status.phase);
+        let phase = format!("{:?}", status.phase());
         let latest = status.records.last().map_or("", |record| &record.message);
         let hold = status.holds.first();
         let condition = |name: &str, is_true: bool, reason: &str, message: &str| {
@@ -24,7 +24,7 @@ impl Incident {
         self.status.conditions = vec![
             condition("Held", hold.is_some(), &hold_reason, hold.map_or("", |hold| &hold.message)),
             condition("Rebuilding", self.active_attempt().is_some(), &phase, latest),
-            condition("Healed", status.phase == Phase::Healed, &phase, latest),
+            condition("Healed", status.phase() == Phase::Healed, &phase, latest),
             condition("Resolved", !self.is_open(), &phase, latest),
         ];
         self.status.conditions.extend(proven);

@@ -8,15 +8,19 @@ mod cause;
 mod condition;
 mod live;
 mod proof;
+mod proof_attempt;
+mod state;
+mod stored;
 
 pub use approval::{Approval, Refusal};
-pub use attempt::{Attempt, Stage, VolumeRef};
-pub use cause::SharedCause;
+pub use attempt::{Attempt, Ending, Stage, Start, VolumeRef};
+pub use cause::{NodeTrouble, SharedCause};
 pub use live::{Handover, HandoverStage, Motive};
-pub use proof::{ProofResult, ProofStatus, Replacement, Trial};
+pub use proof::{ProofResult, ProofStatus};
+pub use proof_attempt::{ProofAttempt, Replacement};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::VariantArray;
+pub use state::{Phase, State};
 
 use crate::{
     Custom, InstanceId, Key, Labels, Mode, Source, Text,
@@ -69,28 +73,15 @@ pub struct ManualRequest {
     pub allow_ready: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
-pub enum Phase {
-    #[default]
-    Waiting,
-    Held,
-    WouldRebuild,
-    Rebuilding,
-    Unverified,
-    Healed,
-    Recovered,
-    Closed,
-}
-
-impl Phase {
-    pub const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
-}
-
 /// What kbheal has seen and done.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase", remote = "Self")]
+#[schemars(transform = stored::add_to_status_schema)]
 pub struct Status {
-    pub phase: Phase,
+    pub state: State,
+    /// Nothing holds the rebuild, but its policy only observes.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub would_rebuild: bool,
     /// Held, Rebuilding, Healed and Resolved; and Proven, once the rebuilt replica has been judged.
     pub conditions: Vec<Condition>,
     pub policy: String,
@@ -100,6 +91,9 @@ pub struct Status {
     pub node: Text,
     pub zone: Text,
     pub node_replaced: bool,
+    /// What was wrong with that node at the last decision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_trouble: Option<NodeTrouble>,
     /// The volumes that it was on then.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub volumes: Vec<VolumeRef>,
@@ -169,9 +163,9 @@ impl Status {
     pub fn shift(&mut self, by: chrono::TimeDelta) {
         let timers = self.timers.iter_mut().map(|timer| &mut timer.since);
         let attempts = self.attempts.iter_mut().flat_map(|attempt| {
-            [&mut attempt.since, &mut attempt.deadline].into_iter().chain(&mut attempt.trial.ready_at)
+            [&mut attempt.since, &mut attempt.deadline].into_iter().chain(&mut attempt.proof.ready_at)
         });
-        let replacement = self.replacement.iter_mut().flat_map(|replacement| &mut replacement.trial.ready_at);
+        let replacement = self.replacement.iter_mut().flat_map(|replacement| &mut replacement.proof.ready_at);
         for time in timers.chain(attempts).chain(replacement).chain(&mut self.unmatched_since).chain(&mut self.alert_at)
         {
             *time = time.checked_add_signed(by).unwrap_or(*time);
@@ -217,7 +211,7 @@ impl Incident {
     }
 
     pub fn is_open(&self) -> bool {
-        !matches!(self.status.phase, Phase::Healed | Phase::Recovered | Phase::Closed)
+        self.status.state.is_open()
     }
 
     pub fn active_attempt(&self) -> Option<&Attempt> {
@@ -256,6 +250,9 @@ impl Incident {
 
     pub fn record(&mut self, record: Record) {
         let status = &mut self.status;
+        if let Some(facts) = &record.facts {
+            status.node_trouble = NodeTrouble::of(&facts.node);
+        }
         append_record(&mut status.records, record, &status.policy, &status.policy_hash);
     }
 }

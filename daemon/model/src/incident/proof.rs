@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use super::{Attempt, Incident, Phase};
+use super::{Attempt, Incident, Phase, State};
 use crate::{
     Backup,
     hold::{Hold, Reason},
@@ -31,45 +31,23 @@ pub enum ProofResult {
     Superseded,
 }
 
-/// What the proof of new volumes has to remember.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Trial {
-    #[serde(default)]
-    pub had_healthy_peer: bool,
-    /// When the pod was first seen Ready on the new volumes. The proof's time runs from here.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub ready_at: Option<Time>,
-    /// The last time that the proof said no, in words.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub objection: Option<String>,
-}
-
-/// The instance has been given other volumes, and not by kbheal.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Replacement {
-    pub since: Time,
-    #[serde(flatten)]
-    pub trial: Trial,
-}
-
 impl ProofResult {
     pub const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
 }
 
 impl Incident {
     pub fn proof_result(&self) -> Option<ProofResult> {
-        self.status.proof.as_ref().filter(|_| self.status.phase == Phase::Healed).map(|proof| proof.result)
+        self.status.proof.as_ref().filter(|_| self.status.phase() == Phase::Healed).map(|proof| proof.result)
     }
 
     /// It is Healed, though its declared proof could not be taken.
     pub fn awaits_proof(&self) -> bool {
-        self.proof_result() == Some(ProofResult::NotTaken)
+        self.status.state == State::AwaitingProof
     }
 
     /// The attempt that made the instance's present volumes, if it has failed its proof.
     pub fn stale_attempt(&self) -> Option<&Attempt> {
-        self.last_swap().filter(|attempt| attempt.stale && self.is_open())
+        self.last_swap().filter(|attempt| attempt.is_stale() && self.is_open())
     }
 
     pub fn proof_failed(&self, stale: &Attempt, obstacle: &str) -> Hold {

@@ -129,7 +129,7 @@ pub(super) fn concerned_sets(snapshot: &Snapshot, object: &Object) -> Vec<Key> {
             let is_gone = snapshot.object(Kind::InstanceSet, &own).is_none() && snapshot.stored_account(&own).is_some();
             sets_of_cluster(snapshot, cluster).into_iter().chain(is_gone.then_some(own)).collect()
         }
-        Object::Directive(directive) if directive.spec.action == Action::Evacuate => {
+        Object::Directive(directive) if directive.action() == Action::Evacuate => {
             snapshot.get("", &directive.node().name).map(|node| snapshot.sets_on(node)).unwrap_or_default()
         }
         Object::Job(job) => job.set.iter().map(|set| key.sibling(set)).collect(),

@@ -1,6 +1,7 @@
 //! What kbheal knows of the cluster, indexed so that a change names the components it concerns.
 
 mod accounts;
+mod directives;
 mod links;
 mod listing;
 mod machine_labels;
@@ -15,9 +16,10 @@ use machine_labels::MachineLabels;
 use table::Table;
 
 use crate::{
-    Cluster, Key, Kind, KubeBlocks, Node, Object, PersistentVolume, Pod, Release, Stored, Text, Unreadable,
+    InstanceId, Key, Kind, KubeBlocks, Node, Object, PersistentVolume, Pod, Release, Stored, Text, Unreadable,
     account::Account,
     directive::{Action, Directive, NodeRef},
+    incident::Incident,
 };
 
 type Rank = (Text, usize, Text);
@@ -245,31 +247,14 @@ impl Snapshot {
         self.links.contains_key(&Link::TemporaryClaimsOf(request.clone()))
     }
 
-    pub fn directives(&self, action: Action) -> impl Iterator<Item = &Directive> {
-        self.unordered::<Directive>().filter(move |directive| directive.spec.action == action)
+    pub fn incidents_of(&self, instance: &InstanceId) -> impl Iterator<Item = &Incident> + use<'_> {
+        let name = instance.name.clone();
+        let of_set = self.linked::<Incident>(Link::IncidentsOf(instance.set()));
+        of_set.filter(move |incident| incident.spec.instance == name)
     }
 
-    /// The `kbheal pause` that covers this cluster or this node.
-    pub fn pause_of(&self, cluster: &Key, node: Option<&str>) -> Option<&Directive> {
-        let covers = |it: &&Directive| {
-            it.pause().is_some_and(|order| match order.cluster.is_empty() {
-                false => (&order.namespace, &order.cluster) == (&cluster.namespace, &cluster.name),
-                true => it.spec.nodes.is_empty() || it.node().names().any(|name| Some(name.as_str()) == node),
-            })
-        };
-        self.unordered::<Directive>()
-            .filter(covers)
-            .max_by_key(|it| (it.pause().map(|order| order.quiet_until), &it.key))
-    }
-
-    pub fn is_paused(&self, cluster: &Cluster) -> bool {
-        cluster.paused || self.pause_of(&cluster.key, None).is_some()
-    }
-
-    /// The order to empty this very Node, unless it has been cancelled.
-    pub fn evacuation_of(&self, node: &Node) -> Option<&Directive> {
-        let is_standing = |it: &&Directive| it.node().uid == node.uid && it.spec.undone_by.is_none();
-        self.directives(Action::Evacuate).find(is_standing)
+    pub fn open_incident(&self, instance: &InstanceId) -> Option<&Incident> {
+        self.incidents_of(instance).find(|incident| incident.is_open())
     }
 
     pub fn sets_on(&self, node: &Node) -> Vec<Key> {
@@ -306,26 +291,6 @@ impl Snapshot {
         self.machine_labels.declare(labels);
     }
 
-    /// The Nodes that are paused, or were when they were deleted, unless a Directive says so.
-    pub fn unrecorded_pauses(&self) -> impl Iterator<Item = NodeRef> {
-        let paused = self.linked::<Node>(Link::PausedNodes).filter(|node| self.kept_pause(&node.key.name).is_none());
-        paused.map(NodeRef::of).chain(self.lost_pauses.iter().cloned())
-    }
-
-    fn kept_pause(&self, node: &str) -> Option<&Directive> {
-        self.find(&Directive::key_for(Action::KeepPause, node))
-    }
-
-    /// The Directive that carries on the pause of a Node which had this name and has been deleted.
-    pub fn inherited_pause(&self, name: &str) -> Option<Key> {
-        let mut nodes =
-            self.directives(Action::KeepPause).flat_map(|directive| &directive.spec.nodes).chain(&self.lost_pauses);
-        let is_gone = |node: &NodeRef| self.get::<Node>("", &node.name).is_none_or(|present| present.uid != node.uid);
-        nodes
-            .find(|node| node.names().any(|it| it == name) && is_gone(node))
-            .map(|node| Directive::key_for(Action::KeepPause, &node.name))
-    }
-
     /// Something that the snapshot does not hold has changed for this object.
     pub fn touch_sets_of(&mut self, kind: Kind, key: &Key) {
         let sets = self.object(kind, key).map(|object| links::concerned_sets(self, object));
@@ -347,7 +312,7 @@ impl Snapshot {
 
     fn touch(&mut self, object: &Object) {
         self.teams_have_changed |= matches!(object.kind(), Kind::TeamPolicy | Kind::Namespace);
-        let is_pause = Directive::from_object(object).is_some_and(|it| it.spec.action == Action::Pause);
+        let is_pause = Directive::from_object(object).is_some_and(|it| it.action() == Action::Pause);
         if object.kind() == Kind::ComponentDefinition || is_pause {
             return self.touch_every_set();
         }

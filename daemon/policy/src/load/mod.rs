@@ -5,6 +5,7 @@ mod document;
 mod lint;
 mod schema;
 mod shape;
+mod team;
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc, thread};
 

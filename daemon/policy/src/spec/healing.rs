@@ -82,6 +82,7 @@ impl std::fmt::Display for LogTest {
 pub struct RebuildSpec {
     /// A team's policy goes by `namespace/name`.
     pub name: String,
+    pub is_a_teams: bool,
     pub hash: String,
     pub mode: Mode,
     pub rebuild: Rebuild,
@@ -244,6 +245,7 @@ impl Policy {
                 .or(spec.log_shows.map(LogTest::Shows)),
             spec: RebuildSpec {
                 name,
+                is_a_teams: namespace.is_some(),
                 hash,
                 mode: spec.mode,
                 rebuild: spec.rebuild,
@@ -288,10 +290,6 @@ impl RebuildSpec {
     /// No policy can have this name, which has a space in it.
     pub const BY_HAND: &str = "by hand";
 
-    pub fn is_a_teams(&self) -> bool {
-        self.name.contains('/')
-    }
-
     pub fn is_in_window(&self, now: Time) -> bool {
         self.windows.is_empty() || self.windows.iter().any(|window| window.is_open(now))
     }
@@ -299,6 +297,7 @@ impl RebuildSpec {
     pub fn by_hand(request: &ManualRequest) -> Self {
         Self {
             name: Self::BY_HAND.to_owned(),
+            is_a_teams: false,
             hash: digest(&serde_json::json!(request).to_string(), 16),
             mode: Mode::Enforce,
             rebuild: Rebuild {

@@ -1,10 +1,10 @@
 //! What the daemon shows of itself: the loop publishes an [`Overview`], which the metrics and the page are made from.
 
 mod drill_cache;
-pub mod herald;
 pub mod metrics;
 mod overview;
 pub mod page;
+pub mod status_writer;
 
 use std::{
     collections::BTreeMap,

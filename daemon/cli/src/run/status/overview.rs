@@ -137,7 +137,7 @@ impl Overview {
             unreadable: snapshot.unreadable().count(),
             outage: context.outage(),
             stale: snapshot.stale().keys().copied().collect(),
-            phases: snapshot.unordered::<Incident>().map(|one| one.status.phase).collect(),
+            phases: snapshot.unordered::<Incident>().map(|one| one.status.phase()).collect(),
             proofs: snapshot.unordered::<Incident>().filter_map(Incident::proof_result).collect(),
             run_phases: snapshot.unordered::<PostProvisionRun>().map(|one| one.status.phase).collect(),
             open,
@@ -173,7 +173,7 @@ impl OpenIncident {
         Self {
             name: incident.key.name.to_string(),
             instance: incident.instance(),
-            phase: status.phase,
+            phase: status.phase(),
             policy: status.policy.clone(),
             node: status.node.to_string(),
             since: status.detected_at,
@@ -198,7 +198,7 @@ fn waits_for(context: &Context, incident: &Incident) -> Option<String> {
             _ => format!("OpsRequest {request} to succeed, by {deadline}."),
         });
     }
-    match incident.status.phase {
+    match incident.status.phase() {
         Phase::WouldRebuild => Some("Nothing: its policy only observes.".to_owned()),
         Phase::Healed => Some(format!("Its proof, or an approval. {}", incident.status.proof.as_ref()?.message)),
         Phase::Waiting if incident.last_swap().is_some() => incident.last_swap().map(proving),
@@ -219,7 +219,7 @@ fn stage(incident: &Incident, attempt: &Attempt) -> String {
         Stage::Stopping => "being stopped",
         Stage::Verifying => "being proven",
         Stage::Withdrawn => "withdrawn",
-        Stage::Ended if incident.status.phase == Phase::Healed => "done",
+        Stage::Ended if incident.status.phase() == Phase::Healed => "done",
         Stage::Ended => "over",
     };
     let source = attempt.backup.as_ref().map_or("from its peers".to_owned(), |name| format!("from backup {name}"));
@@ -229,7 +229,7 @@ fn stage(incident: &Incident, attempt: &Attempt) -> String {
 
 /// What the proof has said, or else what it will be.
 fn proof(context: &Context, incident: &Incident) -> Option<String> {
-    let said = incident.status.attempts.last()?.trial.objection.clone();
+    let said = incident.status.attempts.last()?.proof.objection.clone();
     let declared = || {
         let component: &Component = context.snapshot.find(&incident.instance().set())?;
         Some(format!(
@@ -242,6 +242,6 @@ fn proof(context: &Context, incident: &Incident) -> Option<String> {
 }
 
 fn proving(attempt: &Attempt) -> String {
-    let objection = attempt.trial.objection.as_ref().map(|objection| format!(" {objection}")).unwrap_or_default();
+    let objection = attempt.proof.objection.as_ref().map(|objection| format!(" {objection}")).unwrap_or_default();
     format!("The instance to stay Ready on its new volumes, and to pass its proof.{objection}")
 }

@@ -1,7 +1,7 @@
 //! Guards for the copies of the data. The operator checks none of this.
 
 use kbheal_model::{
-    Backup, PersistentVolume, Text,
+    Backup, PersistentVolume,
     account::{Copy, Place, StalePrimary, Standing, Verdict},
     hold::{Hold, Reason},
     incident::Attempt,
@@ -38,7 +38,7 @@ pub(super) fn no_healthy_peer(case: &Case) -> Option<Hold> {
     if case.group.has_healthy_peer(case.instance) || case.motive().is_some() {
         return None;
     }
-    if let Some(node) = drained_node(case) {
+    if let Some(node) = case.drained_node() {
         return Some(Reason::NoHealthyPeer.because(format!(
             "The instance's disk is whole, but its pod cannot start while node {node} is cordoned. To bring it back, \
              run `kubectl uncordon {node}`."
@@ -85,16 +85,6 @@ fn kept_copies(case: &Case) -> Vec<String> {
     case.group.account.copies.iter().filter(is_worth_it).filter_map(describe).collect()
 }
 
-/// The node that still has the instance's disk, if a drain is what keeps the pod away.
-pub(crate) fn drained_node<'a>(case: &Case<'a>) -> Option<&'a Text> {
-    let Case { context, group, instance, .. } = case;
-    let node = instance.location.node().filter(|node| node.is_ready() && node.unschedulable)?;
-    let is_evicted = instance.pod.is_none_or(|pod| pod.node.is_none() || pod.terminating);
-    let is_replaced = context.findings.get(&group.id_of(instance)).is_some_and(|finding| finding.facts.node.replaced);
-    let has_disk = instance.local_volume().is_some() && instance.disks.iter().all(|disk| disk.bound().is_some());
-    (is_evicted && has_disk && !is_replaced && !instance.is_unproven).then_some(&node.key.name)
-}
-
 /// A refill would spread the stale primary's rows, and then pass its proof.
 pub(super) fn stale_primary(case: &Case) -> Option<Hold> {
     let Case { group, instance, .. } = case;
@@ -119,7 +109,7 @@ pub(super) fn stale_primary(case: &Case) -> Option<Hold> {
 
 /// The stale primary that an attempt would take its rows from, unless a person has allowed that.
 pub(crate) fn stale_source<'a>(group: &ReplicaGroup<'a>, attempt: &Attempt) -> Option<&'a StalePrimary> {
-    let is_allowed = attempt.overrides.contains(&Reason::StalePrimary) || !attempt.trial.had_healthy_peer;
+    let is_allowed = attempt.overrides.contains(&Reason::StalePrimary) || !attempt.proof.had_healthy_peer;
     #[cfg(test)]
     let is_allowed = is_allowed || crate::tests::Guard::Hold(Reason::StalePrimary).is_off();
     group.account.stale_primary.as_deref().filter(|_| !is_allowed)

@@ -84,7 +84,7 @@ fn stakes(case: &Case) -> String {
 
 /// Why a Ready replica is not rebuilt unattended.
 fn doubt_about_serving(case: &Case, choice: &Choice) -> Option<&'static str> {
-    case.motive().filter(|_| case.incident.spec.request.is_none())?;
+    case.motive().filter(|_| !case.cause.is_request())?;
     match case.recipe {
   None => Some("No recipe covers this engine, so it is not known that the peers of this Ready replica have its data."),
   Some(_) => (choice.data == Data::Empty && case.operator.rebuilds_without_old_volume).then_some("With no backup, this KubeBlocks deletes the claims of the Ready replica at once, which leaves no time to abort."),

@@ -30,7 +30,7 @@ fn unfenced<'a>(case: &Case<'a>) -> Option<&'a Node> {
 }
 
 pub(super) fn fencing(case: &Case) -> Option<Hold> {
-    let (node, fence) = situation(case).filter(|_| case.incident.spec.request.is_none())?;
+    let (node, fence) = situation(case).filter(|_| !case.cause.is_request())?;
     let name = &node.key.name;
     // A remediator may taint a node that it has only rebooted, so these two hold any policy.
     let message = match fence {

@@ -11,7 +11,7 @@ mod retries;
 mod serving;
 mod view;
 
-pub(crate) use copies::{drained_node, stale_source};
+pub(crate) use copies::stale_source;
 pub(crate) use engine::no_source;
 pub(crate) use fence::{fence_to_begin, node_in_doubt};
 use kbheal_model::hold::{Hold, Reason};
@@ -49,7 +49,8 @@ const GUARDS: &[fn(&Case) -> Option<Hold>] = &[
 
 /// Every hold that no approval lifts, the most telling first.
 pub(super) fn holds(case: &Case, chosen: &Result<Choice, String>, placement: Option<&Placement>) -> Vec<Hold> {
-    let mut holds: Vec<Hold> = GUARDS.iter().filter_map(|guard| guard(case)).chain(case.doubt.cloned()).collect();
+    let mut holds: Vec<Hold> =
+        GUARDS.iter().filter_map(|guard| guard(case)).chain(case.cause.doubt().cloned()).collect();
     holds.extend(operator::volume_object_missing(case, chosen.as_ref().ok().map(|choice| &choice.data)));
     holds.extend(chosen.as_ref().ok().and_then(|choice| engine::unsafe_for_engine(case, choice)));
     holds.extend(engine::awaiting_approval(case, chosen.as_ref().ok(), fence::doubt(case, &holds)));
@@ -78,7 +79,7 @@ pub(super) fn holds(case: &Case, chosen: &Result<Choice, String>, placement: Opt
         holds.iter().any(|hold| hold.reason == Reason::Declined || (hold.reason == Reason::Paused && pause.is_some()));
     holds.retain(|hold| !(is_hushed && hold.reason == Reason::AwaitingApproval));
     // Nor is anyone told how to restore over a disk that only waits for an uncordon.
-    if holds.iter().any(|hold| hold.reason == Reason::NoHealthyPeer) && copies::drained_node(case).is_some() {
+    if holds.iter().any(|hold| hold.reason == Reason::NoHealthyPeer) && case.drained_node().is_some() {
         use Reason::*;
         holds.retain(|it| {
             !matches!(it.reason, AwaitingApproval | NoUsableBackup | UnsafeForEngine | NoTargetNode | VolumeTooSmall)

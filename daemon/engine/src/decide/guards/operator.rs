@@ -4,6 +4,7 @@ use kbheal_model::{
     HOSTNAME_LABEL, OpsRequest, PersistentVolumeClaim, Text,
     hold::{Hold, Reason},
     incident::Stage,
+    rebuild_record::RebuildRecord,
     replica_group::Disk,
     snapshot::Link,
     text::size,
@@ -112,8 +113,11 @@ fn is_stranded(case: &Case, disk: &Disk) -> bool {
     let Some(volume) = disk.own_volume().filter(|_| disk.claim.is_some_and(|claim| !claim.deleting)) else {
         return false;
     };
+    let is_kbheals = |request: &Text| {
+        case.snapshot.find::<RebuildRecord>(&RebuildRecord::key_for(&case.incident.key.sibling(request))).is_some()
+    };
     volume.claim.as_ref().is_some_and(|holder| case.snapshot.find::<PersistentVolumeClaim>(holder).is_none())
-        && volume.rebuilt_by.as_deref().is_some_and(crate::decide::manifest::is_own_name)
+        && volume.rebuilt_by.as_ref().is_some_and(is_kbheals)
 }
 
 /// Pinned to a machine that does not exist, so that no pod ever starts on it.

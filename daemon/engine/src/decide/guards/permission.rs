@@ -58,7 +58,7 @@ pub(super) fn declined(case: &Case) -> Option<Hold> {
 pub(super) fn not_delegated(case: &Case) -> Option<Hold> {
     let Case { incident, spec, group, instance, .. } = case;
     let grant = case.policies.grant_for(&incident.key.namespace, case.snapshot)?;
-    let (approval, by_hand) = (incident.valid_approval(&spec.hash), incident.spec.request.is_some());
+    let (approval, by_hand) = (incident.valid_approval(&spec.hash), case.cause.is_request());
     let lifted = approval.iter().flat_map(|approval| &approval.overrides).filter_map(|reason| match reason {
         Reason::NeedsForce | Reason::WaitingForOperator | Reason::Fencing => Some(Permission::Force),
         Reason::NoHealthyPeer | Reason::StalePrimary => Some(Permission::AllowDataLoss),

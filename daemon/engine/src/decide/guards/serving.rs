@@ -4,7 +4,7 @@ use kbheal_model::{
     ComponentDefinition, Text,
     account::Verdict,
     hold::{Hold, Reason},
-    incident::{HandoverStage, Incident, Motive},
+    incident::{HandoverStage, Motive},
     replica_group::Instance,
     time::{Duration, timestamp},
 };
@@ -157,13 +157,13 @@ pub(crate) fn heir<'a>(case: &Case<'a>, holds: &[Hold]) -> Option<&'a Text> {
     let is_due = case.motive() == Some(Motive::Move)
         && leads(case)
         && case.instance.is_healthy()
-        && Hold::only_await_a_handover(holds)
+        && Hold::only_await_a_switchover(holds)
         && !case.fleet.is_switched_off
         && shortage(case, Motive::Move).or_else(|| switching(case)).is_none();
     let is_fit = |peer: &&Instance| {
         case.votes(peer) == case.votes(case.instance)
             && peer.location.node().is_some_and(|node| !placement::is_being_emptied(case, node))
-            && case.context.passes_proof(&case.group.id_of(peer), HEIR_PROVEN_WITHIN, case.now) == Some(true)
+            && case.context.proofs.passes_within(&case.group.id_of(peer), HEIR_PROVEN_WITHIN, case.now) == Some(true)
     };
     let recorded = case.incident.status.handover.as_ref().map(|handover| &handover.heir);
     // The heir of a switchover that has failed comes last, and one that is only recorded first.
@@ -174,8 +174,9 @@ pub(crate) fn heir<'a>(case: &Case<'a>, holds: &[Hold]) -> Option<&'a Text> {
 
 /// Replicas do not all break by themselves at once.
 pub(super) fn common_cause(case: &Case) -> Option<Hold> {
-    let is_by_policy = |incident: &Incident| incident.spec.request.is_none();
-    case.motive().filter(|motive| *motive == Motive::Repair && is_by_policy(case.incident))?;
+    if case.motive() != Some(Motive::Repair) || case.cause.is_request() {
+        return None;
+    }
     let group = case.group;
     let is_amiss = |peer: &&Instance| is_broken(case, peer) || (peer.is_running() && !peer.is_up());
     let (here, replicas) = (1 + group.peers_of(case.instance).filter(is_amiss).count(), group.instances.len());

@@ -1,11 +1,9 @@
 //! Chooses among the backups that exist.
 
-use std::cmp::Reverse;
-
-use kbheal_model::{Backup, Source, facts::BackupFacts, snapshot::Link, text::size, time::timestamp};
+use kbheal_model::{Backup, Source, facts::BackupFacts, text::size, time::timestamp};
 use kbheal_policy::Rebuild;
 
-use super::{Choice, Data, Offer, harm, method, safest};
+use super::{Choice, Data, Offer, harm, method, newest_first, safest};
 use crate::{copies, decide::case::Case};
 
 /// A backup holds next to nothing if one of the last few was this many times as large. Older ones do not count, so that
@@ -19,13 +17,6 @@ pub(super) fn latest(case: &Case, offer: &Offer) -> Result<Choice, String> {
     }
     let judge = |backup: &Backup| vet(case, offer, backup).map_err(|why| format!("{}: {why}", backup.key.name));
     safest(newest_first(case).into_iter().map(judge), "the component has no backup")
-}
-
-pub(crate) fn newest_first<'a>(case: &Case<'a>) -> Vec<&'a Backup> {
-    let of_cluster = case.snapshot.linked::<Backup>(Link::BackupsOf(case.group.cluster.key.clone()));
-    let mut backups: Vec<&Backup> = of_cluster.filter(|backup| case.group.is_covered_by(&backup.coverage)).collect();
-    backups.sort_by_key(|backup| Reverse((backup.taken, &backup.key.name)));
-    backups
 }
 
 pub(super) fn named(case: &Case, offer: &Offer, name: &str) -> Result<Choice, String> {
@@ -72,11 +63,12 @@ pub(super) fn vet(case: &Case, offer: &Offer, backup: &Backup) -> Result<Choice,
             backup.service_version, case.group.component.service_version
         ));
     }
-    if let Some(instance) = copies::distrusts(case.context, case.group, backup) {
+    if let Some(instance) = copies::distrusts(&case.context.snapshot, case.group, backup) {
         return Err(format!("it was taken from {instance} before that replica was proven"));
     }
-    let mut failures =
-        case.group_attempts().filter(|tried| tried.backup_failed && tried.backup.as_ref() == Some(&backup.key.name));
+    let mut failures = case
+        .group_attempts()
+        .filter(|tried| tried.has_failed_backup() && tried.backup.as_ref() == Some(&backup.key.name));
     // A new backup can fail by having been taken from the wrong pod, which no second try mends.
     if failures.any(|tried| !offer.is_last_resort || tried.source == Source::NewBackup) {
         return Err("an earlier restore from it failed".to_owned());

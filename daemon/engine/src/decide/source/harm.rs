@@ -19,7 +19,7 @@ pub(super) fn of_source(case: &Case, offer: &Offer) -> Option<String> {
         return Some(format!("An empty volume would do harm. {why}"));
     }
     // A paused engine neither fills an empty volume nor starts on a restored one.
-    if let Some(witness) = case.context.witness_of_pause(group, case.now) {
+    if let Some(witness) = case.context.proofs.witness_of_pause(group, case.now) {
         return Some(format!(
             "{} says that the engine's own management is paused, so a rebuilt replica would not start. Resume it.",
             witness.name

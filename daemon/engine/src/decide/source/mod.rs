@@ -7,11 +7,11 @@ mod method;
 mod offer;
 mod review;
 
-pub(crate) use existing::newest_first;
 pub(crate) use fresh::method_to_take;
 use kbheal_model::{
     Backup, Source, Text,
     incident::{Attempt, Stage},
+    snapshot::Link,
 };
 pub(crate) use offer::{Offer, offers};
 pub(crate) use review::review;
@@ -90,7 +90,8 @@ fn choose_among(case: &Case, mut offers: Vec<Offer>) -> Result<Choice, String> {
     }
 
     // A new backup that has failed once gives way to the other sources, and is tried again only if there are none.
-    if case.incident.status.attempts.iter().any(|tried| tried.source == Source::NewBackup && tried.backup_failed) {
+    if case.incident.status.attempts.iter().any(|tried| tried.source == Source::NewBackup && tried.has_failed_backup())
+    {
         offers.sort_by_key(|offer| offer.source == Source::NewBackup);
     }
     // Only a restore leaves time to abort.
@@ -104,7 +105,8 @@ fn choose_among(case: &Case, mut offers: Vec<Offer>) -> Result<Choice, String> {
 pub(crate) fn available(case: &Case, offer: &Offer) -> Result<Choice, String> {
     // Whoever asks for a rebuild by hand may know why a source failed before.
     let asked_at = case.incident.spec.request.as_ref().map(|request| request.at);
-    let is_spent = |tried: &Attempt| tried.stale && tried.source == offer.source && Some(tried.started_at) > asked_at;
+    let is_spent =
+        |tried: &Attempt| tried.is_stale() && tried.source == offer.source && Some(tried.started_at) > asked_at;
     let choice = match offer.source {
         _ if case.incident.status.attempts.iter().any(is_spent) => Err("it has left the replica stale".to_owned()),
         Source::LatestFullBackup | Source::Recommended => existing::latest(case, offer),
@@ -141,4 +143,11 @@ fn passed_over(mut reasons: Vec<String>) -> String {
         reasons.push(format!("and {unlisted} more"));
     }
     reasons.join("; ")
+}
+
+pub(crate) fn newest_first<'a>(case: &Case<'a>) -> Vec<&'a Backup> {
+    let of_cluster = case.snapshot.linked::<Backup>(Link::BackupsOf(case.group.cluster.key.clone()));
+    let mut backups: Vec<&Backup> = of_cluster.filter(|backup| case.group.is_covered_by(&backup.coverage)).collect();
+    backups.sort_by_key(|backup| std::cmp::Reverse((backup.taken, &backup.key.name)));
+    backups
 }

@@ -39,7 +39,7 @@ pub(crate) fn review(case: &Case) -> SourceReview {
         };
         Judged { name: format!("{:?}", offer.source), taken: None, chosen, why }
     };
-    let backups = existing::newest_first(case).into_iter().map(|backup| {
+    let backups = super::newest_first(case).into_iter().map(|backup| {
         let chosen = chosen_backup == Some(&backup.key.name);
         let is_named = case.attempt.is_some() || case.spec.rebuild.backup.name.is_some();
         let why = match existing::vet(case, &of_backups, backup).and_then(harmless) {

@@ -21,7 +21,7 @@ use super::decision::{Decision, Detail};
 use crate::{
     Context,
     context::{LogEvidence, matches},
-    decide::{self, Arrival, Case, Cause, FleetState, Subject},
+    decide::{self, Arrival, Case, FleetState, Mandate, Subject},
 };
 
 /// From the best to the worst.
@@ -133,7 +133,7 @@ impl<'a> Drill<'a> {
             let workers: Vec<_> = nodes.chunks(share).map(|nodes| scope.spawn(move || work(nodes))).collect();
             workers
                 .into_iter()
-                .flat_map(|worker| worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+                .flat_map(|worker| worker.join().unwrap_or_else(|mandate| panic::resume_unwind(mandate)))
                 .collect()
         })
     }
@@ -220,12 +220,12 @@ impl<'a> Drill<'a> {
         // A pod with no node has no crash, so `logMatches` cannot hold.
         let deciding =
             matches(context.policies.candidates(&facts), |_| LogEvidence::NoMatch).find(|it| !it.lacks_a_signal())?;
-        let cause = Cause::of_match(context, &deciding);
+        let mandate = Mandate::of_match(context, &deciding);
         let incident = context.incident_for(&group.id_of(instance), &group.cluster.uid);
         let case = Case {
             lost_nodes: lost,
             is_rehearsal: true,
-            ..Case::new(context, fleet, Subject { group, instance }, &cause, &incident, self.now)
+            ..Case::new(context, fleet, Subject { group, instance }, &mandate, &incident, self.now)
         };
         let assessment = decide::assess(&case);
         let arrival = assessment

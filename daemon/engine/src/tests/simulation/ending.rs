@@ -141,7 +141,7 @@ impl History {
         for name in &self.instances {
             let mut incidents = world.api.all::<Incident>().filter(|incident| incident.spec.instance == *name);
             let ended_well =
-                incidents.all(|incident| matches!(incident.status.phase, Phase::Healed | Phase::Recovered));
+                incidents.all(|incident| matches!(incident.status.phase(), Phase::Healed | Phase::Recovered));
             let is_retained = world.volume_of(name).is_some_and(|volume| volume.reclaim_policy == RETAIN);
             // The note of the reclaim policy to give back goes with the old volume's object.
             let is_forgotten = self.oracle.tracks[name].rolled_back.is_some()

@@ -137,7 +137,7 @@ impl Oracle {
         track.rolled_back = Some(earlier.key.name.clone());
         (track.approval, track.last_seen_healthy, track.stalled_since, track.last_rebuilding) = Default::default();
         self.judged_records.insert(earlier.key.name.clone(), earlier.last_seq());
-        if earlier.status.phase != Phase::Healed {
+        if earlier.status.phase() != Phase::Healed {
             self.healed.remove(&earlier.key.name);
         }
     }
@@ -187,7 +187,7 @@ impl Oracle {
             policy_hash: status.policy_hash.clone(),
             overrides: overrides.to_vec(),
         });
-        if status.phase == Phase::Unverified {
+        if status.phase() == Phase::Unverified {
             track.vouched_volume = world.volume_name(world.replica(instance)).cloned();
             track.foreign_volume = foreign_volume(world, world.replica(instance)).or(track.foreign_volume.take());
             track.acknowledged_volume.clone_from(&track.foreign_volume);
@@ -234,7 +234,7 @@ impl Oracle {
 
     pub fn judge_healings(&mut self, world: &World) -> Result<(), Violation> {
         for Incident { key, spec, status, .. } in real_incidents(world) {
-            if status.phase == Phase::Healed && !self.healed.contains(&key.name) {
+            if status.phase() == Phase::Healed && !self.healed.contains(&key.name) {
                 self.healed.insert(key.name.clone());
                 let content = world.contents(world.replica(&spec.instance)).next().unwrap();
                 let what = || format!("{key} was called healed on {content:?} data");

@@ -79,12 +79,13 @@ impl Oracle {
     pub fn judge_shared_holds(&self, world: &World) -> Result<(), Violation> {
         // A rebuilt pod that has yet to settle keeps the holds that it had.
         let is_held = |it: &&Incident| {
-            it.status.phase == Phase::Held && !(it.last_swap().is_some() && world.is_healthy(&it.spec.instance))
+            it.status.phase() == Phase::Held && !(it.last_swap().is_some() && world.is_healthy(&it.spec.instance))
         };
         for held in real_incidents(world).filter(is_held) {
             let has_cause = |reason| match reason {
-                Reason::VolumeMismatch => real_incidents(world)
-                    .any(|other| other.key.namespace == held.key.namespace && other.status.phase == Phase::Unverified),
+                Reason::VolumeMismatch => real_incidents(world).any(|other| {
+                    other.key.namespace == held.key.namespace && other.status.phase() == Phase::Unverified
+                }),
                 Reason::Budget => {
                     world.api.all::<OpsRequest>().any(|request| request.is_rebuild)
                         || !world.requests.is_empty()

@@ -173,7 +173,7 @@ fn an_incident_ends_with_its_instance_and_is_not_passed_to_a_namesake() {
         world.pass("4m");
         end(&mut world);
         world.pass("3m");
-        assert_eq!(world.api.get::<Incident>("db-mysql-1.1").unwrap().status.phase, Phase::Closed);
+        assert_eq!(world.api.get::<Incident>("db-mysql-1.1").unwrap().status.phase(), Phase::Closed);
         world.assert_requests(0);
     }
 }

@@ -322,7 +322,7 @@ fn a_paused_engine_gets_no_rebuild_until_it_is_resumed() {
         world.assert_recorded("db-mysql-0 says that the engine's own management is paused");
         world.assert_requests(0);
         let primary = InstanceId { name: DB0.into(), ..world.incident(DB1).unwrap().instance() };
-        assert_eq!(world.context().proof_fact(&primary, world.now), None, "the primary is not judged");
+        assert_eq!(world.context().proofs.passes(&primary, world.now), None, "the primary is not judged");
 
         world.troubles.proof_answers.insert(DB0.into(), ProofAnswer::Untaken("no answer".into()));
         world.pass("2m");

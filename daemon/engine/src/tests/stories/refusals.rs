@@ -109,7 +109,7 @@ fn healing_comes_before_clean_up() {
     world.change_policy(json!({"for": "0s"}));
     for number in 0..2000 {
         let mut old = Incident { key: key(&format!("gone-{number}.1")), ..Incident::default() };
-        (old.spec.instance, old.status.phase) = (format!("gone-{number}").into(), Phase::Closed);
+        (old.spec.instance, old.status.state) = (format!("gone-{number}").into(), incident::State::Closed);
         old.status.closed_at = Some(Default::default());
         world.store(old);
     }

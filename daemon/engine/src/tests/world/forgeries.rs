@@ -1,7 +1,7 @@
 //! What someone with full rights in one namespace can write into an Incident.
 
 use kbheal_model::{
-    incident::{Attempt, Incident, Phase, VolumeRef},
+    incident::{Attempt, Incident, State, VolumeRef},
     *,
 };
 use serde_json::json;
@@ -52,15 +52,15 @@ impl World {
                 };
                 status.new_volumes = self.api.all().map(claimed).collect();
                 status.kept_volumes.clone_from(&status.new_volumes);
-                (status.phase, status.closed_at) = (Phase::Healed, Some(self.now));
+                (status.state, status.closed_at) = (State::Healed, Some(self.now));
             }
             Forgery::Attempts => status.attempts = vec![attempt("Ended"); 10],
             Forgery::Mismatch => {
-                (status.phase, status.holds) = (Phase::Unverified, vec![hold::Reason::VolumeMismatch.because("")]);
+                (status.state, status.holds) = (State::Unverified, vec![hold::Reason::VolumeMismatch.because("")]);
             }
             Forgery::ActiveAttempt => {
                 spec.cluster = "a b".into();
-                (status.phase, status.attempts) = (Phase::Rebuilding, vec![attempt("Verifying")]);
+                (status.state, status.attempts) = (State::Attempting, vec![attempt("Verifying")]);
             }
         }
         self.store(incident);

@@ -89,7 +89,7 @@ impl World {
     }
 
     pub fn phase(&self, instance: &str) -> Option<Phase> {
-        self.incident(instance).map(|incident| incident.status.phase)
+        self.incident(instance).map(|incident| incident.status.phase())
     }
 
     pub fn fence_of(&self, node: &str) -> Option<fence::Stage> {

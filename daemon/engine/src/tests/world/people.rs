@@ -7,7 +7,7 @@ use crate::{
 use kbheal_model::{
     Cluster, InstanceId, InstanceSet, Key, Kind, Source, Text,
     account::CopyAccount,
-    directive::{Action, Directive, NodeRef, PauseOrder, Spec},
+    directive::{Directive, NodeRef, PauseOrder, Spec},
     hold::Reason,
     incident,
     incident::ManualRequest,
@@ -115,11 +115,10 @@ impl World {
         };
         let nodes = node.map(|name| NodeRef { name: name.into(), ..NodeRef::default() }).into_iter().collect();
         let spec = Spec {
-            action: Action::Pause,
+            order: kbheal_model::directive::Order::Pause { pause: order },
             by: "ada".into(),
             at: self.now,
             nodes,
-            pause: Some(order),
             ..Default::default()
         };
         let key = Directive::pause_key(cluster.as_ref(), node);

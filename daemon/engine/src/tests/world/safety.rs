@@ -112,7 +112,7 @@ impl Safety {
                 judge_proven(world, &spec.instance)?;
             }
         }
-        for evacuation in world.api.all::<Directive>().filter(|it| it.spec.action == Action::Evacuate) {
+        for evacuation in world.api.all::<Directive>().filter(|it| it.action() == Action::Evacuate) {
             let is_over = evacuation.status.records.last().is_some_and(|record| record.event == Event::Evacuated);
             if is_over && self.emptied.insert(evacuation.uid.clone()) {
                 self.judge_empty(world, &evacuation.node().name)?;

@@ -1,6 +1,4 @@
 //! What this daemon has seen of an instance that has to be proven: how long it has been Ready, and what its proof last said.
-//!
-//! None of it is stored. A daemon that has just started watches and asks afresh, which can only make `Healed` later.
 
 use kbheal_model::{
     Text,
@@ -9,7 +7,7 @@ use kbheal_model::{
 };
 use kbheal_policy::recipe::{Probe, ProofAnswer, ProofCall};
 
-use crate::context::routine_proofs::Routine;
+use super::pace::Routine;
 
 const CONFIRM_AFTER: Duration = Duration::seconds(2);
 /// A yes is acted on at once, unless the API server is in the way.

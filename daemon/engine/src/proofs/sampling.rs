@@ -4,19 +4,18 @@ use std::collections::BTreeSet;
 
 use kbheal_model::{
     Key,
+    snapshot::Snapshot,
     time::{Duration, Time},
 };
-
-use super::Context;
 
 /// Long enough for a no to count, after which the replica is asked whoever's turn it is.
 const TURN: Duration = Duration::minutes(5);
 
 #[derive(Debug, Default)]
-pub(super) struct Sampling {
+pub(crate) struct Sampling {
     waiting: BTreeSet<Key>,
     /// Those whose turn it is, and since when.
-    pub watched: BTreeSet<Key>,
+    watched: BTreeSet<Key>,
     since: Time,
     last: Key,
 }
@@ -29,12 +28,14 @@ impl Sampling {
             self.waiting.insert(set.clone());
         }
     }
-}
 
-impl Context {
-    pub(super) fn take_turns(&mut self, now: Time) {
-        let Sampling { waiting, watched, since, last } = &mut self.sampling;
-        let most = if self.options.observe_only { 0 } else { self.policies.limits.sampled_components() };
+    pub fn has_turn(&self, set: &Key) -> bool {
+        self.watched.contains(set)
+    }
+
+    /// At most `most` components have their turn at a time.
+    pub fn take_turns(&mut self, snapshot: &mut Snapshot, most: usize, now: Time) {
+        let Self { waiting, watched, since, last } = self;
         if watched.len() == most.min(waiting.len()) && *since <= now && !TURN.has_passed(*since, now) {
             return;
         }
@@ -42,6 +43,6 @@ impl Context {
         let next = Vec::from_iter(in_turn.take(most.min(waiting.len())).cloned());
         (*since, *last) = (now, next.last().cloned().unwrap_or_default());
         let before = std::mem::replace(watched, next.into_iter().collect());
-        before.symmetric_difference(watched).for_each(|set| self.snapshot.touch_set(set.clone()));
+        before.symmetric_difference(watched).for_each(|set| snapshot.touch_set(set.clone()));
     }
 }

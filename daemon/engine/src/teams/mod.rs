@@ -8,13 +8,13 @@ use std::{
 use kbheal_model::{
     Key, Text,
     condition::Condition,
+    snapshot::Snapshot,
     team_policy::{Spec, TeamPolicy},
     text::shortened,
     time::Time,
 };
-use kbheal_policy::{Grant, Policy};
+use kbheal_policy::{Grant, Policy, PolicySet};
 
-use super::Context;
 use crate::{Effect, Owner, Step};
 
 const MOST_IN_A_NAMESPACE: usize = 10;
@@ -29,7 +29,7 @@ enum Exclusion {
 }
 
 #[derive(Debug)]
-pub(super) struct Admission {
+struct Admission {
     /// What it was made of.
     spec: Spec,
     grant: Result<Grant, Exclusion>,
@@ -54,22 +54,33 @@ impl Admission {
     }
 }
 
-impl Context {
-    /// The oldest come first, so that no new policy pushes another out.
-    pub(super) fn admit_team_policies(&mut self, now: Time) {
-        if !std::mem::take(&mut self.snapshot.teams_have_changed) {
-            return;
-        }
-        let mut objects = Vec::from_iter(self.snapshot.all::<TeamPolicy>());
+#[derive(Debug)]
+pub(crate) struct Teams {
+    /// The policies of the files alone.
+    pub platform_policies: Vec<Arc<Policy>>,
+    admissions: BTreeMap<Key, Admission>,
+    /// By namespace, how often its policies have changed.
+    edits: BTreeMap<Text, u64>,
+}
+
+impl Teams {
+    pub fn beside(platform_policies: Vec<Arc<Policy>>) -> Self {
+        Self { platform_policies, admissions: BTreeMap::new(), edits: BTreeMap::new() }
+    }
+
+    /// Adds those that count to `policies`, and returns the namespaces in which that has changed anything. The oldest
+    /// come first, so that no new policy pushes another out.
+    pub fn admit(&mut self, snapshot: &Snapshot, policies: &mut PolicySet, now: Time) -> BTreeSet<Text> {
+        let mut objects = Vec::from_iter(snapshot.all::<TeamPolicy>());
         objects.sort_by_key(|object| object.created);
         let (mut earlier, mut counts, mut total) =
-            (std::mem::take(&mut self.teams), BTreeMap::<&Text, usize>::new(), 0);
+            (std::mem::take(&mut self.admissions), BTreeMap::<&Text, usize>::new(), 0);
         let mut changed = BTreeSet::<Text>::new();
         for object in objects {
             let (count, name) = (counts.entry(&object.key.namespace).or_default(), object.key.to_string());
-            let grant = match self.policies.grant_for(&object.key.namespace, &self.snapshot) {
+            let grant = match policies.grant_for(&object.key.namespace, snapshot) {
                 None => Err(Exclusion::NotDelegated),
-                Some(_) if self.own_policies.iter().any(|it| it.spec.name == name) => Err(Exclusion::Superseded),
+                Some(_) if self.platform_policies.iter().any(|it| it.spec.name == name) => Err(Exclusion::Superseded),
                 Some(_) if *count >= MOST_IN_A_NAMESPACE || total >= MOST_IN_ALL => Err(Exclusion::TooMany),
                 Some(grant) => Ok(grant),
             };
@@ -79,33 +90,31 @@ impl Context {
             let mut admission = known.unwrap_or_else(|| admit(object, grant));
             let conditions = &object.status.conditions;
             admission.is_told = *conditions == [admission.condition(conditions, now)];
-            self.teams.insert(object.key.clone(), admission);
+            self.admissions.insert(object.key.clone(), admission);
         }
         changed.extend(earlier.into_keys().map(|gone| gone.namespace));
-        let admitted = self.teams.values().filter_map(Admission::policy);
-        self.policies.policies = self.own_policies.iter().chain(admitted).cloned().collect();
-        self.policies.sort_policies();
-        // One team's edits must not cost the others an evaluation, or their logs a reading.
-        for namespace in changed {
-            *self.team_edits.entry(namespace.clone()).or_default() += 1;
-            let of_team = self.findings.iter_mut().filter(|(id, _)| id.namespace == namespace);
-            of_team.for_each(|(_, finding)| finding.logs = Default::default());
-            let sets = Vec::from_iter(self.memories.keys().filter(|set| set.namespace == namespace).cloned());
-            sets.iter().for_each(|set| self.snapshot.touch_sets_of(kbheal_model::Kind::InstanceSet, set));
-        }
+        let admitted = self.admissions.values().filter_map(Admission::policy);
+        policies.policies = self.platform_policies.iter().chain(admitted).cloned().collect();
+        policies.sort_policies();
+        changed.iter().for_each(|namespace| *self.edits.entry(namespace.clone()).or_default() += 1);
+        changed
+    }
+
+    pub fn edits_in(&self, namespace: &str) -> Option<u64> {
+        self.edits.get(namespace).copied()
     }
 
     /// Each team's policy that does not count, and why.
-    pub fn idle_team_policies(&self) -> impl Iterator<Item = (&Key, &String)> {
-        self.teams.iter().filter_map(|(key, admission)| Some((key, admission.outcome.as_ref().err()?)))
+    pub fn idle_policies(&self) -> impl Iterator<Item = (&Key, &String)> {
+        self.admissions.iter().filter_map(|(key, admission)| Some((key, admission.outcome.as_ref().err()?)))
     }
 
-    pub(crate) fn team_conditions(&self, now: Time) -> impl Iterator<Item = Step> {
-        self.teams.iter().filter(|(_, admission)| !admission.is_told).filter_map(move |(key, admission)| {
-            let mut object = self.snapshot.find::<TeamPolicy>(key)?.clone();
+    pub fn steps(&self, snapshot: &Snapshot, now: Time) -> impl Iterator<Item = Step> {
+        self.admissions.iter().filter(|(_, admission)| !admission.is_told).filter_map(move |(key, admission)| {
+            let mut object = snapshot.find::<TeamPolicy>(key)?.clone();
             object.status.conditions = vec![admission.condition(&object.status.conditions, now)];
             let effect = Effect::StoreTeamPolicy(Box::new(object));
-            Some(Step { owner: Owner::Fleet(key.clone()), effect, needs_live_view: false })
+            Some(Step::new(Owner::Fleet(key.clone()), effect).at_leisure())
         })
     }
 }

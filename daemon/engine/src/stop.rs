@@ -10,14 +10,14 @@ use kbheal_model::{
 use crate::{Context, Effect};
 
 /// The operator stops a sound request within a second or two. One that outlasts this is hung.
-pub(super) const STOP_WITHIN: Duration = Duration::seconds(30);
+pub(crate) const STOP_WITHIN: Duration = Duration::seconds(30);
 /// An operator that is down swaps at its next start, before it looks at the timeout. So an abort waits no longer for it.
 const ABORT_WITHIN: Duration = Duration::seconds(3);
 /// A stop that takes longer than this to send starts that time afresh.
-pub(super) const TELL_WITHIN: Duration = Duration::seconds(15);
+pub(crate) const TELL_WITHIN: Duration = Duration::seconds(15);
 
 /// The writes that would help to end a request that should have stopped at `since`, the best first.
-pub(super) fn means(context: &Context, owner: &Key, request: &OpsRequest, since: Time, now: Time) -> Vec<Effect> {
+pub(crate) fn means(context: &Context, owner: &Key, request: &OpsRequest, since: Time, now: Time) -> Vec<Effect> {
     let (key, uid) = (&request.key, &request.uid);
     let delete = |strip_finalizers| {
         Effect::Write(Write::DeleteRequest { request: key.clone(), uid: uid.clone(), strip_finalizers })
@@ -44,7 +44,7 @@ pub(super) fn means(context: &Context, owner: &Key, request: &OpsRequest, since:
 }
 
 /// The one that has not failed, or else the one that failed longest ago.
-pub(super) fn most_promising(
+pub(crate) fn most_promising(
     context: &Context,
     owner: &Key,
     means: impl IntoIterator<Item = Effect>,
@@ -52,7 +52,7 @@ pub(super) fn most_promising(
     means.into_iter().min_by_key(|effect| context.obstacles.last_failure(owner, effect))
 }
 
-pub(super) fn discard_restore(context: &Context, request: &Key, stop_restores: bool) -> Option<Effect> {
+pub(crate) fn discard_restore(context: &Context, request: &Key, stop_restores: bool) -> Option<Effect> {
     let claims = context.snapshot.linked::<PersistentVolumeClaim>(Link::TemporaryClaimsOf(request.clone()));
     let claims: Vec<_> =
         claims.filter(|claim| !claim.deleting).map(|claim| (claim.key.name.clone(), claim.uid.clone())).collect();
