@@ -3,12 +3,13 @@
 //! With no pod to read from, the operator fails a Continuous backup and dates its expiry from its first log. An archive
 //! that is older than its retention is then deleted within the hour.
 
+use chrono::TimeDelta;
 use kbheal_model::{
     Backup, Key,
     account::{Copy, Pin, PinnedBackup, Place},
     rebuild_record::RebuildRecord,
     record::Event,
-    replica_group::ReplicaGroup,
+    replica_group::{Instance, ReplicaGroup},
     snapshot::{Link, Snapshot},
     time::Duration,
 };
@@ -40,7 +41,9 @@ impl Bookkeeper<'_> {
 
     /// The operator picks the archive's source by its role.
     fn can_feed_an_archive(&self) -> bool {
-        self.group.is_some_and(|group| group.instances.iter().any(|it| it.is_up() && !group.lacks_role(it)))
+        let Some(group) = self.group else { return false };
+        let has_the_role = |it: &Instance| if self.has_one_leader() { group.is_primary(it) } else { !group.lacks_role(it) };
+        group.instances.iter().any(|it| it.is_up() && has_the_role(it))
     }
 
     fn begin_pin(&mut self) {
@@ -70,11 +73,12 @@ impl Bookkeeper<'_> {
         self.account.pin = (!backups.is_empty()).then(|| Box::new(Pin { volume, backups, ..Pin::default() }));
     }
 
-    /// Even a plain restart can fail an archive. The operator has then stopped it, so that a pin stops nothing.
-    fn is_about_to_expire(&self, backups: &[PinnedBackup]) -> bool {
-        let mut backups =
-            backups.iter().filter_map(|known| find_pinned(self.inputs.snapshot, &self.spec.namespace, known));
-        backups.any(|it| it.phase == "Failed" && it.expires.is_some_and(|time| time <= RESTART_TAKES.after(self.now)))
+    /// Even a restart or a failover can fail an archive. The operator has then stopped it, so that a pin stops nothing.
+    fn is_about_to_expire(&mut self, backups: &[PinnedBackup]) -> bool {
+        let backups = backups.iter().filter_map(|known| find_pinned(self.inputs.snapshot, &self.spec.namespace, known));
+        let expiry = backups.filter(|it| it.phase == "Failed").filter_map(|it| it.expires).min();
+        let margin = TimeDelta::seconds(RESTART_TAKES.as_seconds().into());
+        expiry.is_some_and(|expiry| self.has_come(expiry.checked_sub_signed(margin).unwrap_or(expiry)))
     }
 
     fn is_down_for_good(&mut self, group: &ReplicaGroup, copy: &Copy) -> bool {

@@ -49,12 +49,13 @@ impl Bookkeeper<'_> {
         copy.place == Place::Up && (!self.has_one_leader() || instance.is_some_and(|(group, it)| group.is_primary(it)))
     }
 
-    fn hand_over(&mut self, former: Option<usize>, successor: usize) {
-        let (heir, now) = (self.account.copies[successor].clone(), self.now);
-        let is_in_step = former.is_none() || self.is_in_step(&heir);
-        let objects = self.is_objected_to(&heir);
+    fn hand_over(&mut self, former: Option<usize>, next: usize) {
+        let (successor, now) = (self.account.copies[next].clone(), self.now);
+        let is_in_step = former.is_none() || self.is_in_step(&successor);
+        let was_up_all_along = former.is_some_and(|former| successor.since <= self.account.copies[former].since);
+        let objects = self.is_objected_to(&successor);
         for (index, copy) in self.account.copies.iter_mut().enumerate().filter(|(_, copy)| !copy.is_given_up) {
-            let has_left_earlier = copy.place != Place::Up && heir.whole_until >= Some(NORMAL_LAG.after(copy.since));
+            let has_left_earlier = copy.place != Place::Up && successor.whole_until >= Some(NORMAL_LAG.after(copy.since));
             let is_former = Some(index) == former;
             // A primary that hands over while it is up can show by its own proof that it has nothing more.
             copy.is_ahead |=
@@ -65,54 +66,55 @@ impl Bookkeeper<'_> {
             (former.leads_since, former.ready_since) = (None, None);
             former.verdict = if former.place == Place::Up { Verdict::Untaken } else { Verdict::Passes };
         }
-        let pod = self.group.and_then(|group| group.instance(&heir.instance)?.pod);
-        self.account.copies[successor] = Copy {
+        let pod = self.group.and_then(|group| group.instance(&successor.instance)?.pod);
+        self.account.copies[next] = Copy {
             leads_since: Some(now),
             ready_since: pod.and_then(|pod| pod.ready_since),
             whole_until: Some(now),
             was_primary: self.has_one_leader(),
-            verdict: if self.has_one_leader() { Verdict::Untaken } else { heir.verdict },
+            verdict: if self.has_one_leader() { Verdict::Untaken } else { successor.verdict },
             is_ahead: false,
             has_missed_rows: false,
-            ..heir.clone()
+            ..successor.clone()
         };
-        if !is_in_step {
+        // An ordinary failover must not stop archiving just because nothing is known of the successor.
+        if !is_in_step && (!was_up_all_along || successor.verdict == Verdict::Fails || successor.has_missed_rows) {
             self.account.pin.iter_mut().for_each(|pin| pin.is_overtaken = true);
         }
-        self.judge_successor(&heir, is_in_step);
+        self.judge_successor(&successor, is_in_step);
     }
 
-    fn is_in_step(&self, heir: &Copy) -> bool {
-        if heir.verdict == Verdict::Fails || heir.has_missed_rows {
+    fn is_in_step(&self, successor: &Copy) -> bool {
+        if successor.verdict == Verdict::Fails || successor.has_missed_rows {
             return false;
         }
         let has_proof = self.recipe.and_then(|recipe| recipe.proof.as_ref()).is_some_and(|it| it.bounds_the_lag());
         // What it had before the former leader took over says nothing of that one's rows.
         let led_since = self.account.leader().and_then(|leader| leader.leads_since);
-        heir.whole_until.is_some_and(|until| Some(until) > led_since && !NORMAL_LAG.has_passed(until, self.now))
+        successor.whole_until.is_some_and(|until| Some(until) > led_since && !NORMAL_LAG.has_passed(until, self.now))
             || (!has_proof && !self.has_one_leader())
     }
 
     /// Its latest answer was a no, which may only have been the switchover's doing.
-    fn is_objected_to(&self, heir: &Copy) -> bool {
-        let id = self.group.map(|group| group.id_named(&heir.instance));
+    fn is_objected_to(&self, successor: &Copy) -> bool {
+        let id = self.group.map(|group| group.id_named(&successor.instance));
         id.and_then(|id| self.proofs.get(&id)).is_some_and(|it| it.has_failed_for(Default::default()))
     }
 
-    fn judge_successor(&mut self, heir: &Copy, is_in_step: bool) {
+    fn judge_successor(&mut self, successor: &Copy, is_in_step: bool) {
         // A copy that gets the role back from a stale primary lacks the rows that were written meanwhile.
         let is_second_guess = self.account.stale_primary.is_some();
         let has_peers = self.group.is_some_and(|it| it.instances.len() > 1) && !self.account.are_unlike;
-        let is_known_stale = !is_in_step && (heir.verdict == Verdict::Fails || heir.has_missed_rows || is_second_guess);
-        if self.is_restored_as_last_copy(heir) {
+        let is_known_stale = !is_in_step && (successor.verdict == Verdict::Fails || successor.has_missed_rows || is_second_guess);
+        if self.is_restored_as_last_copy(successor) {
             self.account.stale_primary = None;
         } else if is_known_stale && has_peers {
-            self.note_stale_primary(heir);
+            self.note_stale_primary(successor);
         }
     }
 
-    fn note_stale_primary(&mut self, heir: &Copy) {
-        let stale = StalePrimary { instance: heir.instance.clone(), since: self.now, whole_until: heir.whole_until };
+    fn note_stale_primary(&mut self, successor: &Copy) {
+        let stale = StalePrimary { instance: successor.instance.clone(), since: self.now, whole_until: successor.whole_until };
         let (list, accept) = (self.command(&self.spec.cluster), self.command(&format!("accept {}", self.spec.cluster)));
         let message = format!(
             "{}. Nothing is refilled from it, and the other volumes are kept. {list} shows them. To go on without those rows, run {accept}.",
@@ -123,9 +125,9 @@ impl Bookkeeper<'_> {
     }
 
     /// The guards let such a restore through only where a person or a policy has accepted the loss.
-    fn is_restored_as_last_copy(&self, heir: &Copy) -> bool {
+    fn is_restored_as_last_copy(&self, successor: &Copy) -> bool {
         let mut records = self.inputs.snapshot.linked::<RebuildRecord>(Link::RebuildsOf(self.set()));
-        heir.whole_until.is_none()
-            && records.any(|it| it.is_open() && it.spec.last_copy && it.spec.instance == heir.instance)
+        successor.whole_until.is_none()
+            && records.any(|it| it.is_open() && it.spec.last_copy && it.spec.instance == successor.instance)
     }
 }

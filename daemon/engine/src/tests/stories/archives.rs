@@ -126,3 +126,19 @@ fn it_is_pinned_when_the_last_primary_is_offline_and_its_peer_is_lost() {
     world.pass("2h");
     assert_eq!(pinned(&world), ["db-b1", "db-log"]);
 }
+
+#[test]
+fn it_is_pinned_while_a_failover_is_stuck_and_resumes_with_the_successor() {
+    for engine in [Engine::PostgreSql, Engine::MySql] {
+        let mut world = World::shipped(engine, TWO);
+        world.add_archive("db");
+        world.pass("10m");
+        world.troubles.no_failover = true;
+        world.delete_node("n1");
+        world.pass("2h");
+        assert_eq!(pinned(&world), ["db-b1", "db-log"]);
+        world.promote(DB1);
+        world.pass("2m");
+        assert!(is_archiving(&world) && pinned(&world).is_empty(), "{}", world.records());
+    }
+}
