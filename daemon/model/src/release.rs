@@ -57,7 +57,7 @@ pub struct Capabilities {
     pub marks_volumes: bool,
     pub rebuilds_shards: bool,
     /// A Switchover names only the instance that gets the role, and not the one that gives it up.
-    pub switchover_names_only_the_heir: bool,
+    pub switchover_names_only_the_candidate: bool,
     pub is_supported: bool,
 }
 
@@ -81,7 +81,7 @@ impl KubeBlocks {
                 has_swap_race: true,
                 marks_volumes: true,
                 rebuilds_shards: true,
-                switchover_names_only_the_heir: true,
+                switchover_names_only_the_candidate: true,
                 is_supported: true,
             },
             Self::V1_0 => Capabilities {
@@ -91,7 +91,7 @@ impl KubeBlocks {
                 request_label: "operations.kubeblocks.io/ops-name",
                 staged_label: "operations.kubeblocks.io/rebuild-tmp-pvc",
                 runs_actions_as_jobs: false,
-                switchover_names_only_the_heir: false,
+                switchover_names_only_the_candidate: false,
                 ..Self::V0_9.capabilities()
             },
             Self::V1_1 => Capabilities {

@@ -2,7 +2,7 @@
 
 use kbheal_model::{
     BACKUP_NAME_LABEL, Backup, Key, Node, OpsRequest, PersistentVolumeClaim, Pod, Text,
-    incident::{Attempt, Incident, Stage, VolumeRef},
+    incident::{Attempt, Incident, Stage, TaskStage, VolumeRef},
     replica_group::ReplicaGroup,
     snapshot::Link,
     time::Time,
@@ -67,6 +67,10 @@ impl Context {
                 |backup: &Backup| backup.method.as_ref().is_some_and(|method| method.snapshots_volumes);
             return snapshot.find(&request).is_some_and(takes_snapshot)
                 || helpers.any(|pod| pod.labels.get(BACKUP_NAME_LABEL) == Some(&request.name));
+        }
+        // A task has a timeout of its own.
+        if incident.tasks_of(attempt).any(|task| task.stage == TaskStage::Started) {
+            return true;
         }
         if !attempt.swapped {
             let restores = |claim: &PersistentVolumeClaim| claim.temporary_for() == Some(&request.name);

@@ -42,7 +42,8 @@ impl Bookkeeper<'_> {
     /// The operator picks the archive's source by its role.
     fn can_feed_an_archive(&self) -> bool {
         let Some(group) = self.group else { return false };
-        let has_the_role = |it: &Instance| if self.has_one_leader() { group.is_primary(it) } else { !group.lacks_role(it) };
+        let has_the_role =
+            |it: &Instance| if self.has_one_leader() { group.is_primary(it) } else { !group.lacks_role(it) };
         group.instances.iter().any(|it| it.is_up() && has_the_role(it))
     }
 

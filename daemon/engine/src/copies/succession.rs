@@ -55,7 +55,8 @@ impl Bookkeeper<'_> {
         let was_up_all_along = former.is_some_and(|former| successor.since <= self.account.copies[former].since);
         let objects = self.is_objected_to(&successor);
         for (index, copy) in self.account.copies.iter_mut().enumerate().filter(|(_, copy)| !copy.is_given_up) {
-            let has_left_earlier = copy.place != Place::Up && successor.whole_until >= Some(NORMAL_LAG.after(copy.since));
+            let has_left_earlier =
+                copy.place != Place::Up && successor.whole_until >= Some(NORMAL_LAG.after(copy.since));
             let is_former = Some(index) == former;
             // A primary that hands over while it is up can show by its own proof that it has nothing more.
             copy.is_ahead |=
@@ -105,7 +106,8 @@ impl Bookkeeper<'_> {
         // A copy that gets the role back from a stale primary lacks the rows that were written meanwhile.
         let is_second_guess = self.account.stale_primary.is_some();
         let has_peers = self.group.is_some_and(|it| it.instances.len() > 1) && !self.account.are_unlike;
-        let is_known_stale = !is_in_step && (successor.verdict == Verdict::Fails || successor.has_missed_rows || is_second_guess);
+        let is_known_stale =
+            !is_in_step && (successor.verdict == Verdict::Fails || successor.has_missed_rows || is_second_guess);
         if self.is_restored_as_last_copy(successor) {
             self.account.stale_primary = None;
         } else if is_known_stale && has_peers {
@@ -114,7 +116,8 @@ impl Bookkeeper<'_> {
     }
 
     fn note_stale_primary(&mut self, successor: &Copy) {
-        let stale = StalePrimary { instance: successor.instance.clone(), since: self.now, whole_until: successor.whole_until };
+        let stale =
+            StalePrimary { instance: successor.instance.clone(), since: self.now, whole_until: successor.whole_until };
         let (list, accept) = (self.command(&self.spec.cluster), self.command(&format!("accept {}", self.spec.cluster)));
         let message = format!(
             "{}. Nothing is refilled from it, and the other volumes are kept. {list} shows them. To go on without those rows, run {accept}.",

@@ -12,11 +12,11 @@ use kbheal_model::{
 use kbheal_policy::Rebuild;
 use serde_json::{Value, json};
 
-use super::{proposal::Proposal, source::NewBackup};
+use super::{case::Case, proposal::Proposal, source::NewBackup};
 
 /// A failed request keeps its restore pods, and with them their volumes, until it is deleted.
 const FAILED_REQUEST_LIFETIME: Duration = Duration::days(1);
-const SWITCHOVER_TIMEOUT: Duration = Duration::minutes(5);
+pub(crate) const SWITCHOVER_TIMEOUT: Duration = Duration::minutes(5);
 const NEW_BACKUP_LIFETIME: Duration = Duration::days(7);
 
 /// The same for every daemon and after every restart, so that a second create is refused.
@@ -42,14 +42,19 @@ fn name_from(incident: &Incident, number: u64) -> String {
 }
 
 pub(crate) struct Order<'a> {
-    pub name: &'a str,
-    pub incident: &'a str,
-    pub group: &'a ReplicaGroup<'a>,
-    pub instance: &'a Instance<'a>,
-    pub rebuild: &'a Rebuild,
+    name: &'a str,
+    incident: &'a str,
+    group: &'a ReplicaGroup<'a>,
+    instance: &'a Instance<'a>,
+    rebuild: &'a Rebuild,
 }
 
-impl Order<'_> {
+impl<'a> Order<'a> {
+    pub fn of(case: &Case<'a>, name: &'a str) -> Self {
+        let Case { group, instance, incident, spec, .. } = case;
+        Self { name, incident: &incident.key.name, group, instance, rebuild: &spec.rebuild }
+    }
+
     /// Has no empty value in `rebuildFrom`: the 0.9 operator drops those and then trips over its own CRD.
     pub fn ops_request(&self, version: KubeBlocks, proposal: &Proposal) -> Value {
         let Self { group, rebuild, .. } = self;
@@ -84,13 +89,13 @@ impl Order<'_> {
         self.object(&format!("{}/v1alpha1", version.capabilities().operations_group), "OpsRequest", spec)
     }
 
-    pub fn switchover(&self, version: KubeBlocks, heir: &str) -> Value {
+    pub fn switchover(&self, version: KubeBlocks, candidate: &str) -> Value {
         let (group, operator) = (self.group, version.capabilities());
-        let mut switchover = match operator.switchover_names_only_the_heir {
-            true => json!({"instanceName": heir}),
-            false => json!({"instanceName": self.instance.name, "candidateName": heir}),
+        let mut switchover = match operator.switchover_names_only_the_candidate {
+            true => json!({"instanceName": candidate}),
+            false => json!({"instanceName": self.instance.name, "candidateName": candidate}),
         };
-        match group.component.sharding.is_some() && !operator.switchover_names_only_the_heir {
+        match group.component.sharding.is_some() && !operator.switchover_names_only_the_candidate {
             true => switchover["componentObjectName"] = json!(group.component.key.name),
             false => switchover["componentName"] = json!(group.set.component),
         }

@@ -40,8 +40,6 @@ pub(crate) struct Assessment {
     pub target: Option<Text>,
     /// The node whose fence is all that is missing, and may begin.
     pub fence: Option<Text>,
-    /// The replica that the instance may now hand the primary's role over to.
-    pub heir: Option<Text>,
 }
 
 pub(crate) fn assess(case: &Case) -> Assessment {
@@ -63,7 +61,6 @@ pub(crate) fn assess(case: &Case) -> Assessment {
     let turns_on_the_target =
         |hold: &Hold| hold.reason == Reason::NoTargetNode || (hold.reason == Reason::Fencing && target.is_none());
     Assessment {
-        heir: guards::heir(case, &holds).cloned(),
         unread_node: unread_node.filter(|_| holds.iter().all(turns_on_the_target)),
         target: target.as_ref().map(|target| target.node.clone()),
         clones: chosen.as_ref().is_ok_and(|choice| choice.data == Data::Empty),

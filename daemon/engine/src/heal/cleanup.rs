@@ -13,7 +13,10 @@ use kbheal_model::{
     time::{Duration, Time},
 };
 
-use super::volumes::{note_on, own_volume};
+use super::{
+    tasks,
+    volumes::{note_on, own_volume},
+};
 use crate::{
     Context, Effect, Owner, Step,
     agenda::Agenda,
@@ -74,6 +77,9 @@ impl Cleanup<'_> {
             || ended().find_map(|attempt| records::conclude(context, incident, attempt, now)).map(Chore::Now);
         if let Some(chore) = ended().find_map(|attempt| self.remains_of(attempt)).or_else(unrecorded) {
             return Some(chore);
+        }
+        if let Some(undo) = incident.status.tasks.iter().find_map(|task| tasks::undo_if_due(context, incident, task)) {
+            return Some(Chore::Now(undo));
         }
         let closed_at = incident.status.closed_at.filter(|_| !incident.is_open())?;
         self.settle_volumes()

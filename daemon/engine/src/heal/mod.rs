@@ -2,8 +2,6 @@
 
 mod abort;
 mod cleanup;
-mod fence;
-mod handover;
 mod ledger;
 mod prepare;
 mod prove;
@@ -11,6 +9,7 @@ mod reconciler;
 mod replaced;
 mod running;
 mod state;
+mod tasks;
 mod verifying;
 mod volumes;
 mod waiting;

@@ -8,7 +8,10 @@ use kbheal_model::{
     record::Event,
 };
 
-use super::reconciler::IncidentReconciler;
+use super::{
+    reconciler::IncidentReconciler,
+    tasks::{self, BEFORE_AN_ATTEMPT, BEFORE_THE_REQUEST},
+};
 use crate::{
     Effect,
     decide::{self, Data, Mandate, Order, Proposal, Subject, manifest},
@@ -39,12 +42,9 @@ impl<'a> IncidentReconciler<'a> {
         match assessment.outcome {
             Err(holds) if holds.iter().any(|hold| hold.reason == Reason::ProofFailed) => self.hold(holds),
             Err(holds) => {
+                let task = tasks::next(BEFORE_AN_ATTEMPT, &self.case(subject, mandate, None), Err(&holds));
                 self.hold(holds);
-                return match assessment.heir {
-                    _ if mandate.spec.mode == Mode::Observe => None,
-                    Some(heir) => self.hand_over(subject, mandate, heir),
-                    None => self.begin_fence(&assessment.fence?, mandate),
-                };
+                return self.take(task.filter(|_| mandate.spec.mode != Mode::Observe)?);
             }
             Ok(_) if is_rehearsed => {}
             Ok(proposal) if mandate.spec.mode == Mode::Observe => {
@@ -146,8 +146,8 @@ impl<'a> IncidentReconciler<'a> {
         }
     }
 
-    /// The next write for a recorded attempt: it is entered in the ledger, the old volumes are kept, and the request comes last.
-    pub fn send(&self, subject: Subject, attempt: &Attempt) -> Result<Effect, Interruption> {
+    /// The next write for a recorded attempt.
+    pub fn send(&mut self, subject: Subject, attempt: &Attempt) -> Result<Option<Effect>, Interruption> {
         let (mandate, proposal) = self.reconsider(subject, attempt)?;
         if self.context.proofs.awaits_word_on_pause(subject.group, attempt.since, self.now) {
             return Err(Interruption::Wait(None));
@@ -163,17 +163,37 @@ impl<'a> IncidentReconciler<'a> {
         if (fresh.proof.had_healthy_peer, &fresh.overrides) != (attempt.proof.had_healthy_peer, &attempt.overrides) {
             return Err(Interruption::Withdraw("The instance's peers or its approval have changed.".to_owned()));
         }
-        let first = self
-            .enter_in_ledger(&mandate, &proposal, attempt)?
-            .or_else(|| attempt.volumes_to_keep().find_map(|old| self.keep(old)));
-        Ok(first.unwrap_or_else(|| {
-            let order = self.order(subject, &mandate, &attempt.ops_request);
-            Effect::Write(Write::CreateRequest(order.ops_request(self.context.snapshot.version, &proposal)))
-        }))
+        if let Some(entry) = self.enter_in_ledger(&mandate, &proposal, attempt)? {
+            return Ok(Some(entry));
+        }
+        let case = self.case(subject, &mandate, Some(attempt));
+        if let Some(task) = tasks::next(BEFORE_THE_REQUEST, &case, Ok(&proposal)) {
+            return Ok(self.take(task));
+        }
+        if let Some(keep) = attempt.volumes_to_keep().find_map(|old| self.keep(old)) {
+            return Ok(Some(keep));
+        }
+        let request = Order::of(&case, &attempt.ops_request).ops_request(case.snapshot.version, &proposal);
+        Ok(Some(Effect::Write(Write::CreateRequest(request))))
     }
 
-    pub fn order<'o>(&'o self, subject: Subject<'o>, mandate: &'o Mandate, name: &'o str) -> Order<'o> {
-        let Subject { group, instance } = subject;
-        Order { name, incident: &self.incident.key.name, group, instance, rebuild: &mandate.spec.rebuild }
+    /// Once its new backup is there, the attempt is prepared afresh, with that as its source.
+    pub fn get_new_backup(&mut self, subject: Subject, attempt: &mut Attempt) -> Result<Option<Effect>, Interruption> {
+        let (mandate, proposal) = self.reconsider(subject, attempt)?;
+        // The Incident's motive, by which an abort is judged, dates from the start of the attempt.
+        if subject.instance.is_healthy() != attempt.was_ready() {
+            return Err(Interruption::Withdraw("The instance's health has changed since it was decided.".to_owned()));
+        }
+        if !matches!(proposal.data, Data::New(_)) {
+            let fresh = self.prepare(subject, &mandate, &proposal, attempt.ops_request.to_string());
+            *attempt = Attempt { started_at: attempt.started_at, ..fresh };
+            self.announce(attempt, &proposal);
+            return Ok(None);
+        }
+        if let Some(entry) = self.enter_in_ledger(&mandate, &proposal, attempt)? {
+            return Ok(Some(entry));
+        }
+        let task = tasks::next(BEFORE_THE_REQUEST, &self.case(subject, &mandate, Some(attempt)), Ok(&proposal));
+        Ok(self.take(task.ok_or_else(|| Interruption::Withdraw("Its new backup is gone.".to_owned()))?))
     }
 }

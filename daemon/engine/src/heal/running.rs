@@ -2,18 +2,13 @@
 
 use kbheal_model::{
     Backup, Key, OpsRequest, Source,
-    effect::Write,
-    incident::{Attempt, Ending, Motive, Stage, Start},
+    incident::{Attempt, Ending, Stage, Start, TaskStage},
     record::Event,
     text::shortened,
 };
 
 use super::{prepare::Interruption, reconciler::IncidentReconciler};
-use crate::{
-    Effect, copies,
-    decide::{Data, Subject},
-    stop,
-};
+use crate::{Effect, decide::Subject, stop};
 
 const INSTANCE_GONE: &str = "The instance no longer exists, or is stopped.";
 
@@ -60,7 +55,7 @@ impl<'a> IncidentReconciler<'a> {
     }
 
     pub fn back_up(&mut self, attempt: &mut Attempt) -> Option<Effect> {
-        self.lead_up(attempt, Self::follow_backup)
+        self.lead_up(attempt, Self::get_new_backup)
     }
 
     pub fn request(&mut self, attempt: &mut Attempt) -> Option<Effect> {
@@ -72,7 +67,7 @@ impl<'a> IncidentReconciler<'a> {
             return None;
         }
         self.lead_up(attempt, |this, subject, attempt| match this.now < attempt.deadline {
-            true => this.send(subject, attempt).map(Some),
+            true => this.send(subject, attempt),
             false => Err(Interruption::Withdraw("Its deadline passed.".to_owned())),
         })
     }
@@ -143,16 +138,22 @@ impl<'a> IncidentReconciler<'a> {
             let owner = self.incident.key.sibling(&self.incident.spec.instance);
             let cause =
                 self.context.obstacles.of(&owner).next().map(|it| format!(" {}", it.message)).unwrap_or_default();
-            attempt.ending = (attempt.stage == Stage::BackingUp).then_some(Ending::BackupFailed);
-            let what = if attempt.has_failed_backup() { "Backup" } else { "Attempt" };
-            self.fail(
-                attempt,
-                format!("{what} {} made no progress for {}.{cause}", attempt.ops_request, attempt.schedule_timeout),
-            );
+            let what = if attempt.stage == Stage::BackingUp { "Backup" } else { "Attempt" };
+            let why =
+                format!("{what} {} made no progress for {}.{cause}", attempt.ops_request, attempt.schedule_timeout);
+            self.fail_before_the_request(attempt, why);
+            return None;
+        }
+        let failure = self.incident.tasks_of(attempt).find(|task| task.stage == TaskStage::Failed);
+        if let Some(why) = failure.map(|task| task.message.clone()) {
+            self.fail_before_the_request(attempt, why);
             return None;
         }
         let next = match self.subject {
             None => Err(Interruption::Withdraw(INSTANCE_GONE.to_owned())),
+            Some(subject) if self.incident.tasks_of(attempt).any(|task| task.stage == TaskStage::Started) => {
+                self.reason_to_abort(subject, attempt).map_or(Ok(None), |why| Err(Interruption::Withdraw(why)))
+            }
             Some(subject) => next(self, subject, attempt),
         };
         if !matches!(next, Err(Interruption::Stale(_))) {
@@ -189,46 +190,9 @@ impl<'a> IncidentReconciler<'a> {
         }
     }
 
-    fn follow_backup(&mut self, subject: Subject, attempt: &mut Attempt) -> Result<Option<Effect>, Interruption> {
-        let name = attempt.ops_request.clone();
-        let backup: Option<&Backup> = self.context.snapshot.get(&self.incident.key.namespace, &name);
-        let is_complete = backup.is_some_and(|backup| backup.phase == "Completed");
-        let fault = match backup {
-            Some(backup) if backup.phase == "Failed" => Some("failed"),
-            Some(backup)
-                if backup.source_pods.contains(&self.incident.spec.instance)
-                    && self.incident.status.motive != Some(Motive::Move) =>
-            {
-                Some("was taken from the broken instance")
-            }
-            Some(backup) if copies::distrusts(&self.context.snapshot, subject.group, backup).is_some() => {
-                Some("was taken from a replica that is not proven")
-            }
-            _ => (!is_complete && self.now >= attempt.deadline).then_some("did not complete in time"),
-        };
-        if let Some(fault) = fault {
-            attempt.ending = Some(Ending::BackupFailed);
-            self.fail(attempt, format!("Backup {name} {fault}."));
-            return Ok(None);
-        }
-        if backup.is_some() && !is_complete {
-            return self.reason_to_abort(subject, attempt).map_or(Ok(None), |why| Err(Interruption::Withdraw(why)));
-        }
-        let (mandate, proposal) = self.reconsider(subject, attempt)?;
-        // The Incident's motive, by which an abort is judged, dates from the start of the attempt.
-        if subject.instance.is_healthy() != attempt.was_ready() {
-            return Err(Interruption::Withdraw("The instance's health has changed since it was decided.".to_owned()));
-        }
-        if let Data::New(new) = &proposal.data {
-            let create = || {
-                Effect::Write(Write::CreateBackup(self.order(subject, &mandate, &name).backup(new, proposal.timeout)))
-            };
-            return Ok(Some(self.enter_in_ledger(&mandate, &proposal, attempt)?.unwrap_or_else(create)));
-        }
-        *attempt =
-            Attempt { started_at: attempt.started_at, ..self.prepare(subject, &mandate, &proposal, name.into()) };
-        self.announce(attempt, &proposal);
-        Ok(None)
+    fn fail_before_the_request(&mut self, attempt: &mut Attempt, why: String) {
+        attempt.ending = (attempt.stage == Stage::BackingUp).then_some(Ending::BackupFailed);
+        self.fail(attempt, why);
     }
 
     pub fn supervise(&mut self, attempt: &mut Attempt) -> Option<Effect> {

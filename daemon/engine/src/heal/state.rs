@@ -1,4 +1,13 @@
 //! The way from a loss to `Healed`. Every state of an incident is here, with the function that handles it.
+//!
+//! 1. A policy matches, and its `for` passes (`waiting.rs`).
+//! 2. The guards run, and a task lifts a hold where one can: a switchover or a fence (`prepare.rs`, `tasks/`).
+//! 3. An attempt is recorded, and entered in a RebuildRecord (`prepare.rs`, `ledger.rs`).
+//! 4. The attempt's tasks run, such as a new backup, each after the guards have passed again (`tasks/`).
+//! 5. The old volumes are set to `Retain`, and the OpsRequest is created (`volumes.rs`, `prepare.rs`).
+//! 6. The operator restores and swaps. Until it swaps, the attempt is stopped if it is no longer right (`running.rs`).
+//! 7. The volumes are the attempt's own, the pod stays Ready and the proof passes: `Healed` (`verifying.rs`).
+//! 8. What is left is cleared up, and the old volumes are released once their rows are elsewhere (`cleanup.rs`).
 
 use kbheal_model::incident::{Stage, State};
 
@@ -12,10 +21,9 @@ impl IncidentReconciler<'_> {
         self.notice_refusal();
         self.notice_what_the_operator_did();
         self.notice_replacement();
-        self.notice_handover();
+        self.follow_tasks();
         let is_vouched_for = self.incident.is_vouched_for();
         match self.incident.status.state {
-            // A policy matches, its `for` passes, no guard holds, and an attempt is recorded.
             State::Waiting => self.wait(),
             State::Attempting => self.go_on_with_attempt(),
             State::Stale | State::Replaced | State::Unverified if is_vouched_for => self.close_as_acknowledged(),
@@ -28,16 +36,11 @@ impl IncidentReconciler<'_> {
         }
     }
 
-    /// A plain rebuild takes the first four arms in order, and skips the first unless its source is `NewBackup`.
     fn go_on_with_attempt(&mut self) -> Option<Effect> {
         match self.incident.active_attempt()?.stage {
-            // A backup is taken from a healthy peer.
             Stage::BackingUp => self.follow(Self::back_up),
-            // The guards run again, the old volumes are set to Retain, and the OpsRequest is created.
             Stage::Recorded => self.follow(Self::request),
-            // The operator restores and swaps. Until it swaps, the attempt is stopped if it is no longer right.
             Stage::Requested => self.follow(Self::supervise),
-            // The volumes are the attempt's own, the pod stays Ready, the proof passes: Healed.
             Stage::Verifying => self.verify(),
 
             Stage::Stopping => self.follow(Self::stop),

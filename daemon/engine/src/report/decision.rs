@@ -120,8 +120,7 @@ fn orders(case: &Case, proposal: &Proposal) -> (Option<Value>, Value) {
         || manifest::request_name(case.snapshot, case.incident),
         |attempt| attempt.ops_request.to_string(),
     );
-    let Case { group, instance, incident, spec, .. } = case;
-    let order = Order { name: &name, incident: &incident.key.name, group, instance, rebuild: &spec.rebuild };
+    let order = Order::of(case, &name);
     let backup = if let Data::New(new) = &proposal.data { Some(order.backup(new, proposal.timeout)) } else { None };
     (backup, order.ops_request(case.snapshot.version, proposal))
 }

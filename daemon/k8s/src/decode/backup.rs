@@ -107,7 +107,7 @@ pub(super) fn backup(Wire { metadata, mut status, .. }: Wire<Skipped, BackupStat
         backup_type: metadata.label("dataprotection.kubeblocks.io/backup-type").unwrap_or_default(),
         deleting: metadata.is_deleting(),
         is_pinned: metadata.annotations.get(PINNED_ANNOTATION).is_some_and(|value| value.eq_ignore_ascii_case("true")),
-        is_stopped: metadata.annotations.get(STOPPED_ANNOTATION).is_some(),
+        is_stopped: metadata.annotations.contains_key(STOPPED_ANNOTATION),
         service_version: service_version(&metadata).unwrap_or_default(),
         created: metadata.creation_timestamp,
         labels: metadata.labels,

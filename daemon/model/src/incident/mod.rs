@@ -6,21 +6,21 @@ mod approval;
 mod attempt;
 mod cause;
 mod condition;
-mod live;
 mod proof;
 mod proof_attempt;
 mod state;
 mod stored;
+mod task;
 
 pub use approval::{Approval, Refusal};
 pub use attempt::{Attempt, Ending, Stage, Start, VolumeRef};
 pub use cause::{NodeTrouble, SharedCause};
-pub use live::{Handover, HandoverStage, Motive};
 pub use proof::{ProofResult, ProofStatus};
 pub use proof_attempt::{ProofAttempt, Replacement};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use state::{Phase, State};
+pub use task::{Task, TaskKind, TaskStage};
 
 use crate::{
     Custom, InstanceId, Key, Labels, Mode, Source, Text,
@@ -73,6 +73,13 @@ pub struct ManualRequest {
     pub allow_ready: bool,
 }
 
+/// Repair: it is broken, so no backup of it is trusted. Move: it is sound, and its node is being emptied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Motive {
+    Repair,
+    Move,
+}
+
 /// What kbheal has seen and done.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", remote = "Self")]
@@ -102,8 +109,8 @@ pub struct Status {
     /// Why the instance is to be rebuilt although it is Ready.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub motive: Option<Motive>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub handover: Option<Handover>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<Task>,
     /// Many nodes are down, or were until lately. A daemon that starts and finds this begins the cooldown afresh.
     pub during_outage: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -162,6 +169,7 @@ impl Status {
     /// Moves what measures a wait along with a clock that has been set.
     pub fn shift(&mut self, by: chrono::TimeDelta) {
         let timers = self.timers.iter_mut().map(|timer| &mut timer.since);
+        let timers = timers.chain(self.tasks.iter_mut().map(|task| &mut task.since));
         let attempts = self.attempts.iter_mut().flat_map(|attempt| {
             [&mut attempt.since, &mut attempt.deadline].into_iter().chain(&mut attempt.proof.ready_at)
         });

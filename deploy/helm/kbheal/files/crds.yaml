@@ -200,16 +200,27 @@ spec:
                     change or vanish.
                   properties:
                     aborting:
-                      description: It is being stopped because it is no longer right, or was.
+                      description: Written by kbheal 0.1, and only read.
                       type: boolean
                     backup:
                       nullable: true
                       type: string
                     backupFailed:
-                      description: The backup could not be taken or restored, and is not tried again.
+                      description: Written by kbheal 0.1, and only read.
                       type: boolean
                     deadline:
                       format: date-time
+                      type: string
+                    ending:
+                      description: |-
+                        What a later attempt has to know of how this one ends. Aborted: it was no longer right. BackupFailed: its backup could
+                        not be taken or restored, and is not tried again. Stale: the replica did not pass its proof in time.
+                      enum:
+                      - Aborted
+                      - BackupFailed
+                      - Stale
+                      - null
+                      nullable: true
                       type: string
                     force:
                       type: boolean
@@ -323,8 +334,17 @@ spec:
                       - Ended
                       type: string
                     stale:
-                      description: The replica did not pass its proof in time.
+                      description: Written by kbheal 0.1, and only read.
                       type: boolean
+                    start:
+                      description: |-
+                        How the instance was when the attempt began. A Ready one serves until the swap. Failing: it was Ready, and has been
+                        seen to fail its proof, so a pass shows that it has mended.
+                      enum:
+                      - Down
+                      - Ready
+                      - Failing
+                      type: string
                     startedAt:
                       format: date-time
                       type: string
@@ -338,12 +358,10 @@ spec:
                       nullable: true
                       type: string
                     wasFailing:
-                      description: >-
-                        That Ready instance has been seen to fail its proof, so a pass shows that it
-                        has mended.
+                      description: Written by kbheal 0.1, and only read.
                       type: boolean
                     wasReady:
-                      description: The instance was Ready when the attempt began, and serves until the swap.
+                      description: Written by kbheal 0.1, and only read.
                       type: boolean
                   required:
                   - number
@@ -408,35 +426,9 @@ spec:
                 nullable: true
                 type: string
               handover:
-                description: The latest Switchover by which a primary gives up its role before it is moved.
-                nullable: true
-                properties:
-                  heir:
-                    description: The replica that is to become the primary.
-                    type: string
-                  number:
-                    format: int64
-                    minimum: 0
-                    type: integer
-                  opsRequest:
-                    type: string
-                  since:
-                    description: When the stage began.
-                    format: date-time
-                    type: string
-                  stage:
-                    enum:
-                    - Recorded
-                    - Requested
-                    - Ended
-                    type: string
-                required:
-                - number
-                - opsRequest
-                - heir
-                - stage
-                - since
+                description: Written by kbheal 0.1, and only read.
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               holds:
                 items:
                   properties:
@@ -539,6 +531,15 @@ spec:
                 type: string
               nodeReplaced:
                 type: boolean
+              nodeTrouble:
+                description: What was wrong with that node at the last decision.
+                enum:
+                - Gone
+                - NotReady
+                - Replaced
+                - null
+                nullable: true
+                type: string
               phase:
                 enum:
                 - Waiting
@@ -928,6 +929,74 @@ spec:
                 required:
                 - since
                 type: object
+              state:
+                description: |-
+                  Waiting: no attempt has touched the volumes. Attempting: one is under way. Swapped: one has replaced the volumes and
+                  ended, and they have yet to be judged. Stale: they have failed their proof. Replaced: someone else has replaced them.
+                  Unverified: only a person can vouch for them. AwaitingProof: healed, but the proof could not be taken.
+                enum:
+                - Waiting
+                - Attempting
+                - Swapped
+                - Stale
+                - Replaced
+                - Unverified
+                - AwaitingProof
+                - Healed
+                - Recovered
+                - Closed
+                type: string
+              tasks:
+                items:
+                  description: The latest task of one kind.
+                  properties:
+                    attempt:
+                      description: >-
+                        The request of the attempt that it is part of. A task that lifts a hold has
+                        none.
+                      nullable: true
+                      type: string
+                    kind:
+                      type: string
+                    message:
+                      description: Why it failed.
+                      type: string
+                    name:
+                      description: Of the object that does the work.
+                      type: string
+                    number:
+                      description: Counts the incident's tasks of this kind, from 1.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    since:
+                      description: When the stage began.
+                      format: date-time
+                      type: string
+                    stage:
+                      enum:
+                      - Recorded
+                      - Started
+                      - Done
+                      - Failed
+                      type: string
+                    subject:
+                      description: >-
+                        What it is aimed at, such as the node to fence or the replica that is to become
+                        the primary.
+                      type: string
+                    timeout:
+                      description: Counted from its start.
+                      type: string
+                  required:
+                  - kind
+                  - number
+                  - name
+                  - stage
+                  - since
+                  - timeout
+                  type: object
+                type: array
               timers:
                 description: Since when each policy has matched without a break.
                 items:
@@ -964,6 +1033,9 @@ spec:
                       type: string
                   type: object
                 type: array
+              wouldRebuild:
+                description: Nothing holds the rebuild, but its policy only observes.
+                type: boolean
               zone:
                 type: string
             type: object
@@ -1772,6 +1844,13 @@ spec:
                     description: The kubelet was not reporting then.
                     type: boolean
                 type: object
+              quietUntil:
+                description: >-
+                  Of the pause as it was last recorded. Another time in the spec shows that the
+                  pause has been renewed.
+                format: date-time
+                nullable: true
+                type: string
               records:
                 description: The audit records, oldest first.
                 items:
@@ -2052,6 +2131,17 @@ spec:
                   - message
                   type: object
                 type: array
+              stage:
+                description: >-
+                  How far a write-off, a pause or an evacuation has come. Only a pause is
+                  Overdue, and only an evacuation Fulfilled.
+                enum:
+                - New
+                - InForce
+                - Overdue
+                - Fulfilled
+                - Ended
+                type: string
             type: object
         required:
         - spec

@@ -18,7 +18,7 @@ use kbheal_model::hold::{Hold, Reason};
 pub(super) use operator::only_force_works;
 pub(crate) use permission::{ordered_pause, paused};
 pub(super) use release::cannot_take_a_target;
-pub(crate) use serving::{heir, objection_to_going_on};
+pub(crate) use serving::{candidate, objection_to_going_on};
 pub(crate) use view::unreadable_incident;
 
 use super::{case::Case, placement::Placement, source::Choice};

@@ -4,7 +4,7 @@ use kbheal_model::{
     ComponentDefinition, Text,
     account::Verdict,
     hold::{Hold, Reason},
-    incident::{HandoverStage, Motive},
+    incident::{Motive, Task, TaskKind, TaskStage},
     replica_group::Instance,
     time::{Duration, timestamp},
 };
@@ -14,7 +14,7 @@ use crate::decide::{Case, placement};
 
 /// After a switchover the replicas need a moment to follow the new primary, and their labels to say so.
 const ROLES_SETTLE_WITHIN: Duration = Duration::seconds(30);
-const HEIR_PROVEN_WITHIN: Duration = Duration::seconds(30);
+const CANDIDATE_PROVEN_WITHIN: Duration = Duration::seconds(30);
 
 /// A pod that is not Ready for longer than this is not merely restarting.
 const RESTART_TAKES: Duration = Duration::minutes(2);
@@ -48,10 +48,10 @@ pub(super) fn never(case: &Case, motive: Motive) -> Option<String> {
             format!("It is the primary, and its definition has no switchover action. {by_hand}")
         }
         Some(recipe) if recipe.proof.is_some() => {
-            let handover = case.incident.status.handover.as_ref().filter(|it| it.stage == HandoverStage::Ended)?;
-            let is_spent = handover.number >= case.spec.retry.max_attempts.get()
-                && ROLES_SETTLE_WITHIN.has_passed(handover.since, case.now);
-            is_spent.then(|| format!("It is still the primary after {} switchovers. {by_hand}", handover.number))?
+            let switchover = last_switchover(case).filter(|it| it.is_over())?;
+            let is_spent = switchover.number >= case.spec.retry.max_attempts.get()
+                && ROLES_SETTLE_WITHIN.has_passed(switchover.since, case.now);
+            is_spent.then(|| format!("It is still the primary after {} switchovers. {by_hand}", switchover.number))?
         }
         _ => format!("It is the primary, and no proof can show that a replica has all its rows. {by_hand}"),
     };
@@ -141,19 +141,25 @@ fn is_broken(case: &Case, peer: &Instance) -> bool {
         || case.distrusts(peer)
 }
 
+fn last_switchover<'a>(case: &Case<'a>) -> Option<&'a Task> {
+    case.incident.task(TaskKind::Switchover)
+}
+
 fn switching(case: &Case) -> Option<String> {
-    let handover = case.incident.status.handover.as_ref().filter(|_| case.spec.rebuild.evacuate)?;
-    let until = match handover.stage {
-        HandoverStage::Recorded => return None,
-        HandoverStage::Requested => return Some(format!("It is handing over to {}", handover.heir)),
-        HandoverStage::Ended if leads(case) => case.spec.retry.backoff.max(ROLES_SETTLE_WITHIN).after(handover.since),
-        HandoverStage::Ended => ROLES_SETTLE_WITHIN.after(handover.since),
+    let switchover = last_switchover(case).filter(|_| case.spec.rebuild.evacuate)?;
+    let until = match switchover.stage {
+        TaskStage::Recorded => return None,
+        TaskStage::Started => return Some(format!("It is handing over to {}", switchover.subject)),
+        TaskStage::Done | TaskStage::Failed if leads(case) => {
+            case.spec.retry.backoff.max(ROLES_SETTLE_WITHIN).after(switchover.since)
+        }
+        TaskStage::Done | TaskStage::Failed => ROLES_SETTLE_WITHIN.after(switchover.since),
     };
     (case.now < until).then(|| format!("Nothing follows its switchover before {}", timestamp(until)))
 }
 
 /// The replica to hand over to, if the instance's role is all that keeps it where it is.
-pub(crate) fn heir<'a>(case: &Case<'a>, holds: &[Hold]) -> Option<&'a Text> {
+pub(crate) fn candidate<'a>(case: &Case<'a>, holds: &[Hold]) -> Option<&'a Text> {
     let is_due = case.motive() == Some(Motive::Move)
         && leads(case)
         && case.instance.is_healthy()
@@ -163,11 +169,12 @@ pub(crate) fn heir<'a>(case: &Case<'a>, holds: &[Hold]) -> Option<&'a Text> {
     let is_fit = |peer: &&Instance| {
         case.votes(peer) == case.votes(case.instance)
             && peer.location.node().is_some_and(|node| !placement::is_being_emptied(case, node))
-            && case.context.proofs.passes_within(&case.group.id_of(peer), HEIR_PROVEN_WITHIN, case.now) == Some(true)
+            && case.context.proofs.passes_within(&case.group.id_of(peer), CANDIDATE_PROVEN_WITHIN, case.now)
+                == Some(true)
     };
-    let recorded = case.incident.status.handover.as_ref().map(|handover| &handover.heir);
-    // The heir of a switchover that has failed comes last, and one that is only recorded first.
-    let has_ended = case.incident.status.handover.as_ref().is_some_and(|it| it.stage == HandoverStage::Ended);
+    let recorded = last_switchover(case).map(|switchover| &switchover.subject);
+    // The candidate of a switchover that has failed comes last, and one that is only recorded first.
+    let has_ended = last_switchover(case).is_some_and(Task::is_over);
     let fit = case.group.peers_of(case.instance).filter(|_| is_due).filter(is_fit);
     fit.map(|peer| peer.name).min_by_key(|name| (recorded == Some(*name)) == has_ended)
 }

@@ -1,0 +1,75 @@
+//! The Switchover by which a primary gives up its role before it is moved.
+
+use kbheal_model::{
+    OpsRequest,
+    effect::Write,
+    incident::{Incident, Task, TaskKind, TaskStage},
+    record::Event,
+    time::Duration,
+};
+
+use super::{Procedure, Progress, Verdict, Wish};
+use crate::{
+    Context, Effect,
+    decide::{Case, Order, Subject, guards, manifest},
+};
+
+/// The operator gets this much longer than the request's own timeout to end it.
+const GRACE: Duration = Duration::minutes(1);
+
+pub(super) struct Switchover;
+
+impl Procedure for Switchover {
+    fn kind(&self) -> TaskKind {
+        TaskKind::Switchover
+    }
+
+    fn wanted(&self, case: &Case, verdict: Verdict) -> Option<Wish> {
+        Some(Wish {
+            subject: guards::candidate(case, verdict.err()?)?.clone(),
+            name: manifest::request_name(case.snapshot, case.incident).into(),
+            timeout: Duration::seconds(manifest::SWITCHOVER_TIMEOUT.as_seconds() + GRACE.as_seconds()),
+        })
+    }
+
+    fn start(&self, case: &Case, _: Verdict, task: &Task) -> Option<Effect> {
+        let request = Order::of(case, &task.name).switchover(case.snapshot.version, &task.subject);
+        Some(Effect::Write(Write::CreateRequest(request)))
+    }
+
+    fn follow(&self, context: &Context, incident: &Incident, _: Option<Subject>, task: &Task) -> Progress {
+        match context.snapshot.get::<OpsRequest>(&incident.key.namespace, &task.name) {
+            None if task.stage == TaskStage::Recorded => Progress::Absent,
+            None => Progress::Failed("The switchover was deleted before it finished.".to_owned()),
+            Some(request) if request.has_succeeded() => Progress::Done,
+            Some(request) if request.is_finished() => {
+                Progress::Failed(format!("The switchover ended as {}. {}", request.phase, request.failure))
+            }
+            Some(_) => Progress::Running,
+        }
+    }
+
+    /// A request that hangs would keep the cluster busy, and could switch over long after its candidate was proven.
+    fn undo(&self, context: &Context, incident: &Incident, task: &Task) -> Option<Effect> {
+        let request = context.snapshot.get::<OpsRequest>(&incident.key.namespace, &task.name)?;
+        let (key, uid) = (request.key.clone(), request.uid.clone());
+        (!request.is_finished()).then_some(Effect::Write(Write::DeleteRequest {
+            request: key,
+            uid,
+            strip_finalizers: true,
+        }))
+    }
+
+    fn record(&self, task: &Task) -> Option<(Event, String)> {
+        let candidate = &task.subject;
+        match task.stage {
+            TaskStage::Recorded => Some((
+                Event::SwitchoverRequested,
+                format!("The primary hands over to {candidate}, which has passed its proof."),
+            )),
+            TaskStage::Started => None,
+            TaskStage::Done => Some((Event::SwitchedOver, format!("{candidate} is the primary now."))),
+            TaskStage::Failed => Some((Event::SwitchoverFailed, task.message.clone())),
+        }
+    }
+}
