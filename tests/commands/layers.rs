@@ -100,7 +100,11 @@ impl Crate {
     fn circles(&self) -> BTreeSet<(String, String)> {
         let mut imports = BTreeSet::new();
         for (name, module) in &self.0 {
-            let outward = module.imports.iter().chain(&module.mentions).filter(|path| ["crate", "super"].contains(&path[0].as_str()));
+            let outward = module
+                .imports
+                .iter()
+                .chain(&module.mentions)
+                .filter(|path| ["crate", "super"].contains(&path[0].as_str()));
             for target in outward.filter_map(|path| self.follow(name, path)) {
                 if let Some(fork) = name.iter().zip(&target).position(|(one, other)| one != other) {
                     imports.insert((name[..=fork].join("/"), target[..=fork].join("/")));

@@ -11,6 +11,7 @@ mod explain;
 mod expressions;
 mod fit;
 mod fleet;
+mod layers;
 mod manual;
 mod plan;
 mod policy_files;

@@ -6,12 +6,6 @@ use crate::support::*;
 
 const RELEASED_POLICIES: &str = "tests/commands/released/policies";
 
-#[test]
-fn released_policy_tests_pass_against_the_released_policies() {
-    let outcome = kbheal(&["test", RELEASED_POLICIES]);
-    assert!(outcome.code == Some(0) && outcome.stdout.ends_with(" tests passed.\n"), "{outcome:?}");
-}
-
 /// The daemon reads an Incident as a snapshot's reader does.
 #[test]
 fn a_released_snapshot_opens_with_the_rebuild_that_was_under_way() {

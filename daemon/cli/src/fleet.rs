@@ -98,8 +98,7 @@ pub async fn within_reach(api: Api, namespaces: &[String]) -> anyhow::Result<Api
 
 /// Works before kbheal is installed; where it is, its incidents count too.
 pub async fn listable_kinds(api: &Api) -> anyhow::Result<Vec<Kind>> {
-    let (own, has_incidents) =
-        ([Kind::Incident, Kind::PostProvisionRun], discovery::require_incidents(api).await.is_ok());
+    let (own, has_incidents) = ([Kind::Incident, Kind::PostProvisionRun], discovery::require_crds(api).await.is_ok());
     // A team may be allowed to read nothing of kbheal's but its own Incidents.
     let dispensable = |kind: Kind| kind.is_optional() || (kind.is_kbheals() && !(has_incidents && own.contains(&kind)));
     let kinds = rights::readable_kinds(api, false, dispensable).await?;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     Api, Error, Result,
     catalog::{Resource, STATUSES},
-    standing,
+    discovery, standing,
 };
 
 pub fn all() -> [Value; 7] {
@@ -111,6 +111,7 @@ fn takes_all_of(installed: &Value, wanted: &Value) -> bool {
 /// The document follows a change to a CRD within moments, and a cluster that does not publish it is given the benefit
 /// of the doubt.
 pub async fn require_up_to_date(api: &Api) -> Result<()> {
+    discovery::require_crds(api).await?;
     let mut names = Vec::new();
     for pause in [0, 1, 2] {
         tokio::time::sleep(Duration::from_secs(pause)).await;

@@ -77,15 +77,6 @@ pub async fn has_crds(api: &Api) -> Result<bool> {
 }
 
 pub async fn require_crds(api: &Api) -> Result<()> {
-    has_crds(api).await?.then_some(()).ok_or_else(lacking_crds)
-}
-
-/// Enough for a command that reads or writes only Incidents and PostProvisionRuns, as beside an older daemon.
-pub async fn require_incidents(api: &Api) -> Result<()> {
-    let kinds = [Kind::Incident, Kind::PostProvisionRun];
-    (served(api, kinds.into_iter()).await? == kinds).then_some(()).ok_or_else(lacking_crds)
-}
-
-fn lacking_crds() -> Error {
-    Error::Setup("kbheal's CRDs are not installed. Run: kbheal crds | kubectl apply -f -".to_owned())
+    let lacking = || Error::Setup("kbheal's CRDs are not installed. Run: kbheal crds | kubectl apply -f -".to_owned());
+    has_crds(api).await?.then_some(()).ok_or_else(lacking)
 }

@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 
 use crate::{Api, Error, Result, api::Selection, decode, error::Tolerate};
 
+const MOST_TRIES: usize = 10;
+
 pub trait Own: Stored + Clone {
     /// Its key, its `resourceVersion` once it has been stored, and its `spec` and `status`.
     fn parts(&self) -> (&Key, Option<&Text>, Value);
@@ -57,6 +59,22 @@ pub async fn store<T: Own>(api: &Api, object: &T, part: Part) -> Result<Option<O
         }
     };
     Ok(answer.tolerate(409)?.flatten().map(|text| decode::object(T::KIND, &text)).transpose()?)
+}
+
+/// Reads the object, lets `change` make the new one of it, and stores its spec. That is repeated if someone else's write
+/// comes first. `change` gets `None` if there is no such object, and returns `None` if there is nothing to store.
+pub async fn update<T: Own, E: From<Error>>(
+    api: &Api,
+    key: &Key,
+    mut change: impl FnMut(Option<T>) -> std::result::Result<Option<T>, E>,
+) -> std::result::Result<Option<T>, E> {
+    for _ in 0..MOST_TRIES {
+        let Some(changed) = change(get(api, key).await?)? else { return Ok(None) };
+        if store(api, &changed, Part::Spec).await?.is_some() {
+            return Ok(Some(changed));
+        }
+    }
+    Err(Error::Setup(format!("{} {key} keeps changing. Try again", T::KIND)).into())
 }
 
 pub async fn get<T: Own>(api: &Api, key: &Key) -> Result<Option<T>> {

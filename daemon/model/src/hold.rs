@@ -1,19 +1,41 @@
 //! Why a rebuild does not go ahead.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "StoredHold")]
 pub struct Hold {
     pub reason: Reason,
-    /// The evidence and the remedy.
+    pub class: Class,
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray)]
+#[derive(Deserialize, JsonSchema)]
+struct StoredHold {
+    reason: Reason,
+    class: Option<Class>,
+    /// The evidence and the remedy.
+    message: String,
+}
+
+/// What ends a hold. Queue and Wait pass by themselves, and a Queue waits only for kbheal's own rebuilds, which raise
+/// their own alerts. The others need a person: for an Approval, a Check of the data, or a Remedy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Class {
+    Queue,
+    Wait,
+    Approval,
+    Check,
+    Remedy,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, VariantArray, strum::Display,
+)]
 pub enum Reason {
     InstanceHealthy,
     NoHealthyPeer,
@@ -69,21 +91,49 @@ impl Reason {
         matches!(self, Self::Budget | Self::MassOutage | Self::RiskyFence | Self::NotDelegated)
     }
 
+    /// The hold has its reason's usual class. A guard that knows better says so with [`Hold::of_class`].
     pub fn because(self, message: impl Into<String>) -> Hold {
-        Hold { reason: self, message: message.into() }
+        use Reason::*;
+        let class = match self {
+            WaitingForOperator | ClusterBusy | Budget | OutsideWindow | Backoff | StaleView | Fencing | StillNeeded => {
+                Class::Wait
+            }
+            AwaitingApproval | RiskyFence | NotDelegated => Class::Approval,
+            RestoreUnfinished | ProofFailed | VolumeReplaced => Class::Check,
+            InstanceHealthy | NoHealthyPeer | NoPrimary | StalePrimary | NoUsableBackup | NeedsForce
+            | VolumeObjectMissing | NoTargetNode | Paused | MassOutage | AttemptsExhausted | PolicyError
+            | LogUnreadable | VolumeMismatch | UnsafeForEngine | Unsupported | Declined | VolumeTooSmall => {
+                Class::Remedy
+            }
+        };
+        Hold { reason: self, class, message: message.into() }
+    }
+}
+
+impl From<StoredHold> for Hold {
+    fn from(StoredHold { reason, class, message }: StoredHold) -> Self {
+        let usual = reason.because(message);
+        Self { class: class.unwrap_or(usual.class), ..usual }
     }
 }
 
 impl Hold {
+    pub fn of_class(self, class: Class) -> Self {
+        Self { class, ..self }
+    }
+
+    /// Makes it a hold that passes by itself, or else one that needs a remedy.
+    pub fn passing_if(self, passes: bool) -> Self {
+        self.of_class(if passes { Class::Wait } else { Class::Remedy })
+    }
+
+    pub fn passes_by_itself(&self) -> bool {
+        matches!(self.class, Class::Queue | Class::Wait)
+    }
+
     /// Whether nothing but its role keeps a primary from being moved. A switchover need not wait for the rebuild's turn.
     pub fn only_await_a_switchover(holds: &[Self]) -> bool {
         holds.iter().map(|hold| hold.reason).filter(|reason| *reason != Reason::Budget).eq([Reason::StillNeeded])
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, out)
     }
 }
 

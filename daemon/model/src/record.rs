@@ -8,7 +8,7 @@ use crate::{facts::Facts, hold::Hold, text::shortened, time::Time};
 /// An Incident that flaps for months must still fit in etcd.
 const MOST_RECORDS: usize = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::VariantNames)]
 pub enum Event {
     PolicyLoaded,
     PolicyRejected,
@@ -88,13 +88,6 @@ pub struct Record {
     /// The deciding policy as JSON, wherever there are facts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy_document: Option<String>,
-}
-
-impl Event {
-    pub fn names() -> Vec<String> {
-        let schema = schemars::schema_for!(Self);
-        schema.get("enum").and_then(|names| Vec::deserialize(names).ok()).unwrap_or_default()
-    }
 }
 
 impl Record {

@@ -21,7 +21,7 @@ use serde_json::json;
 
 use crate::{args::ClusterArgs, output::Format};
 
-pub(super) const MOST_TRIES: usize = 10;
+const MOST_TRIES: usize = 10;
 
 #[derive(Args)]
 pub struct ApproveArgs {
@@ -63,11 +63,7 @@ pub async fn approve(args: &ApproveArgs, cluster: &ClusterArgs, format: Format) 
         "`--override NoTargetNode` and `--target-node NODE` go together, because a rebuild needs a node"
     );
     let api = cluster.connect().await?;
-    discovery::require_incidents(&api).await?;
-    // An older CRD would drop the node without a word.
-    if args.target_node.is_some() {
-        crd::require_up_to_date(&api).await?;
-    }
+    crd::require_up_to_date(&api).await?;
     let chosen = choose(&api, args, cluster).await?;
     let by = rights::user_name(&api).await?;
 

@@ -3,11 +3,7 @@
 use anyhow::{Context as _, bail, ensure};
 use clap::{Args, Subcommand};
 use kbheal_engine::report::{self, CopyReport};
-use kbheal_k8s::{
-    Api, crd, discovery, lease,
-    own::{self, Part},
-    rights,
-};
+use kbheal_k8s::{Api, crd, discovery, lease, own, rights};
 use kbheal_model::{Key, Text, account::CopyAccount, time::timestamp};
 use serde_json::json;
 
@@ -131,13 +127,11 @@ fn list(args: &CopiesArgs, mut copies: Vec<CopyReport>, format: Format) -> anyho
 async fn order(api: &Api, set: &Key, subject: Text) -> anyhow::Result<()> {
     crd::require_up_to_date(api).await?;
     let by = rights::user_name(api).await?;
-    for _ in 0..5 {
-        let account = own::get::<CopyAccount>(api, &CopyAccount::key_for(set)).await.context(NEEDED_RIGHT)?;
-        let mut account = account.with_context(|| format!("no daemon has stored an account of {set}"))?;
+    let ordered = |account: Option<CopyAccount>| {
+        let mut account = account?;
         account.order(subject.clone(), &by);
-        if own::store(api, &account, Part::Spec).await.context(NEEDED_RIGHT)?.is_some() {
-            return Ok(());
-        }
-    }
-    bail!("the account of {set} keeps changing. Try again.")
+        Some(account)
+    };
+    let stored = own::update(api, &CopyAccount::key_for(set), |account| anyhow::Ok(ordered(account))).await;
+    stored.context(NEEDED_RIGHT)?.map(drop).with_context(|| format!("no daemon has stored an account of {set}"))
 }

@@ -27,30 +27,19 @@ pub async fn replace(api: &Api, context: &mut Context, new: &Directive) -> anyho
 
 /// Writes over one that is there, so that what it orders holds without a gap.
 pub async fn renew(api: &Api, new: &Directive) -> anyhow::Result<()> {
-    loop {
-        let resource_version = own::get::<Directive>(api, &new.key)
-            .await
-            .with_context(|| needed_right(new))?
-            .and_then(|old| old.resource_version);
-        if own::store(api, &Directive { resource_version, ..new.clone() }, Part::Spec)
-            .await
-            .with_context(|| needed_right(new))?
-            .is_some()
-        {
-            return Ok(());
-        }
-    }
+    let renewed = |old: Option<Directive>| {
+        anyhow::Ok(Some(Directive { resource_version: old.and_then(|old| old.resource_version), ..new.clone() }))
+    };
+    own::update(api, &new.key, renewed).await.map(drop).with_context(|| needed_right(new))
 }
 
 /// The daemon records it, and then deletes the object.
 pub async fn undo(api: &Api, standing: &Directive, by: &str) -> anyhow::Result<()> {
-    while let Some(mut directive) = own::get::<Directive>(api, &standing.key).await? {
-        directive.spec.undone_by = Some(by.to_owned());
-        if own::store(api, &directive, Part::Spec).await.with_context(|| needed_right(standing))?.is_some() {
-            break;
-        }
-    }
-    Ok(())
+    let undone = |mut directive: Option<Directive>| {
+        directive.iter_mut().for_each(|directive| directive.spec.undone_by = Some(by.to_owned()));
+        anyhow::Ok(directive)
+    };
+    own::update(api, &standing.key, undone).await.map(drop).with_context(|| needed_right(standing))
 }
 
 fn needed_right(directive: &Directive) -> String {

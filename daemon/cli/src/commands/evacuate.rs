@@ -6,11 +6,11 @@ use anyhow::{Context as _, bail, ensure};
 use chrono::Utc;
 use clap::Args;
 use kbheal_engine::{Context, Remnant};
-use kbheal_k8s::{Api, crd, discovery, live, rights};
+use kbheal_k8s::{Api, crd, live, rights};
 use kbheal_model::{
     InstanceId, Kind, Node, Pod,
     directive::{Directive, NodeRef, Order},
-    hold::{Hold, Reason},
+    hold::Hold,
     incident::{Incident, Phase},
     snapshot::Link,
 };
@@ -60,12 +60,11 @@ pub async fn evacuate(args: &EvacuateArgs, cluster: &ClusterArgs, format: Format
     let api = cluster.connect().await?;
     let by = rights::user_name(&api).await?;
     if !args.dry_run {
-        discovery::require_incidents(&api).await?;
         crd::require_up_to_date(&api).await?;
         copies::require_accounts(&api).await?;
     }
     // Only the daemon knows its limits, and they decide only when an instance moves.
-    let limits = Limits { max_concurrent: Concurrency::AtMost(u32::MAX), max_per_hour: u32::MAX, ..Limits::default() };
+    let limits = Limits { max_concurrent: Concurrency::Auto, max_per_hour: u32::MAX, ..Limits::default() };
     let mut fleet = Fleet::live(api.clone(), PolicySet { limits, ..PolicySet::default() }).await?;
     let node = directives::node_named(&fleet.context, &args.node)?.clone();
     let standing = fleet.context.snapshot.evacuation_of(&node).cloned();
@@ -184,11 +183,7 @@ fn mobile_on(context: &Context, node: &Node, leavers: &[Leaver]) -> Vec<String> 
 
 impl Leaver {
     fn new(instance: InstanceId, state: Option<String>, holds: Vec<Hold>) -> Self {
-        let passes = |reason| {
-            use Reason::*;
-            matches!(reason, StillNeeded | Budget | ClusterBusy | Backoff | WaitingForOperator | NoPrimary | StaleView)
-        };
-        let stays = holds.iter().any(|hold| !passes(hold.reason));
+        let stays = !holds.iter().all(Hold::passes_by_itself);
         let state = state.unwrap_or_else(|| if stays { "stays" } else { "waits for its turn" }.to_owned());
         Self { instance, stays, state, holds }
     }

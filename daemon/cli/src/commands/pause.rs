@@ -47,7 +47,6 @@ pub struct PauseArgs {
 
 pub async fn pause(args: &PauseArgs, global: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let api = global.connect().await?;
-    discovery::require_crds(&api).await?;
     crd::require_up_to_date(&api).await?;
     let (cluster, now) = (args.subject.cluster(global, &api), Utc::now());
     let node = args.subject.check(&api, cluster.as_ref()).await?;

@@ -42,7 +42,7 @@ pub async fn post_provision(
     format: Format,
 ) -> anyhow::Result<()> {
     let api = cluster.connect().await?;
-    discovery::require_incidents(&api).await?;
+    discovery::require_crds(&api).await?;
     let (name, is_retry) = match command {
         PostProvisionCommand::List => return list(&api, cluster, format).await,
         PostProvisionCommand::Retry { run } => (run, true),

@@ -6,7 +6,7 @@ use anyhow::{Context as _, bail};
 use clap::Args;
 use kbheal_engine::Context;
 use kbheal_k8s::{
-    crd, discovery,
+    crd,
     own::{self, Part},
     rights,
 };
@@ -75,11 +75,7 @@ fn variable(text: &str) -> Result<(String, String), String> {
 
 pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let api = cluster.connect().await?;
-    discovery::require_incidents(&api).await?;
-    if args.allow_ready {
-        // An older CRD would drop the field without a word.
-        crd::require_up_to_date(&api).await?;
-    }
+    crd::require_up_to_date(&api).await?;
     let namespace = cluster.namespace_or_default(&api);
     let mut fleet =
         Fleet::live(within_reach(api.clone(), &[namespace.to_owned()]).await?, PolicySet::default()).await?;

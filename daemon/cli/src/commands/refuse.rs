@@ -5,18 +5,14 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use chrono::Utc;
 use clap::Args;
-use kbheal_k8s::{
-    Api, crd,
-    own::{self, Part},
-    rights,
-};
+use kbheal_k8s::{Api, crd, own, rights};
 use kbheal_model::{
     Key,
     incident::{Incident, Refusal},
 };
 use serde_json::json;
 
-use super::approve::{MOST_TRIES, incident_named};
+use super::approve::incident_named;
 use crate::{
     args::{ClusterArgs, reason},
     output::Format,
@@ -47,11 +43,11 @@ pub async fn reject(args: &RefuseArgs, cluster: &ClusterArgs, format: Format) ->
 
 async fn refuse(args: &RefuseArgs, cluster: &ClusterArgs, expects_a_rebuild: bool) -> anyhow::Result<(Api, Incident)> {
     let api = cluster.connect().await?;
-    // An older CRD would drop the refusal without a word.
     crd::require_up_to_date(&api).await?;
     let by = rights::user_name(&api).await?;
-    for _ in 0..MOST_TRIES {
-        let mut incident = incident_named(&api, cluster, &args.incident).await?;
+    let key = incident_named(&api, cluster, &args.incident).await?.key;
+    let refused = |incident: Option<Incident>| {
+        let Some(mut incident) = incident else { return Ok(None) };
         let obstacle =
             incident.obstacle_to_refusal().or(match (incident.active_attempt().is_some(), expects_a_rebuild) {
                 (true, false) => Some("its rebuild is under way. To stop it, use `kbheal abort`"),
@@ -66,11 +62,10 @@ async fn refuse(args: &RefuseArgs, cluster: &ClusterArgs, expects_a_rebuild: boo
             );
         }
         incident.refuse(Refusal { by: by.clone(), at: Utc::now(), reason: args.reason.clone() });
-        if own::store(&api, &incident, Part::Spec).await?.is_some() {
-            return Ok((api, incident));
-        }
-    }
-    bail!("incident {} keeps changing. Try again", args.incident)
+        Ok(Some(incident))
+    };
+    let incident = own::update(&api, &key, refused).await?.context("the incident has been deleted")?;
+    Ok((api, incident))
 }
 
 /// The operator may get to the volumes first, so only the attempt's end tells.

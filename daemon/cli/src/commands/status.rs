@@ -74,7 +74,7 @@ struct Status {
 
 pub async fn status(args: &StatusArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let api = cluster.connect().await?.limited_to(&cluster.namespaces);
-    discovery::require_incidents(&api).await?;
+    discovery::require_crds(&api).await?;
     let (key, mut shown) = (args.lease.key(), None);
     loop {
         match Status::read(&api, &key).await.map(|status| (status.lines(&key), status)) {

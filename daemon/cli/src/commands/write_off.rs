@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, ensure};
 use clap::{ArgGroup, Args};
 use kbheal_engine::Context;
-use kbheal_k8s::{Api, crd, discovery, rights};
+use kbheal_k8s::{Api, crd, rights};
 use kbheal_model::{
     directive::{Action, Directive},
     time::Time,
@@ -31,7 +31,6 @@ pub struct WriteOffArgs {
 
 pub async fn write_off(args: &WriteOffArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let api = cluster.connect().await?;
-    discovery::require_incidents(&api).await?;
     crd::require_up_to_date(&api).await?;
     let by = rights::user_name(&api).await?;
     let Fleet { mut context, now, .. } = Fleet::live(api.clone(), Default::default()).await?;

@@ -27,7 +27,7 @@ use http::{Listeners, Pulse};
 use journal::Journal;
 use kbheal_audit::{AuditLog, Rotation};
 use kbheal_engine::{Context, Options};
-use kbheal_k8s::{Api, crd, discovery, lease, rights, watch};
+use kbheal_k8s::{Api, crd, lease, rights, watch};
 use kbheal_model::{Key, Kind, snapshot::Snapshot};
 use kbheal_policy::PolicySet;
 use status::Board;
@@ -128,7 +128,6 @@ async fn check_cluster(
     let kinds = surroundings::kinds_to_watch(&api, args.dry_run).await?;
     let lease_key = (!args.dry_run).then(|| args.lease.key(&api));
     if !args.dry_run {
-        discovery::require_crds(&api).await?;
         crd::require_up_to_date(&api).await?;
     }
     let needs = rights::Needs::of_daemon(policies, api.version, !args.dry_run && !args.observe_only);

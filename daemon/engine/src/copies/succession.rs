@@ -105,7 +105,9 @@ impl Bookkeeper<'_> {
     fn judge_successor(&mut self, successor: &Copy, is_in_step: bool) {
         // A copy that gets the role back from a stale primary lacks the rows that were written meanwhile.
         let is_second_guess = self.account.stale_primary.is_some();
-        let has_peers = self.group.is_some_and(|it| it.instances.len() > 1) && !self.account.are_unlike;
+        let has_offline_peer = self.account.copies.iter().any(|copy| copy.place == Place::Offline);
+        let has_peers =
+            (has_offline_peer || self.group.is_some_and(|it| it.instances.len() > 1)) && !self.account.are_unlike;
         let is_known_stale =
             !is_in_step && (successor.verdict == Verdict::Fails || successor.has_missed_rows || is_second_guess);
         if self.is_restored_as_last_copy(successor) {

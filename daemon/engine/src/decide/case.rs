@@ -9,7 +9,7 @@ use kbheal_model::{
     incident::{Attempt, Incident, Motive},
     replica_group::{Disk, Instance, ReplicaGroup},
     snapshot::{Link, Snapshot},
-    time::Time,
+    time::{Duration, Time},
 };
 use kbheal_policy::{PolicySet, RebuildSpec, recipe::Recipe};
 
@@ -149,6 +149,16 @@ impl<'a> Case<'a> {
             context.findings.get(&group.id_of(instance)).is_some_and(|finding| finding.facts.node.replaced);
         let has_disk = instance.local_volume().is_some() && instance.disks.iter().all(|disk| disk.bound().is_some());
         (is_evicted && has_disk && !is_replaced && !instance.is_unproven).then_some(&node.key.name)
+    }
+
+    /// Whether the trouble, or the component's last change of primary, is more recent than this. What lasts longer
+    /// does not pass by itself. A drill shows what lasts.
+    pub(super) fn has_just_begun(&self, patience: Duration) -> bool {
+        let finding = self.context.findings.get(&self.group.id_of(self.instance));
+        let leader = self.group.account.leader().map(|leader| leader.since.max(leader.leads_since.unwrap_or_default()));
+        let tasks = self.incident.status.tasks.iter().map(|task| task.since);
+        let starts = tasks.chain(finding.and_then(|finding| finding.unhealthy_since)).chain(leader);
+        self.lost_nodes.is_empty() && !patience.has_passed(starts.fold(self.matched_since, Time::max), self.now)
     }
 
     /// Whether a copy that began now from this replica would be worthless.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kbheal_model::{
     Backup, FormerOpsRequest, InstanceSet, Key, OpsRequest, Text,
     directive::Action,
-    hold::{Hold, Reason},
+    hold::Reason,
     incident::{Attempt, Incident, Stage, State},
     rebuild_record::{Outcome, RebuildRecord},
     replica_group::{Disk, Instance, ReplicaGroup},
@@ -28,11 +28,12 @@ const LONGEST_CHECK: Duration = Duration::minutes(6);
 pub(crate) struct FleetState {
     /// The requests that count towards `maxConcurrent`.
     pub(super) slots: BTreeSet<Key>,
+    /// Those of them that no other rebuild can take volumes from any more.
+    pub(super) past_their_swap: BTreeSet<Key>,
     /// A slot is held by a request that kbheal does not supervise, and that may hang for ever.
-    has_strangers: bool,
+    pub(super) has_strangers: bool,
     /// A limit is 0.
     pub(super) is_switched_off: bool,
-    is_auto: bool,
     /// Two swaps at once can end up with each other's volumes.
     pub(crate) swaps_race: bool,
     /// By target node.
@@ -63,7 +64,6 @@ impl FleetState {
             mostly_broken: mostly_broken(context, now),
             slots: former.map(|request| request.key.clone()).collect(),
             is_switched_off,
-            is_auto: limits.max_concurrent == Concurrency::Auto,
             fences_left: context.outage.most_nodes_down(limits).saturating_sub(fences.count()),
             ..Self::default()
         };
@@ -89,10 +89,14 @@ impl FleetState {
             fleet.started.extend(counts.then(|| record.request()));
         }
         fleet.slots.extend(supervised.iter().cloned());
-        if fleet.is_auto && fleet.swaps_race {
-            fleet.slots.retain(|request| !snapshot.find(request).is_some_and(|it| is_past_its_swap(snapshot, it)));
+        if fleet.swaps_race {
+            let is_past = |request: &&Key| snapshot.find(request).is_some_and(|it| is_past_its_swap(snapshot, it));
+            fleet.past_their_swap = fleet.slots.iter().filter(is_past).cloned().collect();
         }
-        fleet.has_strangers = !fleet.slots.is_subset(&supervised);
+        fleet.has_strangers = fleet
+            .slots
+            .difference(&supervised)
+            .any(|request| limits.max_concurrent != Concurrency::Auto || !fleet.past_their_swap.contains(request));
         context.open_incidents().for_each(|incident| fleet.count_in(incident, now));
         #[cfg(test)]
         if crate::tests::Guard::Distrust.is_off() {
@@ -104,7 +108,7 @@ impl FleetState {
     /// Takes in what an earlier decision of the same pass did to its incident.
     pub fn count_in(&mut self, incident: &Incident, now: Time) {
         // The operator takes one request at a time for each cluster, but its other components need not wait for a proof.
-        let is_busy = |it: &&Attempt| it.holds_a_slot(now) && !(self.is_auto && it.stage == Stage::Verifying);
+        let is_busy = |it: &&Attempt| it.holds_a_slot(now) && it.stage != Stage::Verifying;
         if let Some(attempt) = incident.active_attempt().filter(is_busy) {
             self.busy.insert((incident.key.sibling(&incident.spec.cluster), attempt.ops_request.clone()));
         }
@@ -139,21 +143,6 @@ impl FleetState {
         let on_node = self.arrivals.entry(node).or_default();
         on_node.retain(|other| other.pod.key != arrival.pod.key);
         on_node.push(arrival);
-    }
-
-    /// Whether the hold only waits for rebuilds of kbheal's own, which end by themselves or raise their own alerts.
-    pub fn is_a_moving_queue(&self, hold: &Hold, snapshot: &Snapshot, incident: &Incident) -> bool {
-        let mut of_cluster = snapshot.linked::<Incident>(Link::OpenIncidents).filter(|other| {
-            (&other.key.namespace, &other.spec.cluster) == (&incident.key.namespace, &incident.spec.cluster)
-        });
-        match hold.reason {
-            Reason::Budget => !self.has_strangers && !self.is_switched_off,
-            Reason::ClusterBusy => {
-                self.busy.iter().any(|(cluster, _)| *cluster == incident.key.sibling(&incident.spec.cluster))
-                    || of_cluster.any(|other| other.key != incident.key && other.active_attempt().is_some())
-            }
-            _ => false,
-        }
     }
 }
 

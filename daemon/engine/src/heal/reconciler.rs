@@ -1,7 +1,7 @@
 //! An incident being brought up to date. If it changes, it is stored and any other effect waits for the next pass.
 
 use kbheal_model::{
-    hold::{self, Hold},
+    hold::{self, Class, Hold},
     incident::{Attempt, Incident, Phase, Stage, State},
     record::{Event, Record},
     replica_group::ReplicaGroup,
@@ -122,14 +122,13 @@ impl<'a> IncidentReconciler<'a> {
         (status.state, status.would_rebuild) = (state, false);
         let phase = status.phase();
         let is_due = self.incident.status.alert_at.is_some_and(|due| due <= self.now);
-        let is_in_queue = |hold| self.fleet.is_a_moving_queue(hold, &self.context.snapshot, &self.incident);
         let pause = self
             .subject
             .and_then(|Subject { group, instance }| guards::ordered_pause(&self.context.snapshot, group, instance));
         // A pause has an alert of its own, for when it has outlived its time.
         let is_meant = phase == Phase::Held && (pause.is_some() || self.incident.spec.refusal.is_some());
         let is_late = is_due || self.incident.status.alert_at.is_none();
-        if (is_late && is_meant) || (is_due && holds.iter().all(is_in_queue)) {
+        if (is_late && is_meant) || (is_due && holds.iter().all(|hold| hold.class == Class::Queue)) {
             self.incident.status.alert_at = Some(HOLD_ALERT_AFTER.after(self.now));
         }
         let status = &mut self.incident.status;

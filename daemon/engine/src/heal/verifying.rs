@@ -3,7 +3,7 @@
 use kbheal_model::{
     OpsRequest, PersistentVolume, RETAIN, Text, Trigger,
     facts::{PostProvisionFacts, RebuildFacts},
-    hold::Reason,
+    hold::{Class, Reason},
     incident::{Attempt, Ending, Incident, ProofResult, Stage, State},
     record::Event,
     replica_group::{Disk, ReplicaGroup},
@@ -195,7 +195,7 @@ impl IncidentReconciler<'_> {
         self.record_attempt(Event::RebuildFailed, attempt, format!("{evidence}."));
         // An approval given for something else must not pass for the acknowledgement.
         self.take_in_approval(None);
-        self.hold_in(State::Unverified, vec![reason.because(message)]);
+        self.hold_in(State::Unverified, vec![reason.because(message).of_class(Class::Check)]);
     }
 
     fn heal(&mut self, subject: Subject, attempt: &Attempt, result: ProofResult, proof: String) {

@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use kbheal_model::{
     Cluster, Mode, PersistentVolumeClaim,
-    hold::Reason,
+    hold::{Class, Reason},
     incident::{Incident, Motive, Phase, State, Timer, VolumeRef},
     record::Event,
     replica_group::Disk,
@@ -63,7 +63,7 @@ impl<'a> IncidentReconciler<'a> {
             _ => {
                 let message =
                     "The instance is stopped, and its new volumes are not proven. Start it, or delete its claims.";
-                self.hold(vec![Reason::ClusterBusy.because(message)]);
+                self.hold(vec![Reason::ClusterBusy.because(message).of_class(Class::Remedy)]);
             }
         }
     }

@@ -1,7 +1,6 @@
 //! Compares what a step expects with what kbheal has recorded.
 
 use kbheal_model::{
-    hold::Reason,
     incident::{Incident, Phase, ProofResult},
     record::{Event, Record},
     run::PostProvisionRun,
@@ -34,8 +33,7 @@ impl Difference {
 pub(super) fn differences(simulator: &Simulator, step: &Step) -> Vec<Difference> {
     let instances = step.expect.iter().filter_map(|(name, expected)| {
         let incident = simulator.incident_of(name);
-        let mut actual = standing(incident, simulator.world.is_healthy(name));
-        accept_former_name(expected, &mut actual);
+        let actual = standing(incident, simulator.world.is_healthy(name));
         let mut difference = compare(name, expected, &actual, INSTANCE_FIELDS)?;
         difference.history = history(simulator, incident.iter().flat_map(|incident| &incident.status.records));
         difference.history.extend(simulator.why_unmatched(name));
@@ -95,15 +93,6 @@ fn standing(incident: Option<&Incident>, is_healthy: bool) -> Expectation {
         force: attempt.map(|attempt| attempt.force),
         attempts: Some(attempt.map_or(0, |attempt| attempt.number)),
         proven: Some(incident.and_then(Incident::proof_result) == Some(ProofResult::Proven)),
-    }
-}
-
-/// Released tests know a backup method that harms its engine as NoUsableBackup.
-fn accept_former_name(expected: &Expectation, actual: &mut Expectation) {
-    let expects = |reason| expected.holds.iter().flatten().any(|hold| *hold == reason);
-    if expects(Reason::NoUsableBackup) && !expects(Reason::UnsafeForEngine) {
-        let harms = actual.holds.iter_mut().flatten().filter(|hold| **hold == Reason::UnsafeForEngine);
-        harms.for_each(|hold| *hold = Reason::NoUsableBackup);
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kbheal_model::{
     Key,
-    hold::Reason,
+    hold::{Class, Hold, Reason},
     incident::{Incident, Motive, Phase, SharedCause, Stage},
     snapshot::Snapshot,
     text::natural,
@@ -48,29 +48,36 @@ pub struct Member {
     pub namespace: String,
     pub incident: String,
     pub state: State,
-    pub holds: Vec<kbheal_model::hold::Hold>,
+    pub holds: Vec<Hold>,
 }
 
 impl State {
     pub fn of(incident: &Incident) -> Self {
-        use Reason::*;
-        let only = |allowed: &[Reason]| incident.status.holds.iter().all(|hold| allowed.contains(&hold.reason));
+        if incident.waits_for_a_check() {
+            return Self::NeedsCheck;
+        }
         match (incident.status.phase(), incident.active_attempt()) {
-            _ if incident.waits_for_a_check() => Self::NeedsCheck,
             (Phase::Healed, _) => Self::Healed,
             (_, Some(attempt)) if attempt.stage == Stage::Verifying => Self::Proving,
             (_, Some(_)) => Self::Restoring,
             (Phase::WouldRebuild, _) => Self::Observed,
-            (Phase::Held, _) if incident.is_held_by(Declined) => Self::Declined,
-            (Phase::Held, _) if incident.is_held_by(Paused) => Self::Paused,
-            (Phase::Held, _) if incident.is_held_by(AwaitingApproval) || incident.is_held_by(NotDelegated) => {
-                Self::NeedsApproval
-            }
-            (Phase::Held, _) if only(&[Budget, ClusterBusy, StillNeeded, Backoff, Fencing, OutsideWindow]) => {
-                Self::Queued
-            }
-            (Phase::Held, _) => Self::Held,
+            (Phase::Held, _) => Self::of_held(incident),
             _ => Self::Waiting,
+        }
+    }
+
+    fn of_held(incident: &Incident) -> Self {
+        let holds = &incident.status.holds;
+        if incident.is_held_by(Reason::Declined) {
+            Self::Declined
+        } else if incident.is_held_by(Reason::Paused) {
+            Self::Paused
+        } else if holds.iter().any(|hold| hold.class == Class::Approval) {
+            Self::NeedsApproval
+        } else if holds.iter().all(Hold::passes_by_itself) {
+            Self::Queued
+        } else {
+            Self::Held
         }
     }
 

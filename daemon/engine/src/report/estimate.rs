@@ -6,7 +6,6 @@ use std::{
 };
 
 use kbheal_model::time::Duration;
-use kbheal_policy::Concurrency;
 use serde::Serialize;
 
 use super::Decision;
@@ -41,24 +40,26 @@ pub fn estimate<'a>(context: &Context, decisions: impl Iterator<Item = &'a Decis
     let turns = Vec::from_iter(all.iter().flatten());
     let (mut fleet, mut hour, mut nodes, mut clusters) =
         (Slots::default(), Slots::default(), BTreeMap::new(), BTreeMap::new());
-    let mut last = None;
+    let (mut capped, mut last) = (Slots::default(), None);
     for turn in &turns {
         let (node, cluster): (&mut Slots, &mut u64) =
             (nodes.entry(&turn.target).or_default(), clusters.entry(&turn.cluster).or_default());
         let free = [
+            capped.next_free(limits.cap()),
             fleet.next_free(most),
             node.next_free(most_per_node),
             hour.next_free(limits.max_per_hour as usize),
             *cluster,
         ];
         let start = if turn.is_under_way { 0 } else { free.into_iter().fold(turn.wait, u64::max) };
-        let leaves_early = turn.swaps_first && swaps_race && limits.max_concurrent == Concurrency::Auto;
+        let leaves_early = turn.swaps_first && swaps_race;
         *cluster = start + turn.takes;
         fleet.0.push(Reverse(if leaves_early {
             start + turn.takes.min(OVERHEAD.as_seconds().into())
         } else {
             *cluster
         }));
+        capped.0.push(Reverse(*cluster));
         node.0.push(Reverse(*cluster));
         hour.0.push(Reverse(start + u64::from(Duration::hours(1).as_seconds())));
         last = last.max(Some(*cluster));
@@ -68,10 +69,12 @@ pub fn estimate<'a>(context: &Context, decisions: impl Iterator<Item = &'a Decis
     turns.iter().for_each(|turn| *by_basis.entry(turn.basis).or_insert(0) += 1);
     let mut rests_on =
         Vec::from_iter(by_basis.iter().map(|(basis, count)| format!("for {count}, {}", basis.wording())));
-    let together = match limits.max_concurrent {
-        Concurrency::Auto if swaps_race => "one swap at a time".to_owned(),
-        Concurrency::Auto => format!("{most} at a time, {most_per_node} for each node"),
-        Concurrency::AtMost(_) => format!("{most} at a time"),
+    let together = if limits.cap() <= most.min(most_per_node) {
+        format!("{} at a time", limits.cap())
+    } else if swaps_race {
+        "one swap at a time".to_owned()
+    } else {
+        format!("{} at a time, {most_per_node} for each node", most.min(limits.cap()))
     };
     rests_on.push(format!("{together}, and {} in an hour", limits.max_per_hour));
     rests_on

@@ -1,6 +1,10 @@
 //! What an estimate needs to know of one rebuild.
 
-use kbheal_model::{Key, Text, hold::Reason, time::Duration};
+use kbheal_model::{
+    Key, Text,
+    hold::{Class, Reason},
+    time::Duration,
+};
 
 use crate::decide::{
     Assessment, Case,
@@ -27,8 +31,7 @@ impl Turn {
     pub fn of(case: &Case, sustained_for: Option<Duration>, assessment: &Assessment) -> Option<Self> {
         let holds = assessment.outcome.as_ref().err().map_or(&[][..], Vec::as_slice);
         let sent = case.attempt.filter(|attempt| attempt.is_sent());
-        let passes = |hold: &_| case.fleet.is_a_moving_queue(hold, case.snapshot, case.incident);
-        if sent.is_none() && !holds.iter().all(|hold| passes(hold) || hold.reason == Reason::Fencing) {
+        if sent.is_none() && !holds.iter().all(|hold| hold.class == Class::Queue || hold.reason == Reason::Fencing) {
             return None;
         }
         let (takes, basis) = Work::of(case, assessment.backup.as_deref()).expected(case);

@@ -164,7 +164,7 @@ impl World {
 
     pub fn create_pod(&mut self, replica: &Replica, node: Option<&str>) {
         let uid = self.api.new_uid();
-        self.api.put(replica.pod(uid, node.map(Into::into)));
+        self.api.put(Pod { created: Some(self.now), ..replica.pod(uid, node.map(Into::into)) });
     }
 
     pub fn replicas(&self) -> impl Iterator<Item = &Replica> {

@@ -136,7 +136,9 @@ impl World {
         if let Some(disk) = self.disk_mut(&replica.name).filter(|_| replica.is_mobile) {
             disk.machine = node.clone();
         }
-        self.api.edit(&replica.name, |pod: &mut Pod| *pod = replica.pod(pod.uid.clone(), Some(node)));
+        self.api.edit(&replica.name, |pod: &mut Pod| {
+            *pod = Pod { created: pod.created, ..replica.pod(pod.uid.clone(), Some(node)) };
+        });
     }
 
     fn run_database(&mut self, replica: &Replica) {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 use super::{Attempt, Status};
-use crate::hold::Reason;
+use crate::hold::Class;
 
 /// Waiting: no attempt has touched the volumes. Attempting: one is under way. Swapped: one has replaced the volumes and
 /// ended, and they have yet to be judged. Stale: they have failed their proof. Replaced: someone else has replaced them.
@@ -50,8 +50,7 @@ impl Phase {
 
 impl Status {
     pub fn phase(&self) -> Phase {
-        let needs_a_check =
-            self.holds.iter().any(|hold| matches!(hold.reason, Reason::ProofFailed | Reason::VolumeReplaced));
+        let needs_a_check = self.holds.iter().any(|hold| hold.class == Class::Check);
         match self.state {
             State::Healed | State::AwaitingProof => Phase::Healed,
             State::Recovered => Phase::Recovered,

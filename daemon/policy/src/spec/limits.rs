@@ -42,13 +42,18 @@ impl Limits {
         self.sampled_components.unwrap_or(1) as usize
     }
 
-    /// How many rebuilds may hold a slot: in the fleet, and for one target node.
+    /// How many rebuilds are safe at a time: in the fleet, and for one target node. Where swaps race, that counts only
+    /// those that are before or in their swap.
     pub fn at_a_time(&self, swaps_race: bool) -> (usize, usize) {
         let or = |limit: Option<NonZeroU32>, default| limit.map_or(default, |limit| limit.get() as usize);
+        if swaps_race { (1, usize::MAX) } else { (or(self.auto_per_fleet, 25), or(self.auto_per_node, 2)) }
+    }
+
+    /// The most rebuilds under way, whatever is safe.
+    pub fn cap(&self) -> usize {
         match self.max_concurrent {
-            Concurrency::AtMost(most) => (most as usize, usize::MAX),
-            Concurrency::Auto if swaps_race => (1, usize::MAX),
-            Concurrency::Auto => (or(self.auto_per_fleet, 25), or(self.auto_per_node, 2)),
+            Concurrency::AtMost(most) => most as usize,
+            Concurrency::Auto => usize::MAX,
         }
     }
 }

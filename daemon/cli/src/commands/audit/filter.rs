@@ -48,7 +48,7 @@ fn moment(text: &str) -> Result<Time, String> {
 
 /// A misspelt event would otherwise look like one that never happened.
 pub fn event(text: &str) -> Result<String, String> {
-    let events = Event::names();
+    let events = <Event as strum::VariantNames>::VARIANTS;
     let known = events.iter().find(|name| name.eq_ignore_ascii_case(text));
-    known.cloned().ok_or_else(|| format!("the events are {}", events.join(", ")))
+    known.map(|name| name.to_string()).ok_or_else(|| format!("the events are {}", events.join(", ")))
 }

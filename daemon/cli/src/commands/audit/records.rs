@@ -43,7 +43,7 @@ impl Selection {
 
 async fn stored_entries(cluster: &ClusterArgs) -> anyhow::Result<Vec<Entry>> {
     let api = cluster.connect().await?;
-    discovery::require_incidents(&api).await?;
+    discovery::require_crds(&api).await?;
     let incidents = own::list::<Incident>(&api, cluster.only_namespace()).await?;
     let runs = own::list::<PostProvisionRun>(&api, cluster.only_namespace()).await?;
     // A team may not read them.

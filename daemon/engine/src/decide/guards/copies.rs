@@ -6,10 +6,13 @@ use kbheal_model::{
     hold::{Hold, Reason},
     incident::Attempt,
     replica_group::{Instance, ReplicaGroup},
+    time::Duration,
 };
 
 use super::serving;
 use crate::decide::{case::Case, source};
+
+const FAILOVER_TAKES: Duration = Duration::minutes(5);
 
 pub(super) fn instance_healthy(case: &Case) -> Option<Hold> {
     if let Some(motive) = case.motive() {
@@ -22,7 +25,11 @@ pub(super) fn instance_healthy(case: &Case) -> Option<Hold> {
         return serving::never(case, motive).map(|why| Reason::InstanceHealthy.because(why + doubt));
     }
     if case.instance.has_just_restarted() {
-        return Some(Reason::InstanceHealthy.because("The pod has just started again, and may stay up this time."));
+        return Some(
+            Reason::InstanceHealthy
+                .because("The pod has just started again, and may stay up this time.")
+                .passing_if(true),
+        );
     }
     let message = match case.instance.is_unproven {
         _ if case.instance.is_astray() => {
@@ -31,7 +38,9 @@ pub(super) fn instance_healthy(case: &Case) -> Option<Hold> {
         true => "The rebuilt pod is Ready, and has yet to be proven.",
         false => "The pod is Ready on a Ready node. If the policy should not match it, narrow its `when`.",
     };
-    (case.instance.is_up() && !case.is_redo()).then(|| Reason::InstanceHealthy.because(message))
+    (case.instance.is_up() && !case.is_redo()).then(|| {
+        Reason::InstanceHealthy.because(message).passing_if(case.instance.is_unproven && !case.instance.is_astray())
+    })
 }
 
 pub(super) fn no_healthy_peer(case: &Case) -> Option<Hold> {
@@ -132,5 +141,9 @@ pub(super) fn no_primary(case: &Case) -> Option<Hold> {
         [only] => format!("The role {role} is with {}, whose own rebuild is not proven or approved", only.name),
         others => format!("{} of the healthy peers have the role {role}, where exactly one must", others.len()),
     };
-    Some(Reason::NoPrimary.because(format!("{evidence}. Wait for the failover, or promote one.")))
+    Some(
+        Reason::NoPrimary
+            .because(format!("{evidence}. Wait for the failover, or promote one."))
+            .passing_if(primaries.len() != 1 && case.has_just_begun(FAILOVER_TAKES)),
+    )
 }

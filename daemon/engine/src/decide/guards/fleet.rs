@@ -2,11 +2,9 @@
 
 use kbheal_model::{
     FormerOpsRequest, Key, OpsRequest,
-    hold::{Hold, Reason},
+    hold::{Class, Hold, Reason},
     time::Duration,
 };
-
-use kbheal_policy::Concurrency;
 
 use crate::decide::case::Case;
 
@@ -26,27 +24,25 @@ pub(super) fn budget(case: &Case, target: Option<&str>) -> Option<Hold> {
     let own = case.attempt.map(|attempt| case.incident.key.sibling(&attempt.ops_request));
     let is_other = |request: &&Key| Some(*request) != own.as_ref();
     let (running, limits) = (Vec::from_iter(case.fleet.slots.iter().filter(is_other)), &case.policies.limits);
-    let (most, most_per_node) = limits.at_a_time(case.fleet.swaps_race);
+    let (swaps_race, (most, most_per_node)) = (case.fleet.swaps_race, limits.at_a_time(case.fleet.swaps_race));
+    let in_their_turn = Vec::from_iter(running.iter().copied().filter(|it| !case.fleet.past_their_swap.contains(*it)));
     let onto_target = target.into_iter().flat_map(|node| case.arrivals_on(node));
-    let limit = if running.len() >= most {
-        // Only a rebuild that holds its slot for long is named, so that a queue which moves is not rewritten at each move.
-        let is_long = |key: &&&Key| {
-            let created = case.snapshot.find::<OpsRequest>(key).and_then(|request| request.created);
-            created.is_some_and(|created| NAMED_AFTER.has_passed(created, case.now))
-                || case.snapshot.find::<FormerOpsRequest>(key).is_some()
-        };
-        let named = running.iter().find(is_long).map(|key| format!(", by OpsRequest {key}")).unwrap_or_default();
-        match limits.max_concurrent {
-            Concurrency::AtMost(_) => format!("maxConcurrent ({most}) is reached{named}"),
-            // To raise this one, or to override it, would risk the volumes.
-            Concurrency::Auto if case.fleet.swaps_race => {
-                let message = format!(
-                    "This KubeBlocks can safely swap only one instance's volumes at a time, and that turn is taken{named}. Wait."
-                );
-                return Some(Reason::Budget.because(message));
-            }
-            Concurrency::Auto => format!("autoPerFleet ({most}) is reached{named}"),
-        }
+    let class = match (case.fleet.is_switched_off, case.fleet.has_strangers) {
+        (true, _) => Class::Remedy,
+        (false, true) => Class::Wait,
+        (false, false) => Class::Queue,
+    };
+    let limit = if running.len() >= limits.cap() {
+        format!("maxConcurrent ({}) is reached{}", limits.cap(), longest_holder(case, &running))
+    } else if in_their_turn.len() >= most && swaps_race {
+        // To override this one would risk the volumes.
+        let message = format!(
+            "This KubeBlocks can safely swap only one instance's volumes at a time, and that turn is taken{}. Wait.",
+            longest_holder(case, &in_their_turn)
+        );
+        return Some(Reason::Budget.because(message).of_class(class));
+    } else if in_their_turn.len() >= most {
+        format!("autoPerFleet ({most}) is reached{}", longest_holder(case, &running))
     } else if onto_target.filter(|other| running.contains(&&other.request)).count() >= most_per_node {
         format!("autoPerNode ({most_per_node}) is reached on every suitable node")
     } else if case.fleet.started.iter().filter(is_other).count() >= limits.max_per_hour as usize {
@@ -55,10 +51,18 @@ pub(super) fn budget(case: &Case, target: Option<&str>) -> Option<Hold> {
         return None;
     };
     let command = case.override_command(Reason::Budget);
-    Some(
-        Reason::Budget
-            .because(format!("The limit {limit}. Wait for a turn, raise it in HealingLimits, or run {command}.")),
-    )
+    let message = format!("The limit {limit}. Wait for a turn, raise it in HealingLimits, or run {command}.");
+    Some(Reason::Budget.because(message).of_class(class))
+}
+
+/// Only a rebuild that holds its slot for long is named, so that a queue which moves is not rewritten at each move.
+fn longest_holder(case: &Case, requests: &[&Key]) -> String {
+    let is_long = |key: &&&Key| {
+        let created = case.snapshot.find::<OpsRequest>(key).and_then(|request| request.created);
+        created.is_some_and(|created| NAMED_AFTER.has_passed(created, case.now))
+            || case.snapshot.find::<FormerOpsRequest>(key).is_some()
+    };
+    requests.iter().find(is_long).map(|key| format!(", by OpsRequest {key}")).unwrap_or_default()
 }
 
 /// A tenant can bring a mismatch about, so it holds no other namespace.

@@ -14,7 +14,10 @@ mod view;
 pub(crate) use copies::stale_source;
 pub(crate) use engine::no_source;
 pub(crate) use fence::{fence_to_begin, node_in_doubt};
-use kbheal_model::hold::{Hold, Reason};
+use kbheal_model::{
+    Text,
+    hold::{Hold, Reason},
+};
 pub(super) use operator::only_force_works;
 pub(crate) use permission::{ordered_pause, paused};
 pub(super) use release::cannot_take_a_target;
@@ -46,6 +49,17 @@ const GUARDS: &[fn(&Case) -> Option<Hold>] = &[
     fence::fencing,
     fence::risky_fence,
 ];
+
+/// Whether a peer that is not well will get better with no person's help, as far as can be told.
+fn is_being_mended(case: &Case, peer: &Text) -> bool {
+    let id = case.group.id_named(peer);
+    let Some(incident) = case.context.open_incident(&id) else {
+        let since = case.context.findings.get(&id).and_then(|finding| finding.unhealthy_since);
+        return since.is_some_and(|since| !serving::RESTART_TAKES.has_passed(since, case.now));
+    };
+    let status = &incident.status;
+    !status.would_rebuild && status.unmatched_since.is_none() && status.holds.iter().all(Hold::passes_by_itself)
+}
 
 /// Every hold that no approval lifts, the most telling first.
 pub(super) fn holds(case: &Case, chosen: &Result<Choice, String>, placement: Option<&Placement>) -> Vec<Hold> {

@@ -2,15 +2,14 @@
 
 use kbheal_model::{
     HOSTNAME_LABEL, OpsRequest, PersistentVolumeClaim, Text,
-    hold::{Hold, Reason},
-    incident::Stage,
+    hold::{Class, Hold, Reason},
+    incident::{Incident, Stage},
     rebuild_record::RebuildRecord,
     replica_group::Disk,
     snapshot::Link,
     text::size,
     time::Duration,
 };
-use kbheal_policy::Concurrency;
 use serde_json::json;
 
 use crate::decide::{case::Case, source::Data};
@@ -63,15 +62,16 @@ fn unhealthy_predecessor<'a>(case: &Case<'a>) -> Option<&'a Text> {
 }
 
 pub(super) fn waiting_for_operator(case: &Case) -> Option<Hold> {
+    let passes = case.has_just_begun(FROZEN_AFTER);
     if case.instance.pod.is_none() {
         return Some(Reason::WaitingForOperator.because(
             "The instance has no Pod. Wait for the operator to create it; with OrderedReady, heal lower ordinals first.",
-        ));
+        ).passing_if(passes));
     }
     if let Some(before) = unhealthy_predecessor(case) {
         return Some(Reason::WaitingForOperator.because(format!(
             "With OrderedReady, the operator creates no new pod for it while {before} is unhealthy. Heal that one first."
-        )));
+        )).passing_if(super::is_being_mended(case, before)));
     }
     let evidence = unnoticed(case)?;
     // The operator takes a stale replica for sound, and to redo its own rebuild kbheal needs no permission.
@@ -79,10 +79,12 @@ pub(super) fn waiting_for_operator(case: &Case) -> Option<Hold> {
         || case.motive().is_some()
         || (may_force(case) && FROZEN_AFTER.has_passed(case.matched_since, case.now));
     (!is_forced).then(|| {
-        Reason::WaitingForOperator.because(format!(
-            "{evidence}, so the operator would refuse. If this lasts, look for a failing lifecycle action, which \
+        Reason::WaitingForOperator
+            .because(format!(
+                "{evidence}, so the operator would refuse. If this lasts, look for a failing lifecycle action, which \
              freezes the phase; rebuild.force overrides it after {FROZEN_AFTER}."
-        ))
+            ))
+            .passing_if(passes)
     })
 }
 
@@ -157,22 +159,50 @@ pub(super) fn cluster_busy(case: &Case) -> Option<Hold> {
     let (cluster, component, set) = (case.group.cluster, case.group.component, case.group.set);
     // Not Starting: a component that lost a node while it was stopped never leaves that phase by itself.
     let is_transition = |phase: &&Text| matches!(phase.as_str(), "" | "Creating" | "Stopping" | "Stopped" | "Deleting");
-    let message = if cluster.deleting || component.deleting || set.deleting {
-        "The cluster or the component is being deleted.".to_owned()
-    } else if component.stopped || set.paused {
-        "The component is stopped or its InstanceSet is paused. Start it to resume healing.".to_owned()
-    } else if let Some(phase) = [&cluster.phase, &component.phase].into_iter().find(is_transition) {
-        format!("The cluster or the component is in phase {phase:?}. Healing resumes when that is over.")
-    } else if cluster.restoring {
-        "The cluster is being restored from a backup. Healing resumes when that is over.".to_owned()
-    } else if set.outdated {
-        "The operator has not yet taken in a change to the InstanceSet. Check that it is running.".to_owned()
-    } else if let Some(peer) = peer_being_proven(case) {
-        format!("The rebuild of {peer} has yet to pass its proof. A component has one rebuild at a time.")
-    } else {
-        format!("OpsRequest {} has not finished. Wait for it, or end it.", other_request(case)?)
+    let hold = |class, message: &str| Some(Reason::ClusterBusy.because(message).of_class(class));
+    let waiting = if has_own_rebuild(case) { Class::Queue } else { Class::Wait };
+    if cluster.deleting || component.deleting || set.deleting {
+        return hold(Class::Wait, "The cluster or the component is being deleted.");
+    }
+    if component.stopped || set.paused {
+        return hold(
+            Class::Remedy,
+            "The component is stopped or its InstanceSet is paused. Start it to resume healing.",
+        );
+    }
+    if let Some(phase) = [&cluster.phase, &component.phase].into_iter().find(is_transition) {
+        let class = if matches!(phase.as_str(), "Stopping" | "Stopped") { Class::Remedy } else { waiting };
+        return hold(
+            class,
+            &format!("The cluster or the component is in phase {phase:?}. Healing resumes when that is over."),
+        );
+    }
+    if cluster.restoring {
+        return hold(waiting, "The cluster is being restored from a backup. Healing resumes when that is over.");
+    }
+    if set.outdated {
+        return hold(
+            waiting,
+            "The operator has not yet taken in a change to the InstanceSet. Check that it is running.",
+        );
+    }
+    if let Some(peer) = peer_being_proven(case) {
+        return hold(
+            Class::Queue,
+            &format!("The rebuild of {peer} has yet to pass its proof. A component has one rebuild at a time."),
+        );
+    }
+    hold(waiting, &format!("OpsRequest {} has not finished. Wait for it, or end it.", other_request(case)?))
+}
+
+fn has_own_rebuild(case: &Case) -> bool {
+    let cluster = &case.group.cluster.key;
+    let is_rebuilding = |other: &Incident| {
+        other.key != case.incident.key
+            && other.active_attempt().is_some()
+            && other.key.sibling(&other.spec.cluster) == *cluster
     };
-    Some(Reason::ClusterBusy.because(message))
+    case.fleet.busy.iter().any(|(of, _)| of == cluster) || case.context.open_incidents().any(is_rebuilding)
 }
 
 /// Unless that one is waiting for a primary, which this one might become.
@@ -181,7 +211,7 @@ fn peer_being_proven<'a>(case: &Case<'a>) -> Option<&'a Text> {
         case.history().filter(|other| other.key != case.incident.key && !other.is_held_by(Reason::NoPrimary));
     let verifying =
         others.find(|other| other.active_attempt().is_some_and(|attempt| attempt.stage == Stage::Verifying));
-    verifying.filter(|_| case.policies.limits.max_concurrent == Concurrency::Auto).map(|other| &other.spec.instance)
+    verifying.map(|other| &other.spec.instance)
 }
 
 /// Ours count from the moment they are recorded: a failed request cancels every one queued behind it.

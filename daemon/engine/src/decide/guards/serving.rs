@@ -17,7 +17,9 @@ const ROLES_SETTLE_WITHIN: Duration = Duration::seconds(30);
 const CANDIDATE_PROVEN_WITHIN: Duration = Duration::seconds(30);
 
 /// A pod that is not Ready for longer than this is not merely restarting.
-const RESTART_TAKES: Duration = Duration::minutes(2);
+pub(super) const RESTART_TAKES: Duration = Duration::minutes(2);
+/// A database may have a long log to replay.
+const START_TAKES: Duration = Duration::minutes(15);
 
 /// Has the one role that takes writes, or had it last. A pod loses its role when it restarts.
 pub(super) fn leads(case: &Case) -> bool {
@@ -76,9 +78,12 @@ pub(super) fn still_needed(case: &Case) -> Option<Hold> {
                 })
             }),
         // The former primary may be restarting as a replica.
-        None => switching(case).or_else(|| restarting(case)),
+        None => switching(case).or_else(|| restarting(case)).or_else(|| starting(case)),
     };
-    Some(Reason::StillNeeded.because(format!("{}. Wait.", why?)))
+    let hold = Reason::StillNeeded.because(format!("{}. Wait.", why?));
+    let Some(motive) = motive.filter(|motive| shortage(case, *motive).is_some()) else { return Some(hold) };
+    let mut unwell = case.group.peers_of(case.instance).filter(|peer| is_out(case, peer, motive));
+    Some(hold.passing_if(unwell.all(|peer| super::is_being_mended(case, peer.name))))
 }
 
 /// A policy that matches Ready replicas has run its timer out long before the pod restarts.
@@ -87,6 +92,20 @@ fn restarting(case: &Case) -> Option<String> {
     let is_brief = finding.unhealthy_since.is_some_and(|since| !RESTART_TAKES.has_passed(since, case.now));
     (is_brief && case.spec.rebuild.motive().is_some() && case.may_be_restarting())
         .then(|| format!("Its pod has not been Ready for less than {RESTART_TAKES}, and may only be restarting"))
+}
+
+/// A request or a timer from the time when its cluster was stopped must not cost the last copy its start.
+fn starting(case: &Case) -> Option<String> {
+    let pod = case.instance.pod.filter(|pod| pod.restarts == 0)?;
+    let is_new = pod.created.is_some_and(|created| !START_TAKES.has_passed(created, case.now));
+    let is_on_its_machine = !case.context.findings.get(&case.group.id_of(case.instance))?.facts.node.replaced;
+    (is_new && is_on_its_machine && case.may_be_restarting() && !case.group.has_healthy_peer(case.instance)).then(
+        || {
+            format!(
+                "No other replica is healthy, and its pod is less than {START_TAKES} old, so it may only be starting"
+            )
+        },
+    )
 }
 
 /// Without a proof a former primary cannot show this, so it moves and its old volume is kept.
@@ -117,9 +136,7 @@ fn shortage(case: &Case, motive: Motive) -> Option<String> {
     if let Some(other) = others.find(|other| other.active_attempt().is_some()) {
         return Some(format!("{} is being rebuilt, and a component has one rebuild at a time", other.spec.instance));
     }
-    let is_out = |peer: &&Instance| {
-        !peer.is_healthy() || group.lacks_role(peer) || (motive == Motive::Move && is_broken(case, peer))
-    };
+    let is_out = |peer: &&Instance| is_out(case, peer, motive);
     let out = Vec::from_iter(group.peers_of(instance).filter(is_out).map(|peer| peer.name.as_str()));
     let (all, left) = (group.instances.len(), group.instances.len() - 1 - out.len());
     let voters_left = group.peers_of(instance).filter(|peer| case.votes(peer) && !is_out(peer)).count();
@@ -134,6 +151,10 @@ fn shortage(case: &Case, motive: Motive) -> Option<String> {
         }
         _ => None,
     }
+}
+
+fn is_out(case: &Case, peer: &Instance, motive: Motive) -> bool {
+    !peer.is_healthy() || case.group.lacks_role(peer) || (motive == Motive::Move && is_broken(case, peer))
 }
 
 fn is_broken(case: &Case, peer: &Instance) -> bool {

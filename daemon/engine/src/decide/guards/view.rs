@@ -2,7 +2,7 @@
 
 use kbheal_model::{
     CLUSTER_LABEL, InstanceId, Kind, Unreadable, aliases,
-    hold::{Hold, Reason},
+    hold::{Class, Hold, Reason},
     incident::Incident,
     replica_group::Instance,
     snapshot::Snapshot,
@@ -12,15 +12,15 @@ use crate::decide::case::Case;
 
 pub(super) fn stale_view(case: &Case) -> Option<Hold> {
     let stale = case.snapshot.stale();
-    let message = if let Some(cause) = stale.values().next() {
-        let kinds: Vec<&str> = stale.keys().map(|kind| kind.name()).collect();
-        let more = if cause.contains("404") { ", and that the kind's CRD is installed" } else { "" };
-        format!("The watch of {} is out of contact: {cause}. Check the API server{more}.", kinds.join(", "))
-    } else {
-        let object = case.snapshot.unreadable().find(|object| concerns(case, object))?;
-        format!("{} {} cannot be decoded: {}. Correct the object.", object.kind, object.key, object.cause)
-    };
-    Some(Reason::StaleView.because(message))
+    if let Some(cause) = stale.values().next() {
+        let kinds = Vec::from_iter(stale.keys().map(|kind| kind.name())).join(", ");
+        return Some(Reason::StaleView.because(format!(
+            "The watch of {kinds} is out of contact: {cause}. Check the API server, and that it serves these kinds."
+        )));
+    }
+    let object = case.snapshot.unreadable().find(|object| concerns(case, object))?;
+    let message = format!("{} {} cannot be decoded: {}. Correct the object.", object.kind, object.key, object.cause);
+    Some(Reason::StaleView.because(message).of_class(Class::Remedy))
 }
 
 /// It may record an attempt that is under way, and its name is taken.

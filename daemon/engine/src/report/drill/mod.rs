@@ -9,7 +9,7 @@ use kbheal_model::{
     InstanceId, Key, Mode, Node, PersistentVolume,
     account::{Copy, Place},
     admits,
-    hold::{Hold, Reason},
+    hold::{Class, Hold},
     replica_group::{Instance, ReplicaGroup},
     snapshot::Link,
     time::Time,
@@ -99,17 +99,7 @@ impl DrillOutcome {
 impl Decision {
     /// The first hold that neither time nor a plain approval lifts.
     pub fn lasting_hold(&self) -> Option<&Hold> {
-        let passes = |reason| {
-            matches!(
-                reason,
-                Reason::AwaitingApproval
-                    | Reason::OutsideWindow
-                    | Reason::Backoff
-                    | Reason::Fencing
-                    | Reason::RiskyFence
-            )
-        };
-        self.holds.iter().find(|hold| !passes(hold.reason))
+        self.holds.iter().find(|hold| !hold.passes_by_itself() && hold.class != Class::Approval)
     }
 }
 

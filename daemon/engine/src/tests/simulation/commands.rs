@@ -61,8 +61,8 @@ impl History {
                 format!("kbheal copies release {}", copy.name)
             }
             13 => {
+                self.oracle.note_acceptance(world);
                 world.accept_stale_primaries();
-                self.oracle.note_acceptance();
                 "kbheal copies accept".to_owned()
             }
             _ => {

@@ -101,8 +101,8 @@ impl History {
 
     /// Does what only a person can: approves, acknowledges, and accepts the loss of what stays lost.
     fn lend_a_hand(&mut self) {
+        self.oracle.note_acceptance(&self.world);
         self.world.accept_stale_primaries();
-        self.oracle.note_acceptance();
         let is_superseded = |it: &&Incident| it.awaits_proof() && self.world.incident(&it.spec.instance) != Some(it);
         for mut incident in Vec::from_iter(real_incidents(&self.world).filter(is_superseded).cloned()) {
             incident.approve("ada", self.world.now, &[]);

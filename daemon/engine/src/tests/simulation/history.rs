@@ -255,6 +255,10 @@ impl History {
 
     pub fn leap(&mut self, length: Duration) {
         if self.violation.is_none() {
+            // A daemon whose first write after the leap fails has not had that time to try again.
+            if !self.world.daemon.mishaps.is_empty() {
+                self.oracle.tracks.values_mut().for_each(|track| track.silent_since = None);
+            }
             self.world.advance(length);
             self.round(usize::MAX);
         }

@@ -104,7 +104,10 @@ impl Question<'_> {
         let (world, name) = (self.world, &self.replica.name);
         let has_twin = self.peers().any(|peer| world.is_healthy(peer));
         let is_gone = self.machine(name).is_none();
-        self.is_triggered() && (self.oracle.rules.terms.trigger != Trigger::Shipped || has_twin || is_gone)
+        // Nor do they match a claim that a swap left pending, once a person has deleted that swap's Incident.
+        let is_abandoned = world.is_stranded(self.replica) && self.oracle.tracks[name].rolled_back.is_some();
+        let suits_the_stock = (has_twin && !is_abandoned) || is_gone;
+        self.is_triggered() && (self.oracle.rules.terms.trigger != Trigger::Shipped || suits_the_stock)
     }
 }
 

@@ -140,18 +140,13 @@ impl Question<'_> {
         let target_of =
             |request: &OpsRequest| world.requests.iter().find(|it| it.name == request.key.name)?.target.as_ref();
         let swaps_race = world.api.all::<Deployment>().next().is_none();
-        match self.oracle.max_concurrent {
-            // Where swaps do not race, other people's rebuilds do not count.
-            Some(most) => others.iter().filter(|it| swaps_race || target_of(it).is_some()).count() >= most,
-            None if swaps_race => others.iter().any(|it| !world.has_swapped(&it.key.name)),
-            // A request that has outlived its deadline has lost its slot.
-            None => {
-                let is_in_time = |it: &OpsRequest| it.created.is_some_and(|at| !TIMEOUT.has_passed(at, world.now));
-                others.iter().any(|it| {
-                    target_of(it) == order.target.as_ref() && is_in_time(it) && !world.has_swapped(&it.key.name)
-                })
-            }
-        }
+        // Where swaps do not race, other people's rebuilds do not count.
+        let counted = others.iter().filter(|it| swaps_race || target_of(it).is_some()).count();
+        // A request that has outlived its deadline has lost its slot.
+        let is_in_time = |it: &OpsRequest| it.created.is_some_and(|at| !TIMEOUT.has_passed(at, world.now));
+        let is_in_the_way = |it: &&OpsRequest| swaps_race || (target_of(it) == order.target.as_ref() && is_in_time(it));
+        self.oracle.max_concurrent.is_some_and(|most| counted >= most)
+            || others.iter().any(|it| is_in_the_way(it) && !world.has_swapped(&it.key.name))
     }
 
     /// A swap that has begun is seen through whatever the policy says.

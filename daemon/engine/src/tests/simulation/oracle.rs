@@ -187,8 +187,10 @@ impl Oracle {
             policy_hash: status.policy_hash.clone(),
             overrides: overrides.to_vec(),
         });
-        if status.phase() == Phase::Unverified {
+        if incident.waits_for_a_check() {
             track.vouched_volume = world.volume_name(world.replica(instance)).cloned();
+        }
+        if status.phase() == Phase::Unverified {
             track.foreign_volume = foreign_volume(world, world.replica(instance)).or(track.foreign_volume.take());
             track.acknowledged_volume.clone_from(&track.foreign_volume);
         }
@@ -207,11 +209,12 @@ impl Oracle {
         // A peer that has only just come up on someone else's volume is about to be doubted.
         let had_peer =
             question.healthy_peers().any(|peer| !self.tracks[peer].is_mid_repair(world, world.replica(peer)));
+        let was_alone = question.healthy_peers().next().is_none();
         let approval = world.incident(name).and_then(|incident| incident.spec.approval.as_ref());
         let ignores_pause = approval.is_some_and(|approval| approval.overrides.contains(&Reason::Paused));
         let is_serving = question.is_serving();
         let track = self.tracks.get_mut(name).unwrap();
-        track.is_serving = is_serving;
+        (track.is_serving, track.was_alone) = (is_serving, was_alone);
         (track.had_peer, track.ignores_pause, track.approval) = (had_peer, ignores_pause, None);
         track.last_rebuilding = Some(world.now);
         Ok(())

@@ -1,6 +1,6 @@
 //! Says when the daemon has refilled a replica from a primary whose proof had told it that it was stale.
 
-use kbheal_model::{hold::Reason, time::Duration};
+use kbheal_model::{account::CopyAccount, hold::Reason, time::Duration};
 
 use super::oracle::{Oracle, Violation, require};
 use crate::tests::{
@@ -32,8 +32,12 @@ impl Oracle {
     }
 
     /// A person has gone on with every stale primary that the daemon knows of.
-    pub fn note_acceptance(&mut self) {
+    pub fn note_acceptance(&mut self, world: &World) {
         self.tracks.values_mut().for_each(|track| track.stale_volume = None);
+        for stale in world.api.all::<CopyAccount>().filter_map(|account| account.status.stale_primary.as_ref()) {
+            let volume = world.volume_name(world.replica(&stale.instance)).cloned();
+            self.tracks.entry(stale.instance.clone()).or_default().vouched_volume = volume;
+        }
     }
 
     pub fn judge_source(&self, world: &World, order: &Order) -> Result<(), Violation> {

@@ -35,6 +35,8 @@ pub struct Track {
     pub vouched_volume: Option<Text>,
     /// Of its latest request.
     pub had_peer: bool,
+    /// No peer was healthy, so whatever its backup had counts as the database.
+    pub was_alone: bool,
     pub is_serving: bool,
     pub ignores_pause: bool,
     /// The Incident that has gone back to an earlier version, and so has lost what was tried and what is in doubt.
@@ -66,6 +68,7 @@ impl Track {
     pub fn is_spoilt(&self, world: &World, name: &str) -> bool {
         let made_by = world.volume_of(name).and_then(|volume| volume.rebuilt_by.as_ref());
         world.is_stale(name)
+            && !(self.was_alone && world.is_primary(name))
             && self.vouched_volume.as_ref() != world.volume_name(world.replica(name))
             && self.is_mid_repair(world, world.replica(name))
             && made_by.is_some_and(|request| !self.forgotten.contains(request))

@@ -100,12 +100,37 @@ fn the_component_with_the_fewest_copies_goes_first() {
 }
 
 #[test]
-fn two_may_run_at_once_but_never_in_one_cluster() {
-    let mut world = three_clusters(json!({"maxNodesDown": "50%", "maxConcurrent": 3}));
-    ["n3", "n4"].into_iter().for_each(|node| world.delete_node(node));
-    lose_n2(&mut world);
-    world.assert_requests(2);
-    world.assert_held(DB2, &[ClusterBusy]);
+fn two_may_run_at_once_but_never_in_one_cluster_and_no_number_lets_swaps_race() {
+    for (swaps_race, requests) in [(false, 2), (true, 1)] {
+        let mut world = three_clusters(json!({"maxNodesDown": "50%", "maxConcurrent": 3}));
+        if !swaps_race {
+            world.end_swap_race();
+        }
+        ["n3", "n4"].into_iter().for_each(|node| world.delete_node(node));
+        lose_n2(&mut world);
+        world.assert_requests(requests);
+        assert!(world.holds(DB2).contains(&ClusterBusy));
+    }
+}
+
+#[test]
+fn only_a_hold_that_passes_by_itself_counts_as_queued() {
+    use report::State::{Held, Queued};
+    let stop: Change = |world| world.api.edit("db-mysql", |it: &mut Component| it.stopped = true);
+    let cases: [(Value, Change, _); 4] = [
+        (json!({}), |world| world.start_other_request("db", false), Queued),
+        (json!({}), stop, Held),
+        (json!({"maxConcurrent": 0}), |_| {}, Held),
+        (json!({"maxPerHour": 0}), |_| {}, Held),
+    ];
+    for (limits, change, expected) in cases {
+        let mut world = three_clusters(limits);
+        world.delete_node("n2");
+        world.pass("2m");
+        change(&mut world);
+        world.pass("10m");
+        assert_eq!(report::State::of(world.incident(DB1).unwrap()), expected, "{}", world.records());
+    }
 }
 
 #[test]

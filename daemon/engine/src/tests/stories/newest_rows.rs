@@ -335,3 +335,31 @@ fn the_volumes_of_a_new_cluster_hold_nothing_unless_they_are_older_than_it() {
         assert_eq!(standing(&world, &volume_name(&world, primary)), standing_of_primary);
     }
 }
+
+#[test]
+fn a_stale_replica_that_takes_over_from_an_offline_primary_is_a_stale_primary() {
+    let mut world = World::shipped(Engine::PostgreSql, TWO);
+    world.set_content(DB1, Content::Stale);
+    world.pass("10m");
+    world.take_offline(DB0);
+    world.pass("2m");
+    world.assert_recorded(&format!("StalePrimary: {DB1} became the primary"));
+}
+
+#[test]
+fn a_request_from_while_its_cluster_was_stopped_lets_the_last_copy_start() {
+    let mut world = World::shipped(Engine::MySql, ONE);
+    let set_stopped = |world: &mut World, to| world.api.edit("db-mysql", |it: &mut Component| it.stopped = to);
+    set_stopped(&mut world, true);
+    world.pass("2m");
+    let from = vec![Source::LatestFullBackup];
+    world.request_rebuild(
+        DB0,
+        incident::ManualRequest { from, force: true, allow_data_loss: true, ..Default::default() },
+    );
+    world.pass("10m");
+    set_stopped(&mut world, false);
+    world.pass("10m");
+    world.assert_requests(0);
+    world.assert_recorded("so it may only be starting");
+}
