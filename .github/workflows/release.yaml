@@ -96,7 +96,7 @@ jobs:
           docker buildx imagetools create --tag "$IMAGE:$VERSION" "$IMAGE:$VERSION-amd64" "$IMAGE:$VERSION-arm64"
       - name: Package the chart, pointing at this image and this manual
         run: |
-          RUNBOOK="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs/alerts.md" \
+          RUNBOOK="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs/tasks/alerts.md" \
             yq --inplace '.image.repository = strenv(IMAGE) | .monitoring.rules.runbookUrl = strenv(RUNBOOK)' \
             deploy/helm/kbheal/values.yaml
           helm package deploy/helm/kbheal --destination dist

@@ -17,7 +17,7 @@ tests:
           - exp_labels: {job: kbheal, severity: critical}
             exp_annotations:
               summary: A rebuild cannot be vouched for. Check its data.
-              runbook_url: docs/alerts.md#kbhealrebuildunverified
+              runbook_url: docs/tasks/alerts.md#kbhealrebuildunverified
       - {alertname: KbhealRebuildUnverified, eval_time: 3m, exp_alerts: []}
       - {alertname: KbhealWouldRebuild, eval_time: 0m, exp_alerts: []}
       - alertname: KbhealWouldRebuild
@@ -26,7 +26,7 @@ tests:
           - exp_labels: {job: kbheal, severity: warning}
             exp_annotations:
               summary: "Instances that need a rebuild, but are only observed: 2."
-              runbook_url: docs/alerts.md#kbhealwouldrebuild
+              runbook_url: docs/tasks/alerts.md#kbhealwouldrebuild
       - {alertname: KbhealWouldRebuild, eval_time: 2m, exp_alerts: []}
 
   - name: rows that are not on the primary alert
@@ -45,7 +45,7 @@ tests:
           - exp_labels: {job: kbheal, severity: critical}
             exp_annotations:
               summary: "Primaries that are known to be stale: 1. Newer rows are on other volumes."
-              runbook_url: docs/alerts.md#kbhealstaleprimary
+              runbook_url: docs/tasks/alerts.md#kbhealstaleprimary
       - {alertname: KbhealStaleReplica, eval_time: 45m, exp_alerts: []}
       - alertname: KbhealStaleReplica
         eval_time: 46m
@@ -53,7 +53,7 @@ tests:
           - exp_labels: {job: kbheal, severity: warning}
             exp_annotations:
               summary: "Ready replicas that fail their proof: 1."
-              runbook_url: docs/alerts.md#kbhealstalereplica
+              runbook_url: docs/tasks/alerts.md#kbhealstalereplica
       - {alertname: KbhealKeptVolumeInReach, eval_time: 0m, exp_alerts: []}
       - alertname: KbhealKeptVolumeInReach
         eval_time: 1m
@@ -61,7 +61,7 @@ tests:
           - exp_labels: {job: kbheal, severity: warning}
             exp_annotations:
               summary: "Old volumes on Ready nodes that may hold rows which are nowhere else: 1."
-              runbook_url: docs/alerts.md#kbhealkeptvolumeinreach
+              runbook_url: docs/tasks/alerts.md#kbhealkeptvolumeinreach
       - {alertname: KbhealArchiveAtRisk, eval_time: 1m, exp_alerts: []}
       - alertname: KbhealArchiveAtRisk
         eval_time: 2m
@@ -69,7 +69,7 @@ tests:
           - exp_labels: {job: kbheal, severity: critical}
             exp_annotations:
               summary: "Log archives of lost last copies that the operator may delete: 1."
-              runbook_url: docs/alerts.md#kbhealarchiveatrisk
+              runbook_url: docs/tasks/alerts.md#kbhealarchiveatrisk
       - {alertname: KbhealArchivingStopped, eval_time: 5m, exp_alerts: []}
       - alertname: KbhealArchivingStopped
         eval_time: 6m
@@ -77,7 +77,7 @@ tests:
           - exp_labels: {job: kbheal, severity: warning}
             exp_annotations:
               summary: "Restored databases whose log archive is still pinned: 1."
-              runbook_url: docs/alerts.md#kbhealarchivingstopped
+              runbook_url: docs/tasks/alerts.md#kbhealarchivingstopped
 
   - name: a proof that cannot be taken alerts, and an engine that has none does not
     interval: 1m
@@ -93,7 +93,7 @@ tests:
           - exp_labels: {job: kbheal, severity: critical}
             exp_annotations:
               summary: "Rebuilt replicas whose proof cannot be taken: 1. Check their data."
-              runbook_url: docs/alerts.md#kbhealproofnottaken
+              runbook_url: docs/tasks/alerts.md#kbhealproofnottaken
       - {alertname: KbhealProofNotTaken, eval_time: 2m, exp_alerts: []}
 
   - name: a failed rebuild alerts for half an hour, even if the leader that counted it is gone
@@ -110,7 +110,7 @@ tests:
           - exp_labels: {job: kbheal, severity: warning}
             exp_annotations:
               summary: A rebuild has failed in the last 30 minutes.
-              runbook_url: docs/alerts.md#kbhealrebuildfailed
+              runbook_url: docs/tasks/alerts.md#kbhealrebuildfailed
       - {alertname: KbhealRebuildFailed, eval_time: 40m, exp_alerts: []}
 
   - name: approvals are counted once, and other holds are not approvals
@@ -127,7 +127,7 @@ tests:
           - exp_labels: {job: kbheal, severity: warning}
             exp_annotations:
               summary: "Rebuilds that wait for approval: 3."
-              runbook_url: docs/alerts.md#kbhealawaitingapproval
+              runbook_url: docs/tasks/alerts.md#kbhealawaitingapproval
       - {alertname: KbhealAwaitingApproval, eval_time: 4m, exp_alerts: []}
 
   - name: an overdue hold names its reason
@@ -144,7 +144,7 @@ tests:
           - exp_labels: {job: kbheal, severity: critical, reason: NoUsableBackup}
             exp_annotations:
               summary: "Rebuilds held by NoUsableBackup for over 30 minutes: 2."
-              runbook_url: docs/alerts.md#kbhealheldtoolong
+              runbook_url: docs/tasks/alerts.md#kbhealheldtoolong
 
   - name: an unmatched instance alerts only once it is overdue
     interval: 1m
@@ -160,7 +160,7 @@ tests:
           - exp_labels: {job: kbheal, severity: warning}
             exp_annotations:
               summary: "Instances unhealthy for over 15 minutes that no policy matches: 1."
-              runbook_url: docs/alerts.md#kbhealinstanceunmatched
+              runbook_url: docs/tasks/alerts.md#kbhealinstanceunmatched
 
   - name: instances that stay unhealable alert, and a rolling update or mere observing does not
     interval: 1m
@@ -177,7 +177,7 @@ tests:
           - exp_labels: {job: kbheal, severity: info, reason: NoUsableBackup}
             exp_annotations:
               summary: "Instances that NoUsableBackup would keep from being healed if their node died: 3."
-              runbook_url: docs/alerts.md#kbhealinstanceunhealable
+              runbook_url: docs/tasks/alerts.md#kbhealinstanceunhealable
 
   - name: each bad end of postProvision alerts by its name
     interval: 1m
@@ -195,15 +195,15 @@ tests:
           - exp_labels: {job: kbheal, severity: warning, phase: Failed}
             exp_annotations:
               summary: "postProvision actions that are Failed: 1."
-              runbook_url: docs/alerts.md#kbhealpostprovisionstuck
+              runbook_url: docs/tasks/alerts.md#kbhealpostprovisionstuck
           - exp_labels: {job: kbheal, severity: warning, phase: Stalled}
             exp_annotations:
               summary: "postProvision actions that are Stalled: 2."
-              runbook_url: docs/alerts.md#kbhealpostprovisionstuck
+              runbook_url: docs/tasks/alerts.md#kbhealpostprovisionstuck
           - exp_labels: {job: kbheal, severity: warning, phase: Unknown}
             exp_annotations:
               summary: "postProvision actions that are Unknown: 3."
-              runbook_url: docs/alerts.md#kbhealpostprovisionstuck
+              runbook_url: docs/tasks/alerts.md#kbhealpostprovisionstuck
 
   - name: it is down when its last replica is, whatever another release does
     interval: 1m
@@ -220,7 +220,7 @@ tests:
           - exp_labels: {job: kbheal, severity: critical}
             exp_annotations:
               summary: No replica of kbheal answers, so nothing is healed.
-              runbook_url: docs/alerts.md#kbhealdown
+              runbook_url: docs/tasks/alerts.md#kbhealdown
       - {alertname: KbhealNoLeader, eval_time: 15m, exp_alerts: []}
 
   - name: a take-over is quiet, and a lasting lack of a leader is not
@@ -237,7 +237,7 @@ tests:
           - exp_labels: {job: kbheal, severity: critical}
             exp_annotations:
               summary: No replica of kbheal leads, so nothing is healed.
-              runbook_url: docs/alerts.md#kbhealnoleader
+              runbook_url: docs/tasks/alerts.md#kbhealnoleader
 
   - name: a standby that stays away alerts
     interval: 1m
@@ -253,7 +253,7 @@ tests:
           - exp_labels: {job: kbheal, severity: warning}
             exp_annotations:
               summary: Only one replica of kbheal answers.
-              runbook_url: docs/alerts.md#kbhealnostandby
+              runbook_url: docs/tasks/alerts.md#kbhealnostandby
 
   - name: stale watches alert once for each replica, and a short gap does not
     interval: 1m
@@ -269,7 +269,7 @@ tests:
           - exp_labels: {job: kbheal, severity: warning, instance: a}
             exp_annotations:
               summary: Replica a has lost its view of the cluster.
-              runbook_url: docs/alerts.md#kbhealwatchstale
+              runbook_url: docs/tasks/alerts.md#kbhealwatchstale
 
   - name: refused policies alert until they are mended
     interval: 1m
@@ -284,7 +284,7 @@ tests:
           - exp_labels: {job: kbheal, severity: warning}
             exp_annotations:
               summary: The policy files are refused. The last good set is in force, but a restart would fail.
-              runbook_url: docs/alerts.md#kbhealpolicyrejected
+              runbook_url: docs/tasks/alerts.md#kbhealpolicyrejected
       - {alertname: KbhealPolicyRejected, eval_time: 4m, exp_alerts: []}
 
   - name: an audit log alerts while it fails, and for a while after a failure between two scrapes
@@ -301,18 +301,18 @@ tests:
           - exp_labels: {job: kbheal, severity: warning, instance: a}
             exp_annotations:
               summary: Replica a has failed to write its audit log.
-              runbook_url: docs/alerts.md#kbhealauditlogfailing
+              runbook_url: docs/tasks/alerts.md#kbhealauditlogfailing
           - exp_labels: {job: kbheal, severity: warning, instance: b}
             exp_annotations:
               summary: Replica b has failed to write its audit log.
-              runbook_url: docs/alerts.md#kbhealauditlogfailing
+              runbook_url: docs/tasks/alerts.md#kbhealauditlogfailing
       - alertname: KbhealAuditLogFailing
         eval_time: 30m
         exp_alerts:
           - exp_labels: {job: kbheal, severity: warning, instance: a}
             exp_annotations:
               summary: Replica a has failed to write its audit log.
-              runbook_url: docs/alerts.md#kbhealauditlogfailing
+              runbook_url: docs/tasks/alerts.md#kbhealauditlogfailing
 
   - name: failed and dropped notifications alert, and sent ones do not
     interval: 1m
@@ -328,7 +328,7 @@ tests:
           - exp_labels: {job: kbheal, severity: warning}
             exp_annotations:
               summary: A notification was lost in the last 30 minutes.
-              runbook_url: docs/alerts.md#kbhealwebhookfailing
+              runbook_url: docs/tasks/alerts.md#kbhealwebhookfailing
       - {alertname: KbhealWebhookFailing, eval_time: 45m, exp_alerts: []}
       - alertname: KbhealWebhookFailing
         eval_time: 55m
@@ -336,7 +336,7 @@ tests:
           - exp_labels: {job: kbheal, severity: warning}
             exp_annotations:
               summary: A notification was lost in the last 30 minutes.
-              runbook_url: docs/alerts.md#kbhealwebhookfailing
+              runbook_url: docs/tasks/alerts.md#kbhealwebhookfailing
 
   - name: an outage alerts at once
     interval: 1m
@@ -350,7 +350,7 @@ tests:
           - exp_labels: {job: kbheal, severity: critical}
             exp_annotations:
               summary: Many nodes are down, so nothing is healed.
-              runbook_url: docs/alerts.md#kbhealmassoutage
+              runbook_url: docs/tasks/alerts.md#kbhealmassoutage
       - {alertname: KbhealMassOutage, eval_time: 2m, exp_alerts: []}
 
   - name: a step that keeps failing alerts, and so does an object that cannot be decoded
@@ -366,7 +366,7 @@ tests:
           - exp_labels: {job: kbheal, severity: critical}
             exp_annotations:
               summary: "Steps that kbheal cannot take: 2."
-              runbook_url: docs/alerts.md#kbhealstuck
+              runbook_url: docs/tasks/alerts.md#kbhealstuck
       - {alertname: KbhealStuck, eval_time: 15m, exp_alerts: []}
       - {alertname: KbhealObjectUnreadable, eval_time: 4m, exp_alerts: []}
       - alertname: KbhealObjectUnreadable
@@ -375,7 +375,7 @@ tests:
           - exp_labels: {job: kbheal, severity: warning}
             exp_annotations:
               summary: "Objects that kbheal cannot decode: 1. What depends on them is not healed."
-              runbook_url: docs/alerts.md#kbhealobjectunreadable
+              runbook_url: docs/tasks/alerts.md#kbhealobjectunreadable
 
   - name: a pause alerts only once it has outlived its time
     interval: 1m
@@ -389,4 +389,4 @@ tests:
           - exp_labels: {job: kbheal, severity: warning}
             exp_annotations:
               summary: "Pauses that have outlived their time: 1."
-              runbook_url: docs/alerts.md#kbhealpauseoverdue
+              runbook_url: docs/tasks/alerts.md#kbhealpauseoverdue

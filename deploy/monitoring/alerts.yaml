@@ -8,104 +8,104 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A rebuild cannot be vouched for. Check its data.
-          runbook_url: docs/alerts.md#kbhealrebuildunverified
+          runbook_url: docs/tasks/alerts.md#kbhealrebuildunverified
       - alert: KbhealProofNotTaken
         expr: max by (namespace, job) (kbheal_unproven_incidents{job="kbheal", reason="NotTaken"}) > 0
         labels: {severity: critical}
         annotations:
           summary: "Rebuilt replicas whose proof cannot be taken: {{ $value }}. Check their data."
-          runbook_url: docs/alerts.md#kbhealproofnottaken
+          runbook_url: docs/tasks/alerts.md#kbhealproofnottaken
       - alert: KbhealStalePrimary
         expr: max by (namespace, job) (kbheal_stale_primaries{job="kbheal"}) > 0
         labels: {severity: critical}
         annotations:
           summary: "Primaries that are known to be stale: {{ $value }}. Newer rows are on other volumes."
-          runbook_url: docs/alerts.md#kbhealstaleprimary
+          runbook_url: docs/tasks/alerts.md#kbhealstaleprimary
       - alert: KbhealStaleReplica
         expr: max by (namespace, job) (kbheal_stale_replicas{job="kbheal"}) > 0
         for: 45m
         labels: {severity: warning}
         annotations:
           summary: "Ready replicas that fail their proof: {{ $value }}."
-          runbook_url: docs/alerts.md#kbhealstalereplica
+          runbook_url: docs/tasks/alerts.md#kbhealstalereplica
       - alert: KbhealKeptVolumeInReach
         expr: max by (namespace, job) (kbheal_kept_volumes_in_reach{job="kbheal"}) > 0
         labels: {severity: warning}
         annotations:
           summary: "Old volumes on Ready nodes that may hold rows which are nowhere else: {{ $value }}."
-          runbook_url: docs/alerts.md#kbhealkeptvolumeinreach
+          runbook_url: docs/tasks/alerts.md#kbhealkeptvolumeinreach
       - alert: KbhealArchiveAtRisk
         expr: max by (namespace, job) (kbheal_archives_at_risk{job="kbheal"}) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: "Log archives of lost last copies that the operator may delete: {{ $value }}."
-          runbook_url: docs/alerts.md#kbhealarchiveatrisk
+          runbook_url: docs/tasks/alerts.md#kbhealarchiveatrisk
       - alert: KbhealArchivingStopped
         expr: max by (namespace, job) (kbheal_archives_stopped{job="kbheal"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "Restored databases whose log archive is still pinned: {{ $value }}."
-          runbook_url: docs/alerts.md#kbhealarchivingstopped
+          runbook_url: docs/tasks/alerts.md#kbhealarchivingstopped
       - alert: KbhealPauseOverdue
         expr: max by (namespace, job) (kbheal_pauses_overdue{job="kbheal"}) > 0
         labels: {severity: warning}
         annotations:
           summary: "Pauses that have outlived their time: {{ $value }}."
-          runbook_url: docs/alerts.md#kbhealpauseoverdue
+          runbook_url: docs/tasks/alerts.md#kbhealpauseoverdue
       - alert: KbhealRebuildFailed
         expr: sum by (namespace, job) (increase(kbheal_rebuilds_total{job="kbheal", outcome="failed"}[30m])) > 0
         labels: {severity: warning}
         annotations:
           summary: A rebuild has failed in the last 30 minutes.
-          runbook_url: docs/alerts.md#kbhealrebuildfailed
+          runbook_url: docs/tasks/alerts.md#kbhealrebuildfailed
       - alert: KbhealAwaitingApproval
         expr: max by (namespace, job) (kbheal_holds{job="kbheal", reason="AwaitingApproval"}) > 0
         for: 1m
         labels: {severity: warning}
         annotations:
           summary: "Rebuilds that wait for approval: {{ $value }}."
-          runbook_url: docs/alerts.md#kbhealawaitingapproval
+          runbook_url: docs/tasks/alerts.md#kbhealawaitingapproval
       - alert: KbhealHeldTooLong
         expr: max by (namespace, job, reason) (kbheal_holds_overdue{job="kbheal"}) > 0
         labels: {severity: critical}
         annotations:
           summary: "Rebuilds held by {{ $labels.reason }} for over 30 minutes: {{ $value }}."
-          runbook_url: docs/alerts.md#kbhealheldtoolong
+          runbook_url: docs/tasks/alerts.md#kbhealheldtoolong
       - alert: KbhealMassOutage
         expr: max by (namespace, job) (kbheal_outage{job="kbheal"}) > 0
         labels: {severity: critical}
         annotations:
           summary: Many nodes are down, so nothing is healed.
-          runbook_url: docs/alerts.md#kbhealmassoutage
+          runbook_url: docs/tasks/alerts.md#kbhealmassoutage
       - alert: KbhealStuck
         expr: max by (namespace, job) (kbheal_stuck{job="kbheal"}) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: "Steps that kbheal cannot take: {{ $value }}."
-          runbook_url: docs/alerts.md#kbhealstuck
+          runbook_url: docs/tasks/alerts.md#kbhealstuck
       - alert: KbhealObjectUnreadable
         expr: max by (namespace, job) (kbheal_unreadable_objects{job="kbheal"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "Objects that kbheal cannot decode: {{ $value }}. What depends on them is not healed."
-          runbook_url: docs/alerts.md#kbhealobjectunreadable
+          runbook_url: docs/tasks/alerts.md#kbhealobjectunreadable
       - alert: KbhealWouldRebuild
         expr: max by (namespace, job) (kbheal_incidents{job="kbheal", phase="WouldRebuild"}) > 0
         for: 1m
         labels: {severity: warning}
         annotations:
           summary: "Instances that need a rebuild, but are only observed: {{ $value }}."
-          runbook_url: docs/alerts.md#kbhealwouldrebuild
+          runbook_url: docs/tasks/alerts.md#kbhealwouldrebuild
       - alert: KbhealInstanceUnmatched
         expr: max by (namespace, job) (kbheal_unmatched_instances_overdue{job="kbheal"}) > 0
         labels: {severity: warning}
         annotations:
           summary: "Instances unhealthy for over 15 minutes that no policy matches: {{ $value }}."
-          runbook_url: docs/alerts.md#kbhealinstanceunmatched
+          runbook_url: docs/tasks/alerts.md#kbhealinstanceunmatched
       - alert: KbhealInstanceUnhealable
         expr: max by (namespace, job, reason) (kbheal_unhealable_instances{job="kbheal", reason!="ObserveOnly"}) > 0
         # Every rolling update and new cluster passes through this state.
@@ -113,7 +113,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "Instances that {{ $labels.reason }} would keep from being healed if their node died: {{ $value }}."
-          runbook_url: docs/alerts.md#kbhealinstanceunhealable
+          runbook_url: docs/tasks/alerts.md#kbhealinstanceunhealable
       - alert: KbhealPostProvisionStuck
         expr: >-
           max by (namespace, job, phase) (kbheal_post_provision_runs{job="kbheal", phase=~"Failed|Stalled|Unknown"}) > 0
@@ -121,7 +121,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "postProvision actions that are {{ $labels.phase }}: {{ $value }}."
-          runbook_url: docs/alerts.md#kbhealpostprovisionstuck
+          runbook_url: docs/tasks/alerts.md#kbhealpostprovisionstuck
 
   - name: kbheal-daemon
     rules:
@@ -131,35 +131,35 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No replica of kbheal answers, so nothing is healed.
-          runbook_url: docs/alerts.md#kbhealdown
+          runbook_url: docs/tasks/alerts.md#kbhealdown
       - alert: KbhealNoLeader
         expr: max by (namespace, job) (kbheal_leader{job="kbheal"}) == 0
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: No replica of kbheal leads, so nothing is healed.
-          runbook_url: docs/alerts.md#kbhealnoleader
+          runbook_url: docs/tasks/alerts.md#kbhealnoleader
       - alert: KbhealNoStandby
         expr: count by (namespace, job) (kbheal_leader{job="kbheal"}) < 2
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: Only one replica of kbheal answers.
-          runbook_url: docs/alerts.md#kbhealnostandby
+          runbook_url: docs/tasks/alerts.md#kbhealnostandby
       - alert: KbhealWatchStale
         expr: max by (namespace, job, instance) (kbheal_watch_stale{job="kbheal"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "Replica {{ $labels.instance }} has lost its view of the cluster."
-          runbook_url: docs/alerts.md#kbhealwatchstale
+          runbook_url: docs/tasks/alerts.md#kbhealwatchstale
       - alert: KbhealPolicyRejected
         expr: max by (namespace, job) (kbheal_policies_rejected{job="kbheal"}) > 0
         for: 2m
         labels: {severity: warning}
         annotations:
           summary: The policy files are refused. The last good set is in force, but a restart would fail.
-          runbook_url: docs/alerts.md#kbhealpolicyrejected
+          runbook_url: docs/tasks/alerts.md#kbhealpolicyrejected
       - alert: KbhealAuditLogFailing
         expr: >-
           max by (namespace, job, instance) (
@@ -168,11 +168,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Replica {{ $labels.instance }} has failed to write its audit log."
-          runbook_url: docs/alerts.md#kbhealauditlogfailing
+          runbook_url: docs/tasks/alerts.md#kbhealauditlogfailing
       - alert: KbhealWebhookFailing
         expr: >-
           sum by (namespace, job) (increase(kbheal_notifications_total{job="kbheal", result=~"failed|dropped"}[30m])) > 0
         labels: {severity: warning}
         annotations:
           summary: A notification was lost in the last 30 minutes.
-          runbook_url: docs/alerts.md#kbhealwebhookfailing
+          runbook_url: docs/tasks/alerts.md#kbhealwebhookfailing

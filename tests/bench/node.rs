@@ -14,7 +14,7 @@ const PATIENCE: Duration = secs(1200);
 pub async fn measure() -> anyhow::Result<()> {
     for replicas in [6, 20] {
         let bed = Bed::builder().nodes(2).start().await;
-        ensure!(bed.has_real_operator(), "set KUBEBLOCKS_BIN and KUBEBLOCKS_VERSION; see docs/contributing.md");
+        ensure!(bed.has_real_operator(), "set KUBEBLOCKS_BIN and KUBEBLOCKS_VERSION; see docs/design/contributing.md");
         lose_nodes(&bed, replicas).await?;
     }
     Ok(())

@@ -8,7 +8,7 @@ fn the_manual_shows_what_explain_prints_for_the_example() {
     let printed =
         Fleet::node_deleted().run(&["explain", "shop-mysql-1", "--policies", "examples/gold-tier.yaml"]).stdout;
     assert!(printed.contains("shop-monday-noon (10h old): passed over, as its type is \"Incremental\""), "{printed}");
-    assert!(repository_text("docs/rehearsal.md").contains(&printed), "{printed}");
+    assert!(repository_text("docs/tasks/rehearse.md").contains(&printed), "{printed}");
 }
 
 #[test]

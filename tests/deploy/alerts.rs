@@ -34,12 +34,12 @@ fn every_alert_fires_and_stays_quiet_in_promtools_tests() {
 
 #[test]
 fn every_alert_links_to_a_heading_of_its_own() {
-    let (page, rules) = (repository_text("docs/alerts.md"), rules());
+    let (page, rules) = (repository_text("docs/tasks/alerts.md"), rules());
     assert_eq!(page.lines().filter_map(|line| line.strip_prefix("### ")).collect::<BTreeSet<_>>(), names(&rules));
     for rule in &rules {
         assert_eq!(
             rule["annotations"]["runbook_url"],
-            format!("docs/alerts.md#{}", rule.text("/alert").to_lowercase())
+            format!("docs/tasks/alerts.md#{}", rule.text("/alert").to_lowercase())
         );
     }
 }

@@ -1,4 +1,4 @@
-//! A release from `helm install` to `helm uninstall`, as docs/install.md tells it.
+//! A release from `helm install` to `helm uninstall`, as docs/start/install.md tells it.
 
 use std::fs;
 

@@ -136,8 +136,8 @@ monitoring:
     labels: {}
   rules:
     enabled: false
-    # Where your copy of docs/alerts.md is served.
-    runbookUrl: docs/alerts.md
+    # Where your copy of docs/tasks/alerts.md is served.
+    runbookUrl: docs/tasks/alerts.md
     # Alerts to leave out, by name.
     disabled: []
     labels: {}

@@ -1,4 +1,4 @@
-//! `cargo lab`: kbheal against real kubelets, the real operator and real databases. See docs/lab.md.
+//! `cargo lab`: kbheal against real kubelets, the real operator and real databases. See docs/design/lab.md.
 //!
 //! `host` runs outside the lab's namespaces, and starts this program again inside them for everything else.
 

@@ -10,7 +10,7 @@
   {{- range $group.rules }}
     {{- $known = append $known .alert }}
     {{- $_ := set . "expr" (replace "job=\"kbheal\"" $ours .expr) }}
-    {{- $_ := set .annotations "runbook_url" (replace "docs/alerts.md" $rules.runbookUrl .annotations.runbook_url) }}
+    {{- $_ := set .annotations "runbook_url" (replace "docs/tasks/alerts.md" $rules.runbookUrl .annotations.runbook_url) }}
     {{- if not (has .alert $disabled) }}{{ $kept = append $kept . }}{{ end }}
   {{- end }}
   {{- $_ := set $group "rules" $kept }}

@@ -31,7 +31,7 @@ impl KbhealBuild {
             ("Dockerfile", "Dockerfile"),
             ("deploy/helm/kbheal", "chart"),
             ("recipes", "recipes"),
-            ("docs/old-volume.md", "docs/old-volume.md"),
+            ("docs/tasks/old-volume.md", "docs/tasks/old-volume.md"),
             ("examples/node-fencing.yaml", "node-fencing.yaml"),
         ] {
             copy(&repository_file(source), &home.file("run/kbheal").join(target))?;

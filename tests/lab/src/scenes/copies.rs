@@ -58,7 +58,7 @@ pub async fn node_returns(stage: &Stage) {
     stage.expect_told_of(&old, "VolumeBack").await;
     stage.expect_kept(&old).await;
 
-    stage.follow_page("docs/old-volume.md", "pv-4711", &old).await;
+    stage.follow_page("docs/tasks/old-volume.md", "pv-4711", &old).await;
     stage.expect(stage.volume_of(&only).await == old, "the database is not on its old volume");
     let missing = stage.set_aside_what_is_missing_on(&only).await;
     stage.expect(missing.is_disjoint(&before_the_loss), "rows from before the loss are missing");

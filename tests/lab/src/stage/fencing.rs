@@ -36,7 +36,7 @@ impl Stage {
 fn start() -> Result<Child> {
     ensure!(
         Path::new(REMEDIATOR).exists(),
-        "start the lab with --remediator or FENCE_AGENTS_REMEDIATION; see docs/lab.md"
+        "start the lab with --remediator or FENCE_AGENTS_REMEDIATION; see docs/design/lab.md"
     );
     run(&format!("kubectl apply --server-side -f {REMEDIATOR}/crds"))?;
     run(&format!("kubectl wait --for condition=Established -f {REMEDIATOR}/crds"))?;

@@ -12,7 +12,7 @@ const CHECKOUT: &str = "/mnt/run/git/checkout";
 
 /// Serves a repository with these policy files, and returns the chart's `policies` for it.
 pub(super) fn serve(files: &Map<String, Value>) -> Result<Value> {
-    ensure!(Path::new("/mnt/run/operator/git-sync").exists(), "start the lab with --git-sync; see docs/lab.md");
+    ensure!(Path::new("/mnt/run/operator/git-sync").exists(), "start the lab with --git-sync; see docs/design/lab.md");
     remove(SERVED)?;
     run(&format!("git init --bare --initial-branch main {SERVED}/platform.git"))?;
     run(&format!("git clone {SERVED}/platform.git {CHECKOUT}"))?;
