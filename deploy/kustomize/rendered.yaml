@@ -324,7 +324,7 @@ spec:
           tolerationSeconds: 20
       containers:
         - name: kbheal
-          image: "kbheal:0.1.0"
+          image: "kbheal:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run
