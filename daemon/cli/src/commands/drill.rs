@@ -41,7 +41,7 @@ pub struct DrillArgs {
     /// The nodes stop answering and nobody deletes them, as when a machine dies
     #[arg(long)]
     unreachable: bool,
-    /// Exit with 1 if an instance would be held, only observed, or covered by no policy
+    /// Exit with 1 if an instance would not be healed, if there is no instance, or if an object cannot be decoded
     #[arg(long)]
     fail_on_unhealable: bool,
     /// Group the text by cause and component, with each remedy once

@@ -37,7 +37,7 @@ pub struct EvacuateArgs {
     /// Show what would move and what would stay, and ask for nothing
     #[arg(long, conflicts_with_all = ["wait", "cancel"])]
     dry_run: bool,
-    /// Wait until nothing more moves by itself, and exit with 1 if an instance stays
+    /// Wait until nothing more moves by itself, and exit with 1 if an instance or a needed volume stays
     #[arg(long, conflicts_with = "cancel")]
     wait: bool,
     /// Stop emptying the node. What has moved stays where it is

@@ -41,7 +41,7 @@ pub struct RebuildArgs {
     /// A variable for the restore job; repeat it for several
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
     pub restore_env: Vec<(String, String)>,
-    /// How long one attempt may take [default: 2h]
+    /// How long one attempt may take [default: from 2h to 1d, by the size of the data and earlier rebuilds]
     #[arg(long, value_name = "DURATION", value_parser = positive)]
     pub timeout: Option<Duration>,
     /// Permit a forced request, which is sent only when nothing else works

@@ -14,7 +14,7 @@ use crate::args::PolicyPaths;
 pub struct RunArgs {
     #[command(flatten)]
     pub policies: PolicyPaths,
-    /// Treat every policy as Observe, but keep Incidents and Events
+    /// Treat every policy as Observe, but keep Incidents and Events. A person's `rebuild` or `retry` is only recorded
     #[arg(long)]
     pub observe_only: bool,
     /// Treat every policy as Observe, and write nothing to the cluster

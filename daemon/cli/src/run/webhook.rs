@@ -27,7 +27,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
 #[derive(Args)]
 pub struct WebhookArgs {
-    /// Post here when a rebuild starts, ends, needs approval or has been held too long
+    /// Post here when a rebuild starts or ends, and when a person is needed
     #[arg(long, value_name = "URL", env = "KBHEAL_WEBHOOK_URL", hide_env_values = true)]
     webhook_url: Option<String>,
     /// What the webhook expects

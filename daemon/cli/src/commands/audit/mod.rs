@@ -18,16 +18,35 @@ use crate::{args::ClusterArgs, output::Format};
 #[derive(Subcommand)]
 pub enum AuditCommand {
     /// Print records, from log files or from the cluster's Incidents
+    ///
+    /// Given the logs of several kbheal replicas, the command takes each record once. It reads a single log in constant
+    /// memory. In CSV, it puts `'` before any value that a spreadsheet would take for a formula.
     List(Selection),
     /// Print one row for each rebuild, from the records that outlive Incidents and namespaces
+    ///
+    /// Each attempt that reached the operator has a row, with its start, instance, cause, policy, commit, source,
+    /// requester, approver, proof, outcome and duration. The names of people are copied from the Incident, so whoever
+    /// may write Incidents in a namespace can put another's name there. The API server's own audit log shows who really
+    /// wrote.
     Rebuilds(filter::Filter),
     /// Check a log's hash chain, across its rotated files
+    ///
+    /// If a line was changed, removed, inserted or reordered, the command names the first such line and exits with 1.
+    /// It also fails, and says so, if a copy has changed the line ends to CRLF. It names any line that a crash left
+    /// half written, but does not fail for it.
     Verify {
         /// Log files, or `-` for stdin; each brings its rotated files along. Incidents have no chain
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
     /// Decide again from the recorded facts, with the recorded policy or with new ones
+    ///
+    /// The command decides again for each record that has `facts`, and exits with 1 if a decision comes out
+    /// differently. A record with no `policyDocument` can be replayed only with `--policies`.
+    ///
+    /// A replay shows which policy decides, in which mode, with which sources, and whether its window was open. It
+    /// cannot check the other holds or `for`, nor try a new `logMatches` or `logShows`, because kbheal keeps no
+    /// container logs. It leaves out rebuilds that a person asked for, because they have no policy.
     Replay {
         #[command(flatten)]
         selection: Selection,
