@@ -51,7 +51,7 @@ data:
         allowDataLoss: true
   limits.yaml: |
     # The defaults, spelled out, except for maxConcurrent, whose default is 1. Auto runs rebuilds side by side where the
-    # operator's release makes that safe. Elsewhere, a number above 1 can leave rebuilds with each other's volumes.
+    # operator's release makes that safe. A number only caps what Auto would allow.
     apiVersion: kbheal.io/v1alpha1
     kind: HealingLimits
     metadata:

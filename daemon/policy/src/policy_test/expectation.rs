@@ -8,7 +8,8 @@ use crate::fields::present;
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Expectation {
-    /// Where the instance stands. Unmatched is unhealthy with no policy matching.
+    /// Where the instance stands. Healthy means that nothing is wrong and no policy has matched. Unmatched means that
+    /// the instance is unhealthy and no policy matches. The other values are the phases of an Incident.
     pub verdict: ExpectedVerdict,
     /// The policy that decides.
     #[serde(default, deserialize_with = "present")]

@@ -23,7 +23,8 @@ pub struct TestSpec {
     pub policies: Vec<String>,
     #[serde(default)]
     pub world: World,
-    /// Events and expectations, in the order of time.
+    /// The steps, in the order of time. A step has at most one event. kbheal reacts to the event, and then the test
+    /// checks the step's expectations.
     #[serde(deserialize_with = "non_empty")]
     #[schemars(length(min = 1))]
     pub timeline: Vec<Step>,

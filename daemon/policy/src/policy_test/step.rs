@@ -14,16 +14,16 @@ macro_rules! events {
         #[derive(Debug, Default, Deserialize, JsonSchema)]
         #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
         pub struct Step {
-            /// Since the start of the timeline. By default, the time of the step before.
+            /// The time since the start, up to 31d. By default, the time of the step before.
             #[serde(deserialize_with = "present")]
             pub at: Option<Duration>,
             $($(#[$description])* #[serde(deserialize_with = "present")] $field: Option<$value>,)+
             /// With `approve`: the holds to lift.
             #[serde(rename = "override")]
             pub overrides: Vec<Reason>,
-            /// By instance.
+            /// What must be true of each instance that you name. The test compares only the fields that you give.
             pub expect: BTreeMap<String, Expectation>,
-            /// By component, named like db-mysql.
+            /// What must be true of the latest PostProvisionRun of each component that you name, like db-mysql.
             pub expect_post_provision: BTreeMap<String, PostProvisionExpectation>,
         }
 
@@ -40,15 +40,15 @@ macro_rules! events {
 }
 
 events! {
-    /// This Node is deleted.
+    /// This Node is deleted, so `node.gone` is true.
     DeleteNode(String) = delete_node "deleteNode",
-    /// This node stops answering. Its Node stays.
+    /// This node stops answering, and its Node stays. After 5 minutes, `pod.terminating` is true.
     CutOffNode(String) = cut_off_node "cutOffNode",
-    /// This node is down, and tainted out-of-service.
+    /// This node is down and tainted out-of-service, so `node.gone` is true.
     OutOfService(String) = out_of_service "outOfService",
-    /// Another machine, with blank disks, takes this node's name.
+    /// Another machine takes this node's name, so `node.replaced` is true. Its instances crash on blank disks.
     ReplaceNode(String) = replace_node "replaceNode",
-    /// This node is back as it was at the start, with its disks.
+    /// This node is back and Ready. Disks that `replaceNode` left blank stay blank until `recover`.
     RestoreNode(String) = restore_node "restoreNode",
     /// Every Node in this zone is deleted.
     DeleteZone(String) = delete_zone "deleteZone",
@@ -58,13 +58,13 @@ events! {
     RestoreZone(String) = restore_zone "restoreZone",
     /// A node gets a taint. No pod is evicted for it.
     TaintNode(Taint) = taint_node "taintNode",
-    /// A node reports a condition.
+    /// A node reports a condition. Its pods stay healthy unless the condition is Ready.
     SetCondition(Condition) = set_condition "setCondition",
-    /// This instance's PersistentVolume is deleted.
+    /// This instance's PersistentVolume is deleted, so `volume.lost` is true.
     LoseVolume(String) = lose_volume "loseVolume",
     /// An instance goes into a crash loop, which a rebuild cures.
     Crash(Crash) = crash "crash",
-    /// This instance stops crashing, or replicates again.
+    /// This instance stops crashing, or replicates again. That counts as lasting at once.
     Recover(String) = recover "recover",
     /// This instance stays Ready and stops replicating, so it fails its proof until `recover` or a rebuild.
     StopReplicating(String) = stop_replicating "stopReplicating",
@@ -82,9 +82,10 @@ events! {
     WriteOff(String) = write_off "writeOff",
     /// This cluster or node gets the annotation kbheal.io/paused.
     Pause(String) = pause "pause",
-    /// This cluster or node loses that annotation.
+    /// This cluster or node loses the annotation kbheal.io/paused.
     Resume(String) = resume "resume",
-    /// Someone runs `kbheal approve` for this instance's incident.
+    /// Someone runs `kbheal approve` for this instance's incident. An approval that the command would refuse changes
+    /// nothing.
     Approve(String) = approve "approve",
     /// The operator fails the rebuild of this instance that is under way.
     FailRebuild(String) = fail_rebuild "failRebuild",
@@ -102,7 +103,7 @@ pub struct Taint {
     /// The taint's value.
     #[serde(default)]
     pub value: String,
-    /// By default NoSchedule.
+    /// The taint's effect, by default NoSchedule.
     pub effect: Option<String>,
 }
 
@@ -111,9 +112,9 @@ pub struct Taint {
 pub struct Condition {
     /// The node's name.
     pub node: String,
-    /// Like Ready or DiskPressure.
+    /// The condition's type, like Ready or DiskPressure.
     pub r#type: String,
-    /// By default "True".
+    /// The condition's status, by default "True".
     pub status: Option<String>,
 }
 
@@ -122,7 +123,7 @@ pub struct Condition {
 pub struct Crash {
     /// The instance's name.
     pub instance: String,
-    /// The crashed container's log, for `logMatches`.
+    /// The crashed container's log, for `logMatches` and `logShows`.
     #[serde(default)]
     pub log: String,
     /// `pod.exitCode`, by default 1.
@@ -145,7 +146,7 @@ pub struct Crash {
 pub struct Annotations {
     /// The instance's name.
     pub instance: String,
-    /// They replace all that the pod had.
+    /// The annotations, which replace all that the pod had.
     pub annotations: Labels,
 }
 

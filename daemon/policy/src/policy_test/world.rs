@@ -24,21 +24,24 @@ pub struct World {
     /// How many nodes there are, named n1, n2 and so on.
     #[schemars(range(min = 1, max = 500))]
     pub nodes: u32,
-    /// The nodes are dealt out to these zones in turn.
+    /// The nodes are dealt out to these zones in turn. The default is a, b and c.
     #[serde(deserialize_with = "non_empty")]
     #[schemars(length(min = 1))]
     pub zones: Vec<String>,
     /// More labels, by node.
     pub node_labels: BTreeMap<String, Labels>,
-    /// One entry for each component. Entries with the same name belong to one Cluster.
+    /// One entry for each component. Entries with the same name belong to one Cluster. The instances are named like
+    /// db-mysql-0, and the first is the primary.
     #[serde(deserialize_with = "non_empty")]
     #[schemars(length(min = 1))]
     pub clusters: Vec<Database>,
-    /// How long a rebuild takes, up to the moment at which the new pod has settled.
+    /// How long a rebuild takes, up to the moment at which the new pod has settled. A new backup takes another 2
+    /// minutes before it.
     #[serde(deserialize_with = "positive")]
     #[schemars(extend("x-check" = "positive-duration"))]
     pub rebuild_takes: Duration,
-    /// What comes of a remediation that a policy's nodeFencing creates, after 30 seconds.
+    /// What comes of a remediation that a policy's nodeFencing creates, after 30 seconds. A rebooted node stays away
+    /// until `restoreNode`.
     pub fence: FenceOutcome,
 }
 
@@ -94,7 +97,7 @@ pub struct Database {
     /// More labels for each pod.
     pub pod_labels: Labels,
     pub volume: Volume,
-    /// By default one that is an hour old. Write [] for none.
+    /// The component's backups. The default is one that is an hour old. Write [] for none.
     pub backups: Vec<Backup>,
     /// Declares a postProvision action, and says how the operator's first run of it stands.
     pub post_provision: Option<ActionState>,
@@ -118,9 +121,9 @@ pub struct Volume {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Backup {
-    /// By default like db-mysql-backup-1, counted in this list.
+    /// The backup's name. By default it is like db-mysql-backup-1, counted in this list.
     pub name: Option<String>,
-    /// At the start of the timeline.
+    /// The backup's age at the start of the timeline.
     pub age: Duration,
     /// The backup method. NewBackup chooses among the methods of this list. By default it is called xtrabackup, and
     /// suits any recipe.
@@ -129,9 +132,9 @@ pub struct Backup {
     pub repo: String,
     /// The Backup's labels.
     pub labels: Labels,
-    /// A dump, which is loaded into the running database.
+    /// Set it for a dump, which is loaded into the running database.
     pub logical: bool,
-    /// False for one that failed.
+    /// Set it to false for a backup that failed.
     pub completed: bool,
 }
 

@@ -18,25 +18,29 @@ use crate::{
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct RecipeSpec {
-    /// ComponentDefinition names, with `*` and `?`.
+    /// Names of ComponentDefinitions, which may have the wildcards `*` and `?`.
     #[serde(deserialize_with = "non_empty")]
     #[schemars(length(min = 1))]
     pub component_defs: Vec<Wildcard>,
-    /// Copies hold the same data. With Spread each holds other data, and with Unrelated each is a last copy.
+    /// With Copies, all replicas hold the same data. With Spread, each holds different data. With Unrelated, they do
+    /// not copy from each other, so each is a last copy.
     #[serde(default)]
     pub peers: Peers,
-    /// The members vote, so all the others must be up.
+    /// Set it if the members vote. All the other members must then be up before kbheal gives one an empty volume or
+    /// rebuilds it from Recommended.
     #[serde(default)]
     pub quorum: bool,
-    /// More than one member may rightly have the primary's role.
+    /// Set it if more than one member may have the primary's role. NoPrimary then does not hold the engine's rebuilds.
     #[serde(default)]
     pub several_primaries: bool,
     /// What Recommended stands for beside a healthy peer, in order. An empty list leaves the rebuild to a person.
     pub from: Vec<Recommendation>,
-    /// A continuous backup purges the log that a restored replica needs, so NewBackup comes first while one runs.
+    /// Set it if a continuous backup purges the log that a restored replica needs. While the component has one that is
+    /// switched on, Recommended then tries NewBackup first.
     #[serde(default)]
     pub archiving_purges_log: bool,
-    /// The backup methods that Recommended may restore when no other copy is left. By default, any.
+    /// The backup methods that Recommended may restore when no other copy is left. The default is any method, or none
+    /// if `from` is empty.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub last_copy: Option<Vec<String>>,
     /// Recommended asks for an approval, whatever the policy's mode.
@@ -48,10 +52,10 @@ pub struct RecipeSpec {
     pub proof: Option<Proof>,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub logs: Option<Messages>,
-    /// For the person who gets a hold or a request for approval.
+    /// Text that kbheal shows with a hold or a request for approval.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub advice: Option<String>,
-    /// How this recipe was verified.
+    /// Text that says how you know that the recipe is right.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub verified: Option<String>,
 }
@@ -64,15 +68,17 @@ pub enum Peers {
     Unrelated,
 }
 
-/// What the engine writes to its log when it does not start, for a policy's `logShows`.
+/// What the engine writes to its log when it does not start, for a policy's `logShows`. A recipe with no messages takes
+/// those of the built-in recipe whose name is part of its definition's name.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Messages {
-    /// Regular expressions for damaged data files.
+    /// Regular expressions for messages of damaged data files, which a rebuild cures.
     #[serde(deserialize_with = "non_empty")]
     #[schemars(length(min = 1), with = "Vec<LogPattern>")]
     damage: Vec<Message>,
-    /// Regular expressions for faults that a rebuild does not cure. They count for more than any message of damage.
+    /// Regular expressions for faults that a rebuild does not cure, such as a full disk or a bad setting. One of these
+    /// outweighs any message of damage.
     #[serde(default)]
     #[schemars(with = "Vec<LogPattern>")]
     look_alikes: Vec<Message>,
@@ -117,11 +123,11 @@ impl Messages {
 pub struct Recommendation {
     /// Where the data comes from.
     pub source: RecommendedSource,
-    /// Backup methods. By default, any.
+    /// The backup methods that may be used. The default is any.
     #[serde(default, deserialize_with = "non_empty", skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1))]
     pub methods: Vec<String>,
-    /// The oldest backup to use.
+    /// The age of the oldest backup that may be used.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub max_age: Option<Duration>,
 }
@@ -133,23 +139,25 @@ pub enum RecommendedSource {
     Replica,
 }
 
-/// What is known to do harm, even when a policy names it. Each value says why.
+/// What is known to harm the engine, even when a policy names it. Each value is a sentence that explains the harm, and
+/// the hold's message quotes it.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Harms {
-    /// Starting a member on an empty volume.
+    /// Why it does harm to start a member on an empty volume.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub empty_volume: Option<String>,
-    /// Any rebuild of the instance with ordinal 0 that has peers.
+    /// Why it does harm to rebuild the instance with ordinal 0 while it has peers.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub first_instance: Option<String>,
-    /// Restoring beside a healthy peer, by backup method or `*`.
+    /// Why it does harm to restore a backup beside a healthy peer. The keys are backup methods, or `*` for all.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub with_peers: BTreeMap<String, String>,
-    /// Restoring with no healthy peer, by backup method or `*`.
+    /// Why it does harm to restore a backup while no peer is healthy. The keys are backup methods, or `*` for all.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub as_last_copy: BTreeMap<String, String>,
-    /// A second run of the postProvision action.
+    /// Why it does harm to run the postProvision action again. A PostProvisionPolicy sees this as
+    /// `recipe.postProvisionUnsafe`.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub post_provision: Option<String>,
 }

@@ -23,7 +23,7 @@ use crate::{
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Proof {
-    /// A CEL condition on `pod`.
+    /// A CEL condition on `pod.name`, `pod.role`, `pod.labels`, `pod.annotations` and `pod.restarts`.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub cel: Option<Expression<ProofVariables>>,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
@@ -35,7 +35,8 @@ pub struct Proof {
     #[schemars(extend("x-check" = "positive-duration"))]
     #[serde(default = "half_an_hour", deserialize_with = "positive")]
     pub within: Duration,
-    /// It judges only a replica that is not the primary, while a primary is up.
+    /// By default, kbheal takes the proof only of a replica that is not the primary, and only while a primary is up.
+    /// With false, it takes the proof of any rebuilt instance.
     #[serde(default = "yes")]
     pub of_replication: bool,
 }
@@ -46,7 +47,7 @@ pub struct Proof {
 pub struct HttpProof {
     /// The port on the pod's address.
     pub port: NonZeroU16,
-    /// With the query, if any.
+    /// The path, with the query if there is one.
     pub path: UrlPath,
     /// A regular expression that the body must match as well.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]

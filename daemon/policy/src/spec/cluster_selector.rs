@@ -12,12 +12,12 @@ fixed_schema!(ClusterSelector, {
     "additionalProperties": false,
     "properties": {
         "matchLabels": {
-            "description": "Labels that the Cluster must have.",
+            "description": "Labels that the object must have.",
             "type": "object",
             "additionalProperties": {"type": "string"},
         },
         "matchExpressions": {
-            "description": "Requirements that the Cluster's labels must all meet.",
+            "description": "Requirements that the object's labels must all meet.",
             "type": "array",
             "items": {
                 "type": "object",
@@ -25,12 +25,12 @@ fixed_schema!(ClusterSelector, {
                 "required": ["key", "operator"],
                 "x-check": "requirement",
                 "properties": {
-                    "key": {"description": "The label.", "type": "string"},
+                    "key": {"description": "The label's key.", "type": "string"},
                     "operator": {
                         "description": "In and NotIn need values; the others take none.",
                         "enum": ["In", "NotIn", "Exists", "DoesNotExist"],
                     },
-                    "values": {"description": "For In and NotIn.", "type": "array", "items": {"type": "string"}},
+                    "values": {"description": "The values for In and NotIn.", "type": "array", "items": {"type": "string"}},
                 },
             },
         },

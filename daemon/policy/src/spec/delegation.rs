@@ -15,17 +15,17 @@ use crate::{
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct DelegationSpec {
-    /// Exact names.
+    /// The exact names of the namespaces.
     #[serde(default, deserialize_with = "non_empty")]
     #[schemars(length(min = 1))]
     namespaces: Vec<String>,
-    /// A label selector on the Namespace, in place of `namespaces`.
+    /// A label selector on the Namespace, in place of `namespaces`. Use labels that teams cannot set.
     #[serde(default, deserialize_with = "present")]
     namespace_selector: Option<ClusterSelector>,
     /// A team's policy in a stronger mode runs in this one.
     #[serde(default)]
     max_mode: Mode,
-    /// What a team may permit. By default nothing.
+    /// What a team may permit, which by default is nothing. `rebuild.evacuate` counts as `allowReady`.
     #[serde(default)]
     allow: Vec<Permission>,
 }

@@ -97,30 +97,39 @@ pub(crate) struct Spec {
     /// Observe records what it would do, Approve waits for `kbheal approve`, and Enforce acts.
     #[serde(default)]
     mode: Mode,
-    /// The highest matching policy decides; on a tie the mildest mode, then the name.
+    /// If several policies match, the one with the highest priority decides. On a tie, the mildest mode wins, and after
+    /// that the name decides.
     #[serde(default)]
     priority: i32,
     #[serde(default, rename = "match")]
     pub scope: Scope,
     /// A CEL condition on `node`, `volume`, `pod`, `component` and `cluster`.
     pub when: Expression<Facts>,
-    /// How long the policy must match without a break.
+    /// How long the policy must match without a break. The timer runs on kbheal's own clock, and only while the
+    /// instance is unhealthy, unless the policy has `allowReady` or `evacuate`.
     #[serde(default = "five_minutes", rename = "for")]
     sustained_for: Duration,
-    /// A regular expression that the log of a crashed or unready container must match as well.
+    /// A regular expression that the log of a crashed or unready container must match as well. kbheal reads the last
+    /// 500 lines, and at most 256 KiB, once for each crash. Of a container that runs without being ready, it reads the
+    /// last five minutes, once a minute. It keeps only whether they matched.
     #[serde(default, deserialize_with = "present")]
     pub log_matches: Option<LogPattern>,
-    /// In place of `logMatches`: what that log must show, by the engine's recipe.
+    /// What that log must show by the messages in the engine's recipe, in place of `logMatches`. With Damage, the log
+    /// must blame the data files and name no look-alike, such as a full disk. With NoLookAlike, it only must name no
+    /// look-alike. NoLookAlike also reads the first container of a Ready pod, and counts as met if the log cannot be
+    /// read.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     log_shows: Option<LogSign>,
     pub rebuild: Rebuild,
     #[serde(default)]
     retry: Retry,
-    /// A rebuild is requested only inside one of these.
+    /// kbheal requests a rebuild only inside one of these windows, or at any time if there is none. If a window closes
+    /// while kbheal takes a new backup, the rebuild starts over in the next window.
     #[serde(default, deserialize_with = "non_empty")]
     #[schemars(length(min = 1))]
     windows: Vec<Window>,
-    /// Among components with equally few healthy copies, the highest is rebuilt first.
+    /// Among components with equally few healthy copies, the one with the highest value is rebuilt first. The default
+    /// is 0.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub queue_priority: i32,
     /// Where this policy matches, no team's policy can overrule it.
@@ -140,31 +149,37 @@ pub struct Rebuild {
     pub from: Vec<Source>,
     #[serde(default)]
     pub backup: BackupFilter,
-    /// Variables for the restore job. They end up in the OpsRequest, so no secrets.
+    /// Environment variables for the restore job. They end up in the OpsRequest, so put no secrets here.
     #[serde(default)]
     pub restore_env: Labels,
-    /// For the request, and separately for a new backup. By default it follows from the size of the data and from
-    /// earlier rebuilds, and is at least two hours.
-    #[schemars(extend("x-check" = "positive-duration"))]
+    /// How long the OpsRequest may take. A new backup may separately take as long. The default is the longest of three
+    /// times, but at most a day: two hours, the size of the data at 10 MiB/s, and twice as long as any of the
+    /// component's last three rebuilds. A rebuild that ran out of time counts too, and its time is scaled if the data
+    /// has grown. The size is that of the backup to restore, or else of the latest full backup, or else of the volumes.
+    #[schemars(extend("x-check" = "positive-duration", "default" = null))]
     #[serde(default, deserialize_with = "stated_timeout", serialize_with = "timeout_as_hashed")]
     pub timeout: Option<Duration>,
-    /// For the restore to get a node and a volume.
+    /// How long an attempt may go without progress, as when its restore finds no node. An attempt makes progress while
+    /// its backup pod, its restore pod or the rebuilt pod runs on a Ready node.
     #[schemars(extend("x-check" = "positive-duration"))]
     #[serde(default = "five_minutes", deserialize_with = "positive")]
     pub schedule_timeout: Duration,
-    /// Permits `spec.force`, which is sent only when nothing else works.
+    /// Permits kbheal to set `spec.force` in the OpsRequest, which it does only when nothing else works. kbheal does
+    /// not need this permission to rebuild a stale replica again.
     #[serde(default)]
     pub force: bool,
     /// Permits a restore when no other copy of the data is left.
     #[serde(default)]
     pub allow_data_loss: bool,
-    /// How long after Healed the old volume stays on Retain.
+    /// How long the old volume stays on Retain after the Incident is Healed. It stays longer if its rows may be nowhere
+    /// else.
     #[serde(default = "three_days")]
     pub keep_old_volume: Duration,
     /// Permits the rebuild of a replica that is Ready but broken, and the force that this takes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_ready: bool,
-    /// Moves the instance to another node, even if it is Ready. A primary hands its role over first.
+    /// Moves the instance to another node, even if it is Ready. A primary hands its role over first. No rebuild is
+    /// placed on a node where such a policy matches.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub evacuate: bool,
 }
@@ -188,10 +203,11 @@ impl Spec {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct BackupFilter {
-    /// The oldest backup to use. Peers must still have their logs since then.
+    /// The age of the oldest backup that kbheal may use. The peers must still have their replication logs from that
+    /// long ago.
     #[serde(deserialize_with = "present")]
     pub max_age: Option<Duration>,
-    /// A CEL condition on `backup`.
+    /// A CEL condition on `backup`, which a backup must meet.
     #[serde(rename = "where", deserialize_with = "present")]
     pub condition: Option<Expression<BackupVariables>>,
     /// Only a rebuild by hand names its backup.
@@ -210,9 +226,9 @@ impl BackupFilter {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Retry {
-    /// Per instance in 24 hours, across incidents and restarts.
+    /// How many attempts one instance gets in 24 hours. The count carries over between incidents and across restarts.
     pub max_attempts: NonZeroU32,
-    /// Between one attempt's end and the next.
+    /// The pause between the end of one attempt and the start of the next.
     pub backoff: Duration,
 }
 

@@ -12,27 +12,32 @@ use crate::fields::present;
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Limits {
-    /// Rebuilds under way. Auto runs as many together as is safe with the operator's release.
+    /// How many rebuilds may be under way at once. Auto runs as many together as is safe with the operator's release. A
+    /// number caps that, and never allows more than Auto would. With 0, every rebuild is held.
     pub max_concurrent: Concurrency,
-    /// With Auto: rebuilds onto one node at a time, by default 2.
+    /// How many rebuilds may be under way onto one node, on an operator without the swap race. The default is 2.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub auto_per_node: Option<NonZeroU32>,
-    /// With Auto: rebuilds in the whole fleet at a time, by default 25.
+    /// How many rebuilds may be under way in all, on an operator without the swap race. The default is 25.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub auto_per_fleet: Option<NonZeroU32>,
-    /// Rebuilds that kbheal starts in an hour.
+    /// How many rebuilds kbheal may start in an hour. With 0, every rebuild is held.
     pub max_per_hour: u32,
-    /// With more of the nodes that hold instances down, nothing is rebuilt. A number, or a share like 20%.
+    /// How many of the nodes that hold instances may be down before MassOutage holds all rebuilds. Give a number or a
+    /// percentage. A percentage is rounded down, and the limit is always at least 1.
     pub max_nodes_down: Share,
-    /// How long the hold lasts after an outage has ended.
+    /// How long MassOutage lasts after an outage has ended. If kbheal restarts, this time starts again.
     pub outage_cooldown: Duration,
-    /// Components whose OpsDefinition proof is taken as a routine at any one time, by default 1. They take turns.
+    /// How many components at a time have their OpsDefinition proof taken at rest. The components take turns. The
+    /// default is 1.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub sampled_components: Option<u32>,
-    /// Node labels whose value names one machine, so that a volume which requires one is local.
+    /// Node labels whose value names one machine, where kbheal cannot tell. A volume that requires one is
+    /// `volume.local`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub machine_labels: Vec<Text>,
-    /// Storage drivers whose volumes outlive any one node.
+    /// Storage drivers whose volumes outlive any one node, beside the common ones that kbheal knows. Only `drill` and
+    /// `doctor` use this list.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub network_drivers: Vec<Text>,
 }

@@ -15,14 +15,15 @@ use crate::fields::{Name, positive};
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct NodeFencing {
     template: Template,
-    /// How long the fence may take before a person is asked.
+    /// How long kbheal waits for evidence of the fence before it asks a person.
     #[schemars(extend("x-check" = "positive-duration"))]
     #[serde(default = "ten_minutes", deserialize_with = "positive")]
     timeout: Duration,
-    /// Takes SelfNodeRemediation's timer for evidence that the machine has rebooted.
+    /// self-node-remediation reports success when enough time has passed for a reboot, without seeing one. Set this to
+    /// take that report for evidence.
     #[serde(default)]
     accept_timer: bool,
-    /// Where medik8s keeps the Leases of nodes.
+    /// Where medik8s keeps the Leases of nodes. If you change it, change the chart's `nodeLeaseNamespace` too.
     #[serde(default = "medik8s_leases")]
     lease_namespace: Name,
 }
@@ -31,11 +32,12 @@ pub(crate) struct NodeFencing {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Template {
-    /// Like fence-agents-remediation.medik8s.io/v1alpha1.
+    /// The template's API version, like fence-agents-remediation.medik8s.io/v1alpha1.
     api_version: String,
-    /// FenceAgentsRemediationTemplate or SelfNodeRemediationTemplate.
+    /// FenceAgentsRemediationTemplate or SelfNodeRemediationTemplate. kbheal refuses any other kind, such as one that
+    /// deletes the machine.
     kind: TemplateKind,
-    /// The remediation is created there too.
+    /// The template's namespace, in which kbheal also creates the remediation.
     namespace: Name,
     /// The template's name.
     name: Name,

@@ -16,13 +16,13 @@ use crate::fields::non_empty;
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Scope {
-    /// Exact names.
+    /// The exact names of namespaces.
     #[serde(deserialize_with = "non_empty")]
     #[schemars(length(min = 1))]
     pub namespaces: Vec<String>,
     /// A label selector on the Cluster.
     cluster_selector: ClusterSelector,
-    /// ComponentDefinition names, with `*` and `?`.
+    /// Names of ComponentDefinitions, which may have the wildcards `*` and `?`.
     #[serde(deserialize_with = "non_empty")]
     #[schemars(length(min = 1))]
     pub component_defs: Vec<Wildcard>,

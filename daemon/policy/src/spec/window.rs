@@ -18,9 +18,11 @@ use crate::{fields::positive, suggest::nearest};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Window {
-    /// When it opens: minute, hour, day, month and weekday, as in a crontab.
+    /// When the window opens, as the five fields of a crontab. Sunday is 0 or 7. A time in the hour that summer time
+    /// skips opens the window at the end of that gap. A time in the hour that occurs twice opens it only the first
+    /// time.
     cron: Schedule,
-    /// How long it stays open.
+    /// How long the window stays open.
     #[schemars(extend("x-check" = "positive-duration"))]
     #[serde(deserialize_with = "positive")]
     duration: Duration,
