@@ -1,4 +1,4 @@
-//! The built-in recipes, a user's own, and the manual's page of engines.
+//! The built-in recipes, and a user's own.
 
 use std::collections::BTreeSet;
 
@@ -63,22 +63,6 @@ fn the_advice_names_the_steps_that_make_an_engine_whole_and_those_that_hang() {
     ] {
         let printed = kbheal(&["recipes", definition]).stdout;
         assert!(printed.contains(words), "{printed}");
-    }
-}
-
-#[test]
-fn the_page_of_engines_says_what_each_recipe_does() {
-    let page = repository_text("docs/engines.md");
-    let rows = page.lines().filter_map(|line| line.strip_prefix("| `")).map(|row| row.split('`').next().unwrap());
-    assert_eq!(rows.count(), built_in().len());
-    for recipe in built_in() {
-        let (before, _) = page.split_once(&format!("\n| `{}` |", recipe.name)).expect(&recipe.name);
-        let expected = match () {
-            () if recipe.spec.from.is_empty() => "Left to a person",
-            () if recipe.spec.always_asks() => "After an approval",
-            () => "Unattended",
-        };
-        assert_eq!(before.lines().rev().find_map(|line| line.strip_prefix("## ")), Some(expected), "{}", recipe.name);
     }
 }
 

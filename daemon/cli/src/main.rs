@@ -6,6 +6,8 @@ mod commands;
 mod fleet;
 mod output;
 mod policies;
+#[cfg(test)]
+mod reference;
 mod run;
 mod unproven;
 mod wording;

@@ -9,6 +9,7 @@ pub mod effect;
 pub mod facts;
 pub mod fence;
 pub mod hold;
+pub mod hold_help;
 pub mod incident;
 mod instance_id;
 mod interned;

@@ -82,11 +82,16 @@ impl Counters {
     }
 
     pub(super) fn register(self, registry: &mut Registry) {
-        registry.register("rebuilds", "Attempts that this replica recorded as the leader", self.rebuilds.family);
-        registry.register("heals", "Those that ended as Healed, by whether a proof had passed", self.heals.family);
-        registry.register("policy_reloads", "Readings of the policy files, the first included", self.reloads.family);
-        registry.register("notifications", "Webhook notifications", self.notifications.family);
+        let help = "Attempts that were requested, healed, failed or aborted while this replica was the leader";
+        registry.register("rebuilds", help, self.rebuilds.family);
+        registry.register("heals", "Incidents that became Healed, proven or unproven", self.heals.family);
+        registry.register("policy_reloads", "Times the policy files were loaded or rejected", self.reloads.family);
+        registry.register(
+            "notifications",
+            "Webhook posts that were sent, failed or dropped",
+            self.notifications.family,
+        );
         registry.register("audit_failures", "Failed writes to the audit file", self.audit_failures);
-        registry.register("time_to_heal_seconds", "From Detected to Healed", self.time_to_heal);
+        registry.register("time_to_heal_seconds", "The time from Detected to Healed", self.time_to_heal);
     }
 }

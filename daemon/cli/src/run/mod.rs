@@ -30,6 +30,8 @@ use kbheal_k8s::{Api, crd, discovery, lease, rights, watch};
 use kbheal_model::{Key, Kind, snapshot::Snapshot};
 use kbheal_policy::PolicySet;
 use status::Board;
+#[cfg(test)]
+pub use status::metrics::sample as sample_metrics;
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::{mpsc, oneshot},

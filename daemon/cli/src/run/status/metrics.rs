@@ -38,6 +38,13 @@ pub fn render(overview: &Overview, counters: &Counters) -> String {
     text
 }
 
+/// Every metric, for the manual's reference.
+#[cfg(test)]
+pub fn sample() -> String {
+    let drilled = super::drill_cache::DrillCache { made_at: Some(Default::default()), machines: Vec::new() };
+    render(&Overview { role: Role::Leader, drill_cache: drilled.into(), ..Overview::default() }, &Counters::new())
+}
+
 fn each<T: Debug + Copy>(label: &'static str, values: &[T], count: impl Fn(T) -> usize) -> Vec<(Labels, usize)> {
     values.iter().map(|value| (vec![(label, format!("{value:?}"))], count(*value))).collect()
 }
@@ -72,7 +79,7 @@ impl Gauges {
         self.labelled("policy_info", "The hash and the git commit of the policies in force", vec![(active, 1)]);
         self.plain("policies_rejected", "1 while the policy files on disk are refused", overview.rejection.is_some());
         let is_stale = |kind| usize::from(stale.contains(&kind));
-        self.labelled("watch_stale", "1 while the watch is out of contact", each("kind", Kind::ALL, is_stale));
+        self.labelled("watch_stale", "1 while this kind's watch is out of contact", each("kind", Kind::ALL, is_stale));
         self.plain("tasks", "Asynchronous tasks that are alive", Handle::current().metrics().num_alive_tasks());
         self.plain("audit_log_failing", "1 while the audit file cannot be written", overview.audit_error.is_some());
     }
@@ -84,7 +91,7 @@ impl Gauges {
             state("healthy", counts.instances.saturating_sub(counts.unhealthy)),
             state("unhealthy", counts.unhealthy),
         ];
-        self.labelled("instances", "KubeBlocks instances", states);
+        self.labelled("instances", "Instances that are healthy or unhealthy", states);
         let in_phase = |phase| phases.iter().filter(|of| **of == phase).count();
         self.labelled("incidents", "Incidents, finished ones included", each("phase", Phase::ALL, in_phase));
         let with_result = |result| proofs.iter().filter(|of| **of == result).count();
@@ -92,41 +99,46 @@ impl Gauges {
             ProofResult::ALL.iter().copied().filter(|result| *result != ProofResult::Proven).collect::<Vec<_>>();
         self.labelled(
             "unproven_incidents",
-            "Healed incidents with no proof passed",
+            "Healed incidents that passed no proof. The reason is NoProof, NotTaken, Approved (a person vouched for the \
+             data) or Superseded (the volumes have since been replaced)",
             each("reason", &reasons, with_result),
         );
         let held_by = |reason| open.iter().filter(move |one| one.holds.iter().any(|hold| hold.reason == reason));
         self.labelled(
             "holds",
-            "Incidents that this holds",
+            "Incidents that have this hold",
             each("reason", Reason::ALL, |reason| held_by(reason).count()),
         );
         let overdue = |reason| held_by(reason).filter(|one| one.is_overdue).count();
         self.labelled(
             "holds_overdue",
-            "Those that have been held for 30 minutes",
+            "Incidents that have this hold, and have been held for 30 minutes",
             each("reason", Reason::ALL, overdue),
         );
         self.plain(
             "stuck",
-            "Steps that keep failing, and instances that nothing can be done about",
+            "Steps that keep failing, and unhealthy instances about which kbheal cannot decide",
             overview.stuck.len(),
         );
-        self.plain("outage", "1 while the outage breaker holds all healing", overview.outage.is_some());
+        self.plain("outage", "1 while MassOutage holds all healing", overview.outage.is_some());
         self.plain("pauses_overdue", "Pauses that have outlived their stated time", overview.overdue_pauses);
         let copies = &overview.copies;
         self.plain("stale_primaries", "Primaries that are known to be stale", copies.stale_primaries);
         self.plain("stale_replicas", "Ready replicas that fail their proof", copies.stale_replicas);
         self.plain("kept_volumes", "Old volumes that may hold rows which are nowhere else", copies.kept);
-        self.plain("kept_volumes_in_reach", "Those whose node is Ready", copies.kept_in_reach);
+        self.plain("kept_volumes_in_reach", "Kept volumes whose node is Ready", copies.kept_in_reach);
         self.plain("archives_at_risk", "Log archives of lost last copies that are not pinned", copies.archives_at_risk);
         self.plain("archives_stopped", "Log archives that stay pinned beside a restored copy", copies.archives_stopped);
         self.plain("unreadable_objects", "Objects that cannot be decoded", overview.unreadable);
         self.plain("unmatched_instances", "Unhealthy instances that no policy matches", counts.unmatched.len());
-        self.plain("unmatched_instances_overdue", "Those that have been so for 15 minutes", counts.unmatched_overdue);
+        self.plain("unmatched_instances_overdue", "Instances unmatched for 15 minutes", counts.unmatched_overdue);
         let runs = |phase| run_phases.iter().filter(|of| **of == phase).count();
         let all_phases = [Waiting, Running, Done, Failed, Stalled, Unknown, Skipped];
-        self.labelled("post_provision_runs", "PostProvisionRuns", each("phase", &all_phases, runs));
+        self.labelled(
+            "post_provision_runs",
+            "PostProvisionRuns, finished ones included",
+            each("phase", &all_phases, runs),
+        );
 
         if drill_cache.made_at.is_some() {
             let held = |reason| drill_cache.replicas().filter(|one| one.hold == Some(reason)).count();
@@ -139,7 +151,10 @@ impl Gauges {
                 let count = drill_cache.replicas().filter(|one| one.outcome == outcome).count();
                 series.push((vec![("reason", reason.to_owned())], count));
             }
-            self.labelled("unhealable_instances", "Instances that would not be healed if their node died now", series);
+            let help = "Instances that would not be healed if their node died now. The reason is NoPolicy, ObserveOnly, \
+                        UnknownStorage, or the first hold other than AwaitingApproval, OutsideWindow, Backoff and \
+                        those of a fence";
+            self.labelled("unhealable_instances", help, series);
         }
     }
 }

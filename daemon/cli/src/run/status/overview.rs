@@ -24,14 +24,16 @@ use crate::run::journal::Journal;
 const HISTORY: usize = 30;
 const TIMELINE: usize = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Role {
+    #[default]
     Starting,
     Leader,
     Standby,
     DryRun,
 }
 
+#[cfg_attr(test, derive(Default))]
 pub struct Overview {
     pub at: Time,
     pub role: Role,
