@@ -1,9 +1,14 @@
-//! Runs every example of the manual's pages on policies, and the example repository.
+//! Runs the manual's examples and the example repository, and follows the manual's links.
+//!
+//! `daemon/cli/src/reference.rs` checks the generated pages.
 
-use std::fs;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use kbheal_testbed::{repository_file, repository_text};
-use serde_json::Value;
+use walkdir::WalkDir;
 
 use crate::support::*;
 
@@ -50,46 +55,13 @@ fn run_examples(path: &str) {
             other => panic!("{path} has a `{other}` block, which nothing runs"),
         }
     }
-    assert!(!files.is_empty() && unused.is_empty(), "no command uses {unused:?}");
+    assert!(!blocks.is_empty() && unused.is_empty(), "no command uses {unused:?}");
 }
 
 #[test]
-fn the_examples_of_the_policy_reference() {
-    run_examples("docs/policies.md");
-}
-
-#[test]
-fn the_examples_of_the_page_on_tests() {
-    run_examples("docs/policy-tests.md");
-}
-
-#[test]
-fn the_examples_of_the_page_on_recipes() {
-    run_examples("docs/recipes.md");
-}
-
-fn field_names(schema: &Value) -> Vec<String> {
-    let fields = schema["properties"].as_object().into_iter().flatten();
-    let inner = [&schema["items"], &schema["additionalProperties"]].into_iter().filter(|inner| inner.is_object());
-    let own = fields.flat_map(|(name, field)| [name.clone()].into_iter().chain(field_names(field)));
-    own.chain(inner.flat_map(field_names)).collect()
-}
-
-#[test]
-fn the_manual_names_every_field() {
-    for (kind, path) in [
-        ("HealingPolicy", "docs/policies.md"),
-        ("HealingLimits", "docs/policies.md"),
-        ("Delegation", "docs/teams.md"),
-        ("PolicyTest", "docs/policy-tests.md"),
-        ("EngineRecipe", "docs/recipes.md"),
-    ] {
-        let page = repository_text(path);
-        let words: Vec<&str> =
-            page.split('`').skip(1).step_by(2).flat_map(|code| code.split(|c: char| !c.is_alphanumeric())).collect();
-        let mut fields = field_names(&kbheal(&["schema", kind]).json()["properties"]["spec"]);
-        fields.retain(|field| !words.contains(&field.as_str()));
-        assert_eq!(fields, [""; 0], "{path}");
+fn the_examples_of_the_manual_run() {
+    for page in ["docs/reference/policies.md", "docs/tasks/write-a-policy.md", "docs/tasks/add-an-engine.md"] {
+        run_examples(page);
     }
 }
 
@@ -107,10 +79,54 @@ fn the_example_repository_passes_its_own_checks() {
     }
 }
 
+fn pages() -> Vec<PathBuf> {
+    let in_docs = WalkDir::new(repository_file("docs")).into_iter().map(|entry| entry.expect("a file").into_path());
+    let pages = in_docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    pages.chain(["README.md", "CHANGELOG.md"].map(repository_file)).collect()
+}
+
+/// The page without its fenced blocks.
+fn prose(page: &Path) -> String {
+    fs::read_to_string(page).expect("a page").split("```").step_by(2).collect()
+}
+
+/// The target of each link into the repository, with its anchor.
+fn links(page: &Path) -> Vec<(PathBuf, String)> {
+    let text = prose(page);
+    let targets = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+    let resolve = |target: &str| {
+        let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
+        (if file.is_empty() { page.to_owned() } else { page.with_file_name(file) }, anchor.to_owned())
+    };
+    targets.filter(|target| !target.contains("://")).map(resolve).collect()
+}
+
+fn has_anchor(page: &Path, anchor: &str) -> bool {
+    let text = prose(page);
+    let mut headings =
+        text.lines().filter(|line| line.starts_with('#')).map(|line| line.trim_start_matches(['#', ' ']));
+    let is_dropped = |letter: char| !letter.is_alphanumeric() && letter != '-';
+    headings.any(|heading| heading.to_lowercase().replace(' ', "-").replace(is_dropped, "") == anchor)
+}
+
 #[test]
-fn the_manual_explains_every_hold() {
-    let page = repository_text("docs/safety.md");
-    for reason in kbheal_model::hold::Reason::ALL {
-        assert!(page.contains(&format!("| `{reason}`")), "docs/safety.md has no row for the hold {reason}");
+fn every_link_leads_somewhere() {
+    let mut broken = Vec::new();
+    for page in pages() {
+        for (file, anchor) in links(&page) {
+            if !file.exists() || !(anchor.is_empty() || has_anchor(&file, &anchor)) {
+                broken.push(format!("{} links to {}#{anchor}", page.display(), file.display()));
+            }
+        }
     }
+    assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+fn the_front_door_leads_to_every_page() {
+    let door = repository_file("docs/README.md");
+    let linked: Vec<PathBuf> = links(&door).into_iter().map(|(file, _)| file).collect();
+    let mut missing = pages();
+    missing.retain(|page| page.starts_with(repository_file("docs")) && *page != door && !linked.contains(page));
+    assert!(missing.is_empty(), "docs/README.md does not link to {missing:?}");
 }
