@@ -14,10 +14,14 @@ const STOCK: [&str; 2] = ["--policies", "policies"];
 
 #[test]
 fn the_readme_shows_what_drill_prints_for_the_example() {
-    let command = "drill --policies policies --from examples/healthy.yaml --now 2026-03-02T22:00:00Z";
-    let outcome = kbheal(&command.split(' ').collect::<Vec<_>>());
+    let command =
+        "drill --policies policies --from examples/healthy.yaml \\\n    --now 2026-03-02T22:00:00Z -n prod --summary";
+    let outcome = kbheal(&command.split_whitespace().filter(|word| *word != "\\").collect::<Vec<_>>());
     assert_eq!(outcome.code, Some(0));
-    assert!(repository_text("README.md").contains(&format!("{command}\n{}```", outcome.stdout)), "{}", outcome.stdout);
+    let head: String = outcome.stdout.split_inclusive('\n').take(4).collect();
+    let shown = format!("$ kbheal {command} | head -4\n{head}```");
+    assert!(repository_text("README.md").contains(&shown), "{shown}");
+    assert!(shown.lines().all(|line| line.len() <= 80), "it must fit a terminal: {shown}");
 }
 
 #[test]

@@ -6,14 +6,14 @@ use crate::support::*;
 const FROM_STDIN: [&str; 7] = ["plan", "--policies", "policies", "--now", "2026-03-02T22:00:00Z", "--from", "-"];
 
 #[test]
-fn the_readme_shows_what_plan_prints_for_the_example() {
-    let readme = repository_text("README.md");
+fn the_example_is_rebuilt_from_its_backup() {
     let command = "plan --policies policies --from examples/node-deleted.yaml --now 2026-03-02T22:00:00Z";
-    let printed = kbheal(&command.split(' ').collect::<Vec<_>>()).stdout;
-    assert!(
-        printed.starts_with("prod/shop-mysql-1: rebuild from backup shop-monday on node node-4 (node-gone, Enforce)\n")
+    assert_eq!(
+        kbheal(&command.split(' ').collect::<Vec<_>>()).stdout,
+        "prod/shop-mysql-1: rebuild from backup shop-monday on node node-4 (node-gone, Enforce)\n\
+         The replica would be back in about 7m. That rests on: for 1, full volumes at an assumed 100 MiB/s, and 2m more; \
+         one swap at a time, and 10 in an hour.\n"
     );
-    assert!(readme.contains(&format!("{command}\n{printed}")));
 }
 
 #[test]

@@ -77,7 +77,8 @@ impl Inputs {
 }
 
 fn find(folder: &Option<PathBuf>, option: &str, file: &str) -> Result<PathBuf> {
-    let folder = folder.as_ref().with_context(|| format!("set {option} to a folder with {file}; see docs/design/lab.md"))?;
+    let folder =
+        folder.as_ref().with_context(|| format!("set {option} to a folder with {file}; see docs/design/lab.md"))?;
     ensure!(folder.join(file).exists(), "{} has no {file}: correct {option}; see docs/design/lab.md", folder.display());
     Ok(folder.join(file))
 }
