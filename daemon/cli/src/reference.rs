@@ -164,7 +164,7 @@ fn engines() -> String {
         (false, false) => "Unattended",
     };
     let section = |title| {
-        let rows = BTreeSet::from_iter(built_in().iter().filter(|it| handling(it) == title).map(|it| engine(it)));
+        let rows = BTreeSet::from_iter(built_in().iter().filter(|it| handling(it) == title).map(engine));
         format!("\n## {title}\n{}", table(["Recipe", "Peers", "Rebuilt from", "Last copy", "Proof", "Checked"], rows))
     };
     ["Unattended", "After an approval", "Left to a person"].map(section).concat()
