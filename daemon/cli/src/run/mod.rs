@@ -31,6 +31,8 @@ use kbheal_k8s::{Api, crd, lease, rights, watch};
 use kbheal_model::{Key, Kind, snapshot::Snapshot};
 use kbheal_policy::PolicySet;
 use status::Board;
+#[cfg(test)]
+pub use status::metrics::sample as sample_metrics;
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::{mpsc, oneshot},
