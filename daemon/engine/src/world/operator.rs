@@ -1,4 +1,6 @@
 //! The KubeBlocks operator, with the refusals and hangs of the real one. It wipes whatever it is told to.
+//!
+//! `tests/testbed/tests/operator_contract/cases.rs` has what the two must have in common.
 
 use std::collections::VecDeque;
 
@@ -207,7 +209,7 @@ impl World {
             let Some(request) = self.api.get::<OpsRequest>(&rebuild.order.name).filter(|it| !it.is_finished()) else {
                 continue;
             };
-            let has_timed_out = (self.now - rebuild.order.at).num_seconds() >= request.timeout_seconds;
+            let has_timed_out = (1..=(self.now - rebuild.order.at).num_seconds()).contains(&request.timeout_seconds);
             let ending = match rebuild.progress {
                 Progress::Queued if request.deleting => Some(("Cancelled", "")),
                 Progress::Queued => self.start(&mut rebuild),
@@ -216,7 +218,9 @@ impl World {
                 }
                 _ if rebuild.fate == Fate::Prompt => self.swap_at_once(&mut rebuild),
                 Progress::Restoring if rebuild.fate == Fate::Hangs || self.lacks_backup(&rebuild) => None,
-                _ if has_timed_out && !rebuild.is_overlooked => Some(("Aborted", "")),
+                _ if has_timed_out && !rebuild.is_overlooked && !self.hangs_on_old_volume(&rebuild) => {
+                    Some(("Aborted", ""))
+                }
                 _ => self.carry_on(&mut rebuild),
             };
             rebuild.is_overlooked &= matches!(rebuild.progress, Progress::Detached | Progress::Released);
@@ -236,6 +240,19 @@ impl World {
         rebuild.order.backup.as_ref().is_some_and(|name| self.api.object(Kind::Backup, name).is_none())
     }
 
+    fn is_restored(&self, rebuild: &Rebuild) -> bool {
+        let is_live = |volume: &Text| self.api.get(&self.disks[volume].machine).is_some_and(Node::is_ready);
+        rebuild.restored.iter().all(|(_, _, volume)| volume.as_ref().is_some_and(is_live))
+            && rebuild.restoring_since.is_some_and(|since| self.timing.restore.has_passed(since, self.now))
+    }
+
+    /// The swap stops at the missing object each time, before the operator has looked at the timeout.
+    fn hangs_on_old_volume(&self, rebuild: &Rebuild) -> bool {
+        rebuild.progress == Progress::Restoring
+            && self.is_restored(rebuild)
+            && rebuild.restored.iter().any(|(claim, _, _)| self.volume_of_claim(claim).is_none())
+    }
+
     fn finish(&mut self, name: &str, phase: &str, failure: &str) {
         let now = Some(self.now);
         self.api.edit(name, |request: &mut OpsRequest| {
@@ -249,8 +266,12 @@ impl World {
     fn start(&mut self, rebuild: &mut Rebuild) -> Ending {
         let (order, replica) = (&rebuild.order, &rebuild.replica);
         let is_running = self.api.get::<Cluster>(&replica.cluster).is_none_or(|cluster| cluster.phase == "Running");
-        if !order.force && rebuild.fate != Fate::Prompt && (is_running || self.is_healthy(&order.instance)) {
-            return Some(("Failed", "RebuildInstance is forbidden in this phase"));
+        let is_checked = !order.force && rebuild.fate != Fate::Prompt;
+        if is_checked && is_running {
+            return Some(("Failed", "RebuildInstance is forbidden when Cluster.status.phase=Running"));
+        }
+        if is_checked && self.is_healthy(&order.instance) {
+            return Some(("Failed", "the instance is available"));
         }
         if !self.deletes_at_once(rebuild) {
             self.stage_volumes(rebuild);
@@ -315,20 +336,17 @@ impl World {
     }
 
     fn carry_on(&mut self, rebuild: &mut Rebuild) -> Ending {
-        let is_live = |volume: &Text| self.api.get(&self.disks[volume].machine).is_some_and(Node::is_ready);
-        let is_placed = rebuild.restored.iter().all(|(_, _, volume)| volume.as_ref().is_some_and(is_live));
         let is_discarded =
             rebuild.restored.iter().all(|(_, claim, _)| self.api.get::<PersistentVolumeClaim>(claim).is_none());
-        let is_due = rebuild.restoring_since.is_some_and(|since| self.timing.restore.has_passed(since, self.now));
         let has_claims =
             rebuild.replica.claims.values().any(|claim| self.api.get::<PersistentVolumeClaim>(claim).is_some());
         match (rebuild.progress, rebuild.fate) {
             (Progress::Restoring, _) if is_discarded => self.stage_volumes(rebuild),
-            (Progress::Restoring, _) if !is_placed || !is_due => {}
-            (Progress::Restoring, Fate::RestoreFails) => return Some(("Failed", "the Restore \"r\" is Failed")),
+            (Progress::Restoring, _) if !self.is_restored(rebuild) => {}
+            (Progress::Restoring, Fate::RestoreFails) => return Some(("Failed", "due to the Restore \"r\" is Failed")),
             (Progress::Restoring, _) => self.detach(rebuild),
             (Progress::Detached, _) => self.release(rebuild),
-            (Progress::Released, _) if has_claims => {}
+            (Progress::Released, _) if has_claims => self.strip_finalizers(&rebuild.replica),
             (Progress::Released, Fate::LosesTheClaim) => return Some(("Failed", "the claim already exists")),
             (Progress::Released, _) if self.deletes_at_once(rebuild) => self.claim_afresh(rebuild),
             (Progress::Released, _) => self.bind(rebuild),
@@ -385,6 +403,15 @@ impl World {
             false => self.api.edit(&rebuild.order.instance, |pod: &mut Pod| pod.terminating = true),
         }
         rebuild.progress = Progress::Released;
+    }
+
+    /// The old claims go even under a pod that stays. One that the InstanceSet has made again is not touched.
+    fn strip_finalizers(&mut self, replica: &Replica) {
+        for claim in replica.claims.values() {
+            if self.api.get::<PersistentVolumeClaim>(claim).is_some_and(|claim| claim.deleting) {
+                self.api.delete(Kind::PersistentVolumeClaim, claim);
+            }
+        }
     }
 
     fn bind(&mut self, rebuild: &mut Rebuild) {

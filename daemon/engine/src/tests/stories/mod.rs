@@ -22,6 +22,7 @@ mod new_claims;
 mod newest_rows;
 mod on_call;
 mod operator;
+mod operator_contract;
 mod policies;
 mod proofs;
 mod queue;
