@@ -7,6 +7,7 @@ mod archives;
 mod backups;
 mod bounds;
 mod copies;
+mod courses;
 mod crash_logs;
 mod disks;
 mod durations;
