@@ -93,6 +93,8 @@ async fn a_healing_is_foretold_shown_announced_counted_and_recorded() {
     assert_eq!(told, json!([["RebuildStarted", "RebuildRequested", "nightly"], ["RebuildEnded", "Healed", "nightly"]]));
     let counted = [
         "kbheal_rebuilds_total{outcome=\"healed\"} 1",
+        "kbheal_heals_total{proof=\"unproven\"} 1",
+        "kbheal_unproven_incidents{reason=\"NoProof\"} 1",
         "kbheal_time_to_heal_seconds_count 1",
         "kbheal_notifications_total{result=\"sent\"} 3",
     ];

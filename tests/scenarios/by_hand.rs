@@ -22,7 +22,7 @@ async fn a_person_can_have_broken_instances_rebuilt_but_no_others() {
     let world = World::start().await;
     world.create_backed_up([ClusterSpec::new("shop"), ClusterSpec::new("blog").replicas(2)]).await;
     world.backup("blog", "blog-tainted", PHYSICAL).await;
-    let daemon = world.run(&[Policy::node_gone()]).await;
+    let daemon = world.run(&[Policy::node_gone(), Policy::recipe("from: [{source: Replica}]")]).await;
     for instance in ["blog-db-1", "shop-db-1", "shop-db-2"] {
         world.corrupt(instance, "a fault that no policy knows\n").await;
     }
@@ -38,11 +38,13 @@ async fn a_person_can_have_broken_instances_rebuilt_but_no_others() {
 
     world.command(&["rebuild", "shop-db-1", "shop-db-2"]).await;
     for instance in ["shop-db-1", "shop-db-2"] {
-        assert_eq!(world.expect_healed_once(&daemon, instance).await.text(BACKUP), "shop-nightly");
+        assert_eq!(world.expect_healed_once(&daemon, instance).await.pointer(BACKUP), None, "the recipe decides");
+        world.wait_for_reclaim_policy(&world.volume_of(instance).await, "Delete").await;
         assert_eq!(daemon.story_of(instance), ["Detected", "RebuildRequested", "Healed"]);
         assert_eq!(daemon.wait_for_record(instance, "Detected").await["message"], "admin asked for a rebuild.");
     }
     assert_eq!(world.list(Kind::OpsRequest).await.len(), 3);
+    assert_eq!(world.list(Kind::Restore).await.len(), 1);
 }
 
 #[tokio::test]

@@ -13,11 +13,10 @@ async fn a_restore_that_is_overtaken_by_events_costs_no_rows_and_leaves_nothing_
     let recipe = Policy::recipe("from: [{source: LatestFullBackup}]");
     let daemon = world.run(&[Policy::node_gone(), Policy::roomy_limits(), recipe]).await;
 
-    side_by_side!(
-        a_moved_replica_that_takes_over_before_it_has_followed_is_unverified(&world, &daemon),
-        a_volume_gets_its_policy_back_when_its_replica_is_scaled_away(&world),
-        a_restore_does_not_land_on_a_node_that_is_being_emptied(&world, &daemon),
-    );
+    // Each holds a restore before its swap, and with the swap race only one may be there.
+    a_moved_replica_that_takes_over_before_it_has_followed_is_unverified(&world, &daemon).await;
+    a_volume_gets_its_policy_back_when_its_replica_is_scaled_away(&world).await;
+    a_restore_does_not_land_on_a_node_that_is_being_emptied(&world, &daemon).await;
     an_abort_holds_while_the_operator_is_down(&world, &daemon).await;
 }
 

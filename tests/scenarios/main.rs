@@ -1,34 +1,35 @@
 //! The daemon on a real control plane, against the stand-in operator or the real one.
+//!
+//! A scenario tests the wire, rights, admission, a crash or a real controller. What the daemon decides is left to the
+//! stories in `daemon/engine/src/tests/stories`.
 
 mod aborts;
 mod accounts;
 mod admission;
 mod archives;
 mod by_hand;
-mod copies;
 mod corruption;
 mod failed_pods;
 mod fencing;
 mod fleet;
 mod hangs;
-mod holds;
 mod interruptions;
 mod layouts;
 mod leaving;
 mod maintenance;
+mod new_backups;
 mod newest_rows;
 mod node_loss;
 mod on_call;
+mod other_requests;
 mod placement;
 mod policy;
 mod proofs;
 mod recipes;
 mod rehearsal;
 mod replacements;
-mod retries;
 mod rows;
 mod scheduler;
-mod sources;
 mod stopped;
 mod teams;
 mod tenants;

@@ -11,25 +11,6 @@ fn tenant(node: &str) -> Value {
 }
 
 #[tokio::test]
-async fn the_target_matches_the_node_selector_and_has_room() {
-    let in_pool = |name: &str| NodeSpec::new(name).label("pool", "databases");
-    let world = World::on(Bed::builder().machines(["node-0", "node-1", "node-2"].map(in_pool))).await;
-    world.create_backed_up([ClusterSpec::new("shop").node_selector("pool", "databases")]).await;
-    world.boot("another-pool").await;
-    world.boot(in_pool("full").allocatable("4", "8Gi")).await;
-    let mut hog = tenant("full");
-    hog["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "3800m"}});
-    world.create(Kind::Pod, hog).await;
-    let daemon = world.run(&[Policy::node_gone()]).await;
-
-    world.delete_node_of("shop-db-1").await;
-    world.expect_held("shop-db-1.1", &["NoTargetNode"]).await;
-    world.boot(in_pool("roomy")).await;
-
-    assert_eq!(world.expect_healed_once(&daemon, "shop-db-1").await.text(TARGET), "roomy");
-}
-
-#[tokio::test]
 async fn an_override_of_no_target_node_has_to_name_a_node_that_the_pod_can_run_on() {
     let in_pool = |name: &str| NodeSpec::new(name).label("pool", "databases");
     let world = World::on(Bed::builder().machines(["node-0", "node-1", "node-2"].map(in_pool))).await;
@@ -37,6 +18,10 @@ async fn an_override_of_no_target_node_has_to_name_a_node_that_the_pod_can_run_o
     world.boot("another-pool").await;
     world.boot(in_pool("cordoned")).await;
     world.cordon("cordoned").await;
+    world.boot(in_pool("full").allocatable("4", "8Gi")).await;
+    let mut hog = tenant("full");
+    hog["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "3800m"}});
+    world.create(Kind::Pod, hog).await;
     let daemon = world.run(&[Policy::node_gone()]).await;
     world.delete_node_of("shop-db-1").await;
     world.expect_held("shop-db-1.1", &["NoTargetNode"]).await;

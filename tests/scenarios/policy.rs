@@ -23,7 +23,7 @@ impl Policy {
         Self(format!("{}---\n{}", by_log.join("---\n"), recipe.0))
     }
 
-    /// For stories that share a bed, so that none waits for another or takes its losses for an outage.
+    /// For stories that share a bed, so that none waits longer than it must or takes another's losses for an outage.
     pub fn roomy_limits() -> Self {
         Self::stock("limits").replace("maxConcurrent: Auto", "maxConcurrent: 10").replace("Down: 20%", "Down: 100%")
     }

@@ -12,7 +12,6 @@ use crate::{policy::Policy, world::*};
 
 const INCIDENT: &str = "shop-db-1.1";
 const FROM_BACKUP: &str = "from: [{source: LatestFullBackup}]";
-const BY_ANNOTATION: &str = r#"cel: "'in-step' in pod.annotations""#;
 
 /// Loses the node of `shop-db-1`.
 async fn lose_a_replica(world: &World, policies: &[Policy]) -> Replica {
@@ -28,39 +27,6 @@ async fn wait_for_proof(world: &World, result: &str) -> Value {
     let is_proven = incident.condition("Proven").is_some_and(|proven| proven["status"] == "True");
     assert_eq!((incident.phase(), is_proven), ("Healed", result == "Proven"), "{incident}");
     incident
-}
-
-#[tokio::test]
-async fn a_stale_replica_gets_the_next_source_by_force_and_then_a_person() {
-    let world = World::start().await;
-    let sources = "from: [{source: LatestFullBackup}, {source: Replica}]";
-    let recipe = Policy::recipe(&format!("{sources}, proof: {{{BY_ANNOTATION}, within: 2s}}"));
-    let daemon = lose_a_replica(&world, &[Policy::node_gone().without_backoff(), recipe]).await;
-
-    world.wait_for_phase(Kind::Incident, INCIDENT, "Unverified").await;
-    let why = world.expect_held(INCIDENT, &["ProofFailed"]).await;
-    assert!(why.contains("says no"), "{why}");
-    let mut requests = world.requests_for("shop-db-1").await;
-    requests.sort_by_key(|request| request.text(BACKUP).is_empty());
-    let sent: Vec<_> = requests.iter().map(|it| (it.text(BACKUP), it["spec"]["force"] == true)).collect();
-    assert_eq!(sent, [("shop-nightly", false), ("", true)]);
-    let story = ["Detected", "RebuildRequested", "RebuildFailed", "RebuildRequested", "RebuildFailed"];
-    assert_eq!(daemon.story_of("shop-db-1"), story);
-    daemon.expect_metrics(&[r#"kbheal_incidents{phase="Unverified"} 1"#]).await;
-
-    world.annotate(Kind::Pod, "shop-db-1", "in-step", Some("yes")).await;
-    wait_for_proof(&world, "Proven").await;
-    daemon.expect_metrics(&[r#"kbheal_heals_total{proof="proven"} 1"#]).await;
-}
-
-#[tokio::test]
-async fn an_engine_with_no_proof_is_healed_and_says_that_it_is_unproven() {
-    let world = World::start().await;
-    let daemon = lose_a_replica(&world, &[Policy::node_gone()]).await;
-
-    wait_for_proof(&world, "NoProof").await;
-    let metrics = [r#"kbheal_heals_total{proof="unproven"} 1"#, r#"kbheal_unproven_incidents{reason="NoProof"} 1"#];
-    daemon.expect_metrics(&metrics).await;
 }
 
 #[tokio::test]
@@ -257,7 +223,7 @@ async fn the_primary_is_asked_whether_its_engine_is_paused_and_where_it_stands()
     let http = format!("port: {}, path: /, paused: pause, passes: 'reply.pod.rows == reply.primary.rows'", port.number);
     let primary = answer_as(&world, "shop-db-0", &port, json!({"rows": 2, "pause": true})).await;
     let recipe = Policy::recipe(&format!("{FROM_BACKUP}, proof: {{http: {{{http}}}}}"));
-    let _daemon = world.run(&[Policy::node_gone(), recipe]).await;
+    let daemon = world.run(&[Policy::node_gone(), recipe]).await;
 
     world.command(&["evacuate", &world.node_of("shop-db-1").await]).await;
     let why = world.expect_held(INCIDENT, &["UnsafeForEngine"]).await;
@@ -271,20 +237,7 @@ async fn the_primary_is_asked_whether_its_engine_is_paused_and_where_it_stands()
     world.wait_for(Kind::Incident, INCIDENT, "is behind", |it| last(it).text("/objection").contains("`passes`")).await;
     primary.send_replace(json!({"rows": 1}));
     wait_for_proof(&world, "Proven").await;
-}
-
-#[tokio::test]
-async fn a_rebuild_by_hand_follows_the_recipe_unless_it_names_a_backup() {
-    let world = World::start().await;
-    world.create_backed_up([ClusterSpec::new("shop")]).await;
-    let daemon = world.run(&[Policy::node_gone(), Policy::recipe("from: [{source: Replica}]")]).await;
-    for (instance, flags, backup) in
-        [("shop-db-1", &[][..], ""), ("shop-db-2", &["--backup=shop-nightly"], "shop-nightly")]
-    {
-        world.corrupt(instance, "a fault that no policy knows\n").await;
-        world.command(&[&["rebuild", instance], flags].concat()).await;
-        assert_eq!(world.expect_healed_once(&daemon, instance).await.text(BACKUP), backup);
-    }
+    daemon.expect_metrics(&[r#"kbheal_heals_total{proof="proven"} 1"#]).await;
 }
 
 /// The simulated kubelets run no helper pod, so the test says how each ends.

@@ -6,23 +6,6 @@ use serde_json::{Value, json};
 use crate::{policy::Policy, world::*};
 
 #[tokio::test]
-async fn a_broken_recipe_leaves_the_last_good_one_in_force() {
-    let world = World::start().await;
-    world.create_backed_up([ClusterSpec::new("shop")]).await;
-    let daemon = world.run(&[Policy::node_gone(), Policy::recipe("from: [], advice: Call the DBA.")]).await;
-    world.set_policies(&[Policy::node_gone(), Policy::recipe("from: [{source: Replika}]")]);
-    let refusal = daemon.wait_for_record("", "PolicyRejected").await;
-    assert!(refusal.text("/message").contains("unknown value `Replika`"), "{refusal}");
-
-    world.delete_node_of("shop-db-1").await;
-    let why = world.expect_held("shop-db-1.1", &["UnsafeForEngine"]).await;
-    assert!(why.ends_with("Call the DBA."), "{why}");
-
-    world.set_policies(&[Policy::node_gone(), Policy::recipe("from: [{source: Replica}]")]);
-    assert_eq!(world.expect_healed_once(&daemon, "shop-db-1").await.text(BACKUP), "");
-}
-
-#[tokio::test]
 async fn recommended_passes_over_a_new_backup_without_the_right_and_doctor_says_so() {
     let world = World::start().await;
     world.create_cluster(ClusterSpec::new("shop")).await;

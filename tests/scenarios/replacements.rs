@@ -5,26 +5,6 @@ use kbheal_testbed::*;
 use crate::{policy::Policy, world::*};
 
 #[tokio::test]
-async fn a_replica_that_is_mended_by_hand_during_its_restore_keeps_its_new_volume() {
-    let world = World::start().await;
-    world.create_backed_up([ClusterSpec::new("shop")]).await;
-    let daemon = world.run(&[Policy::node_gone()]).await;
-    world.set_jobs(JobKind::Restore, JobOutcome::Hold);
-    world.delete_node_of("shop-db-1").await;
-    let request = world.wait_for_restore().await;
-
-    world.delete_claim_and_pod("shop-db-1").await;
-    let mended = world.volume_of("shop-db-1").await;
-    world.wait_for_request(request.name(), "Aborted").await;
-    world.set_jobs(JobKind::Restore, JobOutcome::Succeed);
-    let closed = daemon.wait_for_record("shop-db-1", "Closed").await;
-    assert!(closed.text("/message").contains("kbheal did not make. It is unproven"), "{closed}");
-    assert_eq!(daemon.story_of("shop-db-1"), ["Detected", "RebuildRequested", "RebuildAborted", "Closed"]);
-    world.wait_for_reclaim_policy(&mended, "Delete").await;
-    assert_eq!(world.volume_of("shop-db-1").await.uid(), mended.uid());
-}
-
-#[tokio::test]
 async fn replicas_whose_driver_deletes_their_claims_have_not_recovered() {
     let world = World::with_nodes(2).await;
     let on_topolvm = |name| ClusterSpec::new(name).storage(Storage::TopoLvm);
