@@ -1,6 +1,7 @@
 //! `cargo bench -- PART...` measures and prints; it checks only that what it measured did happen.
 //!
-//! The parts are `replay`, `file`, `audit`, `live`, `proofs`, `node` and `soak`. With none, the first four run.
+//! The parts are `replay`, `file`, `audit`, `live`, `proofs`, `node`, `soak`, `takeover`, `requests` and `reload`. With
+//! none, the first four run.
 
 mod audit;
 mod file;
@@ -9,8 +10,11 @@ mod live;
 mod meter;
 mod node;
 mod policies;
+mod reload;
 mod replay;
+mod requests;
 mod soak;
+mod takeover;
 
 use anyhow::bail;
 
@@ -36,6 +40,9 @@ async fn main() -> anyhow::Result<()> {
             "proofs" => live::proofs::measure().await?,
             "node" => node::measure().await?,
             "soak" => soak::measure().await?,
+            "takeover" => takeover::measure().await,
+            "requests" => requests::measure().await?,
+            "reload" => reload::measure().await?,
             other => bail!("there is no part {other}"),
         }
     }

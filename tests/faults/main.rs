@@ -4,7 +4,6 @@ mod api_server;
 mod audit_file;
 mod crashes;
 mod etiquette;
-mod figures;
 mod kubeconfig;
 mod leadership;
 mod partial_lists;

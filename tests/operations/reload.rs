@@ -4,7 +4,6 @@ use std::{
     fs,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
-    time::{Duration, Instant},
 };
 
 use kbheal_testbed::*;
@@ -34,24 +33,21 @@ fn swap_link(link: &Path, target: impl AsRef<Path>) {
     symlink(target, &draft).and_then(|()| fs::rename(draft, link)).expect("the link is swapped");
 }
 
-/// A daemon that reads one path, and how long each change took to show.
+/// A daemon that reads one path.
 struct Follower {
     daemon: Replica,
     seen: usize,
-    delays: Vec<(&'static str, Duration)>,
 }
 
 impl Follower {
     async fn of(bed: &Bed, name: &str, path: PathBuf) -> Self {
         let kbheal = Kbheal::uninstalled(bed, KBHEAL);
-        Self { daemon: kbheal.replica(name).policies(path).start().await, seen: 1, delays: Vec::new() }
+        Self { daemon: kbheal.replica(name).policies(path).start().await, seen: 1 }
     }
 
     /// The very next record must be this one, so a half-way state that was loaded fails the test.
-    async fn expect(&mut self, how: &'static str, event: &str, names: &[&str]) -> Value {
-        let began = Instant::now();
+    async fn expect(&mut self, how: &str, event: &str, names: &[&str]) -> Value {
         let record = eventually(how, secs(60), async || self.daemon.records().get(self.seen).cloned()).await;
-        self.delays.push((how, began.elapsed()));
         self.seen += 1;
         let in_force = record.text("/message").split(' ').filter(|word| word.starts_with("p-"));
         assert_eq!((record.text("/event"), in_force.collect::<Vec<_>>()), (event, names.to_vec()), "{how}: {record}");
@@ -59,7 +55,7 @@ impl Follower {
     }
 }
 
-async fn in_a_folder(bed: &Bed) -> Follower {
+async fn in_a_folder(bed: &Bed) {
     let folder = bed.dir().join("edited");
     write(folder.join("a.yaml"), &policy("p-1"));
     let mut it = Follower::of(bed, "edited", folder.clone()).await;
@@ -85,10 +81,9 @@ async fn in_a_folder(bed: &Bed) -> Follower {
     it.daemon
         .expect_metrics(&["kbheal_policies_rejected 0", "kbheal_policy_reloads_total{result=\"rejected\"} 1"])
         .await;
-    it
 }
 
-async fn in_a_config_map(bed: &Bed) -> Follower {
+async fn in_a_config_map(bed: &Bed) {
     let folder = bed.dir().join("mounted");
     mount_config_map(&folder, 1, &policy("p-1"));
     let mut it = Follower::of(bed, "mounted", folder.clone()).await;
@@ -96,10 +91,9 @@ async fn in_a_config_map(bed: &Bed) -> Follower {
         mount_config_map(&folder, version, &policy(name));
         it.expect("a ConfigMap's swap", "PolicyLoaded", &[name]).await;
     }
-    it
 }
 
-async fn in_git(bed: &Bed) -> [Follower; 2] {
+async fn in_git(bed: &Bed) {
     let (origin, clone, synced) = (bed.dir().join("origin"), bed.dir().join("clone"), bed.dir().join("synced"));
     git(bed.dir(), "init -b main origin");
     let first = commit(&origin, &policy("p-1"));
@@ -131,16 +125,13 @@ async fn in_git(bed: &Bed) -> [Follower; 2] {
         sync(commit);
         assert_eq!(&sidecar.expect("git-sync's swap", "PolicyLoaded", &[name]).await["revision"], commit);
     }
-    [it, sidecar]
 }
 
-/// With `--nocapture` it prints how long each took, which is a measurement and no check.
 #[tokio::test]
 async fn every_kind_of_change_is_loaded_once_and_whole() {
     let bed = Bed::builder().bare().start().await;
     Kbheal::install(&bed, KBHEAL).await;
-    let followers = [in_a_folder(&bed).await, in_a_config_map(&bed).await].into_iter().chain(in_git(&bed).await);
-    for (how, delay) in followers.flat_map(|follower| follower.delays) {
-        println!("{delay:>8.2?} after {how}");
-    }
+    in_a_folder(&bed).await;
+    in_a_config_map(&bed).await;
+    in_git(&bed).await;
 }
