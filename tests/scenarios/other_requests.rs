@@ -17,7 +17,7 @@ async fn a_rebuild_waits_for_someone_elses_request_on_the_cluster() {
 
     world.delete_node_of("shop-db-1").await;
     let why = world.expect_held("shop-db-1.1", &["ClusterBusy", "Budget"]).await;
-    assert!(why.lines().all(|hold| hold.contains("theirs")), "{why}");
+    assert!(why.starts_with("OpsRequest theirs"), "{why}");
     world.set_jobs(JobKind::Restore, JobOutcome::Succeed);
 
     world.expect_healed_once(&daemon, "shop-db-1").await;
