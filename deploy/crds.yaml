@@ -432,6 +432,19 @@ spec:
               holds:
                 items:
                   properties:
+                    class:
+                      description: |-
+                        What ends a hold. Queue and Wait pass by themselves, and a Queue waits only for kbheal's own rebuilds, which raise
+                        their own alerts. The others need a person: for an Approval, a Check of the data, or a Remedy.
+                      enum:
+                      - Queue
+                      - Wait
+                      - Approval
+                      - Check
+                      - Remedy
+                      - null
+                      nullable: true
+                      type: string
                     message:
                       description: The evidence and the remedy.
                       type: string
@@ -820,6 +833,19 @@ spec:
                     holds:
                       items:
                         properties:
+                          class:
+                            description: |-
+                              What ends a hold. Queue and Wait pass by themselves, and a Queue waits only for kbheal's own rebuilds, which raise
+                              their own alerts. The others need a person: for an Approval, a Check of the data, or a Remedy.
+                            enum:
+                            - Queue
+                            - Wait
+                            - Approval
+                            - Check
+                            - Remedy
+                            - null
+                            nullable: true
+                            type: string
                           message:
                             description: The evidence and the remedy.
                             type: string
@@ -1483,6 +1509,19 @@ spec:
                     holds:
                       items:
                         properties:
+                          class:
+                            description: |-
+                              What ends a hold. Queue and Wait pass by themselves, and a Queue waits only for kbheal's own rebuilds, which raise
+                              their own alerts. The others need a person: for an Approval, a Check of the data, or a Remedy.
+                            enum:
+                            - Queue
+                            - Wait
+                            - Approval
+                            - Check
+                            - Remedy
+                            - null
+                            nullable: true
+                            type: string
                           message:
                             description: The evidence and the remedy.
                             type: string
@@ -2055,6 +2094,19 @@ spec:
                     holds:
                       items:
                         properties:
+                          class:
+                            description: |-
+                              What ends a hold. Queue and Wait pass by themselves, and a Queue waits only for kbheal's own rebuilds, which raise
+                              their own alerts. The others need a person: for an Approval, a Check of the data, or a Remedy.
+                            enum:
+                            - Queue
+                            - Wait
+                            - Approval
+                            - Check
+                            - Remedy
+                            - null
+                            nullable: true
+                            type: string
                           message:
                             description: The evidence and the remedy.
                             type: string
@@ -2744,6 +2796,19 @@ spec:
                     holds:
                       items:
                         properties:
+                          class:
+                            description: |-
+                              What ends a hold. Queue and Wait pass by themselves, and a Queue waits only for kbheal's own rebuilds, which raise
+                              their own alerts. The others need a person: for an Approval, a Check of the data, or a Remedy.
+                            enum:
+                            - Queue
+                            - Wait
+                            - Approval
+                            - Check
+                            - Remedy
+                            - null
+                            nullable: true
+                            type: string
                           message:
                             description: The evidence and the remedy.
                             type: string

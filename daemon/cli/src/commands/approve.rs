@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use chrono::Utc;
 use clap::Args;
 use kbheal_k8s::{
-    Api, crd, discovery,
+    Api, crd,
     own::{self, Part},
     rights,
 };

@@ -21,7 +21,7 @@ pub async fn cut_off_from_wal(stage: &Stage) {
     let secondary = stage.secondary().await;
     cut_off_from_its_primary(stage, &secondary).await;
     let incident = stage.expect_healed(&secondary, &["Replica"]).await;
-    stage.expect(incident["status"]["attempts"][0]["wasReady"] == true, "the replica was not Ready");
+    stage.expect(incident["status"]["attempts"][0]["start"] != "Down", "the replica was not Ready");
 }
 
 /// The replica stays Ready, and asks in vain for a segment that the primary no longer has.

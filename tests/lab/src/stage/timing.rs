@@ -23,7 +23,7 @@ impl Stage {
             time(record("Healed")),
         ];
         let [Some(due), Some(requested), Some(started), Some(ready), Some(healed)] = marks else { return };
-        if attempt["source"] == "Replica" && attempt["wasReady"] != true {
+        if attempt["source"] == "Replica" && attempt["start"] == "Down" {
             self.say(&format!(
                 "{} took {} s from the end of `for`: {} s to the request, {} s for the operator and the kubelet, {} s for \
                  the copy, and {} s to settle and prove.",
