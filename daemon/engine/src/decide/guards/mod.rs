@@ -17,6 +17,7 @@ pub(crate) use fence::{fence_to_begin, node_in_doubt};
 use kbheal_model::{
     Text,
     hold::{Hold, Reason},
+    incident::Incident,
 };
 pub(super) use operator::only_force_works;
 pub(crate) use permission::{ordered_pause, paused};
@@ -53,12 +54,14 @@ const GUARDS: &[fn(&Case) -> Option<Hold>] = &[
 /// Whether a peer that is not well will get better with no person's help, as far as can be told.
 fn is_being_mended(case: &Case, peer: &Text) -> bool {
     let id = case.group.id_named(peer);
-    let Some(incident) = case.context.open_incident(&id) else {
-        let since = case.context.findings.get(&id).and_then(|finding| finding.unhealthy_since);
-        return since.is_some_and(|since| !serving::RESTART_TAKES.has_passed(since, case.now));
+    let since = case.context.findings.get(&id).and_then(|finding| finding.unhealthy_since);
+    // Two replicas that each need the other would otherwise take their class from each other, without end.
+    let passes = |hold: &Hold| hold.passes_by_itself() && hold.reason != Reason::StillNeeded;
+    let is_in_hand = |Incident { status, .. }: &Incident| {
+        !status.would_rebuild && status.unmatched_since.is_none() && status.holds.iter().all(passes)
     };
-    let status = &incident.status;
-    !status.would_rebuild && status.unmatched_since.is_none() && status.holds.iter().all(Hold::passes_by_itself)
+    since.is_some_and(|since| !serving::RESTART_TAKES.has_passed(since, case.now))
+        || case.context.open_incident(&id).is_some_and(is_in_hand)
 }
 
 /// Every hold that no approval lifts, the most telling first.

@@ -118,7 +118,14 @@ impl History {
                 allow_ready: self.world.is_healthy(&instance),
                 ..Default::default()
             };
-            if asked.is_some_and(|asked| ManualRequest { by: String::new(), at: whole.at, ..asked } != whole) {
+            let has_lost_its_policy = self.oracle.rules.are_shipped()
+                && self
+                    .world
+                    .incident(&instance)
+                    .is_some_and(|it| it.last_swap().is_some() && it.is_held_by(Reason::PolicyError));
+            if has_lost_its_policy
+                || asked.is_some_and(|asked| ManualRequest { by: String::new(), at: whole.at, ..asked } != whole)
+            {
                 self.world.request_rebuild(&instance, whole);
             }
             let mut overrides = vec![Reason::MassOutage, Reason::NotDelegated, Reason::StalePrimary];

@@ -164,3 +164,16 @@ fn a_switchover_that_hangs_is_taken_back_and_tried_again() {
     world.pass("30m");
     assert!(world.heirs.len() == 2 && !world.is_primary(DB0), "{}", world.records());
 }
+
+#[test]
+fn a_move_that_waits_for_a_replica_which_nothing_mends_needs_a_person() {
+    let mut world = World::shipped(Engine::PostgreSql, THREE);
+    world.troubles.misconfigured = vec![DB1.into(), DB2.into()];
+    world.evacuate("n2", "ada");
+    world.pass("1m");
+    world.evacuate("n3", "ada");
+    world.pass("10m");
+    for instance in [DB1, DB2] {
+        assert_eq!(report::State::of(world.incident(instance).unwrap()), report::State::Held, "{}", world.records());
+    }
+}
