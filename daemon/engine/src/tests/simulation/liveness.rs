@@ -2,7 +2,7 @@
 //! An excuse is a fact of the world, never a hold. Each has a story below.
 
 use fastrand::Rng;
-use kbheal_model::{KubeBlocks, Mode, Node, PersistentVolume, Source, Text, time::Duration};
+use kbheal_model::{Backup, KubeBlocks, Mode, Node, PersistentVolume, Source, Text, time::Duration};
 use strum::VariantArray;
 
 use super::{
@@ -93,7 +93,12 @@ impl Question<'_> {
                 is_forbidden || restores_another || (own_requests().next().is_some() && world.was_left_stale(name))
             }
             Excuse::AttemptsSpent => {
-                let recent = own_requests().filter(|order| !Duration::days(1).has_passed(order.at, world.now));
+                // A backup uses up an attempt even if no request follows it.
+                let attempts = world.incident(name).into_iter().flat_map(|incident| &incident.status.attempts);
+                let unsent = attempts.filter(|it| own_requests().all(|order| order.name != it.ops_request));
+                let backups = unsent.filter(|it| world.api.get::<Backup>(&it.ops_request).is_some());
+                let starts = own_requests().map(|order| order.at).chain(backups.map(|it| it.started_at));
+                let recent = starts.filter(|at| !Duration::days(1).has_passed(*at, world.now));
                 recent.count() >= if terms.trigger == Trigger::Shipped { 3 } else { terms.max_attempts }
             }
         }

@@ -240,6 +240,10 @@ impl Oracle {
             if status.phase() == Phase::Healed && !self.healed.contains(&key.name) {
                 self.healed.insert(key.name.clone());
                 let content = world.contents(world.replica(&spec.instance)).next().unwrap();
+                // A replica that goes stale after this has not been left so by its rebuild.
+                if let Some(track) = self.tracks.get_mut(&spec.instance).filter(|_| content == Content::Good) {
+                    track.sound_claim = claim_uid(world, world.replica(&spec.instance)).into();
+                }
                 let what = || format!("{key} was called healed on {content:?} data");
                 require(world.is_healthy(&spec.instance) && content != Content::Foreign, &[], what)?;
                 require(content != Content::HalfRestored, &[Guard::Hold(Reason::RestoreUnfinished)], what)?;
