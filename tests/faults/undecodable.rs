@@ -14,7 +14,8 @@ async fn accept_anything(bed: &Bed, crd: &str) {
 }
 
 async fn set_phase(bed: &Bed, kind: Kind, name: &str, phase: Value) {
-    let patch = json!({"status": {"phase": phase}});
+    let field = if kind == Kind::Incident { "state" } else { "phase" };
+    let patch = json!({"status": {field: phase}});
     eventually("the loosened CRD is in force", secs(60), async || match kind {
         Kind::Incident => bed.api().patch(kind, name, patch.clone()).await,
         _ => bed.api().patch_status(kind, name, patch.clone()).await,
@@ -60,7 +61,7 @@ async fn an_undecodable_object_is_not_taken_for_deleted_and_holds_up_only_its_ow
     assert_healed_cleanly(&bed, &daemon, "shop-db-2.1").await;
     assert_eq!((bed.list(Kind::Incident).await.len(), kbheal.requests().await.len()), (3, 2));
 
-    set_phase(&bed, Kind::Incident, "blog-db-1.1", json!("Held")).await;
+    set_phase(&bed, Kind::Incident, "blog-db-1.1", json!("Waiting")).await;
     let healed = assert_healed_once(&bed, "blog-db-1.1").await;
     assert_eq!(healed.text("/status/attempts/0/backup"), "blog-nightly");
 }

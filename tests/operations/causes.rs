@@ -5,6 +5,11 @@ use kbheal_testbed::*;
 
 use crate::{KBHEAL, receiver::Receiver};
 
+/// The made-up engine has no proof, so a lost primary's volume is kept, which is news of its own.
+fn is_of_a_rebuild(post: &serde_json::Value) -> bool {
+    post["type"] != "RowsAtStake"
+}
+
 #[tokio::test]
 async fn a_lost_node_asks_once_starts_once_and_ends_once() {
     let bed = Bed::builder().nodes(2).start().await;
@@ -23,7 +28,7 @@ async fn a_lost_node_asks_once_starts_once_and_ends_once() {
     .await;
     assert_eq!(kbheal.command(&["approve", "--node", "node-1"]).await.code, Some(0));
 
-    let posts = receiver.wait_for(3).await;
+    let posts = receiver.wait_for_some(3, is_of_a_rebuild).await;
     assert_eq!(
         Vec::from_iter(posts.iter().map(|post| post.text("/type"))),
         ["ApprovalNeeded", "RebuildStarted", "RebuildEnded"]
@@ -35,6 +40,6 @@ async fn a_lost_node_asks_once_starts_once_and_ends_once() {
     let receiver = Receiver::start(|_| Some(StatusCode::OK)).await;
     let _daemon = kbheal.replica("a").args(&["--webhook-each-replica", "--webhook-url", &receiver.url]).start().await;
     bed.delete_node("spare").await;
-    let posts = receiver.wait_for(3).await;
+    let posts = receiver.wait_for_some(3, is_of_a_rebuild).await;
     assert!(posts.iter().all(|post| post["group"].is_null() && post["instance"].is_string()), "{posts:#?}");
 }

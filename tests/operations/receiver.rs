@@ -42,7 +42,12 @@ impl Receiver {
     }
 
     pub async fn wait_for(&self, count: usize) -> Vec<Value> {
-        let enough = async || self.posts.lock().ok().map(|posts| posts.clone()).filter(|posts| posts.len() >= count);
+        self.wait_for_some(count, |_| true).await
+    }
+
+    pub async fn wait_for_some(&self, count: usize, is_wanted: impl Fn(&Value) -> bool) -> Vec<Value> {
+        let wanted = || Some(Vec::from_iter(self.posts.lock().ok()?.iter().filter(|post| is_wanted(post)).cloned()));
+        let enough = async || wanted().filter(|posts| posts.len() >= count);
         eventually(&format!("the webhook has had {count} posts"), secs(120), enough).await
     }
 }

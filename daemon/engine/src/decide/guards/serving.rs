@@ -96,16 +96,15 @@ fn restarting(case: &Case) -> Option<String> {
 
 /// A request or a timer from the time when its cluster was stopped must not cost the last copy its start.
 fn starting(case: &Case) -> Option<String> {
-    let pod = case.instance.pod.filter(|pod| pod.restarts == 0)?;
-    let is_new = pod.created.is_some_and(|created| !START_TAKES.has_passed(created, case.now));
-    let is_on_its_machine = !case.context.findings.get(&case.group.id_of(case.instance))?.facts.node.replaced;
-    (is_new && is_on_its_machine && case.may_be_restarting() && !case.group.has_healthy_peer(case.instance)).then(
-        || {
-            format!(
-                "No other replica is healthy, and its pod is less than {START_TAKES} old, so it may only be starting"
-            )
-        },
-    )
+    let Case { group, instance, .. } = case;
+    let is_new = !START_TAKES.has_passed(instance.pod.filter(|pod| pod.restarts == 0)?.created?, case.now);
+    let is_replaced = case.context.findings.get(&group.id_of(instance))?.facts.node.replaced;
+    let has_its_disks = instance.disks.iter().all(|disk| disk.bound().is_some());
+    let can_start = instance.location.is_ready() && has_its_disks && !is_replaced && case.drained_node().is_none();
+    if instance.is_up() || !is_new || !can_start || group.has_healthy_peer(instance) {
+        return None;
+    }
+    Some(format!("No other replica is healthy, and its pod is less than {START_TAKES} old, so it may only be starting"))
 }
 
 /// Without a proof a former primary cannot show this, so it moves and its old volume is kept.

@@ -105,6 +105,8 @@ impl History {
         self.world.accept_stale_primaries();
         let is_superseded = |it: &&Incident| it.awaits_proof() && self.world.incident(&it.spec.instance) != Some(it);
         for mut incident in Vec::from_iter(real_incidents(&self.world).filter(is_superseded).cloned()) {
+            let volume = self.world.volume_name(self.world.replica(&incident.spec.instance)).cloned();
+            self.oracle.tracks.entry(incident.spec.instance.clone()).or_default().vouched_volume = volume;
             incident.approve("ada", self.world.now, &[]);
             self.world.store(incident);
         }

@@ -79,6 +79,10 @@ impl Question<'_> {
             }
             Excuse::StillServes => {
                 let needs_all = terms.trigger == Trigger::FailingDisk || world.rows.votes;
+                // A person who asks for the rebuild of a Ready peer has called that one broken.
+                let is_asked_for =
+                    |peer: &&Text| world.incident(peer).is_some_and(|it| it.is_open() && it.spec.request.is_some());
+                let sound_peers = self.peers().filter(is_sound).filter(|peer| !is_asked_for(peer)).count();
                 let too_few = 2 * sound_peers <= peers || (needs_all && sound_peers < peers);
                 let could_serve =
                     self.machine(name).is_some_and(|it| it.is_ready() && world.is_being_emptied(&it.key.name));

@@ -140,10 +140,10 @@ impl Question<'_> {
         let target_of =
             |request: &OpsRequest| world.requests.iter().find(|it| it.name == request.key.name)?.target.as_ref();
         let swaps_race = world.api.all::<Deployment>().next().is_none();
-        // Where swaps do not race, other people's rebuilds do not count.
-        let counted = others.iter().filter(|it| swaps_race || target_of(it).is_some()).count();
         // A request that has outlived its deadline has lost its slot.
         let is_in_time = |it: &OpsRequest| it.created.is_some_and(|at| !TIMEOUT.has_passed(at, world.now));
+        // Where swaps do not race, other people's rebuilds do not count.
+        let counted = others.iter().filter(|it| swaps_race || (target_of(it).is_some() && is_in_time(it))).count();
         let is_in_the_way = |it: &&OpsRequest| swaps_race || (target_of(it) == order.target.as_ref() && is_in_time(it));
         self.oracle.max_concurrent.is_some_and(|most| counted >= most)
             || others.iter().any(|it| is_in_the_way(it) && !world.has_swapped(&it.key.name))
@@ -185,7 +185,8 @@ impl Question<'_> {
 
     /// Those that are up, unless they have come out of a rebuild stale.
     pub fn healthy_peers(&self) -> impl Iterator<Item = &Text> {
-        let is_spoilt = |peer: &Text| self.oracle.tracks[peer].is_spoilt(self.world, peer);
+        let is_allowed = |peer: &Text| self.is_lifted(StalePrimary) && self.world.is_primary(peer);
+        let is_spoilt = move |peer: &Text| self.oracle.tracks[peer].is_spoilt(self.world, peer) && !is_allowed(peer);
         self.peers().filter(move |peer| self.world.is_healthy(peer) && !is_spoilt(peer))
     }
 

@@ -149,12 +149,14 @@ impl Safety {
     }
 }
 
-/// A member whose pod is only restarting on a node that is being emptied is as good as a healthy one.
+/// For a move, a member whose pod is only restarting is as good as a healthy one.
 fn judge_majority(world: &World, order: &Order) -> Result<(), Breach> {
     let replica = world.replica(&order.instance);
     let is_being_moved = world.machine_of(&order.instance).is_some_and(|node| {
         world.api.get(node).is_some_and(Node::is_ready) && world.is_being_emptied(node) && world.is_bound(replica)
     });
+    let policy = world.incident(&order.instance).map_or("", |incident| &incident.status.policy);
+    let is_being_moved = is_being_moved && ["kbheal.evacuate", "failing-disk", "heal"].contains(&policy);
     let has_rows = !world.rows_of(&order.instance).is_empty();
     let serves =
         world.is_healthy(&order.instance) || (is_being_moved && has_rows && world.symptom_of(replica).is_none());
