@@ -223,6 +223,10 @@ fn other_request<'a>(case: &Case<'a>) -> Option<&'a str> {
         .filter(|request| request.key.namespace == cluster.key.namespace && request.cluster == cluster.key.name)
         .map(|request| request.key.name.as_str());
     let recorded = case.fleet.busy.iter().filter(|(of, _)| *of == cluster.key).map(|(_, request)| request.as_str());
-    let own = case.attempt.map(|attempt| attempt.ops_request.as_str());
-    unfinished.chain(cluster.queue.iter().map(Text::as_str)).chain(recorded).find(|name| Some(*name) != own)
+    let is_own = |name: &str| {
+        case.attempt.is_some_and(|attempt| {
+            attempt.ops_request == name || case.incident.tasks_of(attempt).any(|task| task.name == name)
+        })
+    };
+    unfinished.chain(cluster.queue.iter().map(Text::as_str)).chain(recorded).find(|name| !is_own(name))
 }
