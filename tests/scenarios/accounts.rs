@@ -32,7 +32,7 @@ async fn healing_goes_on_while_accounts_are_refused_and_waits_while_their_kind_i
     eventually("the daemon is not ready", PATIENCE, async || !daemon.is_ready().await).await;
     world.delete_node_of("blog-db-1").await;
     let why = world.expect_held("blog-db-1.1", &["StaleView"]).await;
-    assert!(why.contains("CopyAccount") && why.contains("CRD is installed"), "{why}");
+    assert!(why.contains("CopyAccount") && why.contains("serves these kinds"), "{why}");
     world.refused(&["copies"], "CRDs are not installed").await;
     let second = world.kbheal().replica("second").spawn().outcome().await;
     assert!(second.code == Some(1) && second.stderr.contains("CRDs are not installed"), "{second:?}");

@@ -35,7 +35,7 @@ async fn the_archive_of_a_lost_last_copy_is_collected_unless_kbheal_pins_it() {
     let daemon = world.run_again().await;
     let (blog, wiki) = (Archived::new(&world, "blog").await, Archived::new(&world, "wiki").await);
     world.delete_node(&blog.node).await;
-    side_by_side!(shop.expect_pinned(), blog.expect_pinned(), a_plain_restart_pins_nothing(&wiki));
+    side_by_side!(shop.expect_pinned(), blog.expect_pinned(), a_restart_costs_neither_the_archive_nor_archiving(&wiki));
     // That this one goes shows that the collector has been round.
     world.collect_expired_backups().await;
     world.wait_until_gone(Kind::Backup, &wiki.base).await;
@@ -121,20 +121,23 @@ async fn an_observer_raises_the_alert_and_the_archive_goes(attic: Archived<'_>, 
     }
 }
 
-async fn a_plain_restart_pins_nothing(wiki: &Archived<'_>) {
+async fn a_restart_costs_neither_the_archive_nor_archiving(wiki: &Archived<'_>) {
     let world = wiki.world;
     let volume = world.volume_of(&wiki.instance).await;
     // The cordon keeps the pod away until the daemon has seen it down.
     world.cordon(&wiki.node).await;
     world.delete(Kind::Pod, &wiki.instance).await;
     world.wait_for_copy(volume.name(), "note", "It has been down since").await;
-    stays("nothing is pinned", A_WHILE, async || {
-        world.get(Kind::Backup, &wiki.archive).await.annotation(PIN).is_empty()
+    eventually("the operator has failed the archive", PATIENCE, async || {
+        wiki.nudge_operator().await;
+        world.get(Kind::Backup, &wiki.archive).await.phase() == "Failed"
     })
     .await;
+    wiki.expect_pinned().await;
     world.kubectl(&["uncordon", &wiki.node]).await;
     world.wait_for_roles("wiki").await;
     wiki.expect_handed_back().await;
+    wiki.expect_archivers("1").await;
 }
 
 async fn archiving_resumes_with_the_old_volume(shop: &Archived<'_>, daemon: &Replica) {

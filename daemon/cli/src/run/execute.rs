@@ -53,7 +53,7 @@ impl Daemon {
                 tracing::warn!(cause = evidence, "an outage holds all healing");
                 self.journal.notify(&Notification::outage(evidence, Utc::now()));
             }
-            Effect::Warn(warning, message) => {
+            Effect::Warn(warning @ (Warning::Stuck | Warning::NoPolicyMatches), message) => {
                 let (subject, what) =
                     (step.owner.key(), if *warning == Warning::Stuck { "stuck" } else { "no policy matches" });
                 tracing::warn!(instance = subject.to_string(), cause = message, "{what}");
