@@ -13,6 +13,7 @@ mod fit;
 mod fleet;
 mod layers;
 mod manual;
+mod migrations;
 mod plan;
 mod policy_files;
 mod policy_tests;
