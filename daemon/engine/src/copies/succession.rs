@@ -27,7 +27,7 @@ impl Bookkeeper<'_> {
             let is_unfit = !self.has_one_leader() && copy.verdict == Verdict::Fails;
             (is_unfit, Some(*index) != former, copy.verdict == Verdict::Fails, copy.has_missed_rows)
         };
-        let Some(leader) = claimants.iter().copied().min_by_key(merit) else { return };
+        let Some(leader) = claimants.iter().copied().min_by_key(merit) else { return self.notice_unseen_primary() };
         if Some(leader) != former {
             self.hand_over(former, leader);
         } else if let Some(out_since) = interruption {
@@ -41,6 +41,17 @@ impl Bookkeeper<'_> {
             copy.rivals_since = copy.rivals_since.or(Some(self.now)).filter(|_| is_rival);
             copy.is_ahead |= is_rival;
             copy.was_primary |= is_rival;
+        }
+    }
+
+    /// The watch of pods can be behind that of nodes, so a primary may be lost before it is seen to lead. A leader that
+    /// has followed it may have given up rows, which are then only on the copies that were out.
+    fn notice_unseen_primary(&mut self) {
+        let Some((group, leader)) = self.group.zip(self.account.leader()) else { return };
+        let follows = group.instance(&leader.instance).is_some_and(|it| it.is_up() && it.role().is_some());
+        if follows && group.instances.iter().any(|it| group.is_primary(it) && it.pod.is_some_and(|pod| pod.ready)) {
+            let is_out = |copy: &&mut Copy| copy.place != Place::Up && !copy.is_given_up;
+            self.account.copies.iter_mut().filter(is_out).for_each(|copy| copy.is_ahead = true);
         }
     }
 

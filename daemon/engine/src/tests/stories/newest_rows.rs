@@ -363,3 +363,20 @@ fn a_request_from_while_its_cluster_was_stopped_lets_the_last_copy_start() {
     world.assert_requests(0);
     world.assert_recorded("so it may only be starting");
 }
+
+#[test]
+fn an_old_volume_is_kept_if_the_primary_has_followed_one_that_was_lost_unseen() {
+    let mut world = World::shipped(Engine::PostgreSql, THREE);
+    let old = volume_name(&world, DB2);
+    world.delete_node("n3");
+    world.assert_heals(DB2);
+    world.troubles.no_failover = true;
+    world.daemon.lag.insert(Kind::Pod, kbheal_model::time::Duration::minutes(2));
+    world.promote(DB1);
+    world.tick();
+    world.cut_off("n2");
+    world.pass("5m");
+    world.promote(DB0);
+    world.pass("5m");
+    world.assert_recorded(&format!("VolumeKept: The old volume of {DB2}, {old}, is kept."));
+}
