@@ -145,7 +145,7 @@ pub enum Warning {
 }
 
 /// What kbheal can fail at. Each is worded to follow "cannot".
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::VariantArray)]
 pub enum Operation {
     #[strum(to_string = "store the Incident")]
     StoreIncident,
@@ -203,6 +203,11 @@ pub enum Operation {
     Decide,
     #[strum(to_string = "do anything")]
     Anything,
+}
+
+impl Operation {
+    /// It sorts before every other.
+    pub(crate) const FIRST: Self = <Self as strum::VariantArray>::VARIANTS[0];
 }
 
 impl Effect {

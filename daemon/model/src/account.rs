@@ -240,7 +240,16 @@ impl Account {
 impl Copy {
     /// Only a proof's yes settles it.
     pub fn is_in_doubt(&self) -> bool {
-        self.is_ahead || self.has_missed_rows || self.verdict == Verdict::Fails
+        self.is_ahead || self.is_behind()
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.has_missed_rows || self.verdict == Verdict::Fails
+    }
+
+    /// When it last changed its place or took the lead.
+    pub fn last_change(&self) -> Time {
+        self.since.max(self.leads_since.unwrap_or_default())
     }
 
     pub fn names(&self) -> String {

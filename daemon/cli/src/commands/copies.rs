@@ -47,6 +47,7 @@ enum Decision {
 pub async fn copies(args: &CopiesArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     if args.fleet.from.is_none() {
         let api = cluster.connect().await?;
+        discovery::require_crds(&api).await?;
         require_accounts(&api).await?;
         let key = args.lease.key();
         if lease::holder(&api, &key).await.is_ok_and(|holder| live_leader(holder).is_none()) {
@@ -86,7 +87,6 @@ pub async fn copies(args: &CopiesArgs, cluster: &ClusterArgs, format: Format) ->
 
 /// Without the daemon's accounts, every copy would look as if nothing were known against it.
 pub async fn require_accounts(api: &Api) -> anyhow::Result<()> {
-    discovery::require_crds(api).await?;
     let needs = rights::Needs { kinds: &[kbheal_model::Kind::CopyAccount], ..rights::Needs::default() };
     let may_read = rights::review_all(api, &needs).await?.iter().all(|right| right.missing.is_empty());
     ensure!(may_read, "to see where the rows are takes the cluster-wide right to list copyaccounts.kbheal.io");

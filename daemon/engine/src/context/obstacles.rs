@@ -65,7 +65,10 @@ impl Obstacles {
     }
 
     pub fn of(&self, owner: &Key) -> impl Iterator<Item = &Obstacle> {
-        self.0.iter().filter(move |((key, _), _)| key == owner).map(|(_, obstacle)| obstacle)
+        self.0
+            .range((owner.clone(), Operation::FIRST)..)
+            .take_while(move |((key, _), _)| key == owner)
+            .map(|(_, obstacle)| obstacle)
     }
 
     pub fn overdue(&self, now: Time) -> impl Iterator<Item = &Obstacle> {

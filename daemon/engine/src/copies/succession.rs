@@ -90,14 +90,14 @@ impl Bookkeeper<'_> {
             ..successor.clone()
         };
         // An ordinary failover must not stop archiving just because nothing is known of the successor.
-        if !is_in_step && (!was_up_all_along || successor.verdict == Verdict::Fails || successor.has_missed_rows) {
+        if !is_in_step && (!was_up_all_along || successor.is_behind()) {
             self.account.pin.iter_mut().for_each(|pin| pin.is_overtaken = true);
         }
         self.judge_successor(&successor, is_in_step);
     }
 
     fn is_in_step(&self, successor: &Copy) -> bool {
-        if successor.verdict == Verdict::Fails || successor.has_missed_rows {
+        if successor.is_behind() {
             return false;
         }
         let has_proof = self.recipe.and_then(|recipe| recipe.proof.as_ref()).is_some_and(|it| it.bounds_the_lag());
@@ -119,8 +119,7 @@ impl Bookkeeper<'_> {
         let has_offline_peer = self.account.copies.iter().any(|copy| copy.place == Place::Offline);
         let has_peers =
             (has_offline_peer || self.group.is_some_and(|it| it.instances.len() > 1)) && !self.account.are_unlike;
-        let is_known_stale =
-            !is_in_step && (successor.verdict == Verdict::Fails || successor.has_missed_rows || is_second_guess);
+        let is_known_stale = !is_in_step && (successor.is_behind() || is_second_guess);
         if self.is_restored_as_last_copy(successor) {
             self.account.stale_primary = None;
         } else if is_known_stale && has_peers {

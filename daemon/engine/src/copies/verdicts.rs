@@ -49,7 +49,7 @@ impl Bookkeeper<'_> {
 
     pub(super) fn take_in_time(&mut self) {
         let leader = self.account.leader().filter(|leader| leader.place == Place::Up);
-        let Some(serves_since) = leader.map(|leader| leader.since.max(leader.leads_since.unwrap_or_default())) else {
+        let Some(serves_since) = leader.map(Copy::last_change) else {
             return;
         };
         let proof = self.recipe.and_then(|recipe| recipe.proof.as_ref());

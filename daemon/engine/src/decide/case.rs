@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use kbheal_model::{
     Capabilities, Mode, Text,
+    account::Copy,
     directive::Directive,
     hold::Reason,
     incident::{Attempt, Incident, Motive},
@@ -155,7 +156,7 @@ impl<'a> Case<'a> {
     /// does not pass by itself. A drill shows what lasts.
     pub(super) fn has_just_begun(&self, patience: Duration) -> bool {
         let finding = self.context.findings.get(&self.group.id_of(self.instance));
-        let leader = self.group.account.leader().map(|leader| leader.since.max(leader.leads_since.unwrap_or_default()));
+        let leader = self.group.account.leader().map(Copy::last_change);
         let tasks = self.incident.status.tasks.iter().map(|task| task.since);
         let starts = tasks.chain(finding.and_then(|finding| finding.unhealthy_since)).chain(leader);
         self.lost_nodes.is_empty() && !patience.has_passed(starts.fold(self.matched_since, Time::max), self.now)

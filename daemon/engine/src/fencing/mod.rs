@@ -23,6 +23,7 @@ impl Controller for Fencing {
     fn plan(&mut self, context: &mut Context, _: &Pacing, now: Time) -> Vec<Step> {
         if context.snapshot.directives(Action::Fence).next().is_none() {
             (self.views, context.clear_fences) = Default::default();
+            return Vec::new();
         }
         let fences = context.snapshot.all::<Directive>().filter(|it| it.action() == Action::Fence);
         let step = |fence: &Directive| {

@@ -184,12 +184,26 @@ fn has_sent_request(incident: &Incident) -> bool {
 
 /// Whether the OpsRequest waits for this effect, so that its refusal ends the attempt.
 fn leads_to_request(effect: &Effect) -> bool {
-    match effect {
-        Effect::StoreRebuild(record) => record.is_open(),
-        Effect::Write(write) => {
-            matches!(write, Write::KeepVolume { .. } | Write::CreateBackup(_) | Write::CreateRequest(_))
-        }
-        _ => false,
+    let Effect::Write(write) = effect else {
+        return matches!(effect, Effect::StoreRebuild(record) if record.is_open());
+    };
+    match write {
+        Write::KeepVolume { .. } | Write::CreateBackup(_) | Write::CreateRequest(_) => true,
+        Write::ReturnVolume { .. }
+        | Write::NoteMachine { .. }
+        | Write::PinBackup { .. }
+        | Write::StopArchivers { .. }
+        | Write::UnpinBackup { .. }
+        | Write::ExpireRequest { .. }
+        | Write::DeleteRequest { .. }
+        | Write::DiscardRestore { .. }
+        | Write::Mark { .. }
+        | Write::StartFence(_)
+        | Write::RenewNodeLease(_)
+        | Write::EndFence(_)
+        | Write::CreateJob(_)
+        | Write::SuspendJob { .. }
+        | Write::DeleteJob { .. } => false,
     }
 }
 

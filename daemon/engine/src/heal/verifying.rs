@@ -50,7 +50,7 @@ impl IncidentReconciler<'_> {
         let settle = self.context.options.settle;
         let keeps_failing =
             self.progress().is_some_and(|progress| progress.is_unsettled_for(VERIFY_WITHIN, settle, self.now));
-        // The trial times only the pod, which can be up while its volumes are not in order.
+        // The proof attempt times only the pod, which can be up while its volumes are not in order.
         let is_up = self.subject.is_some_and(|subject| subject.instance.is_up());
         let is_amiss = swap == Swap::NotUp && (is_up || attempt.proof.ready_at.is_none());
         if matches!(swap, Swap::Concluded | Swap::Stale) {

@@ -58,7 +58,12 @@ impl Proofs {
         let earlier = self.progress.remove(&id);
         let is_rebuilt = instance.is_unproven || inputs.snapshot.incidents_of(&id).any(Incident::awaits_proof);
         let has_turn = self.sampling.has_turn(&group.set.key);
-        let routine = if is_rebuilt { None } else { routine::routine_for(inputs, group, instance, facts, has_turn) };
+        let routine = if is_rebuilt {
+            None
+        } else {
+            routine::to_judge(inputs, group, instance, facts, has_turn)
+                .or_else(|| routine::to_see_a_pause(inputs, group, instance))
+        };
         if is_rebuilt || routine.is_some() {
             let mut progress = ProofProgress::observe(earlier, group, instance, inputs.options.settle, now);
             progress.routine = routine;

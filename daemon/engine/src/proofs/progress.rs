@@ -19,7 +19,7 @@ pub(crate) struct ProofProgress {
     /// `None` while it is not up.
     readiness: Option<Readiness>,
     ready_since: Time,
-    /// When it last had been Ready for long enough, or else when the trial began.
+    /// When it last had been Ready for long enough, or else when the proof attempt began.
     unsettled_since: Time,
     /// Its role, and the UID of the primary's pod. An answer holds only while these and the readiness stay the same.
     setting: (Option<Text>, Option<Text>),

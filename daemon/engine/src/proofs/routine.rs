@@ -12,19 +12,8 @@ use kbheal_model::{
 use super::pace::{Pace, Routine};
 use crate::inputs::Inputs;
 
-/// `has_turn` says whether it is the component's turn for a costly proof.
-pub(super) fn routine_for(
-    inputs: Inputs,
-    group: &ReplicaGroup,
-    instance: &Instance,
-    facts: &Facts,
-    has_turn: bool,
-) -> Option<Routine> {
-    to_judge(inputs, group, instance, facts, has_turn).or_else(|| to_see_a_pause(inputs, group, instance))
-}
-
 /// A lost replica cannot say that its engine is paused, so its peers are asked, the primary too.
-fn to_see_a_pause(inputs: Inputs, group: &ReplicaGroup, instance: &Instance) -> Option<Routine> {
+pub(super) fn to_see_a_pause(inputs: Inputs, group: &ReplicaGroup, instance: &Instance) -> Option<Routine> {
     let incidents = inputs.snapshot.linked::<Incident>(Link::IncidentsOf(group.set.key.clone()));
     let is_under_way = incidents.filter(|it| it.is_open()).map(|it| it.active_attempt().is_some()).max()?;
     let probe = inputs.recipe_for(group)?.proof.as_ref()?.probe()?;
@@ -32,8 +21,9 @@ fn to_see_a_pause(inputs: Inputs, group: &ReplicaGroup, instance: &Instance) -> 
     (instance.is_healthy() && probe.shows_a_pause()).then_some(Routine { probe, pace, judges: false })
 }
 
-/// `None` if nothing turns on the instance's proof, or if that would mean nothing now.
-fn to_judge(
+/// `None` if nothing turns on the instance's proof, or if that would mean nothing now. `has_turn` says whether it is the
+/// component's turn for a costly proof.
+pub(super) fn to_judge(
     inputs: Inputs,
     group: &ReplicaGroup,
     instance: &Instance,

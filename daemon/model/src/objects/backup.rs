@@ -2,9 +2,9 @@ use crate::{Key, Labels, Text, time::Time};
 
 pub const BACKUP_NAME_LABEL: &str = "dataprotection.kubeblocks.io/backup-name";
 
-/// Whose data a backup or a backup policy covers.
 const LONGEST_ARCHIVER_NAME: usize = 52;
 
+/// Whose data a backup or a backup policy covers.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Coverage {
     pub cluster: Text,

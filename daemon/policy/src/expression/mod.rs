@@ -143,9 +143,9 @@ fn analyse<V: Variables>(program: Program, source: &str) -> Compiled {
         );
         faults.push(Fault::new(gravity, 0..source.len(), message));
     }
-    let proof = (cost <= COSTLIEST && bytes <= LARGEST && !is_fatal(&faults))
+    let trial = (cost <= COSTLIEST && bytes <= LARGEST && !is_fatal(&faults))
         .then(|| Bindings::new(&blank).resolve(program.expression()));
-    match (&result, proof) {
+    match (&result, trial) {
         (_, Some(Ok(Value::Bool(_)))) => {}
         (_, Some(Ok(other))) => faults.push(Fault::fatal(0..source.len(), not_boolean(other.type_of()))),
         // It fails whatever the facts are, so no policy can have relied on it.

@@ -152,8 +152,7 @@ impl Gauges {
                 series.push((vec![("reason", reason.to_owned())], count));
             }
             let help = "Instances that would not be healed if their node died now. The reason is NoPolicy, ObserveOnly, \
-                        UnknownStorage, or the first hold other than AwaitingApproval, OutsideWindow, Backoff and \
-                        those of a fence";
+                        UnknownStorage, or the first hold that neither time nor a plain approval lifts";
             self.labelled("unhealable_instances", help, series);
         }
     }

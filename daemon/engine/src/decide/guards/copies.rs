@@ -3,7 +3,7 @@
 use kbheal_model::{
     Backup, PersistentVolume,
     account::{Copy, Place, StalePrimary, Standing, Verdict},
-    hold::{Hold, Reason},
+    hold::{Class, Hold, Reason},
     incident::Attempt,
     replica_group::{Instance, ReplicaGroup},
     time::Duration,
@@ -28,7 +28,7 @@ pub(super) fn instance_healthy(case: &Case) -> Option<Hold> {
         return Some(
             Reason::InstanceHealthy
                 .because("The pod has just started again, and may stay up this time.")
-                .passing_if(true),
+                .of_class(Class::Wait),
         );
     }
     let message = match case.instance.is_unproven {

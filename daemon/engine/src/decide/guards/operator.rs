@@ -62,11 +62,11 @@ fn unhealthy_predecessor<'a>(case: &Case<'a>) -> Option<&'a Text> {
 }
 
 pub(super) fn waiting_for_operator(case: &Case) -> Option<Hold> {
-    let passes = case.has_just_begun(FROZEN_AFTER);
+    let passes = || case.has_just_begun(FROZEN_AFTER);
     if case.instance.pod.is_none() {
         return Some(Reason::WaitingForOperator.because(
             "The instance has no Pod. Wait for the operator to create it; with OrderedReady, heal lower ordinals first.",
-        ).passing_if(passes));
+        ).passing_if(passes()));
     }
     if let Some(before) = unhealthy_predecessor(case) {
         return Some(Reason::WaitingForOperator.because(format!(
@@ -84,7 +84,7 @@ pub(super) fn waiting_for_operator(case: &Case) -> Option<Hold> {
                 "{evidence}, so the operator would refuse. If this lasts, look for a failing lifecycle action, which \
              freezes the phase; rebuild.force overrides it after {FROZEN_AFTER}."
             ))
-            .passing_if(passes)
+            .passing_if(passes())
     })
 }
 
@@ -160,7 +160,7 @@ pub(super) fn cluster_busy(case: &Case) -> Option<Hold> {
     // Not Starting: a component that lost a node while it was stopped never leaves that phase by itself.
     let is_transition = |phase: &&Text| matches!(phase.as_str(), "" | "Creating" | "Stopping" | "Stopped" | "Deleting");
     let hold = |class, message: &str| Some(Reason::ClusterBusy.because(message).of_class(class));
-    let waiting = if has_own_rebuild(case) { Class::Queue } else { Class::Wait };
+    let waiting = || if has_own_rebuild(case) { Class::Queue } else { Class::Wait };
     if cluster.deleting || component.deleting || set.deleting {
         return hold(Class::Wait, "The cluster or the component is being deleted.");
     }
@@ -171,18 +171,18 @@ pub(super) fn cluster_busy(case: &Case) -> Option<Hold> {
         );
     }
     if let Some(phase) = [&cluster.phase, &component.phase].into_iter().find(is_transition) {
-        let class = if matches!(phase.as_str(), "Stopping" | "Stopped") { Class::Remedy } else { waiting };
+        let class = if matches!(phase.as_str(), "Stopping" | "Stopped") { Class::Remedy } else { waiting() };
         return hold(
             class,
             &format!("The cluster or the component is in phase {phase:?}. Healing resumes when that is over."),
         );
     }
     if cluster.restoring {
-        return hold(waiting, "The cluster is being restored from a backup. Healing resumes when that is over.");
+        return hold(waiting(), "The cluster is being restored from a backup. Healing resumes when that is over.");
     }
     if set.outdated {
         return hold(
-            waiting,
+            waiting(),
             "The operator has not yet taken in a change to the InstanceSet. Check that it is running.",
         );
     }
@@ -192,7 +192,8 @@ pub(super) fn cluster_busy(case: &Case) -> Option<Hold> {
             &format!("The rebuild of {peer} has yet to pass its proof. A component has one rebuild at a time."),
         );
     }
-    hold(waiting, &format!("OpsRequest {} has not finished. Wait for it, or end it.", other_request(case)?))
+    let request = other_request(case)?;
+    hold(waiting(), &format!("OpsRequest {request} has not finished. Wait for it, or end it."))
 }
 
 fn has_own_rebuild(case: &Case) -> bool {

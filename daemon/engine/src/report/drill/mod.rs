@@ -123,7 +123,7 @@ impl<'a> Drill<'a> {
             let workers: Vec<_> = nodes.chunks(share).map(|nodes| scope.spawn(move || work(nodes))).collect();
             workers
                 .into_iter()
-                .flat_map(|worker| worker.join().unwrap_or_else(|mandate| panic::resume_unwind(mandate)))
+                .flat_map(|worker| worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
                 .collect()
         })
     }
