@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Args, builder::NonEmptyStringValueParser};
 use kbheal_k8s::{Api, connect};
+use kbheal_model::Key;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
 pub struct ClusterArgs {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
@@ -37,16 +38,31 @@ impl ClusterArgs {
         connect::connect(&target).await
     }
 
+    pub fn impersonates(&self) -> bool {
+        self.impersonate.is_some()
+    }
+
+    /// Takes a name as kbheal prints it, NAMESPACE/NAME, and gives these flags for that namespace with the bare name.
+    pub fn narrowed_by(&self, name: &str) -> anyhow::Result<(Self, String)> {
+        let Some((namespace, bare)) = name.split_once('/') else { return Ok((self.clone(), name.to_owned())) };
+        anyhow::ensure!(!namespace.is_empty() && !bare.is_empty(), "write {name:?} as NAME or as NAMESPACE/NAME");
+        anyhow::ensure!(self.includes(namespace), "{name} is not in namespace {}", self.namespaces.join(" or "));
+        Ok((Self { namespaces: vec![namespace.to_owned()], ..self.clone() }, bare.to_owned()))
+    }
+
+    /// The same for a name that is in the context's namespace unless it or `-n` says otherwise.
+    pub fn locate(&self, name: &str, api: &Api) -> anyhow::Result<(Self, Key)> {
+        let (narrowed, name) = self.narrowed_by(name)?;
+        let namespace = narrowed.only_namespace().unwrap_or(api.default_namespace()).to_owned();
+        Ok((Self { namespaces: vec![namespace.clone()], ..narrowed }, Key::new(namespace, name)))
+    }
+
     pub fn includes(&self, namespace: &str) -> bool {
         self.namespaces.is_empty() || self.namespaces.iter().any(|wanted| wanted == namespace)
     }
 
     pub fn only_namespace(&self) -> Option<&str> {
         if let [only] = self.namespaces.as_slice() { Some(only) } else { None }
-    }
-
-    pub fn namespace_or_default<'a>(&'a self, api: &'a Api) -> &'a str {
-        self.only_namespace().unwrap_or(api.default_namespace())
     }
 }
 

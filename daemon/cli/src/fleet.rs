@@ -9,17 +9,14 @@ use std::{
 use anyhow::{Context as _, anyhow};
 use chrono::Utc;
 use clap::Args;
-use kbheal_engine::{
-    Context, Options, report,
-    report::{Detail, Report},
-};
+use kbheal_engine::{Context, Options};
 use kbheal_k8s::{Api, discovery, dump, live, rights};
-use kbheal_model::{Kind, time::Time};
+use kbheal_model::{Kind, snapshot::Snapshot, time::Time};
 use kbheal_policy::PolicySet;
 
-use crate::args::ClusterArgs;
+use crate::{answers::Scene, args::ClusterArgs, output::Format};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct FleetArgs {
     /// Read a snapshot from this file, or `-` for stdin, instead of the cluster
     #[arg(long, value_name = "SNAPSHOT")]
@@ -33,55 +30,62 @@ pub struct Fleet {
     pub context: Context,
     pub now: Time,
     pub api: Option<Api>,
+    /// The kinds that the user may not read.
+    pub unread: Vec<Kind>,
 }
 
 impl Fleet {
     pub async fn open(args: &FleetArgs, cluster: &ClusterArgs, policies: PolicySet) -> anyhow::Result<Self> {
         let Some(path) = &args.from else {
-            let fleet =
-                Self::live(within_reach(cluster.connect().await?, &cluster.namespaces).await?, policies).await?;
+            let api = within_reach(cluster.connect().await?, &cluster.namespaces).await?;
+            let may_take_backups = !cluster.impersonates() || rights::may_take_backups(&api).await?;
+            let mut fleet = Self::live(api, policies).await?;
+            fleet.context.may_take_backups = may_take_backups;
             return Ok(Self { now: args.now.unwrap_or(fleet.now), ..fleet });
         };
         let dump = read_snapshot(path, dump::read)?;
         let now = args.now.or(dump.stamp.map(|stamp| stamp.taken_at)).unwrap_or_else(Utc::now);
-        let mut fleet = Self { context: Context::new(dump.snapshot, policies, Options::default()), now, api: None };
-        fleet.context.take_in_all_pods(dump.occupancy, now);
-        Ok(fleet)
+        let mut context = Context::new(dump.snapshot, policies, Options::default());
+        context.take_in_all_pods(dump.occupancy, now);
+        Ok(Self { context, now, api: None, unread: Vec::new() })
     }
 
     pub async fn live(api: Api, policies: PolicySet) -> anyhow::Result<Self> {
-        let snapshot = live::snapshot(&api, &listable_kinds(&api).await?).await?;
-        Ok(Self { context: Context::new(snapshot, policies, Options::default()), now: Utc::now(), api: Some(api) })
+        let kinds = listable_kinds(&api).await?;
+        let context = Context::new(live::snapshot(&api, &kinds).await?, policies, Options::default());
+        let unread = Kind::needed_for(api.version).filter(|kind| !kinds.contains(kind)).collect();
+        Ok(Self { context, now: Utc::now(), api: Some(api), unread })
     }
 
-    /// With the logs and node loads that it needs, where there is a cluster to ask.
-    pub async fn report(&mut self) -> anyhow::Result<Report> {
-        self.evaluate();
-        loop {
-            let report = report::plan(&self.context, Detail::Request, self.now);
-            let Some(api) = self.api.as_ref().filter(|_| !report.queries.is_empty()) else { return Ok(report) };
-            for (instance, query) in &report.queries {
-                self.context.take_in(instance, live::ask(api, query).await?, self.now);
+    /// As many of these kinds as the user may read.
+    pub async fn of_kinds(api: Api, kinds: &[Kind]) -> anyhow::Result<Self> {
+        let (mut snapshot, mut unread) = (Snapshot::new(api.version), Vec::new());
+        for kind in kinds {
+            match live::relist(&api, &mut snapshot, *kind).await {
+                Err(error) if error.is_refusal() => unread.push(*kind),
+                listed => listed?,
             }
         }
+        let context = Context::new(snapshot, PolicySet::default(), Options::default());
+        Ok(Self { context, now: Utc::now(), api: Some(api), unread })
     }
 
-    /// A drill may choose any node, so it needs to know how full each is.
-    pub async fn prepare_drill(&mut self) -> anyhow::Result<()> {
-        if let Some(api) = &self.api {
-            self.context.take_in_all_pods(live::occupancy(api).await?, self.now);
-        }
-        self.evaluate();
-        Ok(())
-    }
-
-    fn evaluate(&mut self) {
-        let is_first = self.context.snapshot.teams_have_changed;
-        self.context.evaluate(self.now);
-        for (policy, why) in
-            self.context.idle_team_policies().filter(|_| is_first && self.context.policies().delegates())
-        {
+    pub fn scene<'a>(&'a mut self, cluster: &'a ClusterArgs, format: Format) -> Scene<'a> {
+        let Self { context, now, api, unread } = self;
+        let is_first = context.snapshot.teams_have_changed;
+        context.evaluate(*now);
+        for (policy, why) in context.idle_team_policies().filter(|_| is_first && context.policies().delegates()) {
             tracing::warn!(policy = policy.to_string(), cause = why, "a team's policy does not count");
+        }
+        Scene {
+            context,
+            api: api.as_ref(),
+            now: *now,
+            namespaces: &cluster.namespaces,
+            wants_json: format == Format::Json,
+            is_the_daemons: false,
+            is_for_a_team: false,
+            unread,
         }
     }
 }

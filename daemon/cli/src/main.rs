@@ -1,6 +1,8 @@
 //! The `kbheal` command.
 
+mod answers;
 mod args;
+mod asking;
 mod command_line;
 mod commands;
 mod fleet;
@@ -55,7 +57,7 @@ async fn dispatch(Cli { command, cluster, output }: Cli) -> anyhow::Result<ExitC
         Command::Test(args) => return test::test(&args, output),
         Command::Schema(args) => return schema::schema(&args),
         Command::Completions(args) => return completions::completions(&args, Cli::command(), output),
-        Command::Drill(args) => return drill::drill(&args, &cluster, output).await,
+        Command::Drill(args) => drill::drill(&args, &cluster, output).await,
         Command::Audit(command) => return audit::audit(&command, &cluster, output).await,
         Command::Doctor(args) => return doctor::doctor(&args, &cluster, output).await,
         Command::Explain(args) => explain::explain(&args, &cluster, output).await,

@@ -1,7 +1,11 @@
 //! Decisions and forecasts in words, the same in every command and on the status page.
 
-use kbheal_engine::report::{Decision, DrillOutcome, Estimate, Forecast, Verdict};
-use kbheal_model::{Mode, hold::Hold, time::Duration};
+use kbheal_engine::report::{Card, Decision, DrillOutcome, Estimate, Forecast, Verdict};
+use kbheal_model::{
+    Mode,
+    hold::{Hold, Reason},
+    time::Duration,
+};
 
 /// The verdict, then a line for each hold.
 pub fn decision(decision: &Decision) -> Vec<String> {
@@ -43,11 +47,12 @@ pub fn outcome(outcome: DrillOutcome) -> &'static str {
 pub fn estimate(
     Estimate { last_back_in_seconds, replicas, not_counted, rests_on }: &Estimate,
     article: &str,
-) -> String {
+) -> Vec<String> {
     let which = if *replicas == 1 { "replica".to_owned() } else { format!("last of {replicas} replicas") };
     let time = age(last_back_in_seconds.next_multiple_of(60).try_into().unwrap_or(i64::MAX));
     let others = if *not_counted == 0 { String::new() } else { format!(", not counting {not_counted} held") };
-    format!("{article} {which} would be back in about {time}{others}. That rests on: {}.", rests_on.join("; "))
+    let forecast = format!("{article} {which} would be back in about {time}{others}. That rests on:");
+    [forecast].into_iter().chain(rests_on.iter().map(|basis| format!("  {basis}"))).collect()
 }
 
 /// Puts what the lines are about before the first of them.
@@ -71,6 +76,13 @@ pub fn age(seconds: i64) -> String {
 
 pub fn holds(holds: &[Hold]) -> impl Iterator<Item = String> {
     holds.iter().map(|hold| format!("  {}: {}", hold.reason, hold.message))
+}
+
+/// A card says all that the hold for an approval does.
+pub fn card_and_holds(card: Option<&Card>, all: &[Hold]) -> Vec<String> {
+    let others =
+        Vec::from_iter(all.iter().filter(|hold| card.is_none() || hold.reason != Reason::AwaitingApproval).cloned());
+    card.map(Card::lines).unwrap_or_default().into_iter().chain(holds(&others)).collect()
 }
 
 /// With what may have been meant.

@@ -168,6 +168,11 @@ impl Driver {
         self.take_in_changes(false, now);
     }
 
+    /// The leader calls this between turns, before it reports on the context.
+    pub fn catch_up(&mut self, now: Time) {
+        self.take_in_changes(true, now);
+    }
+
     fn take_in_changes(&mut self, is_leader: bool, now: Time) {
         self.context.accounts.lead(&mut self.context.snapshot, is_leader);
         for set in self.context.evaluate(now) {

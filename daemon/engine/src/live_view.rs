@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use kbheal_model::{
     InstanceId, Key, Kind, PersistentVolume, Text,
     effect::{Read, Write},
+    hold::Reason,
     incident::Incident,
     operators_job_name,
     rebuild_record::RebuildRecord,
@@ -28,6 +29,9 @@ pub(crate) fn layer(context: &Context, step: &Step, index: usize) -> Option<Vec<
         Owner::Instance(id) => match index {
             // A pause that has just been ordered must count.
             0 if matches!(step.effect, Effect::Write(Write::CreateRequest(_) | Write::StartFence(_))) => {
+                [Read::EveryRequest, Read::EveryDirective, Read::One(Kind::TeamPause, set.sibling(&id.cluster))].into()
+            }
+            0 if matches!(&step.effect, Effect::StoreIncident(it) if it.is_held_by(Reason::NotDelegated)) => {
                 [Read::EveryRequest, Read::EveryDirective].into()
             }
             0 => [Read::EveryRequest].into(),

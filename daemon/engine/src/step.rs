@@ -9,6 +9,7 @@ use kbheal_model::{
     rebuild_record::RebuildRecord,
     run::PostProvisionRun,
     set_name,
+    team_pause::TeamPause,
     team_policy::TeamPolicy,
     time::Duration,
 };
@@ -73,7 +74,7 @@ pub enum Owner {
         set: Key,
         cluster: Text,
     },
-    /// A Directive, a RebuildRecord or a team's policy.
+    /// A Directive, a RebuildRecord, or a team's policy or pause.
     Fleet(Key),
 }
 
@@ -118,6 +119,7 @@ pub enum Effect {
     StoreRebuild(Box<RebuildRecord>),
     StoreAccount(Box<CopyAccount>),
     StoreTeamPolicy(Box<TeamPolicy>),
+    StoreTeamPause(Box<TeamPause>),
     /// Store the run, and start the call only if that write is known to have gone through. The call goes on beside the
     /// loop, and its result goes to [`Driver::call_ended`](crate::Driver::call_ended).
     StoreAndCall(Box<PostProvisionRun>, Call),
@@ -222,7 +224,7 @@ impl Effect {
         match self {
             Self::StoreIncident(_) => Operation::StoreIncident,
             Self::StoreRun(_) | Self::StoreAndCall(..) => Operation::StoreRun,
-            Self::StoreDirective(_) => Operation::StoreDirective,
+            Self::StoreDirective(_) | Self::StoreTeamPause(_) => Operation::StoreDirective,
             Self::StoreRebuild(_) => Operation::StoreRebuild,
             Self::StoreAccount(_) => Operation::StoreAccount,
             Self::StoreTeamPolicy(_) => Operation::StoreTeamPolicy,

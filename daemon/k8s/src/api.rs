@@ -82,6 +82,16 @@ impl Api {
         self.call(resource.within(&key.namespace).patch(&key.name, &PatchParams::default(), patch)).await
     }
 
+    pub(crate) async fn patch_status(&self, resource: Resource, key: &Key, patch: &Patch<&Value>) -> Result<String> {
+        self.call(resource.within(&key.namespace).patch_subresource(
+            "status",
+            &key.name,
+            &PatchParams::default(),
+            patch,
+        ))
+        .await
+    }
+
     pub(crate) async fn delete(&self, resource: Resource, key: &Key, uid: &str) -> Result<()> {
         let own = Preconditions { uid: Some(uid.to_owned()), resource_version: None };
         let request = resource.within(&key.namespace).delete(&key.name, &DeleteParams::background().preconditions(own));

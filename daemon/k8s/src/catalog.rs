@@ -57,6 +57,8 @@ impl Resource {
             Kind::CopyAccount => ("kbheal.io", "v1alpha1", "copyaccounts"),
             Kind::RebuildRecord => ("kbheal.io", "v1alpha1", "rebuildrecords"),
             Kind::TeamPolicy => ("kbheal.io", "v1alpha1", "healingpolicies"),
+            Kind::TeamPause => ("kbheal.io", "v1alpha1", "healingpauses"),
+            Kind::Inquiry => ("kbheal.io", "v1alpha1", "inquiries"),
             Kind::Namespace => ("", "v1", "namespaces"),
             Kind::Deployment => ("apps", "v1", "deployments"),
             Kind::CSIDriver => ("storage.k8s.io", "v1", "csidrivers"),

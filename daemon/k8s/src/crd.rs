@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use kbheal_model::{Kind, KubeBlocks, account, directive, incident, rebuild_record, run, team_policy};
+use kbheal_model::{
+    Kind, KubeBlocks, account, directive, incident, inquiry, rebuild_record, run, team_pause, team_policy,
+};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Value, json};
 
@@ -12,7 +14,7 @@ use crate::{
     discovery, standing,
 };
 
-pub fn all() -> [Value; 7] {
+pub fn all() -> [Value; 9] {
     [
         definition::<incident::Spec, incident::Status>(
             Kind::Incident,
@@ -71,6 +73,16 @@ pub fn all() -> [Value; 7] {
                 ("Message", ".status.conditions[0].message"),
             ],
         ),
+        definition::<team_pause::Spec, directive::Status>(
+            Kind::TeamPause,
+            "A team's pause of the Cluster that has this name.",
+            &[("By", ".spec.by"), ("Reason", ".spec.reason")],
+        ),
+        definition::<inquiry::Spec, inquiry::Status>(
+            Kind::Inquiry,
+            "A command's question to the daemon. It lasts for a moment.",
+            &[],
+        ),
         definition_at::<standing::Spec, standing::Standing>(
             STATUSES,
             standing::KIND,
@@ -126,9 +138,22 @@ pub async fn require_up_to_date(api: &Api) -> Result<()> {
     )))
 }
 
-/// There is no status subresource, so that an object is created together with its first record.
 fn definition<Spec: JsonSchema, Status: JsonSchema>(kind: Kind, description: &str, columns: &[(&str, &str)]) -> Value {
-    definition_at::<Spec, Status>(Resource::of(kind, KubeBlocks::default()), kind.name(), description, columns)
+    let mut definition =
+        definition_at::<Spec, Status>(Resource::of(kind, KubeBlocks::default()), kind.name(), description, columns);
+    let version = &mut definition["spec"]["versions"][0];
+    if kind.has_status_apart() {
+        version["subresources"] = json!({"status": {}});
+    }
+    // Otherwise a tenant could make kbheal's word about one thing stand for another.
+    if matches!(kind, Kind::Incident | Kind::PostProvisionRun) {
+        let spec = &mut version["schema"]["openAPIV3Schema"]["properties"]["spec"];
+        for name in spec["required"].as_array().cloned().unwrap_or_default().iter().filter_map(Value::as_str) {
+            spec["properties"][name]["x-kubernetes-validations"] =
+                json!([{"rule": "self == oldSelf", "message": "it cannot be changed"}]);
+        }
+    }
+    definition
 }
 
 fn definition_at<Spec: JsonSchema, Status: JsonSchema>(

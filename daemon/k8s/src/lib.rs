@@ -1,5 +1,6 @@
 //! Everything that speaks to the API server, and the conversion of its objects into [`kbheal_model`].
 
+pub mod admission;
 mod api;
 mod catalog;
 pub mod connect;
@@ -11,6 +12,7 @@ mod error;
 pub mod events;
 mod feed;
 pub mod fence;
+pub mod inquiry;
 mod job;
 pub mod lease;
 mod list;

@@ -35,7 +35,9 @@ pub enum Part {
 pub async fn store<T: Own>(api: &Api, object: &T, part: Part) -> Result<Option<Object>> {
     let resource = api.resource(T::KIND);
     let (key, version, mut body) = object.parts();
-    let answer = match version {
+    let is_apart = matches!(part, Part::Status) && T::KIND.has_status_apart();
+    let version = match version {
+        Some(version) => version.to_string(),
         // It has no owner, because the record outlives its Cluster.
         None => {
             let mut labels = json!({MANAGED_BY_LABEL: "kbheal"});
@@ -44,21 +46,32 @@ pub async fn store<T: Own>(api: &Api, object: &T, part: Part) -> Result<Option<O
             }
             body["metadata"] = json!({"namespace": key.namespace, "name": key.name, "labels": labels});
             (body["apiVersion"], body["kind"]) = (json!(resource.api_version()), json!(T::KIND.name()));
-            api.create(resource, &key.namespace, &body).await.map(Some)
-        }
-        Some(version) => {
-            let field = match part {
-                Part::Spec => "spec",
-                Part::Status => "status",
-            };
-            let patch = json!([
-                {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
-                {"op": "add", "path": format!("/{field}"), "value": body[field]},
-            ]);
-            api.patch(resource, key, &Patch::Json(serde_json::from_value(patch)?)).await.tolerate(404)
+            let Some(text) = api.create(resource, &key.namespace, &body).await.tolerate(409)? else { return Ok(None) };
+            let created = decode::with_version(T::KIND, &text)?;
+            if !is_apart {
+                return Ok(Some(created.object));
+            }
+            created.resource_version
         }
     };
-    Ok(answer.tolerate(409)?.flatten().map(|text| decode::object(T::KIND, &text)).transpose()?)
+    let field = match part {
+        Part::Spec => "spec",
+        Part::Status => "status",
+    };
+    let patch = Patch::Json(serde_json::from_value(json!([
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+        {"op": "add", "path": format!("/{field}"), "value": body[field]},
+    ]))?);
+    let answer = match is_apart {
+        true => api.patch_status(resource, key, &patch).await,
+        false => api.patch(resource, key, &patch).await,
+    };
+    Ok(answer.tolerate(404).tolerate(409)?.flatten().map(|text| decode::object(T::KIND, &text)).transpose()?)
+}
+
+/// Does nothing if the object is gone, or is another by now.
+pub async fn delete(api: &Api, kind: Kind, key: &Key, uid: &str) -> Result<()> {
+    api.delete(api.resource(kind), key, uid).await.tolerate(404).tolerate(409).map(drop)
 }
 
 /// Reads the object, lets `change` make the new one of it, and stores its spec. That is repeated if someone else's write

@@ -37,6 +37,7 @@ pub struct Needs<'a> {
     pub set_markers: bool,
     /// Read teams' policies and namespaces' labels, and with `Some(true)` say of each policy whether it counts.
     pub delegates: Option<bool>,
+    pub selects_namespaces: bool,
     pub fences: Vec<Method>,
     /// Write Jobs in these namespaces.
     pub jobs_in: &'a [&'a str],
@@ -63,6 +64,7 @@ impl Needs<'_> {
         Self {
             watch: true,
             delegates: policies.delegates().then_some(acts),
+            selects_namespaces: policies.selects_namespaces(),
             rebuild: acting().next().is_some(),
             take_backups: acting().any(|spec| spec.rebuild.from.contains(&Source::NewBackup)),
             fences: acting().filter_map(|spec| spec.fencing.clone()).collect(),
@@ -83,6 +85,7 @@ impl Needs<'_> {
             call_sidecars: self.call_sidecars && !other.call_sidecars,
             set_markers: self.set_markers && !other.set_markers,
             delegates: self.delegates.filter(|_| other.delegates.is_none()),
+            selects_namespaces: self.selects_namespaces && !other.selects_namespaces,
             fences: self.fences.into_iter().filter(|method| !other.fences.contains(method)).collect(),
             ..self
         }
@@ -109,6 +112,14 @@ impl Needs<'_> {
         want(leads, api.resource(Kind::Directive), &["create", "patch", "delete"], all);
         want(leads, api.resource(Kind::RebuildRecord), &["create", "patch", "delete"], all);
         want(leads, api.resource(Kind::CopyAccount), &["create", "patch", "delete"], all);
+        let of_kbheal = |plural| Resource { plural, ..api.resource(Kind::Incident) };
+        for status in ["incidents/status", "postprovisionruns/status", "healingpauses/status"] {
+            want(leads, of_kbheal(status), &["patch"], own);
+        }
+        want(leads, api.resource(Kind::TeamPause), &["delete"], own);
+        let asked_in = &Vec::from_iter(own.iter().copied().chain(self.lease_namespace));
+        want(leads, api.resource(Kind::Inquiry), &["list", "watch", "delete"], asked_in);
+        want(leads, of_kbheal("inquiries/status"), &["patch"], asked_in);
         want(leads, EVENTS, &["create"], own);
         want(self.rebuild, api.resource(Kind::OpsRequest), &["create", "patch", "delete"], own);
         want(self.rebuild, api.resource(Kind::PersistentVolume), &["patch"], all);
@@ -120,7 +131,12 @@ impl Needs<'_> {
         want(true, api.resource(Kind::Job), &["create", "patch", "delete"], self.jobs_in);
         want(self.read_logs, Resource { plural: "pods/log", ..api.resource(Kind::Pod) }, &["get"], own);
         want(self.delegates.is_some(), api.resource(Kind::TeamPolicy), &["get", "list", "watch"], own);
-        want(self.delegates.is_some(), api.resource(Kind::Namespace), &["get", "list", "watch"], all);
+        want(
+            self.delegates.is_some() || self.selects_namespaces,
+            api.resource(Kind::Namespace),
+            &["get", "list", "watch"],
+            all,
+        );
         want(self.delegates == Some(true), api.resource(Kind::TeamPolicy), &["patch"], own);
         for method in &self.fences {
             let ([remediations, templates], there) =

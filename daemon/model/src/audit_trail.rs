@@ -9,6 +9,7 @@ use crate::{
     incident::Incident,
     record::{Record, last_seq},
     run::PostProvisionRun,
+    team_pause::TeamPause,
     text::digest,
 };
 
@@ -45,6 +46,7 @@ impl<'a> AuditTrail<'a> {
             Object::Incident(incident) => Some(Self::from(&**incident)),
             Object::PostProvisionRun(run) => Some(Self::from(&**run)),
             Object::Directive(directive) => Some(Self::from(&**directive)),
+            Object::TeamPause(pause) => Some(Self::from(&**pause)),
             Object::CopyAccount(account) => Some(Self::from(&**account)),
             _ => None,
         }
@@ -112,6 +114,12 @@ impl<'a> From<&'a Directive> for AuditTrail<'a> {
             directive.pause_order().map(|it| (it.namespace.to_string(), it.cluster.to_string())).unwrap_or_default();
         let about = About { id, namespace, cluster, node: Some(directive.node().name.to_string()), ..About::default() };
         Self { about, cluster_uid: "", records: &directive.status.records }
+    }
+}
+
+impl<'a> From<&'a TeamPause> for AuditTrail<'a> {
+    fn from(pause: &'a TeamPause) -> Self {
+        Self { about: AuditTrail::from(&pause.as_directive()).about, cluster_uid: "", records: &pause.status.records }
     }
 }
 

@@ -9,7 +9,6 @@ pub struct Custom<Spec, Status> {
     pub uid: Text,
     /// `None` until it has been stored.
     pub resource_version: Option<Text>,
-    pub generation: i64,
     /// By the API server's word, which nobody can forge.
     pub created: Option<Time>,
     pub spec: Spec,
@@ -17,7 +16,9 @@ pub struct Custom<Spec, Status> {
 }
 
 impl<Spec, Status> Custom<Spec, Status> {
+    /// A write to a status subresource leaves the generation as it is, so only the version tells.
     pub(crate) fn predates(&self, other: &Self) -> bool {
-        self.uid == other.uid && self.generation < other.generation
+        let number = |object: &Self| object.resource_version.as_ref()?.parse::<u64>().ok();
+        self.uid == other.uid && number(self).zip(number(other)).is_some_and(|(own, other)| own < other)
     }
 }

@@ -58,7 +58,7 @@ pub enum Order {
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "only its schema is used")]
 struct OrderSchema {
-    /// Override lifts holds that protect other namespaces. KeepPause carries a Node's pause over its deletion, and
+    /// Override shows that an approval or a request comes from the platform. KeepPause carries a Node's pause over its deletion, and
     /// KeepLoss the time at which it went down. WriteOff says that a node's disks are gone. Fence has a node switched off.
     /// Evacuate moves every instance off a node. Pause holds all healing of a cluster, of a node, or of the fleet.
     action: Action,
@@ -82,6 +82,7 @@ pub struct NodeRef {
 pub struct AttemptRef {
     pub namespace: Text,
     pub incident: Text,
+    /// Zero stands for every attempt of a rebuild by hand.
     pub number: u32,
     pub overrides: Vec<Reason>,
 }
@@ -168,28 +169,27 @@ impl NodeRef {
 }
 
 impl Directive {
-    /// Backs the incident's approval, if that lifts a hold which protects other namespaces.
+    /// Shows that the incident's approval comes from someone with cluster-wide rights.
     pub fn backing(incident: &Incident) -> Option<Self> {
         let approval = incident.spec.approval.as_ref()?;
-        let attempt = AttemptRef {
-            namespace: incident.key.namespace.clone(),
-            incident: incident.key.name.clone(),
-            number: approval.attempt,
-            overrides: approval.overrides.iter().copied().filter(|reason| reason.protects_others()).collect(),
-        };
-        let key = Self::key_of_backing(incident)?;
-        let (by, at) = (approval.by.clone(), approval.at);
-        (!attempt.overrides.is_empty()).then(|| Self {
-            key,
-            spec: Spec { order: Order::Override { attempt }, by, at, ..Spec::default() },
-            ..Self::default()
-        })
+        let overrides = approval.overrides.iter().copied().filter(|reason| reason.protects_others()).collect();
+        let attempt = AttemptRef { number: approval.attempt, overrides, ..AttemptRef::default() };
+        Some(Self::overriding(incident, approval, attempt, &approval.by, approval.at))
     }
 
-    pub fn key_of_backing(incident: &Incident) -> Option<Key> {
-        let approval = incident.spec.approval.as_ref()?;
-        let subject = format!("{} {} {}", incident.id(), approval.attempt, approval.policy_hash);
-        Some(Self::key_for(Action::Override, &digest(&subject, 16)))
+    /// The same for its request.
+    pub fn backing_request(incident: &Incident) -> Option<Self> {
+        let request = incident.spec.request.as_ref()?;
+        Some(Self::overriding(incident, request, AttemptRef::default(), &request.by, request.at))
+    }
+
+    /// Its name is a digest of all that was said, so that nobody can add to that and still have it backed.
+    fn overriding(incident: &Incident, said: &impl Serialize, attempt: AttemptRef, by: &str, at: Time) -> Self {
+        let Incident { key, spec, .. } = incident;
+        let subject = serde_json::json!([key.to_string(), spec.cluster_uid, spec.instance, said]).to_string();
+        let attempt = AttemptRef { namespace: key.namespace.clone(), incident: key.name.clone(), ..attempt };
+        let spec = Spec { order: Order::Override { attempt }, by: by.to_owned(), at, ..Spec::default() };
+        Self { key: Self::key_for(Action::Override, &digest(&subject, 32)), spec, ..Self::default() }
     }
 
     /// One about a single node. A node has at most one for each action.
@@ -215,10 +215,6 @@ impl Directive {
 
     pub fn fence(&self) -> Option<(&FenceOrder, &fence::Progress)> {
         self.fence_order().zip(self.status.fence.as_ref())
-    }
-
-    pub fn overrides(&self, reason: Reason) -> bool {
-        matches!(&self.spec.order, Order::Override { attempt } if attempt.overrides.contains(&reason))
     }
 
     pub fn pause_order(&self) -> Option<&PauseOrder> {

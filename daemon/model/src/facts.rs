@@ -89,6 +89,9 @@ pub struct ClusterFacts {
     pub phase: Text,
     pub labels: Labels,
     pub annotations: Labels,
+    /// For `namespaceSelector`, where the Namespace is known.
+    #[serde(rename = "namespaceLabels", skip_serializing_if = "Option::is_none")]
+    pub namespace_labels: Option<Labels>,
 }
 
 /// What `backup.where` sees.

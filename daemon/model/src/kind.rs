@@ -7,9 +7,11 @@ use crate::{
     account::CopyAccount,
     directive::Directive,
     incident::Incident,
+    inquiry::Inquiry,
     objects::*,
     rebuild_record::RebuildRecord,
     run::PostProvisionRun,
+    team_pause::TeamPause,
     team_policy::{Namespace, TeamPolicy},
 };
 
@@ -97,7 +99,9 @@ kinds!(
     CSINode,
     FormerOpsRequest,
     TeamPolicy,
-    Namespace
+    Namespace,
+    TeamPause,
+    Inquiry
 );
 
 impl Object {
@@ -118,6 +122,7 @@ impl Kind {
         match self {
             Self::FormerOpsRequest => Self::OpsRequest.own_name(),
             Self::TeamPolicy => "HealingPolicy",
+            Self::TeamPause => "HealingPause",
             _ => self.own_name(),
         }
     }
@@ -126,8 +131,18 @@ impl Kind {
     pub fn is_kbheals(self) -> bool {
         matches!(
             self,
-            Self::Incident | Self::PostProvisionRun | Self::Directive | Self::RebuildRecord | Self::CopyAccount
+            Self::Incident
+                | Self::PostProvisionRun
+                | Self::Directive
+                | Self::RebuildRecord
+                | Self::CopyAccount
+                | Self::TeamPause
         )
+    }
+
+    /// Tenants write its spec, so its status is a subresource, to which they have no right.
+    pub fn has_status_apart(self) -> bool {
+        matches!(self, Self::Incident | Self::PostProvisionRun | Self::TeamPause | Self::Inquiry)
     }
 
     /// kbheal does without it where it is not served, or may not be read.
@@ -148,6 +163,7 @@ impl Kind {
         Self::ALL.iter().copied().filter(move |kind| match kind {
             Self::Job => version.capabilities().runs_actions_as_jobs,
             Self::FormerOpsRequest => version != KubeBlocks::V0_9,
+            Self::Inquiry => false,
             _ => true,
         })
     }

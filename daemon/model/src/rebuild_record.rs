@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Custom, InstanceId, Key, Source, Text,
     hold::Reason,
-    incident::ProofResult,
+    incident::{Loss, ProofResult},
     set_name,
     time::{Duration, Time},
 };
@@ -46,6 +46,17 @@ pub struct Spec {
     pub requested_by: Text,
     #[serde(default)]
     pub approved_by: Text,
+    /// The approver's reason.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    /// The API server has vouched for those names.
+    #[serde(default)]
+    pub names_verified: bool,
+    /// When the instance went down, unless it still served.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lost_at: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writes_lost: Option<Box<Loss>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<Reason>,
     /// No peer was healthy, so the backup is all that is left of the data.
@@ -99,7 +110,7 @@ impl RebuildRecord {
     /// The daemon holds a year of records, and never reads or rewrites what only the auditor needs.
     pub fn without_its_story(mut self) -> Self {
         let spec = &mut self.spec;
-        (spec.why, spec.revision, spec.backup, spec.policy_hash) = Default::default();
+        (spec.why, spec.revision, spec.backup, spec.policy_hash, spec.reason, spec.writes_lost) = Default::default();
         self
     }
 

@@ -35,7 +35,7 @@ pub struct Status {
     pub conditions: Vec<Condition>,
 }
 
-/// For a Delegation's selector.
+/// For the selectors of Delegations and of policies.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Namespace {
     pub key: Key,

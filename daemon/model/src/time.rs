@@ -53,6 +53,15 @@ impl Duration {
         start.checked_add_signed(TimeDelta::seconds(self.0.into())).unwrap_or(Time::MAX_UTC)
     }
 
+    /// Rounded to one unit, like "20 hours".
+    pub fn in_words(self) -> String {
+        let units = [(86_400, 3, "day"), (3_600, 2, "hour"), (60, 2, "minute")];
+        let (size, _, unit) =
+            units.into_iter().find(|(size, least, _)| self.0 >= size * least).unwrap_or((1, 0, "second"));
+        let number = (self.0 + size / 2) / size;
+        format!("{number} {unit}{}", if number == 1 { "" } else { "s" })
+    }
+
     pub fn has_passed(self, start: Time, now: Time) -> bool {
         now >= self.after(start)
     }

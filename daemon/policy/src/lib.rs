@@ -22,6 +22,7 @@ pub use spec::{
     limits::{Concurrency, Limits},
     post_provision::{DEFAULT_STALLED_AFTER, PostProvisionPolicy},
     scope::Wildcard,
+    waiver::Waiver,
     window::Window,
 };
 pub use suggest::advice;

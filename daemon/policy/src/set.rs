@@ -11,7 +11,7 @@ use kbheal_model::{
 };
 
 use crate::{
-    Bindings, Grant, Limits, Policy, PostProvisionPolicy, Problem,
+    Bindings, Grant, Limits, Policy, PostProvisionPolicy, Problem, Waiver,
     recipe::{Harms, Messages, Recipe, built_in},
     spec::delegation::DelegationSpec,
 };
@@ -26,6 +26,10 @@ pub struct PolicySet {
     pub recipes: Vec<Arc<Recipe>>,
     pub limits: Limits,
     pub delegations: Vec<Arc<DelegationSpec>>,
+    /// They change no decision, so they are no part of the hash.
+    pub waivers: Vec<Waiver>,
+    /// The text of each, from which a command loads the same set.
+    pub documents: Arc<[String]>,
     /// Of the meaning, not of the text: comments and layout do not change it.
     pub hash: String,
     /// The git commit that the files came from, where known.
@@ -79,11 +83,25 @@ impl PolicySet {
         if let Some(last_final) = all.iter().rposition(|(policy, _)| policy.is_final) {
             all[..=last_final].sort_by_key(|(policy, _)| policy.spec.is_a_teams);
         }
+        // What a Delegation has held back comes after each of the platform's policies that would do more.
+        for rank in (0..all.len()).rev() {
+            let own = all[rank].0;
+            let does_more = |(other, _): &(&Arc<Policy>, _)| !other.spec.is_a_teams && other.spec.mode > own.spec.mode;
+            if let Some(steps) = all[rank..].iter().rposition(does_more).filter(|_| own.is_held_back) {
+                all[rank..=rank + steps].rotate_left(1);
+            }
+        }
         all.into_iter()
     }
 
     pub fn delegates(&self) -> bool {
         !self.delegations.is_empty()
+    }
+
+    pub fn selects_namespaces(&self) -> bool {
+        let scopes =
+            self.policies.iter().map(|it| &it.scope).chain(self.post_provision.iter().map(|it| &it.spec.scope));
+        scopes.into_iter().any(|scope| scope.namespace_selector.is_some())
     }
 
     /// `None` if no Delegation covers the namespace.

@@ -1,24 +1,41 @@
 //! Writes the Directives of the commands that take cluster-wide rights.
 
 use anyhow::Context as _;
-use kbheal_engine::Context;
 use kbheal_k8s::{
-    Api,
+    Api, live,
     own::{self, Part},
-    writes::Writer,
 };
-use kbheal_model::{Kind, Node, directive::Directive};
+use kbheal_model::{Key, Kind, Node, Object, Stored, directive::Directive, snapshot::Snapshot};
 
-pub fn node_named<'a>(context: &'a Context, name: &str) -> anyhow::Result<&'a Node> {
-    let known = || context.snapshot.all::<Node>().map(|node| node.key.name.as_str());
-    context.snapshot.get("", name).with_context(|| crate::wording::unknown("node", name, known()))
+/// `None` if there is no such Node.
+pub async fn find_node(api: &Api, name: &str) -> anyhow::Result<Option<Node>> {
+    let mut snapshot = Snapshot::default();
+    live::reread(api, &mut snapshot, Kind::Node, &Key::global(name)).await?;
+    Ok(snapshot.get("", name).cloned())
+}
+
+/// Shows that a write to an Incident comes from the platform. Nothing is left of the backing unless that write is made.
+pub async fn backed_by(
+    api: &Api,
+    backing: Option<Directive>,
+    write: impl Future<Output = kbheal_k8s::Result<Option<Object>>>,
+) -> anyhow::Result<Option<Object>> {
+    let Some(backing) = backing else { return Ok(write.await?) };
+    let stored = own::store(api, &backing, Part::Spec).await.with_context(|| needed_right(&backing))?;
+    let written = write.await;
+    let is_unmade = written.as_ref().map_or_else(kbheal_k8s::Error::is_refusal, Option::is_none);
+    if let Some(Directive { key, uid, .. }) = stored.as_ref().and_then(Directive::from_object).filter(|_| is_unmade) {
+        // It backs nothing, so the daemon would delete it in the end.
+        let _ = own::delete(api, Kind::Directive, key, uid).await;
+    }
+    Ok(written?)
 }
 
 /// One that has ended may still be there if no daemon runs.
-pub async fn replace(api: &Api, context: &mut Context, new: &Directive) -> anyhow::Result<()> {
+pub async fn replace(api: &Api, new: &Directive) -> anyhow::Result<()> {
     let write = async {
         if let Some(old) = own::get::<Directive>(api, &new.key).await? {
-            Writer { api, snapshot: &mut context.snapshot }.delete(Kind::Directive, &old.key, &old.uid).await?;
+            own::delete(api, Kind::Directive, &old.key, &old.uid).await?;
         }
         own::store(api, new, Part::Spec).await
     };

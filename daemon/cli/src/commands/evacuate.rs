@@ -5,30 +5,26 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, bail, ensure};
 use chrono::Utc;
 use clap::Args;
-use kbheal_engine::{Context, Remnant};
-use kbheal_k8s::{Api, crd, live, rights};
+use kbheal_k8s::{Api, crd, live, own, rights};
 use kbheal_model::{
-    InstanceId, Kind, Node, Pod,
-    directive::{Directive, NodeRef, Order},
-    hold::Hold,
-    incident::{Incident, Phase},
-    snapshot::Link,
+    Kind, Node,
+    directive::{Action, Directive, NodeRef, Order},
+    text::printable,
 };
-use kbheal_policy::{Concurrency, Limits, PolicySet};
-use serde::Serialize;
 use serde_json::json;
 
-use super::{copies, directives};
+use super::directives;
 use crate::{
+    answers::evacuate::{Evacuate, Leaver, Occupants},
     args::ClusterArgs,
-    fleet::Fleet,
+    asking::DaemonsLease,
     output::{Format, count},
     wording,
 };
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
-/// The whole fleet is costly to list. An instance seldom leaves without a change in its Incident.
-const READ_FLEET_EVERY: Duration = Duration::from_secs(120);
+/// Without a daemon each look lists the whole fleet, so the rest after it is this many times as long.
+const REST_FACTOR: u32 = 4;
 
 #[derive(Args)]
 pub struct EvacuateArgs {
@@ -43,17 +39,8 @@ pub struct EvacuateArgs {
     /// Stop emptying the node. What has moved stays where it is
     #[arg(long)]
     cancel: bool,
-}
-
-/// An instance that has yet to leave the node.
-#[derive(PartialEq, Serialize)]
-struct Leaver {
-    #[serde(flatten)]
-    instance: InstanceId,
-    /// It will not move unless a person does something.
-    stays: bool,
-    state: String,
-    holds: Vec<Hold>,
+    #[command(flatten)]
+    lease: DaemonsLease,
 }
 
 pub async fn evacuate(args: &EvacuateArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
@@ -61,13 +48,12 @@ pub async fn evacuate(args: &EvacuateArgs, cluster: &ClusterArgs, format: Format
     let by = rights::user_name(&api).await?;
     if !args.dry_run {
         crd::require_up_to_date(&api).await?;
-        copies::require_accounts(&api).await?;
     }
-    // Only the daemon knows its limits, and they decide only when an instance moves.
-    let limits = Limits { max_concurrent: Concurrency::Auto, max_per_hour: u32::MAX, ..Limits::default() };
-    let mut fleet = Fleet::live(api.clone(), PolicySet { limits, ..PolicySet::default() }).await?;
-    let node = directives::node_named(&fleet.context, &args.node)?.clone();
-    let standing = fleet.context.snapshot.evacuation_of(&node).cloned();
+    let Some(node) = directives::find_node(&api, &args.node).await? else {
+        let nodes = live::snapshot(&api, &[Kind::Node]).await?;
+        bail!(wording::unknown("node", &args.node, nodes.all::<Node>().map(|node| node.key.name.as_str())));
+    };
+    let standing = standing_order(&api, &node).await?;
     if args.cancel {
         let standing = standing.with_context(|| format!("node {} is not being emptied", args.node))?;
         directives::undo(&api, &standing, &by).await?;
@@ -80,25 +66,22 @@ pub async fn evacuate(args: &EvacuateArgs, cluster: &ClusterArgs, format: Format
         "node {} is not Ready, so its instances cannot move. The policies for lost nodes heal them.",
         args.node
     );
-    let directive =
-        standing.clone().unwrap_or_else(|| Directive::about(Order::Evacuate, NodeRef::of(&node), &by, fleet.now));
+    let question = Evacuate { node: args.node.clone(), is_dry_run: args.dry_run, follows: false };
+    let mut occupants = args.lease.find(api.clone()).await?.ask(&question, cluster, format).await?;
     if standing.is_none() && !args.dry_run {
-        directives::replace(&api, &mut fleet.context, &directive).await?;
+        directives::replace(&api, &Directive::about(Order::Evacuate, NodeRef::of(&node), &by, Utc::now())).await?;
     }
-    fleet.context.snapshot.put(directive.into());
-    let leavers =
-        if args.wait { wait(&api, &mut fleet.context, &node).await? } else { foresee(&mut fleet, &node).await? };
-    let mobile = mobile_on(&fleet.context, &node, &leavers);
+    if args.wait {
+        occupants = wait(&api, args, cluster, &node).await?;
+    }
+    let Occupants { instances: leavers, to_drain: mobile } = occupants;
     format.print(&json!({"node": args.node, "instances": leavers, "toDrain": mobile}), || {
         let mut lines = Vec::from_iter(leavers.iter().flat_map(Leaver::lines));
         lines.extend(mobile.iter().map(|pod| format!("{pod}: has no data on the node, so `kubectl drain` moves it")));
         lines.push(match () {
             () if leavers.is_empty() => format!("No instance has its data on node {}.", args.node),
             () if args.dry_run => "Nothing was asked for.".to_owned(),
-            () => format!(
-                "The daemon moves what it can, with its own limits. To stop it, run `kbheal evacuate {} --cancel`.",
-                args.node
-            ),
+            () => format!("The daemon moves what it can. To stop it, run `kbheal evacuate {} --cancel`.", args.node),
         });
         lines.extend(
             (!node.unschedulable).then(|| format!("To keep new pods away too, run `kubectl cordon {}`.", args.node)),
@@ -114,107 +97,26 @@ pub async fn evacuate(args: &EvacuateArgs, cluster: &ClusterArgs, format: Format
     Ok(())
 }
 
-/// By the built-in recipes. The daemon may have others.
-async fn foresee(fleet: &mut Fleet, node: &Node) -> anyhow::Result<Vec<Leaver>> {
-    let decisions = fleet.report().await?.decisions;
-    let leaver = |(instance, remnant): (InstanceId, Remnant)| {
-        if let Some(leaver) = Leaver::of_remnant(&instance, remnant) {
-            return leaver;
-        }
-        let decision = decisions.iter().find(|it| it.instance == instance);
-        let summary =
-            decision.and_then(|it| it.summary.as_ref()).map(|summary| format!("moves, by a rebuild {summary}"));
-        Leaver::new(instance, summary, decision.map(|it| it.holds.clone()).unwrap_or_default())
-    };
-    Ok(fleet.context.left_on(node).into_iter().map(leaver).collect())
+async fn standing_order(api: &Api, node: &Node) -> anyhow::Result<Option<Directive>> {
+    let order = own::get::<Directive>(api, &Directive::key_for(Action::Evacuate, &node.key.name)).await?;
+    Ok(order.filter(|it| it.node().uid == node.uid && it.spec.undone_by.is_none()))
 }
 
-async fn wait(api: &Api, context: &mut Context, node: &Node) -> anyhow::Result<Vec<Leaver>> {
-    let (mut told, mut fleet_read) = (Vec::new(), Instant::now());
-    let phases = |context: &Context| {
-        let of_node = context.snapshot.all::<Incident>().filter(|it| it.status.node == node.key.name);
-        Vec::from_iter(of_node.map(|it| (it.key.clone(), it.status.phase())))
-    };
+async fn wait(api: &Api, args: &EvacuateArgs, cluster: &ClusterArgs, node: &Node) -> anyhow::Result<Occupants> {
+    let (question, mut told) = (Evacuate { node: args.node.clone(), is_dry_run: false, follows: true }, Vec::new());
     loop {
-        if context.snapshot.evacuation_of(node).is_none() {
+        if standing_order(api, node).await?.is_none() {
             bail!("the evacuation of node {} has been cancelled, or the Node is gone", node.key);
         }
-        context.evaluate(Utc::now());
-        let leaver = |(instance, remnant): (InstanceId, Remnant)| {
-            if let Some(leaver) = Leaver::of_remnant(&instance, remnant) {
-                return leaver;
-            }
-            let status = context.open_incident(&instance).map(|incident| &incident.status);
-            let latest =
-                status.filter(|it| it.holds.is_empty()).and_then(|it| Some(it.records.last()?.message.clone()));
-            let mut leaver = Leaver::new(instance, latest, status.map(|it| it.holds.clone()).unwrap_or_default());
-            leaver.stays |= status.is_some_and(|it| it.phase() == Phase::WouldRebuild);
-            leaver
-        };
-        let leavers = Vec::from_iter(context.left_on(node).into_iter().map(leaver));
+        let began = Instant::now();
+        let occupants = args.lease.find(api.clone()).await?.ask(&question, cluster, Format::Text).await?;
         // A hold that was seen only once may be from the middle of a change.
-        if leavers.iter().all(|it| it.stays && told.contains(it)) {
-            return Ok(leavers);
+        if occupants.instances.iter().all(|it| it.stays && told.contains(it)) {
+            return Ok(occupants);
         }
-        leavers
-            .iter()
-            .filter(|it| !told.contains(*it))
-            .flat_map(Leaver::lines)
-            .for_each(|line| tracing::info!("{}", kbheal_model::text::printable(&line)));
-        told = leavers;
-        tokio::time::sleep(LOOK_EVERY).await;
-        let before = phases(context);
-        for kind in [Kind::Directive, Kind::Incident, Kind::RebuildRecord, Kind::CopyAccount] {
-            live::relist(api, &mut context.snapshot, kind).await?;
-        }
-        if phases(context) != before || fleet_read.elapsed() >= READ_FLEET_EVERY {
-            (*context, fleet_read) = (Fleet::live(api.clone(), Default::default()).await?.context, Instant::now());
-        }
-    }
-}
-
-fn mobile_on(context: &Context, node: &Node, leavers: &[Leaver]) -> Vec<String> {
-    let is_leaver = |pod: &&Pod| {
-        leavers.iter().any(|it| (&it.instance.namespace, &it.instance.name) == (&pod.key.namespace, &pod.key.name))
-    };
-    let pods = context.snapshot.linked::<Pod>(Link::PodsOn(node.key.name.clone()));
-    pods.filter(|pod| !is_leaver(pod)).map(|pod| pod.key.to_string()).collect()
-}
-
-impl Leaver {
-    fn new(instance: InstanceId, state: Option<String>, holds: Vec<Hold>) -> Self {
-        let stays = !holds.iter().all(Hold::passes_by_itself);
-        let state = state.unwrap_or_else(|| if stays { "stays" } else { "waits for its turn" }.to_owned());
-        Self { instance, stays, state, holds }
-    }
-
-    /// `None` for a replica, whose Incident says how it stands.
-    fn of_remnant(instance: &InstanceId, remnant: Remnant) -> Option<Self> {
-        let release = |volume| format!("To give it up, run `kbheal copies release {volume}`");
-        let (stays, state) = match remnant {
-            Remnant::Replica => return None,
-            Remnant::Arriving => (false, "is being restored onto the node, until the daemon aborts that".to_owned()),
-            Remnant::Unproven(command) => (
-                true,
-                format!(
-                    "has moved, but its proof cannot be taken, so its old volume is needed. Mend the proof, or check the data and run `{command}`."
-                ),
-            ),
-            Remnant::Offline(volume) => (
-                true,
-                format!(
-                    "is stopped or offline, and its volume {volume} stays. Start it, so that it can move. {}.",
-                    release(&volume)
-                ),
-            ),
-            Remnant::OldVolume(volume, why) => {
-                (true, format!("has left its old volume {volume}. {why} {}.", release(&volume)))
-            }
-        };
-        Some(Self { instance: instance.clone(), stays, state, holds: Vec::new() })
-    }
-
-    fn lines(&self) -> Vec<String> {
-        [format!("{}: {}", self.instance, self.state)].into_iter().chain(wording::holds(&self.holds)).collect()
+        let news = occupants.instances.iter().filter(|it| !told.contains(*it));
+        news.flat_map(Leaver::lines).for_each(|line| tracing::info!("{}", printable(&line)));
+        told = occupants.instances;
+        tokio::time::sleep(LOOK_EVERY.max(began.elapsed() * REST_FACTOR)).await;
     }
 }

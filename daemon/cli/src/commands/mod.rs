@@ -11,6 +11,7 @@ pub mod doctor;
 pub mod drill;
 pub mod evacuate;
 pub mod explain;
+mod incidents;
 pub mod pause;
 pub mod plan;
 pub mod post_provision;

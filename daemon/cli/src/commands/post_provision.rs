@@ -48,7 +48,7 @@ pub async fn post_provision(
         PostProvisionCommand::Retry { run } => (run, true),
         PostProvisionCommand::Release { run } => (run, false),
     };
-    let mut run = find(&api, &Key::new(cluster.namespace_or_default(&api), name)).await?;
+    let mut run = find(&api, &cluster.locate(name, &api)?.1).await?;
     let key = run.key.clone();
     let (asked, obstacle) =
         if is_retry { ("retry", run.obstacle_to_retry()) } else { ("release", run.obstacle_to_release()) };

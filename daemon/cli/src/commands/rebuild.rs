@@ -1,35 +1,32 @@
 //! `kbheal rebuild`: writes the request into an Incident, for the daemon to carry out.
 
-use std::collections::BTreeSet;
-
-use anyhow::{Context as _, bail};
+use anyhow::{Context as _, ensure};
+use chrono::Utc;
 use clap::Args;
-use kbheal_engine::Context;
 use kbheal_k8s::{
-    crd,
+    Api, crd,
     own::{self, Part},
     rights,
 };
 use kbheal_model::{
-    InstanceSet, Source,
-    hold::Reason,
-    incident::{Incident, ManualRequest, State},
-    replica_group::ReplicaGroup,
+    Source,
+    directive::Directive,
+    incident::{Incident, ManualRequest},
     time::Duration,
 };
-use kbheal_policy::PolicySet;
 use serde_json::json;
 
+use super::directives;
 use crate::{
+    answers::rebuild::{Prospect, Rebuild},
     args::ClusterArgs,
-    fleet::{Fleet, within_reach},
+    asking::DaemonsLease,
     output::Format,
-    wording,
 };
 
 #[derive(Args)]
 pub struct RebuildArgs {
-    /// The instances, by pod name
+    /// The instances of one namespace, by the names of their pods or of their incidents
     #[arg(required = true, value_name = "INSTANCE")]
     pub instances: Vec<String>,
     /// The sources to try, in order: Recommended, LatestFullBackup, NewBackup, Replica
@@ -56,6 +53,8 @@ pub struct RebuildArgs {
     /// Show what the guards say, and ask for nothing
     #[arg(long)]
     pub dry_run: bool,
+    #[command(flatten)]
+    lease: DaemonsLease,
 }
 
 fn positive(text: &str) -> Result<Duration, String> {
@@ -76,12 +75,15 @@ fn variable(text: &str) -> Result<(String, String), String> {
 pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) -> anyhow::Result<()> {
     let api = cluster.connect().await?;
     crd::require_up_to_date(&api).await?;
-    let namespace = cluster.namespace_or_default(&api);
-    let mut fleet =
-        Fleet::live(within_reach(api.clone(), &[namespace.to_owned()]).await?, PolicySet::default()).await?;
+    let located = args.instances.iter().map(|name| cluster.locate(name, &api)).collect::<Result<Vec<_>, _>>()?;
+    let (cluster, first) = located.first().context("name an instance")?;
+    ensure!(
+        located.iter().all(|(_, key)| key.namespace == first.namespace),
+        "the instances have to be of one namespace"
+    );
     let request = ManualRequest {
         by: rights::user_name(&api).await?,
-        at: fleet.now,
+        at: Utc::now(),
         // Recommended may lead to a source that takes no backup.
         from: if args.backup.is_some() { vec![Source::LatestFullBackup] } else { args.from.clone() },
         backup: args.backup.clone(),
@@ -92,60 +94,30 @@ pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) 
         allow_ready: args.allow_ready,
     };
 
+    let question = Rebuild {
+        instances: located.iter().map(|(_, key)| key.name.to_string()).collect(),
+        request,
+        is_backed: rights::may_direct(&api).await?,
+        is_dry_run: args.dry_run,
+    };
     // All are checked before any is written, so that one misspelt name changes nothing.
-    let mut wanted = Vec::new();
-    for name in args.instances.iter().collect::<BTreeSet<_>>() {
-        let mut incident = incident_for(&fleet.context, namespace, name, args.allow_ready)?;
-        (incident.spec.request, incident.spec.refusal) = (Some(request.clone()), None);
-        fleet.context.snapshot.apply(incident.clone());
-        wanted.push(incident);
-    }
-    let mut decisions = fleet.report().await?.decisions;
-    decisions.retain(|decision| wanted.iter().any(|incident| incident.instance() == decision.instance));
-
-    for one in decisions.iter().filter(|_| args.allow_ready) {
-        if let Some(hold) = one.holds.iter().find(|hold| hold.reason == Reason::InstanceHealthy) {
-            bail!("{} cannot be rebuilt (InstanceHealthy): {}", one.instance.name, hold.message);
-        }
-    }
+    let Prospect { incidents, decisions } = args.lease.find(api.clone()).await?.ask(&question, cluster, format).await?;
     let mut written = Vec::new();
-    for incident in wanted.iter().filter(|_| !args.dry_run) {
-        let stored = own::store(&api, incident, Part::Spec).await.map_err(anyhow::Error::from);
-        stored.and_then(|stored| stored.context("it changed just now; try again")).with_context(|| {
-            format!("incident {} was not written, after {} others were", incident.key, written.len())
-        })?;
-        written.push(&incident.key.name);
+    for (name, spec) in incidents.into_iter().filter(|_| !args.dry_run) {
+        let key = first.sibling(&name);
+        let stored = write(&api, &question, Incident { key: key.clone(), spec, ..Incident::default() }).await;
+        stored.with_context(|| format!("incident {key} was not written, after {} others were", written.len()))?;
+        written.push(name);
     }
-    format.print(&json!({"incidents": written, "decisions": decisions}), || {
-        let asked = written
-            .iter()
-            .map(|name| format!("Asked for in incident {name}. The daemon decides, with its own limits."));
-        decisions.iter().flat_map(|one| wording::about(&one.instance, wording::decision(one))).chain(asked).collect()
+    format.print(&json!({"incidents": written, "decisions": decisions.json}), || {
+        let asked = written.iter().map(|name| format!("Asked for in incident {}.", first.sibling(name)));
+        decisions.lines.iter().cloned().chain(asked).collect()
     })
 }
 
-fn incident_for(context: &Context, namespace: &str, name: &str, allow_ready: bool) -> anyhow::Result<Incident> {
-    let sets = context.snapshot.all::<InstanceSet>().filter(|set| set.key.namespace == namespace);
-    let groups: Vec<ReplicaGroup> = sets.filter_map(|set| ReplicaGroup::find(&context.snapshot, &set.key)).collect();
-    let Some((group, instance)) = groups.iter().find_map(|group| Some((group, group.instance(name)?))) else {
-        let known = Vec::from_iter(groups.iter().flat_map(|group| &group.instances).map(|it| it.name.as_str()));
-        bail!(
-            "there is no KubeBlocks instance {name} in namespace {namespace}: {}",
-            kbheal_policy::advice(name, "", &known)
-        );
-    };
-    if instance.is_healthy() && !allow_ready {
-        bail!("{name} is healthy (InstanceHealthy). If it is Ready but broken, add --allow-ready");
-    }
-    let incident = context.incident_for(&group.id_of(instance), &group.cluster.uid);
-    if incident.active_attempt().is_some() {
-        bail!("{name} is being rebuilt already, in incident {}", incident.key.name);
-    }
-    if incident.waits_for_a_check() && incident.status.state != State::Stale {
-        bail!(
-            "the last rebuild of {name} is unverified. Look into incident {} and approve it first",
-            incident.key.name
-        );
-    }
-    Ok(incident)
+async fn write(api: &Api, question: &Rebuild, new: Incident) -> anyhow::Result<()> {
+    let incident = question.written_into(own::get(api, &new.key).await?.unwrap_or(new))?;
+    let backing = Directive::backing_request(&incident).filter(|_| question.is_backed);
+    let stored = directives::backed_by(api, backing, own::store(api, &incident, Part::Spec)).await?;
+    stored.map(drop).context("it changed just now; try again")
 }

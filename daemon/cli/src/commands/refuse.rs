@@ -12,7 +12,7 @@ use kbheal_model::{
 };
 use serde_json::json;
 
-use super::approve::incident_named;
+use super::incidents;
 use crate::{
     args::{ClusterArgs, reason},
     output::Format,
@@ -23,7 +23,7 @@ const SECONDS_TO_STOP: usize = 90;
 
 #[derive(Args)]
 pub struct RefuseArgs {
-    /// The incident's name, from `kbheal status`
+    /// The incident or its instance, as `kbheal status` names them
     incident: String,
     /// Why, for the audit log and for whoever looks next
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true, value_parser = reason)]
@@ -45,7 +45,7 @@ async fn refuse(args: &RefuseArgs, cluster: &ClusterArgs, expects_a_rebuild: boo
     let api = cluster.connect().await?;
     crd::require_up_to_date(&api).await?;
     let by = rights::user_name(&api).await?;
-    let key = incident_named(&api, cluster, &args.incident).await?.key;
+    let key = incidents::named(&api, cluster, &args.incident).await?.1.key;
     let refused = |incident: Option<Incident>| {
         let Some(mut incident) = incident else { return Ok(None) };
         let obstacle =
@@ -87,6 +87,12 @@ fn tell(incident: &Incident, what: &str, format: Format) -> anyhow::Result<()> {
     let result =
         json!({"namespace": incident.key.namespace, "incident": incident.key.name, "refusal": incident.spec.refusal});
     format.print(&result, || {
-        vec![format!("{}: {what}. It stays quiet until someone runs `{}`.", incident.key, incident.approve_command())]
+        let sequel = match incident.status.motive.and(incident.spec.request.as_ref()) {
+            Some(_) => "The rebuild that was asked for is dropped".to_owned(),
+            None => {
+                format!("It stays quiet until someone runs `{}`, or a graver trouble comes", incident.approve_command())
+            }
+        };
+        vec![format!("{}: {what}. {sequel}.", incident.key)]
     })
 }

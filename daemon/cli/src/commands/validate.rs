@@ -48,6 +48,10 @@ pub fn validate(args: &ValidateArgs, format: Format) -> anyhow::Result<ExitCode>
         );
         let recipes = set.recipes.len();
         lines.extend((recipes > 0).then(|| format!("{} valid.", count(recipes, "recipe is", "recipes are"))));
+        lines.extend(
+            (!set.waivers.is_empty())
+                .then(|| format!("{} valid.", count(set.waivers.len(), "waiver is", "waivers are"))),
+        );
         lines.push(format!("{} valid.", count(policies.len(), "policy is", "policies are")));
     } else if format != Format::Json {
         let warnings = count(set.warnings.len(), "warning", "warnings");

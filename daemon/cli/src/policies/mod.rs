@@ -14,7 +14,7 @@ use std::{
 
 use diagnostics::Severity;
 use kbheal_model::text;
-use kbheal_policy::{PolicySet, Problem, Review, SourceFile};
+use kbheal_policy::{PolicySet, Problem, Review, SourceFile, Waiver};
 use walkdir::WalkDir;
 
 const LARGEST_FILE: u64 = 1 << 20;
@@ -49,6 +49,13 @@ pub struct Reading {
 /// Prints any warnings.
 pub fn load(paths: &[PathBuf]) -> Result<PolicySet, Rejected> {
     Reading::of(paths).parse().inspect(|set| eprint!("{}", diagnostics::for_terminal(Severity::Warning, &set.warnings)))
+}
+
+pub fn load_waivers(paths: &[PathBuf]) -> Result<Vec<Waiver>, Rejected> {
+    match (!paths.is_empty()).then(|| Reading::of(paths).review()).unwrap_or_default() {
+        Review { set, errors, .. } if errors.is_empty() => Ok(set.waivers),
+        Review { errors, .. } => Err(Rejected(errors)),
+    }
 }
 
 impl Reading {

@@ -14,6 +14,7 @@ use tokio::{
 };
 
 use super::{
+    desk::Call,
     http::Pulse,
     journal::Journal,
     last_look::Surroundings,
@@ -21,17 +22,22 @@ use super::{
     throttle::Throttle,
     view::View,
 };
-use crate::policies::reload::Reload;
+use crate::{
+    answers::{self, Reply, Scene},
+    policies::reload::Reload,
+};
 
 /// The longest sleep, after which a failing audit log or take-over is tried again.
 const IDLE: Duration = Duration::from_secs(2);
 
+const ANSWER_WITHIN: Duration = Duration::from_secs(5);
 const LAST_RESULTS_WITHIN: Duration = Duration::from_secs(10);
 
 pub struct Inputs {
     pub updates: mpsc::Receiver<Update>,
     pub reloads: mpsc::Receiver<Reload>,
     pub alerts: mpsc::Receiver<(Alerts, Time)>,
+    pub calls: mpsc::Receiver<Call>,
     pub stop: watch::Receiver<bool>,
 }
 
@@ -87,6 +93,7 @@ impl Daemon {
         let mut wake = Instant::now();
         while !*inputs.stop.borrow() && !self.surroundings.is_outdated {
             let new_leadership = async { leaderships.as_mut()?.changed().await.ok() };
+            let mut call = None;
             let mut has_news = tokio::select! {
                 Some(update) = inputs.updates.recv() => self.take_in(update),
                 Some(reload) = inputs.reloads.recv() => { self.reload(reload); true }
@@ -100,6 +107,7 @@ impl Daemon {
                 }
                 Some(Ok(((answer, dated), call))) = self.proofs.join_next() => self.driver.proof_answered(&call, answer, dated),
                 Some(()) = new_leadership => self.leadership().map(|leadership| leadership.term) != self.term,
+                Some(asked) = inputs.calls.recv() => { call = Some(asked); true }
                 _ = inputs.stop.changed() => break,
                 () = tokio::time::sleep_until(wake) => true,
             };
@@ -116,6 +124,9 @@ impl Daemon {
                 let pause = self.work(&inputs.stop).await;
                 let sooner = self.board.tend(&self.driver.context, &self.journal, self.role(), pause.is_zero());
                 wake = Instant::now() + sooner.unwrap_or(pause).min(pause);
+            }
+            if let Some(call) = call.filter(|_| self.role() == Role::Leader) {
+                self.answer(call).await;
             }
         }
         self.record_last_results().await;
@@ -160,6 +171,24 @@ impl Daemon {
         has_changed
     }
 
+    async fn answer(&mut self, Call { letter, is_for_a_team, reply }: Call) {
+        self.look_around(true).await;
+        let now = self.now();
+        self.driver.catch_up(now);
+        let mut scene = Scene {
+            context: &mut self.driver.context,
+            api: Some(&self.api),
+            now,
+            namespaces: &letter.namespaces,
+            wants_json: letter.wants_json,
+            is_the_daemons: true,
+            is_for_a_team,
+            unread: &[],
+        };
+        let answer = timeout_at(Instant::now() + ANSWER_WITHIN, answers::reply(&letter, &mut scene)).await;
+        let _ = reply.send(answer.unwrap_or(Reply::Declined));
+    }
+
     fn report_readiness(&self) {
         let readiness = self.view.readiness();
         if self.pulse.send_replace(Pulse::now(readiness.clone())).readiness.is_err() && readiness.is_ok() {
@@ -173,7 +202,7 @@ impl Daemon {
             return IDLE;
         }
         self.journal.forget_expired(&self.driver.context.snapshot);
-        self.look_around().await;
+        self.look_around(false).await;
         if self.surroundings.is_outdated {
             return IDLE;
         }

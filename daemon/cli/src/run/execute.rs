@@ -29,6 +29,7 @@ impl Daemon {
             Effect::StoreRebuild(record) => return self.store(&**record).await,
             Effect::StoreAccount(account) => return self.store(&**account).await,
             Effect::StoreTeamPolicy(policy) => return self.store(&**policy).await,
+            Effect::StoreTeamPause(pause) => return self.store(&**pause).await,
             Effect::StoreAndCall(run, call) => return self.store_and_call(run, call.clone()).await,
             Effect::Ask(query) => return live::ask(&self.api, query).await.map(Answer::Reading),
             Effect::DeleteRecord { kind, key, uid } => self.delete_own(*kind, key, uid).await?,
@@ -61,9 +62,8 @@ impl Daemon {
                     .cluster()
                     .into_iter()
                     .for_each(|cluster| self.warn(&cluster, &format!("{warning:?}"), message.clone()));
-                if *warning == Warning::Stuck {
-                    self.journal.notify(&Notification::stuck(&step.owner, message, Utc::now()));
-                }
+                let notification = Notification::of_warning(*warning, &step.owner, message, Utc::now());
+                self.journal.notify(&notification.about_database(&self.driver.context, step.owner.set()));
             }
         }
         Ok(Answer::Done)

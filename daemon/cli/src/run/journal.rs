@@ -9,6 +9,7 @@ use std::{
 use chrono::Utc;
 use futures::future::OptionFuture;
 use kbheal_audit::AuditLog;
+use kbheal_engine::Context;
 use kbheal_k8s::{Api, events::Notice};
 use kbheal_model::{
     account::CopyAccount,
@@ -18,6 +19,7 @@ use kbheal_model::{
     record::{Event, Record},
     run::PostProvisionRun,
     snapshot::Snapshot,
+    team_pause::TeamPause,
     time,
 };
 use kbheal_policy::PolicySet;
@@ -104,11 +106,11 @@ impl Journal {
     }
 
     /// For a record that this replica has just written.
-    pub fn tell(&self, incident: &Incident, record: &Record, snapshot: &Snapshot) {
+    pub fn tell(&self, incident: &Incident, record: &Record, context: &Context) {
         self.counters.recorded(incident, record);
         let Some((webhook, own)) = self.webhook.as_ref().zip(Notification::of(incident, record)) else { return };
-        let told = if webhook.tells_each_replica { Some(own) } else { own.for_its_cause(incident, snapshot) };
-        told.iter().for_each(|notification| webhook.send(notification));
+        let told = if webhook.tells_each_replica { Some(own) } else { own.for_its_cause(incident, &context.snapshot) };
+        told.into_iter().for_each(|notification| webhook.send(&notification.about_incident(incident, context)));
     }
 
     pub fn notify(&self, notification: &Notification) {
@@ -160,5 +162,6 @@ fn ledgers(snapshot: &Snapshot) -> impl Iterator<Item = AuditTrail<'_>> {
         .map(AuditTrail::from)
         .chain(snapshot.unordered::<PostProvisionRun>().map(AuditTrail::from))
         .chain(snapshot.unordered::<Directive>().map(AuditTrail::from))
+        .chain(snapshot.unordered::<TeamPause>().map(AuditTrail::from))
         .chain(snapshot.unordered::<CopyAccount>().filter(|it| !it.status.records.is_empty()).map(AuditTrail::from))
 }

@@ -3,6 +3,7 @@
 mod args;
 mod counters;
 mod daemon;
+mod desk;
 mod execute;
 mod http;
 mod journal;
@@ -93,6 +94,8 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> anyhow::Result<()> {
     listeners.serve(pulse.subscribe(), overview, counters)?;
 
     let (grant, leaderships) = tokio::sync::watch::channel(None);
+    let role = leaderships.clone();
+    let calls = desk::open(&api, lease_key.as_ref(), move || role.borrow().is_some());
     let (resign, resigned) = oneshot::channel();
     let identity = args.identity.unwrap_or_else(default_identity);
     // A replica whose lists are not whole could not heal, so it must not keep the Lease from one that can.
@@ -105,7 +108,7 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> anyhow::Result<()> {
     });
     let leaderships = election.as_ref().map(|_| leaderships);
     let daemon = Daemon::new(api, context, journal, View::of(&feeds), leaderships, pulse, board);
-    let is_outdated = daemon.run(Inputs { updates, reloads, alerts, stop }).await;
+    let is_outdated = daemon.run(Inputs { updates, reloads, alerts, calls, stop }).await;
 
     drop(resign);
     if let Some(election) = election {

@@ -1,8 +1,8 @@
 //! Which records are worth telling someone about.
 
 use kbheal_engine::{
-    Owner,
-    report::{Group, State},
+    Context, Owner, Warning,
+    report::{self, Card, Database, Group, State},
 };
 use kbheal_model::{
     Key,
@@ -16,6 +16,10 @@ use kbheal_model::{
 };
 use serde::Serialize;
 
+use crate::{output::count, wording};
+
+const MOST_DATABASES_IN_TEXT: usize = 3;
+
 #[derive(Clone, Copy, PartialEq, Serialize)]
 enum Occasion {
     RebuildStarted,
@@ -23,6 +27,7 @@ enum Occasion {
     ApprovalNeeded,
     HeldTooLong,
     Stuck,
+    NoPolicyMatches,
     MassOutage,
     FenceStarted,
     PauseOverdue,
@@ -51,6 +56,11 @@ pub struct Notification<'a> {
     /// Where it speaks for several incidents: their cause, and where each stands.
     #[serde(skip_serializing_if = "Option::is_none")]
     group: Option<Group>,
+    /// Those of its databases that are down or have lost a copy, the worst first.
+    databases: Vec<Database>,
+    /// What is at stake, if an approval is asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    card: Option<Card>,
 }
 
 impl<'a> Notification<'a> {
@@ -59,9 +69,13 @@ impl<'a> Notification<'a> {
             let is_unverified = incident.status.phase() == Phase::Unverified && !record.holds.is_empty();
             is_unverified
                 || matches!(record.event, Event::ProofNotTaken | Event::ApprovalVoided)
-                || record.holds.iter().any(|hold| hold.reason == Reason::AwaitingApproval)
+                || record
+                    .holds
+                    .iter()
+                    .any(|hold| matches!(hold.reason, Reason::AwaitingApproval | Reason::NotDelegated))
         };
-        let has_failed_proof = |record: &Record| record.holds.iter().any(|hold| hold.reason == Reason::ProofFailed);
+        let has = |record: &Record, reason| record.holds.iter().any(|hold| hold.reason == reason);
+        let has_failed_proof = |record: &Record| has(record, Reason::ProofFailed);
         let before = incident.status.records.iter().rfind(|earlier| earlier.seq < record.seq);
         let r#type = match record.event {
             Event::RebuildRequested => Occasion::RebuildStarted,
@@ -70,6 +84,12 @@ impl<'a> Notification<'a> {
             Event::Held if awaits_a_person(record) && !before.is_some_and(awaits_a_person) => Occasion::ApprovalNeeded,
             // A stale replica may come to this phase from a wait for an approval, which asked something else.
             Event::Held if has_failed_proof(record) && !before.is_some_and(has_failed_proof) => {
+                Occasion::ApprovalNeeded
+            }
+            // A team has approved, and it takes someone else.
+            Event::Held
+                if has(record, Reason::NotDelegated) && !before.is_some_and(|it| has(it, Reason::NotDelegated)) =>
+            {
                 Occasion::ApprovalNeeded
             }
             Event::ProofNotTaken | Event::ApprovalVoided => Occasion::ApprovalNeeded,
@@ -90,6 +110,8 @@ impl<'a> Notification<'a> {
             ops_request: record.ops_request.as_deref(),
             command: awaits_a_person(record).then(|| incident.approve_command()),
             group: None,
+            databases: Vec::new(),
+            card: None,
         })
     }
 
@@ -105,7 +127,10 @@ impl<'a> Notification<'a> {
                 && group.incidents.iter().any(|member| it.key == Key::new(&member.namespace, &member.incident))
         };
         let mut others = alike.iter().filter(is_member);
-        let asks = |it: &Incident| it.is_held_by(Reason::AwaitingApproval) && !it.waits_for_a_check();
+        // Data that has no other copy is a decision of its own.
+        let asks = |it: &Incident| {
+            it.is_held_by(Reason::AwaitingApproval) && !it.waits_for_a_check() && it.status.loss.is_none()
+        };
         let is_told = match (self.r#type, self.event) {
             _ if group.incidents.len() < 2 => return Some(self),
             (Occasion::RebuildStarted, _) if incident.attempt_number() == 1 => {
@@ -122,8 +147,20 @@ impl<'a> Notification<'a> {
         (!is_told).then_some(Self { group: Some(group), ..self })
     }
 
-    /// It has no record, since kbheal may be unable to write one.
-    pub fn stuck(owner: &Owner, message: &'a str, time: Time) -> Self {
+    pub fn about_incident(self, incident: &Incident, context: &Context) -> Self {
+        let others = self.group.iter().flat_map(|group| &group.incidents).map(|member| member.instance.set());
+        let databases = report::databases_among(context, others.chain([incident.instance().set()]), self.time);
+        let asks = self.command.is_some() && !incident.waits_for_a_check();
+        let card = asks.then(|| report::card(context, &incident.instance(), self.time)).flatten();
+        Self { databases, card, ..self }
+    }
+
+    pub fn about_database(self, context: &Context, set: Key) -> Self {
+        Self { databases: report::databases_among(context, [set].into_iter(), self.time), ..self }
+    }
+
+    /// It has no record, since kbheal may be unable to write one, or has no Incident to write it into.
+    pub fn of_warning(warning: Warning, owner: &Owner, message: &'a str, time: Time) -> Self {
         let (key, cluster) = (owner.key(), owner.cluster().unwrap_or_default());
         let about = About {
             namespace: key.namespace.into(),
@@ -131,7 +168,12 @@ impl<'a> Notification<'a> {
             instance: Some(key.name.into()),
             ..About::default()
         };
-        Self::plain(Occasion::Stuck, about, message, time)
+        Self::plain(
+            if warning == Warning::Stuck { Occasion::Stuck } else { Occasion::NoPolicyMatches },
+            about,
+            message,
+            time,
+        )
     }
 
     pub fn outage(evidence: &'a str, time: Time) -> Self {
@@ -167,6 +209,8 @@ impl<'a> Notification<'a> {
             ops_request,
             command,
             group: None,
+            databases: Vec::new(),
+            card: None,
         }
     }
 
@@ -174,6 +218,7 @@ impl<'a> Notification<'a> {
         let what = match (self.r#type, self.event) {
             (Occasion::RebuildStarted, _) => "is being rebuilt",
             (Occasion::Stuck, _) => "is stuck",
+            (Occasion::NoPolicyMatches, _) => "is unhealthy, and no policy matches it",
             (Occasion::MassOutage, _) => "is held by an outage",
             (Occasion::FenceStarted, _) => "is being fenced",
             (Occasion::PauseOverdue, _) => "is still paused",
@@ -198,11 +243,18 @@ impl<'a> Notification<'a> {
         let policy = self.policy.map(|policy| format!(" (policy {policy})")).unwrap_or_default();
         let title = format!("kbheal: {subject} {what}{policy}");
         let tally = self.group.as_ref().map(|group| format!("kbheal: {}: {}", group.cause, group.tally()));
-        let asks = self.command.is_some() && self.r#type == Occasion::ApprovalNeeded;
-        let node = self.group.as_ref().filter(|_| asks).and_then(|group| group.cause.node());
-        let for_all = node.map(|node| format!("For all of them: kbheal approve --node {node}"));
-        let lines =
-            [tally.as_deref(), Some(title.as_str()), Some(self.message), self.command.as_deref(), for_all.as_deref()];
-        lines.into_iter().flatten().map(printable).collect::<Vec<_>>().join("\n")
+        let is_for_all =
+            self.r#type == Occasion::ApprovalNeeded && self.card.as_ref().is_some_and(|card| card.loss.is_none());
+        let node = self.group.as_ref().filter(|_| is_for_all).and_then(|group| group.cause.node());
+        let for_all = node.map(|node| format!("For all that have another copy: kbheal approve --node {node}"));
+        let worst = self.databases.iter().take(MOST_DATABASES_IN_TEXT).map(|it| format!("kbheal: {}", it.headline()));
+        let others = self.databases.len().checked_sub(MOST_DATABASES_IN_TEXT).filter(|others| *others > 0);
+        let others =
+            others.map(|others| format!("And {} down or short of a copy.", count(others, "more is", "more are")));
+        // The message of a hold is its holds.
+        let message = (self.card.is_none() || self.holds.is_empty()).then(|| self.message.to_owned());
+        let stakes = self.card.iter().flat_map(|card| wording::card_and_holds(Some(card), self.holds));
+        let lines = worst.chain(others).chain(tally).chain([title]).chain(message).chain(stakes);
+        Vec::from_iter(lines.chain(self.command.clone()).chain(for_all).map(|line| printable(&line))).join("\n")
     }
 }

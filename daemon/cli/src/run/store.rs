@@ -9,7 +9,7 @@ use kbheal_k8s::{
     own::{self, Own, Part},
     writes::Writer,
 };
-use kbheal_model::{Cluster, Key, Kind, Object, audit_trail::AuditTrail};
+use kbheal_model::{Cluster, Key, Kind, Object, audit_trail::AuditTrail, set_name};
 use tokio::time::Instant;
 
 use super::{daemon::Daemon, notification::Notification};
@@ -52,7 +52,7 @@ impl Daemon {
             if let Object::Incident(incident) = &written {
                 trail
                     .records_after(announced)
-                    .for_each(|record| self.journal.tell(incident, record, &self.driver.context.snapshot));
+                    .for_each(|record| self.journal.tell(incident, record, &self.driver.context));
             }
         }
         Ok(Answer::Done)
@@ -86,7 +86,10 @@ impl Daemon {
         self.journal.mirror(trail.clone());
         self.journal.sync();
         for record in trail.records_after(announced) {
-            Notification::of_trail(trail, record).iter().for_each(|it| self.journal.notify(it));
+            let set = Key::new(&trail.about.namespace, set_name(&trail.about.cluster, &trail.about.component));
+            if let Some(notification) = Notification::of_trail(trail, record) {
+                self.journal.notify(&notification.about_database(&self.driver.context, set));
+            }
             // Events are on Clusters, and a Directive has none.
             if trail.about.node.is_none() {
                 self.journal.publish(Notice::of_record(trail, record));

@@ -3,8 +3,12 @@
 use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
-use kbheal_k8s::{Api, Error, discovery, rights};
-use kbheal_model::{Kind, Release, Source, directive::Action, time::Time};
+use kbheal_k8s::{Api, Error, admission, discovery, rights};
+use kbheal_model::{
+    Kind, Release,
+    directive::{Directive, Stage},
+    time::Time,
+};
 use kbheal_policy::{PolicySet, Problem};
 use tokio::time::Instant;
 
@@ -42,7 +46,7 @@ impl Daemon {
                 // The right to watch them may have come together with the first Delegation.
                 let lacks_teams =
                     [Kind::TeamPolicy, Kind::Namespace].iter().any(|kind| !self.surroundings.kinds.contains(kind));
-                if policies.delegates() && lacks_teams {
+                if (policies.delegates() || policies.selects_namespaces()) && lacks_teams {
                     self.surroundings.is_outdated = kinds_to_watch(&self.api, self.is_dry_run())
                         .await
                         .is_ok_and(|kinds| kinds != self.surroundings.kinds);
@@ -63,9 +67,12 @@ impl Daemon {
 
     /// A right can be granted without a restart, as the remedy for a hold. At rest nothing is asked, unless the
     /// operator's release changes.
-    pub(super) async fn look_around(&mut self) {
+    pub(super) async fn look_around(&mut self, is_asked: bool) {
         let context = &self.driver.context;
-        let (release, is_waited_for) = (context.snapshot.release(), context.open_incidents().next().is_some());
+        let has_new_order =
+            context.snapshot.unordered::<Directive>().any(|it| it.status.stage == Stage::New && it.spec.by != "kbheal");
+        let is_waited_for = is_asked || has_new_order || context.open_incidents().next().is_some();
+        let release = context.snapshot.release();
         let is_due =
             |(at, then): &(Instant, Release)| *then != release || (is_waited_for && at.elapsed() >= LOOK_AROUND_EVERY);
         if self.surroundings.looked.as_ref().is_some_and(|looked| !is_due(looked)) {
@@ -78,12 +85,13 @@ impl Daemon {
     }
 
     async fn read_rights(&mut self) -> Result<(), Error> {
-        let mut specs = self.driver.context.policies().policies.iter().map(|policy| &policy.spec);
-        let evacuates = self.driver.context.snapshot.directives(Action::Evacuate).next().is_some();
-        if !self.driver.context.is_observing_only()
-            && (evacuates || specs.any(|it| it.rebuild.from.contains(&Source::Recommended)))
-        {
-            self.driver.context.may_take_backups = rights::may_take_backups(&self.api).await?;
+        let is_dry_run = self.is_dry_run();
+        let context = &mut self.driver.context;
+        if !context.is_observing_only() {
+            context.may_take_backups = rights::may_take_backups(&self.api).await?;
+        }
+        if !is_dry_run {
+            context.snapshot.names_vouched_since = admission::vouched_since(&self.api).await?;
         }
         Ok(())
     }

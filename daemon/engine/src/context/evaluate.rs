@@ -196,7 +196,7 @@ impl Context {
             let is_its_rebuild =
                 |request: &OpsRequest| request.key.namespace == id.namespace && request.instances.contains(&id.name);
             !recorded.any(|old| old.claim_uid == former.claim_uid || old.volume_uid == former.volume_uid)
-                && self.open_incident(id).is_none()
+                && self.open_incident(id).is_none_or(Incident::is_blank)
                 && volume.rebuilt_by.is_none()
                 && !self.snapshot.linked(Link::UnfinishedRequests).any(is_its_rebuild)
                 && self.policies.policies.iter().any(|policy| policy.covers(facts))

@@ -168,7 +168,7 @@ impl Context {
         self.loads.take_in("", "", occupancy, now);
     }
 
-    pub(crate) fn looks_after(&self, namespace: &str) -> bool {
+    pub fn looks_after(&self, namespace: &str) -> bool {
         self.namespaces.is_empty() || self.namespaces.iter().any(|own| own == namespace)
     }
 
@@ -239,6 +239,11 @@ impl Context {
         self.snapshot.object(Kind::InstanceSet, set).is_some()
             || has_records(Link::IncidentsOf)
             || has_records(Link::RunsOf)
+    }
+
+    /// The instances that are unhealthy, or that a policy matches.
+    pub fn troubled_count(&self) -> usize {
+        self.findings.len()
     }
 
     pub(crate) fn instance_count(&self) -> usize {

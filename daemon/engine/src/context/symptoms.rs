@@ -1,10 +1,25 @@
 //! What is wrong with an instance, in a few words.
 
-use kbheal_model::{InstanceId, PersistentVolume, admits, facts::Facts, replica_group::ReplicaGroup};
+use kbheal_model::{
+    InstanceId, PersistentVolume, admits,
+    facts::Facts,
+    incident::Plight,
+    replica_group::{Instance, ReplicaGroup},
+};
 
 use super::Context;
 
 impl Context {
+    pub(crate) fn plight(&self, group: &ReplicaGroup, instance: &Instance) -> Plight {
+        let is_replaced = self.findings.get(&group.id_of(instance)).is_some_and(|it| it.facts.node.replaced);
+        let has_lost_node = instance.location.name().is_some() && !instance.location.is_ready();
+        match instance.is_up() {
+            true => Plight::Ready,
+            false if has_lost_node || is_replaced || instance.disks.iter().any(|disk| disk.is_lost()) => Plight::Lost,
+            false => Plight::Down,
+        }
+    }
+
     pub(crate) fn symptoms(&self, id: &InstanceId, facts: &Facts) -> String {
         let Facts { node, pod, volume, .. } = facts;
         let node_state = match node {
@@ -20,6 +35,9 @@ impl Context {
         let pod_state = match pod {
             _ if !pod.exists => "is missing",
             _ if pod.terminating => "is terminating",
+            _ if instance.and_then(|it| it.pod).is_some_and(|pod| pod.is_evicted) => "has been evicted",
+            _ if pod.phase == "Failed" => "has ended in the phase Failed",
+            _ if pod.phase == "Succeeded" => "has ended in the phase Succeeded",
             _ if pod.crash_looping => "is in a crash loop",
             _ if pod.unschedulable => "cannot be scheduled",
             _ if pod.passes_proof == Some(false) => "is Ready but fails its proof",
@@ -49,9 +67,21 @@ impl Context {
             _ if volume.local => Some("its volume is local"),
             _ => lacks_affinity.then_some("its volume has no node affinity, so whether it is local is unknown"),
         };
+        let home = instance.and_then(|it| it.location.node()).filter(|_| node.ready && !node.replaced && !volume.lost);
+        let has_ended = instance.and_then(|it| it.pod).is_some_and(|pod| pod.has_finished() && !pod.terminating);
+        let cure = home.and_then(|home| match pod {
+            _ if has_ended => Some(format!(
+                "nothing replaces such a pod until you run `kubectl delete pod -n {} {}`",
+                id.namespace, id.name
+            )),
+            _ if home.unschedulable && volume.local && (pod.unschedulable || !pod.exists) => {
+                Some(format!("its disk is whole, and `kubectl uncordon {}` brings it back", home.key))
+            }
+            _ => None,
+        });
         let node = node_state.map(|state| format!("node {} {state}", node.name));
         let parts =
-            [node, Some(format!("the pod {pod_state}")), volume_state.map(str::to_owned), hint, astray, unproven];
+            [node, Some(format!("the pod {pod_state}")), volume_state.map(str::to_owned), hint, astray, unproven, cure];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
 }

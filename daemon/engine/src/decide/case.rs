@@ -7,7 +7,7 @@ use kbheal_model::{
     account::Copy,
     directive::Directive,
     hold::Reason,
-    incident::{Attempt, Incident, Motive},
+    incident::{Attempt, Incident, Motive, Plight},
     replica_group::{Disk, Instance, ReplicaGroup},
     snapshot::{Link, Snapshot},
     time::{Duration, Time},
@@ -30,6 +30,8 @@ pub(crate) struct Case<'a> {
     pub sees_only_some: bool,
     /// Nothing will be done, so a fence that could begin is taken to succeed.
     pub is_rehearsal: bool,
+    /// The incident's approval and request are only supposed, together with the Directives that would back them.
+    pub supposes_backing: bool,
     pub fleet: &'a FleetState,
     pub loads: &'a Loads,
     /// Nodes that a drill imagines gone, though the snapshot has them.
@@ -63,6 +65,7 @@ impl<'a> Case<'a> {
             may_take_backups: context.may_take_backups,
             sees_only_some: !context.namespaces.is_empty(),
             is_rehearsal: mandate.spec.mode == Mode::Observe,
+            supposes_backing: false,
             fleet,
             loads: &context.loads,
             lost_nodes: const { &BTreeSet::new() },
@@ -80,10 +83,17 @@ impl<'a> Case<'a> {
     pub(super) fn overrides(&self) -> Vec<Reason> {
         let approved =
             self.incident.valid_approval(&self.spec.hash).into_iter().flat_map(|approval| &approval.overrides);
-        let backing = || self.snapshot.find::<Directive>(&Directive::key_of_backing(self.incident)?);
         let is_backed =
-            |reason: &Reason| !reason.protects_others() || backing().is_some_and(|it| it.overrides(*reason));
+            |reason: &Reason| !reason.protects_others() || self.is_backed(Directive::backing(self.incident));
         approved.copied().filter(|reason| reason.can_be_overridden() && is_backed(reason)).collect()
+    }
+
+    /// Whether an approval or a request comes from someone with cluster-wide rights.
+    pub(super) fn is_backed(&self, backing: Option<Directive>) -> bool {
+        // An attempt that 0.1 let through has none, and is carried on.
+        let is_inherited = self.attempt.is_some() && self.incident.status.began_at.is_none();
+        let is_stored = |backing: &Directive| self.snapshot.find::<Directive>(&backing.key).is_some();
+        backing.is_some_and(|backing| self.supposes_backing || is_inherited || is_stored(&backing))
     }
 
     /// The node that a person has named to override `NoTargetNode`.
@@ -174,6 +184,10 @@ impl<'a> Case<'a> {
             return role.is_none_or(|role| voting.iter().any(|it| it == role));
         }
         self.recipe.is_some_and(|recipe| recipe.spec.quorum) && !matches!(role, Some("learner" | "observer"))
+    }
+
+    pub(crate) fn plight(&self) -> Plight {
+        self.context.plight(self.group, self.instance)
     }
 
     /// The command that lifts a hold, for its message.

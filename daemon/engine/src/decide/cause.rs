@@ -51,16 +51,13 @@ impl Cause {
 impl<'a> Mandate<'a> {
     /// A person's request, and then the policy of an unfinished swap, count whatever any `when` says.
     pub fn find(context: &'a Context, incident: &Incident, deciding: Option<&Match<'a>>, now: Time) -> Option<Self> {
-        // A team could write a swap into its Incident, to get at what a stronger policy permits.
+        // Without the admission policy, a team with every right in its namespace could write a swap into its Incident.
         let is_believed = |swap: &&Attempt| {
-            let record = context
-                .snapshot
-                .find::<RebuildRecord>(&RebuildRecord::key_for(&incident.key.sibling(&swap.ops_request)));
-            context.policies.grant_for(&incident.key.namespace, &context.snapshot).is_none()
-                || record.is_some_and(|it| {
-                    it.spec.instance == incident.spec.instance
-                        && (it.spec.policy.is_empty() || it.spec.policy == incident.status.policy)
-                })
+            let key = RebuildRecord::key_for(&incident.key.sibling(&swap.ops_request));
+            context.snapshot.find(&key).is_some_and(|it: &RebuildRecord| {
+                it.spec.instance == incident.spec.instance
+                    && (it.spec.policy.is_empty() || it.spec.policy == incident.status.policy)
+            })
         };
         let unfinished =
             incident.last_swap().filter(is_believed).and_then(|_| context.policies.named(&incident.status.policy));

@@ -1,6 +1,6 @@
 //! Fleet-wide evidence, gathered once for all the decisions of a pass.
 //!
-//! Whoever may approve an Incident may write all of it. So what holds up other namespaces comes from RebuildRecords.
+//! A tenant with every right in its namespace can delete an Incident. So what holds up other namespaces comes from RebuildRecords.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -10,6 +10,7 @@ pub mod manifest;
 mod placement;
 mod proposal;
 pub mod source;
+pub mod stakes;
 mod subject;
 
 pub(crate) use arrivals::Arrival;

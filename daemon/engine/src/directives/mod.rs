@@ -7,12 +7,13 @@ use kbheal_model::{
     directive::{Action, AttemptRef, Directive, NodeRef, Order},
     incident::Incident,
     snapshot::Snapshot,
+    team_pause::TeamPause,
     time::{Duration, Time},
 };
 
 use crate::{Context, Effect, Owner, Step, context::directive_about, controller::Controller, pacing::Pacing};
 
-/// `kbheal approve` writes the Directive first, and the approval after it.
+/// `kbheal approve` and `kbheal rebuild` write the Directive first, and the Incident after it.
 const APPROVAL_FOLLOWS_WITHIN: Duration = Duration::minutes(5);
 /// Most deleted nodes have lost their last instance by then, and need no record.
 const LOSS_IS_KEPT_AFTER: Duration = Duration::hours(1);
@@ -26,12 +27,13 @@ impl Controller for Directives {
         let stored = context.snapshot.all::<Directive>();
         let stored =
             stored.filter_map(|directive| Some((directive.key.clone(), next_effect(context, directive, now)?)));
-        new.chain(stored).map(|(key, effect)| Step::new(Owner::Fleet(key), effect)).collect()
+        let of_teams = context.snapshot.all::<TeamPause>();
+        let of_teams = of_teams.filter_map(|pause| Some((pause.key.clone(), follow_team_pause(context, pause, now)?)));
+        new.chain(stored).chain(of_teams).map(|(key, effect)| Step::new(Owner::Fleet(key), effect)).collect()
     }
 
     fn next_look(&self, context: &Context, now: Time) -> Option<Time> {
-        let pauses = context.snapshot.directives(Action::Pause).filter_map(Directive::pause);
-        pauses.map(|pause| pause.quiet_until).filter(|end| *end > now).min()
+        context.snapshot.pauses().filter_map(|it| Some(it.pause()?.quiet_until)).filter(|end| *end > now).min()
     }
 }
 
@@ -50,12 +52,21 @@ fn notes_on_nodes(context: &Context, now: Time) -> impl Iterator<Item = Directiv
     )
 }
 
+fn follow_team_pause(context: &Context, pause: &TeamPause, now: Time) -> Option<Effect> {
+    Some(match next_effect(context, &pause.as_directive(), now)? {
+        Effect::StoreDirective(next) => {
+            Effect::StoreTeamPause(Box::new(TeamPause { status: next.status, ..pause.clone() }))
+        }
+        _ => Effect::delete(pause),
+    })
+}
+
 fn next_effect(context: &Context, directive: &Directive, now: Time) -> Option<Effect> {
     let (snapshot, spec) = (&context.snapshot, &directive.spec);
     let is_spent = match &spec.order {
         Order::Fence { .. } => return None,
         Order::Evacuate => return orders::follow_evacuation(context, directive, now),
-        Order::Pause { pause } => return orders::follow_pause(directive, pause, now),
+        Order::Pause { pause } => return orders::follow_pause(snapshot, directive, pause, now),
         Order::WriteOff => return orders::follow_write_off(snapshot, directive, now),
         Order::Override { attempt } => is_over(context, attempt) && APPROVAL_FOLLOWS_WITHIN.has_passed(spec.at, now),
         Order::KeepPause => spec.nodes.iter().all(|node| is_pause_over(snapshot, node)),
@@ -69,7 +80,8 @@ fn next_effect(context: &Context, directive: &Directive, now: Time) -> Option<Ef
 fn is_over(context: &Context, attempt: &AttemptRef) -> bool {
     let incident = context.snapshot.get::<Incident>(&attempt.namespace, &attempt.incident);
     context.looks_after(&attempt.namespace)
-        && !incident.is_some_and(|incident| incident.is_open() && incident.attempt_number() == attempt.number)
+        && !incident
+            .is_some_and(|incident| incident.is_open() && [0, incident.attempt_number()].contains(&attempt.number))
 }
 
 fn is_pause_over(snapshot: &Snapshot, paused: &NodeRef) -> bool {

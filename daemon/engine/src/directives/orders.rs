@@ -21,11 +21,16 @@ pub(super) fn follow_write_off(snapshot: &Snapshot, directive: &Directive, now: 
             (Stage::Ended, Event::WriteOffEnded, format!("The write-off of node {node} is over: {why}."))
         }
     };
-    Some(enter(directive, stage, event, message, now))
+    Some(enter(snapshot, directive, stage, event, message, now))
 }
 
 /// A pause never ends by itself: whoever is still at work on a database would find it being rebuilt.
-pub(super) fn follow_pause(directive: &Directive, pause: &PauseOrder, now: Time) -> Option<Effect> {
+pub(super) fn follow_pause(
+    snapshot: &Snapshot,
+    directive: &Directive,
+    pause: &PauseOrder,
+    now: Time,
+) -> Option<Effect> {
     let Spec { at, undone_by, .. } = &directive.spec;
     let is_renewed = directive.status.quiet_until != Some(pause.quiet_until);
     let (stage, event, message) = match (directive.status.stage, undone_by) {
@@ -41,7 +46,7 @@ pub(super) fn follow_pause(directive: &Directive, pause: &PauseOrder, now: Time)
         }
         _ => return None,
     };
-    Some(enter(directive, stage, event, message, now))
+    Some(enter(snapshot, directive, stage, event, message, now))
 }
 
 /// An evacuation stands even when the node is empty, so that nothing is placed there.
@@ -61,10 +66,19 @@ pub(super) fn follow_evacuation(context: &Context, directive: &Directive, now: T
         }
         _ => return None,
     };
-    Some(enter(directive, stage, event, message, now))
+    Some(enter(&context.snapshot, directive, stage, event, message, now))
 }
 
-fn enter(directive: &Directive, stage: Stage, event: Event, message: String, now: Time) -> Effect {
+fn enter(
+    snapshot: &Snapshot,
+    directive: &Directive,
+    stage: Stage,
+    event: Event,
+    mut message: String,
+    now: Time,
+) -> Effect {
+    let names_someone = stage == Stage::InForce || directive.spec.undone_by.is_some();
+    message.extend(snapshot.doubt_about_names(directive.created).filter(|_| names_someone));
     let mut changed = Box::new(directive.clone());
     changed.status.stage = stage;
     changed.status.quiet_until = directive.pause_order().map(|pause| pause.quiet_until);

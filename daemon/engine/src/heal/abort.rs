@@ -3,7 +3,7 @@
 use kbheal_model::{
     Kind, Mode, Node, OpsRequest, PersistentVolumeClaim, Pod, Text,
     hold::Reason,
-    incident::{Attempt, Start},
+    incident::{Attempt, Ending, Start},
     snapshot::Link,
     time::timestamp,
 };
@@ -63,6 +63,11 @@ impl IncidentReconciler<'_> {
             return Some("The pod's node is no longer Ready, and an unforced rebuild would hang.".to_owned());
         }
         (!self.is_still_wanted(subject, attempt)).then(|| "The policy no longer calls for this rebuild.".to_owned())
+    }
+
+    pub fn kind_of_abort(&self) -> Ending {
+        let pause = self.subject.and_then(|it| guards::paused(&self.context.snapshot, it.group, it.instance));
+        if self.incident.spec.refusal.is_some() || pause.is_some() { Ending::CalledOff } else { Ending::Aborted }
     }
 
     /// For an instance that was Ready when its attempt began.

@@ -47,6 +47,9 @@ impl IncidentReconciler<'_> {
         let evacuation = node.and_then(|node| self.context.snapshot.evacuation_of(node));
         let symptoms = self.finding.map(|it| self.context.symptoms(&self.incident.instance(), &it.facts));
         let why = symptoms.unwrap_or_else(|| "the pod reports Ready".to_owned());
+        let (snapshot, approval) = (&self.context.snapshot, self.incident.valid_approval(&mandate.spec.hash));
+        let is_signed = approval.is_some() || spec.request.is_some();
+        let signed = [is_signed.then_some(self.incident.created), evacuation.map(|order| order.created)];
         let new = || RebuildRecord {
             key: record_key.clone(),
             spec: Spec {
@@ -66,9 +69,14 @@ impl IncidentReconciler<'_> {
                 requested_by: bounded(
                     spec.request.as_ref().map(|it| &it.by).or(evacuation.map(|it| &it.spec.by)).map_or("", |by| by),
                 ),
-                approved_by: bounded(
-                    self.incident.valid_approval(&mandate.spec.hash).map_or("", |approval| &approval.by),
-                ),
+                approved_by: bounded(approval.map_or("", |approval| &approval.by)),
+                reason: bounded(approval.map_or("", |approval| &approval.reason)).to_string(),
+                names_verified: signed
+                    .into_iter()
+                    .flatten()
+                    .all(|created| snapshot.doubt_about_names(created).is_none()),
+                lost_at: self.incident.status.began_at.filter(|_| !attempt.was_ready()),
+                writes_lost: self.incident.status.loss.map(Box::new),
                 last_copy: !attempt.proof.had_healthy_peer,
                 overrides: BTreeSet::from_iter(proposal.overrides.iter().copied()).into_iter().collect(),
             },

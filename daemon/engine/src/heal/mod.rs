@@ -20,6 +20,7 @@ use std::collections::BTreeMap;
 use kbheal_model::{
     InstanceId, Key, OpsRequest,
     effect::Write,
+    hold::Reason,
     incident::{Incident, Stage},
     replica_group::ReplicaGroup,
     time::{Duration, Time},
@@ -141,6 +142,9 @@ impl Healer {
         let effect = reconciler.reconcile();
         let (owner, mut incident) = (Owner::Instance(id.clone()), reconciler.incident);
 
+        if let Some(blank) = stored.filter(|_| incident.is_blank() && effect.is_none()) {
+            return Some(Step::new(owner, Effect::delete(blank)).on_a_live_view_if(true).at_leisure());
+        }
         let has_changed = stored.map_or(incident.status.detected_at.is_some(), |stored| *stored != incident);
         // An attempt that the Incident only claims gets no slot before the guards have passed it.
         let is_passed =
@@ -244,6 +248,8 @@ fn judges_a_rebuild(before: &Incident, after: &Incident) -> bool {
         // The request's success is final, and nothing is decided until the attempt ends.
         (Some(_), Some((Stage::Verifying, _))) => false,
         (Some(_), _) => true,
+        // An approval can be seen before the Directive that backs it.
+        (None, _) if after.is_held_by(Reason::NotDelegated) && !before.is_held_by(Reason::NotDelegated) => true,
         (None, _) => {
             (after.doubted_since().is_some() || !after.is_open()) && before.status.phase() != after.status.phase()
         }

@@ -39,6 +39,9 @@ impl<'a> IncidentReconciler<'a> {
         if let Some(query) = assessment.unread_node.filter(|_| !is_rehearsed) {
             return Some(Effect::Ask(query));
         }
+        if assessment.outcome.is_ok() && self.void_approval_of_a_lesser_loss(mandate) {
+            return None;
+        }
         match assessment.outcome {
             Err(holds) if holds.iter().any(|hold| hold.reason == Reason::ProofFailed) => self.hold(holds),
             Err(holds) => {
@@ -71,6 +74,18 @@ impl<'a> IncidentReconciler<'a> {
             }
         }
         None
+    }
+
+    /// Returns whether the loss has grown since the approval.
+    fn void_approval_of_a_lesser_loss(&mut self, mandate: &Mandate) -> bool {
+        let grown = self.incident.status.loss.filter(|loss| loss.exceeds(self.incident.status.approved_loss));
+        let Some((approval, loss)) = self.incident.valid_approval(&mandate.spec.hash).cloned().zip(grown) else {
+            return false;
+        };
+        self.incident.status.approval_voided = Some(approval.at);
+        let message = format!("The approval by {} is void: a rebuild now loses {}.", approval.by, loss.describe());
+        self.record(Event::ApprovalVoided, message, |_| {});
+        true
     }
 
     pub fn prepare(&self, subject: Subject, mandate: &Mandate, proposal: &Proposal, request: String) -> Attempt {

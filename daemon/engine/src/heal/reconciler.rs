@@ -69,8 +69,13 @@ impl<'a> IncidentReconciler<'a> {
         if let Some(refusal) = self.incident.spec.refusal.clone().filter(|_| self.incident.is_open())
             && self.incident.status.refusal_seen.replace(refusal.at) != Some(refusal.at)
         {
-            self.record(Event::Declined, refusal.to_string(), |_| {});
+            self.incident.status.refused_while = self.subject.map(|it| self.context.plight(it.group, it.instance));
+            self.record(Event::Declined, format!("{refusal}{}", self.doubt_about_names()), |_| {});
         }
+    }
+
+    pub fn doubt_about_names(&self) -> &'static str {
+        self.context.snapshot.doubt_about_names(self.incident.created).unwrap_or_default()
     }
 
     pub fn record_attempt(&mut self, event: Event, attempt: &Attempt, message: impl AsRef<str>) {

@@ -183,7 +183,7 @@ impl<'a> IncidentReconciler<'a> {
                 } else {
                     Stage::Withdrawn
                 };
-                attempt.ending = Some(Ending::Aborted);
+                attempt.ending = Some(self.kind_of_abort());
                 self.interrupt(attempt, stage, Event::RebuildAborted, format!("Withdrawn before it was sent. {why}"));
                 None
             }
@@ -208,7 +208,7 @@ impl<'a> IncidentReconciler<'a> {
         match abort {
             // An abort is recorded once it has worked.
             Some(why) if !attempt.swapped => {
-                (attempt.ending, attempt.message) = (Some(Ending::Aborted), shortened(&why, 500));
+                (attempt.ending, attempt.message) = (Some(self.kind_of_abort()), shortened(&why, 500));
                 attempt.enter(Stage::Stopping, self.now);
             }
             why => {

@@ -3,10 +3,12 @@
 use chrono::TimeDelta;
 use kbheal_model::{
     Cluster, Mode, PersistentVolumeClaim,
+    account::Place,
     hold::{Class, Reason},
     incident::{Incident, Motive, Phase, State, Timer, VolumeRef},
     record::Event,
     replica_group::Disk,
+    text::{because, shortened},
     time::{Duration, Time},
 };
 use kbheal_policy::RebuildSpec;
@@ -15,14 +17,14 @@ use super::{reconciler::IncidentReconciler, verifying::Swap};
 use crate::{
     Effect,
     context::{FIRST_REPORT, Match, UNMATCHED_ALERT_AFTER},
-    decide::{Cause, Mandate, Subject},
+    decide::{Cause, Mandate, Subject, stakes},
 };
 
 const START_OF_A_POD: Duration = Duration::minutes(2);
 
 impl<'a> IncidentReconciler<'a> {
     pub fn wait(&mut self) -> Option<Effect> {
-        let is_new = self.incident.status.detected_at.is_none() && self.incident.spec.request.is_none();
+        let is_new = self.incident.is_blank();
         let Some(subject) = self.subject else {
             if self.is_only_stopped() {
                 self.wait_for_a_start();
@@ -106,6 +108,16 @@ impl<'a> IncidentReconciler<'a> {
         }
         self.run_timers(&matches, is_healthy);
 
+        if self.has_outlived_its_refusal(subject, &matches) {
+            self.record(
+                Event::Closed,
+                "The refusal was for a lesser trouble, so a new incident takes this one up.",
+                |_| {},
+            );
+            self.close(State::Closed);
+            return None;
+        }
+
         let Some(mandate) = Mandate::find(self.context, &self.incident, matches.first(), self.now) else {
             self.lose_cause(subject);
             return None;
@@ -122,12 +134,13 @@ impl<'a> IncidentReconciler<'a> {
             .or(motive.filter(|_| mandate.spec.mode != Mode::Observe));
         if let Some(request) = &self.incident.spec.request
             && is_healthy
-            && (!is_wanted || self.was_aborted_since(request.at))
+            && (!is_wanted || self.was_aborted_since(request.at) || self.incident.spec.refusal.is_some())
         {
             self.close_without_healing("The instance is healthy, so the rebuild that was asked for is dropped.");
             return None;
         }
         self.take_in_approval((is_wanted || mandate.spec.rebuild.allow_ready).then_some(&mandate.spec));
+        self.incident.status.loss = stakes::loss_of_rebuild(&self.case(subject, &mandate, None));
         if let Cause::Match { sustained_for } = mandate.cause
             && is_wanted
             && !sustained_for.has_passed(mandate.matched_since, self.now)
@@ -136,6 +149,20 @@ impl<'a> IncidentReconciler<'a> {
             return None;
         }
         self.decide(subject, &mandate)
+    }
+
+    /// Whoever declined a repair has said nothing of a lost node. A restart is no new trouble, so a policy has to wait out its `for`.
+    fn has_outlived_its_refusal(&self, Subject { group, instance }: Subject, matches: &[Match]) -> bool {
+        let Incident { spec, status, .. } = &self.incident;
+        let has_waited = |found: &Match| {
+            let since = self.incident.matched_since(&found.policy.spec.hash);
+            found.policy.spec.rebuild.motive().is_none()
+                && since.is_some_and(|since| found.policy.sustained_for.has_passed(since, self.now))
+        };
+        spec.refusal.is_some()
+            && status.state == State::Waiting
+            && status.refused_while.is_some_and(|then| self.context.plight(group, instance) > then)
+            && matches.first().is_some_and(has_waited)
     }
 
     fn was_aborted_since(&self, time: Time) -> bool {
@@ -175,10 +202,16 @@ impl<'a> IncidentReconciler<'a> {
         self.incident.status.timers = running.map(timer).collect();
     }
 
-    pub fn detect(&mut self, Subject { instance, .. }: Subject) {
+    pub fn detect(&mut self, Subject { group, instance }: Subject) {
         let status = &mut self.incident.status;
         if status.detected_at.is_none() {
             status.detected_at = Some(self.now);
+            let signs = [
+                self.finding.and_then(|finding| finding.unhealthy_since),
+                group.account.copy_of(instance.name).filter(|copy| copy.place == Place::Down).map(|copy| copy.since),
+                instance.location.node().filter(|node| node.is_silent()).and_then(|node| node.down_since),
+            ];
+            status.began_at = Some(signs.into_iter().flatten().fold(self.now, Time::min));
             status.node = instance.location.name().unwrap_or_default().into();
             status.zone = instance.location.zone().unwrap_or_default().into();
             status.volumes.extend(self.finding.and_then(|finding| finding.former_volume.as_deref().cloned()));
@@ -201,14 +234,14 @@ impl<'a> IncidentReconciler<'a> {
         status.node_replaced = self.finding.is_some_and(|finding| finding.facts.node.replaced);
         status.unmatched_since = None;
         status.mode = spec.mode;
-        status.delegated =
-            self.context.policies.grant_for(&self.incident.key.namespace, &self.context.snapshot).is_some();
         if status.policy_hash == spec.hash {
             return;
         }
         (status.policy, status.policy_hash) = (spec.name.clone(), spec.hash.clone());
         let message = match (&self.incident.spec.request, self.finding) {
-            (Some(request), _) => format!("{} asked for a rebuild.", request.by),
+            (Some(request), _) => {
+                format!("{} asked for a rebuild.{}", shortened(&request.by, 200), self.doubt_about_names())
+            }
             (None, Some(finding)) => {
                 format!(
                     "Policy {} matches: {}.",
@@ -271,7 +304,13 @@ impl<'a> IncidentReconciler<'a> {
             let overrides: Vec<String> = approval.overrides.iter().map(Reason::to_string).collect();
             let lifting =
                 if overrides.is_empty() { String::new() } else { format!(", overriding {}", overrides.join(", ")) };
-            self.record(Event::Approved, format!("{} approved{lifting}.", approval.by), |_| {});
+            let (by, reason) = (shortened(&approval.by, 200), because(&approval.reason));
+            self.record(
+                Event::Approved,
+                format!("{by} approved{lifting}{reason}.{}", self.doubt_about_names()),
+                |_| {},
+            );
+            self.incident.status.approved_loss = self.incident.status.loss;
         }
         let was_good = self.incident.valid_approval(&approval.policy_hash).is_some();
         if spec.is_none_or(|spec| spec.hash != approval.policy_hash) {

@@ -1,5 +1,6 @@
 //! Fills the world with the fleet that a test describes.
 
+use kbheal_model::team_policy::Namespace;
 use kbheal_model::{run::AttemptOutcome, *};
 use kbheal_policy::policy_test::{self, ActionOutcome, ActionState, Database, Placed};
 
@@ -112,6 +113,10 @@ impl Simulator<'_> {
         cluster.annotations.extend(database.annotations.iter());
         cluster.paused = cluster.annotations.get(PAUSED_ANNOTATION).is_some_and(|value| pauses(value));
         self.put(cluster);
+        let mut namespace = self.world.api.get::<Namespace>(&database.namespace).cloned().unwrap_or_default();
+        namespace.labels.extend(database.namespace_labels.iter());
+        namespace.labels.insert("kubernetes.io/metadata.name".into(), database.namespace.as_str().into());
+        self.put(Namespace { key: Key::global(&database.namespace), ..namespace });
         self.put(ComponentDefinition {
             key: Key::global(database.definition()),
             can_switch_over: true,

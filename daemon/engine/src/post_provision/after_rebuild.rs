@@ -42,9 +42,12 @@ pub(super) fn follow(context: &Context, incident: &Incident, now: Time) -> Optio
                         &group.component.uid,
                         &wanted.ops_request,
                     );
-                    match context.snapshot.find(&run.key) {
-                        Some(stored) => of_run(stored),
-                        None => return Some(Effect::StoreRun(Box::new(open_run(context, run, incident, wanted, now)))),
+                    match context.snapshot.find::<PostProvisionRun>(&run.key) {
+                        Some(stored) if stored.status.opened_at.is_some() => of_run(stored),
+                        blank => {
+                            let run = open_run(context, blank.cloned().unwrap_or(run), incident, wanted, now);
+                            return Some(Effect::StoreRun(Box::new(run)));
+                        }
                     }
                 }
             }

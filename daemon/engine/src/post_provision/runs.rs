@@ -11,7 +11,10 @@ use super::marker::Mark;
 
 /// The stored runs of a component, and those that it should have.
 pub(super) fn runs_of(snapshot: &Snapshot, set: &Key, group: Option<&ReplicaGroup>) -> Vec<PostProvisionRun> {
-    let mut runs: Vec<PostProvisionRun> = snapshot.linked(Link::RunsOf(set.clone())).cloned().collect();
+    // An object and its status are two writes, and the run after a rebuild gets its status from its incident.
+    let is_whole = |run: &&PostProvisionRun| run.status.opened_at.is_some() || run.spec.incident.is_none();
+    let mut runs: Vec<PostProvisionRun> =
+        snapshot.linked(Link::RunsOf(set.clone())).filter(is_whole).cloned().collect();
     let Some(group) = group else { return runs };
     let has_old_action = || {
         snapshot.version.capabilities().runs_actions_as_jobs

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kbheal_model::{
-    Key,
+    InstanceId, Key,
     hold::{Class, Hold, Reason},
     incident::{Incident, Motive, Phase, SharedCause, Stage},
     snapshot::Snapshot,
@@ -47,6 +47,8 @@ pub struct Group {
 pub struct Member {
     pub namespace: String,
     pub incident: String,
+    #[serde(skip)]
+    pub instance: InstanceId,
     pub state: State,
     pub holds: Vec<Hold>,
 }
@@ -112,16 +114,17 @@ impl Group {
         let belongs =
             |it: &&&Incident| it.is_unsettled() || (it.status.phase() == Phase::Healed && it.status.closed_at >= began);
         let mut members = Vec::from_iter(incidents.iter().filter(belongs).map(|it| (State::of(it), *it)));
-        members.sort_by_cached_key(|(state, it)| (*state, natural(&it.key.to_string())));
+        members.sort_by_cached_key(|(state, it)| (*state, it.status.loss.is_some(), natural(&it.key.to_string())));
         let mut counts = BTreeMap::new();
         members.iter().for_each(|(state, _)| *counts.entry(*state).or_default() += 1);
         let member = |(state, it): &(State, &Incident)| Member {
             namespace: it.key.namespace.to_string(),
             incident: it.key.name.to_string(),
+            instance: it.instance(),
             state: *state,
             holds: it.status.holds.clone(),
         };
-        let command = members.iter().rev().find_map(|(state, it)| next_command(*state, it, counts[state], snapshot));
+        let command = members.iter().rev().find_map(|(state, it)| next_command(*state, it, &members, snapshot));
         Self { incidents: members.iter().map(member).collect(), cause, counts, command, done_about: None }
     }
 
@@ -132,18 +135,27 @@ impl Group {
     }
 }
 
-fn next_command(state: State, incident: &Incident, alike: usize, snapshot: &Snapshot) -> Option<String> {
-    let (Key { namespace, name }, node) = (&incident.key, &incident.status.node);
+fn next_command(
+    state: State,
+    incident: &Incident,
+    members: &[(State, &Incident)],
+    snapshot: &Snapshot,
+) -> Option<String> {
+    let (Key { namespace, .. }, node) = (&incident.key, &incident.status.node);
     let is_of_node = incident.cause().node().is_some();
-    // Not from the hold's message, which a tenant can write.
     let resume = || {
         let ordered = snapshot.pause_of(&incident.key.sibling(&incident.spec.cluster), Some(node));
         let inherited = || Some(format!("kubectl delete directives.kbheal.io {}", snapshot.inherited_pause(node)?));
         ordered.map(|pause| format!("kbheal resume {}", pause.pause_flags())).or_else(inherited)
     };
-    let describe = format!("kubectl describe incident -n {namespace} {name}");
+    let describe = format!("kbheal explain {namespace}/{}", incident.spec.instance);
+    let alike = Vec::from_iter(members.iter().filter(|(other, _)| *other == state));
+    // A team may list Incidents only in its own namespace.
+    let scope = alike.iter().all(|(_, it)| it.key.namespace == *namespace).then(|| format!(" -n {namespace}"));
     Some(match state {
-        State::NeedsApproval if alike > 1 && is_of_node => format!("kbheal approve --node {node}"),
+        State::NeedsApproval if alike.len() > 1 && is_of_node && incident.status.loss.is_none() => {
+            format!("kbheal approve --node {node}{}", scope.unwrap_or_default())
+        }
         State::NeedsApproval | State::NeedsCheck | State::Declined => incident.approve_command(),
         State::Paused => resume().unwrap_or(describe),
         State::Held
@@ -160,15 +172,13 @@ fn next_command(state: State, incident: &Incident, alike: usize, snapshot: &Snap
     })
 }
 
-/// The causes that have an open incident, those that need a person first.
-pub fn groups(snapshot: &Snapshot) -> Vec<Group> {
-    let open = snapshot.unordered::<Incident>().filter(|it| it.is_unsettled());
+/// The causes that have an open incident in a namespace that `is_shown`, those that need a person first.
+pub fn groups(snapshot: &Snapshot, is_shown: impl Fn(&str) -> bool) -> Vec<Group> {
+    let shown = || snapshot.unordered::<Incident>().filter(|it| is_shown(&it.key.namespace) && !it.is_blank());
+    let open = shown().filter(|it| it.is_unsettled());
     let began = open.filter_map(|it| it.status.detected_at).min();
     let mut by_cause = BTreeMap::<SharedCause, Vec<&Incident>>::new();
-    for incident in snapshot
-        .unordered::<Incident>()
-        .filter(|it| it.is_unsettled() || (began.is_some() && it.status.closed_at >= began))
-    {
+    for incident in shown().filter(|it| it.is_unsettled() || (began.is_some() && it.status.closed_at >= began)) {
         by_cause.entry(incident.cause()).or_default().push(incident);
     }
     let mut groups =
@@ -186,8 +196,11 @@ pub fn done_about(context: &Context, now: Time) -> BTreeMap<String, Time> {
         context.open_incidents().next().map(|_| plan(context, Detail::Verdict, now).decisions).unwrap_or_default();
     let coming =
         decisions.iter().enumerate().filter(|(_, it)| it.turn.is_some() && it.mode != kbheal_model::Mode::Observe);
-    let last_turns =
+    let mut last_turns =
         BTreeMap::from_iter(coming.filter_map(|(turn, it)| Some((context.open_incident(&it.instance)?.cause(), turn))));
+    // Nobody knows when one ends that is queued behind something else, such as a window.
+    let untimed = decisions.iter().filter(|it| it.turn.is_none()).filter_map(|it| context.open_incident(&it.instance));
+    untimed.filter(|it| State::of(it) == State::Queued).for_each(|it| _ = last_turns.remove(&it.cause()));
     let end = |(cause, turn): (SharedCause, usize)| {
         let seconds = estimate(context, decisions[..=turn].iter())?
             .last_back_in_seconds

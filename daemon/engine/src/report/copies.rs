@@ -81,10 +81,12 @@ impl CopyReport {
     }
 }
 
-pub fn copies(context: &Context, now: Time) -> Vec<CopyReport> {
+pub fn copies(context: &Context, is_shown: impl Fn(&Key) -> bool, now: Time) -> Vec<CopyReport> {
     let snapshot = &context.snapshot;
     let stored = snapshot.unordered::<CopyAccount>().map(CopyAccount::set);
-    let sets = BTreeSet::from_iter(stored.chain(snapshot.unordered::<InstanceSet>().map(|set| set.key.clone())));
+    let sets = BTreeSet::from_iter(
+        stored.chain(snapshot.unordered::<InstanceSet>().map(|set| set.key.clone())).filter(is_shown),
+    );
     let of_set = |set: &Key| {
         Some(
             Lister {

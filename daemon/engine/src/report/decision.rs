@@ -1,7 +1,8 @@
 //! The verdict on one instance, for a person or a script to read.
 
 use kbheal_model::{
-    Backup, InstanceId, Mode,
+    Backup, InstanceId, Mode, Text,
+    effect::Query,
     hold::Hold,
     time::{Duration, Time},
 };
@@ -47,6 +48,12 @@ pub struct Decision {
     pub ops_request: Option<Value>,
     #[serde(flatten)]
     pub review: Option<SourceReview>,
+    /// The node that would take the instance, held or not.
+    #[serde(skip)]
+    pub target: Option<Text>,
+    /// Reads that would make it exact, where there is a live cluster to ask.
+    #[serde(skip)]
+    pub queries: Vec<Query>,
     #[serde(skip)]
     pub(super) turn: Option<Turn>,
 }
@@ -102,6 +109,8 @@ impl Decision {
             ops_request,
             review: (detail >= Detail::Sources).then(|| source::review(case)),
             turn: Turn::of(case, sustained_for, &assessment),
+            target: assessment.target,
+            queries: case.cause.query().into_iter().chain(assessment.unread_node).collect(),
             holds: assessment.outcome.err().unwrap_or_default(),
         }
     }

@@ -34,14 +34,24 @@ impl Slots {
 
 /// The decisions are in the order of their turns. `None` if there is no rebuild to come.
 pub fn estimate<'a>(context: &Context, decisions: impl Iterator<Item = &'a Decision>) -> Option<Estimate> {
+    estimate_for(context, decisions, |_| true)
+}
+
+/// For the namespaces that `is_shown`, which take their turns among the others.
+pub fn estimate_for<'a>(
+    context: &Context,
+    decisions: impl Iterator<Item = &'a Decision>,
+    is_shown: impl Fn(&str) -> bool,
+) -> Option<Estimate> {
     let (limits, swaps_race) = (&context.policies.limits, context.snapshot.release().capabilities().has_swap_race);
     let (most, most_per_node) = limits.at_a_time(swaps_race);
-    let all = Vec::from_iter(decisions.map(|decision| decision.turn.as_ref()));
-    let turns = Vec::from_iter(all.iter().flatten());
+    let all = Vec::from_iter(decisions);
+    let shown = Vec::from_iter(all.iter().filter(|decision| is_shown(&decision.instance.namespace)));
+    let turns = Vec::from_iter(shown.iter().filter_map(|decision| decision.turn.as_ref()));
     let (mut fleet, mut hour, mut nodes, mut clusters) =
         (Slots::default(), Slots::default(), BTreeMap::new(), BTreeMap::new());
     let (mut capped, mut last) = (Slots::default(), None);
-    for turn in &turns {
+    for turn in all.iter().filter_map(|decision| decision.turn.as_ref()) {
         let (node, cluster): (&mut Slots, &mut u64) =
             (nodes.entry(&turn.target).or_default(), clusters.entry(&turn.cluster).or_default());
         let free = [
@@ -62,7 +72,7 @@ pub fn estimate<'a>(context: &Context, decisions: impl Iterator<Item = &'a Decis
         capped.0.push(Reverse(*cluster));
         node.0.push(Reverse(*cluster));
         hour.0.push(Reverse(start + u64::from(Duration::hours(1).as_seconds())));
-        last = last.max(Some(*cluster));
+        last = last.max(is_shown(&turn.cluster.namespace).then_some(*cluster));
     }
 
     let mut by_basis = BTreeMap::new();
@@ -82,7 +92,7 @@ pub fn estimate<'a>(context: &Context, decisions: impl Iterator<Item = &'a Decis
     Some(Estimate {
         last_back_in_seconds: last?,
         replicas: turns.len(),
-        not_counted: all.len() - turns.len(),
+        not_counted: shown.len() - turns.len(),
         rests_on,
     })
 }

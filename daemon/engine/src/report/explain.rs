@@ -1,5 +1,7 @@
 //! Why one instance is or is not rebuilt, policy by policy and clause by clause.
 
+use std::sync::Arc;
+
 use kbheal_model::{
     InstanceId, Mode,
     facts::Facts,
@@ -13,7 +15,7 @@ use serde::Serialize;
 use super::{
     decision::{Decision, Detail},
     drill::{Drill, Forecast},
-    plan::plan,
+    plan::{Supposition, foresee},
 };
 use crate::{Context, context::Match};
 
@@ -88,8 +90,7 @@ impl Check {
 
 /// `None` if there is no such instance.
 pub fn explain(context: &Context, id: &InstanceId, now: Time) -> Option<Explanation> {
-    let decisions = plan(context, Detail::Sources, now).decisions;
-    let decision = decisions.into_iter().find(|decision| decision.instance == *id);
+    let decision = foresee(context, std::slice::from_ref(id), &Supposition::default(), Detail::Sources, now).pop();
     let group = ReplicaGroup::find(&context.snapshot, &id.set())?;
     let instance = group.instance(&id.name)?;
     let (finding, incident) = (context.findings.get(id), context.open_incident(id));
@@ -101,6 +102,8 @@ pub fn explain(context: &Context, id: &InstanceId, now: Time) -> Option<Explanat
         PolicyExplanation::new(policy, &facts, found, decides, incident)
     };
     let ordered = facts.node.evacuating.then(Policy::evacuation);
+    let is_its_business =
+        |policy: &&Arc<Policy>| policy.spec.name.split_once('/').is_none_or(|(team, _)| id.namespace == team);
     let forecasts = |node| Drill::new(context, Detail::Sources, now).lose(&[node]);
     let if_node_died = instance.location.node().filter(|_| decision.is_none()).map(forecasts);
     Some(Explanation {
@@ -108,7 +111,12 @@ pub fn explain(context: &Context, id: &InstanceId, now: Time) -> Option<Explanat
         healthy: instance.is_healthy(),
         symptoms: context.symptoms(id, &facts),
         incident: incident.map(|open| OpenIncident { name: open.key.name.to_string(), phase: open.status.phase() }),
-        policies: ordered.into_iter().chain(&context.policies.policies).map(|policy| explain_policy(policy)).collect(),
+        policies: ordered
+            .into_iter()
+            .chain(&context.policies.policies)
+            .filter(is_its_business)
+            .map(|policy| explain_policy(policy))
+            .collect(),
         if_node_died: if_node_died.into_iter().flatten().find(|forecast| forecast.instance == *id),
         decision,
         facts,

@@ -1,6 +1,12 @@
 //! What would happen if the present state lasted past each policy's `for`.
 
-use kbheal_model::{InstanceId, Mode, effect::Query, incident::Attempt, replica_group::ReplicaGroup, time::Time};
+use kbheal_model::{
+    InstanceId, Mode,
+    incident::{Attempt, Incident},
+    replica_group::ReplicaGroup,
+    time::Time,
+};
+use kbheal_policy::Policy;
 use serde::Serialize;
 
 use super::{
@@ -10,6 +16,7 @@ use super::{
 };
 use crate::{
     Context,
+    context::Match,
     decide::{self, Arrival, Case, FleetState, Mandate, Subject, manifest},
     post_provision::report::{RunSummary, summaries},
 };
@@ -25,9 +32,6 @@ pub struct Report {
     /// For the whole fleet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<Estimate>,
-    /// Reads that would make the report exact, where there is a live cluster to ask.
-    #[serde(skip)]
-    pub queries: Vec<(InstanceId, Query)>,
 }
 
 #[derive(Debug, Serialize)]
@@ -37,11 +41,22 @@ pub struct Unmatched {
     pub symptoms: String,
 }
 
+/// What a person is about to write.
+#[derive(Debug, Default)]
+pub struct Supposition {
+    /// Each with a new approval or request.
+    pub incidents: Vec<Incident>,
+    /// That person has cluster-wide rights.
+    pub is_backed: bool,
+    /// The instances of a node that is to be emptied.
+    pub moves: Vec<InstanceId>,
+}
+
 pub fn plan(context: &Context, detail: Detail, now: Time) -> Report {
     let mut report = Report { post_provision: summaries(context, now), ..Report::default() };
     let mut fleet = FleetState::gather(context, now);
     for id in context.instances_in_trouble() {
-        match (decision(context, &id, &mut fleet, &mut report.queries, detail, now), context.findings.get(&id)) {
+        match (decision(context, &id, &Supposition::default(), &mut fleet, detail, now), context.findings.get(&id)) {
             (Some(decision), _) => report.decisions.push(decision),
             (None, Some(finding)) if finding.unhealthy_since.is_some() => {
                 report.unmatched.push(Unmatched { symptoms: context.symptoms(&id, &finding.facts), instance: id });
@@ -53,33 +68,78 @@ pub fn plan(context: &Context, detail: Detail, now: Time) -> Report {
     report
 }
 
+/// The decisions about some instances, behind those whose turn comes first.
+pub fn foresee(
+    context: &Context,
+    wanted: &[InstanceId],
+    supposed: &Supposition,
+    detail: Detail,
+    now: Time,
+) -> Vec<Decision> {
+    let mut queue = context.instances_in_trouble();
+    queue.extend(Vec::from_iter(wanted.iter().filter(|id| !queue.contains(id)).cloned()));
+    queue.truncate(queue.iter().rposition(|id| wanted.contains(id)).map_or(0, |last| last + 1));
+    let mut fleet = FleetState::gather(context, now);
+    let decide = |id: &InstanceId| match wanted.contains(id) {
+        true => decision(context, id, supposed, &mut fleet, detail, now),
+        false => decision(context, id, &Supposition::default(), &mut fleet, Detail::Verdict, now).and(None),
+    };
+    queue.iter().filter_map(decide).collect()
+}
+
+/// Puts a question to the instance's case, if anything calls for its rebuild.
+pub(super) fn with_case<T>(
+    context: &Context,
+    id: &InstanceId,
+    supposed: &Supposition,
+    fleet: &FleetState,
+    now: Time,
+    ask: impl FnOnce(&Case) -> T,
+) -> Option<T> {
+    let group = ReplicaGroup::find(&context.snapshot, &id.set())?;
+    let changed = supposed.incidents.iter().find(|incident| incident.instance() == *id);
+    let incident = changed.cloned().unwrap_or_else(|| context.incident_for(id, &group.cluster.uid));
+    let subject = Subject::named(&group, &id.name).filter(|_| incident.spec.cluster_uid == group.cluster.uid)?;
+    let matches = match supposed.moves.contains(id) {
+        true => vec![Match { policy: Policy::evacuation(), doubt: None }],
+        false => context.findings.get(id).map(|it| it.matches(subject.instance.pod, now)).unwrap_or_default(),
+    };
+    let mandate =
+        Mandate { matched_since: Time::UNIX_EPOCH, ..Mandate::find(context, &incident, matches.first(), now)? };
+    Some(ask(&Case {
+        attempt: incident.active_attempt(),
+        is_rehearsal: true,
+        supposes_backing: supposed.is_backed,
+        ..Case::new(context, fleet, subject, &mandate, &incident, now)
+    }))
+}
+
 fn decision(
     context: &Context,
     id: &InstanceId,
+    supposed: &Supposition,
     fleet: &mut FleetState,
-    queries: &mut Vec<(InstanceId, Query)>,
     detail: Detail,
     now: Time,
 ) -> Option<Decision> {
-    let group = ReplicaGroup::find(&context.snapshot, &id.set())?;
-    let incident =
-        Some(context.incident_for(id, &group.cluster.uid)).filter(|it| it.spec.cluster_uid == group.cluster.uid)?;
-    let subject = Subject::named(&group, &id.name)?;
-    let matches = context.findings.get(id).map(|it| it.matches(subject.instance.pod, now)).unwrap_or_default();
-    let mandate =
-        Mandate { matched_since: Time::UNIX_EPOCH, ..Mandate::find(context, &incident, matches.first(), now)? };
-    let attempt = incident.active_attempt();
-    let case = Case { attempt, is_rehearsal: true, ..Case::new(context, fleet, subject, &mandate, &incident, now) };
-    let mut assessment = decide::assess(&case);
-    let load = assessment.unread_node.take().filter(|_| !attempt.is_some_and(Attempt::is_sent));
-    queries.extend([mandate.cause.query(), load].into_iter().flatten().map(|query| (id.clone(), query)));
-    let sustained_for = context.policies.named(&mandate.spec.name).map(|policy| policy.sustained_for);
-    let target = assessment.target.clone();
-    let decision = Decision::new(&case, sustained_for, assessment, detail);
-    if decision.verdict == Verdict::Rebuild && decision.mode != Mode::Observe && attempt.is_none() {
-        let request = group.cluster.key.sibling(manifest::request_name(&context.snapshot, &incident));
-        let arrival = target.map(|node| Arrival::of(&context.snapshot, subject, request.clone(), &node));
-        fleet.reserve(request, group.cluster.key.clone(), arrival);
+    let (decision, turn) = with_case(context, id, supposed, fleet, now, |case| {
+        let Case { group, instance, incident, .. } = *case;
+        let mut assessment = decide::assess(case);
+        assessment.unread_node.take_if(|_| case.attempt.is_some_and(Attempt::is_sent));
+        let sustained_for = context.policies.named(&case.spec.name).map(|policy| policy.sustained_for);
+        let target = assessment.target.clone();
+        let decision = Decision::new(case, sustained_for, assessment, detail);
+        let begins = decision.verdict == Verdict::Rebuild && decision.mode != Mode::Observe && case.attempt.is_none();
+        let turn = begins.then(|| {
+            let request = group.cluster.key.sibling(manifest::request_name(&context.snapshot, incident));
+            let subject = Subject { group, instance };
+            let arrival = target.map(|node| Arrival::of(&context.snapshot, subject, request.clone(), &node));
+            (request, group.cluster.key.clone(), arrival)
+        });
+        (decision, turn)
+    })?;
+    if let Some((request, cluster, arrival)) = turn {
+        fleet.reserve(request, cluster, arrival);
     }
     Some(decision)
 }

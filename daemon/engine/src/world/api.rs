@@ -69,6 +69,7 @@ impl Api {
             Object::RebuildRecord(record) => record.resource_version = Some(version.to_string().into()),
             Object::CopyAccount(account) => account.resource_version = Some(version.to_string().into()),
             Object::TeamPolicy(policy) => policy.resource_version = Some(version.to_string().into()),
+            Object::TeamPause(pause) => pause.resource_version = Some(version.to_string().into()),
             Object::Component(component) => component.resource_version = version.to_string(),
             _ => {}
         }

@@ -67,7 +67,7 @@ impl Daemon {
         // Steps take no time here, so a whole rebuild can look like a burst.
         let options = Options { settle, most_steps_in_a_burst: u32::MAX, ..Options::default() };
         Self {
-            driver: Driver::new(Context::new(Snapshot::new(version), policies, options)),
+            driver: Driver::new(Context::new(vouched_snapshot(version), policies, options)),
             options,
             mishaps: VecDeque::new(),
             lag: BTreeMap::new(),
@@ -83,6 +83,12 @@ impl Daemon {
             steps_without_rest: 0,
         }
     }
+}
+
+fn vouched_snapshot(version: KubeBlocks) -> Snapshot {
+    let mut snapshot = Snapshot::new(version);
+    snapshot.names_vouched_since = Some(Time::UNIX_EPOCH);
+    snapshot
 }
 
 impl World {
@@ -135,7 +141,7 @@ impl World {
     /// A new process has the objects, and nothing else.
     pub fn restart(&mut self) {
         let old = self.context();
-        let context = Context::new(Snapshot::new(old.snapshot.version), old.policy_files(), self.daemon.options);
+        let context = Context::new(vouched_snapshot(old.snapshot.version), old.policy_files(), self.daemon.options);
         (self.daemon.driver, self.daemon.turn, self.daemon.started) = (Driver::new(context), None, Some(self.now));
         self.daemon.replies.clear();
         self.actions.hang_up();

@@ -26,8 +26,9 @@ impl World {
             _ if let Some(refusal) = self.troubles.refusal_of(step) => {
                 return failure("denied by an admission policy", refusal);
             }
-            Effect::StoreIncident(incident) => return self.send(|world| world.store((**incident).clone())),
-            Effect::StoreRun(run) => return self.send(|world| world.store((**run).clone())),
+            Effect::StoreIncident(incident) => return self.store_in_two_writes(&**incident),
+            Effect::StoreRun(run) => return self.store_in_two_writes(&**run),
+            Effect::StoreTeamPause(pause) => return self.send(|world| world.store((**pause).clone())),
             Effect::StoreDirective(directive) => return self.send(|world| world.store((**directive).clone())),
             Effect::StoreRebuild(record) => return self.send(|world| world.store((**record).clone())),
             Effect::StoreAccount(account) => return self.send(|world| world.store((**account).clone())),
@@ -66,6 +67,18 @@ impl World {
             Effect::Warn(_, message) => self.warnings.push(message.clone()),
         }
         Some(Ok(Answer::Done))
+    }
+
+    /// A new object and its status are two writes, so every other mishap comes between them.
+    fn store_in_two_writes<Spec: Clone, Status: Clone + Default>(&mut self, record: &Custom<Spec, Status>) -> StepResult
+    where
+        Custom<Spec, Status>: Stored,
+    {
+        let is_cut_short = matches!(self.daemon.mishaps.front(), Some(Mishap::Fails | Mishap::CrashBefore));
+        if record.resource_version.is_none() && is_cut_short && self.daemon.writes.is_multiple_of(2) {
+            self.store(Custom { status: Status::default(), ..record.clone() });
+        }
+        self.send(|world| world.store(record.clone()))
     }
 
     fn send(&mut self, write: impl FnOnce(&mut Self) -> Response) -> StepResult {
@@ -244,14 +257,17 @@ impl World {
         if stored.is_none() {
             record.uid = self.api.new_record_uid(written[0].0);
         }
-        record.generation += 1;
         self.api.put(record);
         (Answer::Done, written)
     }
 
     /// What `kbheal approve` does beside the approval, for someone with cluster-wide rights.
     pub fn back_approval(&mut self, incident: &str) {
-        if let Some(backing) = self.api.get(incident).and_then(directive::Directive::backing) {
+        self.back(self.api.get(incident).and_then(directive::Directive::backing));
+    }
+
+    pub fn back(&mut self, backing: Option<directive::Directive>) {
+        if let Some(backing) = backing {
             self.api.delete(Kind::Directive, &backing.key.name);
             self.store(backing);
         }
@@ -260,9 +276,7 @@ impl World {
     /// What `kbheal write-off` does. Returns whether the node is down and holds instances.
     pub fn write_off(&mut self, node: &str, by: &str) -> bool {
         let write_off = self.context().write_off(node, by, self.now);
-        write_off
-            .map(|new| self.api.put(directive::Directive { uid: self.api.new_uid_aside(), generation: 1, ..new }))
-            .is_some()
+        write_off.map(|new| self.api.put(directive::Directive { uid: self.api.new_uid_aside(), ..new })).is_some()
     }
 
     /// What `kbheal evacuate` does.
@@ -276,7 +290,6 @@ impl World {
         let key = directive::Directive::key_for(directive::Action::Evacuate, node);
         self.api.edit(&key.name, |it: &mut directive::Directive| {
             it.spec.undone_by = Some(by.to_owned());
-            it.generation += 1;
         });
     }
 

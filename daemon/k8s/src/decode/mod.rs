@@ -17,10 +17,12 @@ use kbheal_model::{
     CLUSTER_LABEL, COMPONENT_LABEL, Custom, Key, Kind, Labels, Object, PAUSED_ANNOTATION, Text, Unreadable,
     directive::Directive,
     incident::Incident,
+    inquiry::Inquiry,
     pauses,
     rebuild_record::RebuildRecord,
     run::PostProvisionRun,
     set_name,
+    team_pause::TeamPause,
     team_policy::{Namespace, TeamPolicy},
     text::shortened,
     time::Time,
@@ -147,6 +149,8 @@ pub(crate) fn with_version(kind: Kind, json: &str) -> serde_json::Result<Decoded
         Kind::RebuildRecord => by(json, |wire| RebuildRecord::without_its_story(custom(wire))),
         Kind::PostProvisionRun => by::<_, PostProvisionRun>(json, custom),
         Kind::TeamPolicy => by::<_, TeamPolicy>(json, custom),
+        Kind::TeamPause => by::<_, TeamPause>(json, custom),
+        Kind::Inquiry => by::<_, Inquiry>(json, custom),
         Kind::Namespace => by(json, |Wire { metadata, .. }: Wire<Skipped, Skipped>| Namespace {
             key: metadata.key(),
             labels: metadata.labels,
@@ -161,8 +165,8 @@ pub(crate) fn whole_record(json: &str) -> serde_json::Result<RebuildRecord> {
 }
 
 fn custom<Spec, Status>(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Custom<Spec, Status> {
-    let (key, Meta { uid, resource_version, generation, creation_timestamp: created, .. }) = (metadata.key(), metadata);
-    Custom { key, uid, resource_version: Some(resource_version.into()), generation, created, spec, status }
+    let (key, Meta { uid, resource_version, creation_timestamp: created, .. }) = (metadata.key(), metadata);
+    Custom { key, uid, resource_version: Some(resource_version.into()), created, spec, status }
 }
 
 fn unreadable(kind: Kind, json: &str, error: &serde_json::Error) -> serde_json::Result<Decoded> {

@@ -86,6 +86,7 @@ pub(super) struct Status {
     #[serde(rename = "hostIP")]
     host_ip: Text,
     phase: Text,
+    reason: Text,
     start_time: Option<Time>,
     message: String,
     conditions: Vec<Condition>,
@@ -204,6 +205,7 @@ pub(super) fn pod(Wire { mut metadata, spec, status }: Wire<Spec, Status>) -> Po
         }),
         ip: status.pod_ip,
         host_ip: status.host_ip,
+        is_evicted: status.reason == "Evicted",
         phase: status.phase,
         needs: Needs {
             requests: spec.requests(),

@@ -26,6 +26,16 @@ pub struct Approval {
     /// The node that an override of NoTargetNode names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target_node: Option<Text>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+}
+
+/// From the best to the worst. Down: its disk may be whole. Lost: its node or its volume has failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Plight {
+    Ready,
+    Down,
+    Lost,
 }
 
 /// Written by `kbheal abort` and `kbheal reject`. An approval removes it.
@@ -101,8 +111,8 @@ impl Incident {
         // It asks for nothing but an approval. It is a hold of its own because that takes cluster-wide rights.
         let risk = self.is_held_by(Reason::RiskyFence).then_some(Reason::RiskyFence);
         let overrides = BTreeSet::from_iter(earlier.chain(overrides).copied().chain(risk)).into_iter().collect();
-        let approval =
-            Approval { by: by.to_owned(), at, attempt: self.attempt_number(), policy_hash, overrides, target_node };
+        let (by, attempt, reason) = (by.to_owned(), self.attempt_number(), String::new());
+        let approval = Approval { by, at, attempt, policy_hash, overrides, target_node, reason };
         self.spec.refusal = None;
         self.spec.approval.insert(approval)
     }

@@ -79,11 +79,13 @@ pub enum Start {
     Failing,
 }
 
-/// What a later attempt has to know of how this one ends. Aborted: it was no longer right. BackupFailed: its backup could
-/// not be taken or restored, and is not tried again. Stale: the replica did not pass its proof in time.
+/// What a later attempt has to know of how this one ends. Aborted: it was no longer right. CalledOff: a person stopped it,
+/// with `kbheal abort` or a pause. BackupFailed: its backup could not be taken or restored, and is not tried again. Stale:
+/// the replica did not pass its proof in time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Ending {
     Aborted,
+    CalledOff,
     BackupFailed,
     Stale,
 }
@@ -116,7 +118,7 @@ impl Attempt {
     }
 
     pub fn is_aborted(&self) -> bool {
-        self.ending == Some(Ending::Aborted)
+        matches!(self.ending, Some(Ending::Aborted | Ending::CalledOff))
     }
 
     pub fn has_failed_backup(&self) -> bool {

@@ -6,15 +6,17 @@ mod approval;
 mod attempt;
 mod cause;
 mod condition;
+mod loss;
 mod proof;
 mod proof_attempt;
 mod state;
 mod stored;
 mod task;
 
-pub use approval::{Approval, Refusal};
+pub use approval::{Approval, Plight, Refusal};
 pub use attempt::{Attempt, Ending, Stage, Start, VolumeRef};
 pub use cause::{NodeTrouble, SharedCause};
+pub use loss::Loss;
 pub use proof::{ProofResult, ProofStatus};
 pub use proof_attempt::{ProofAttempt, Replacement};
 use schemars::JsonSchema;
@@ -113,6 +115,9 @@ pub struct Status {
     pub tasks: Vec<Task>,
     /// Many nodes are down, or were until lately. A daemon that starts and finds this begins the cooldown afresh.
     pub during_outage: bool,
+    /// When the trouble began, which may be before it was detected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub began_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detected_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -135,9 +140,15 @@ pub struct Status {
     /// The last refusal that has been recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal_seen: Option<Time>,
-    /// A Delegation limits what can be asked for or approved here without cluster-wide rights.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub delegated: bool,
+    /// How the instance was at that refusal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused_while: Option<Plight>,
+    /// What a rebuild would give up. Unset while another replica has the data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss: Option<Loss>,
+    /// What that was at the last approval. A greater loss needs another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approved_loss: Option<Loss>,
     /// When the fence of its node failed. Only an approval from after that was noted permits a rebuild.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fence_failed: Option<Time>,
@@ -220,6 +231,11 @@ impl Incident {
 
     pub fn is_open(&self) -> bool {
         self.status.state.is_open()
+    }
+
+    /// An object and its status are two writes, and only the first has been made.
+    pub fn is_blank(&self) -> bool {
+        self.status.detected_at.is_none() && self.spec.request.is_none()
     }
 
     pub fn active_attempt(&self) -> Option<&Attempt> {

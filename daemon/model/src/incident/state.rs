@@ -74,7 +74,7 @@ impl Status {
         }
     }
 
-    /// A tenant can write an Incident whose state contradicts its attempts. The attempts then count.
+    /// Where a status that someone else has written contradicts its attempts, the attempts count.
     pub fn mend_state(&mut self) {
         if self.state.is_open() && self.attempts.last().is_some_and(Attempt::is_active) {
             self.state = State::Attempting;

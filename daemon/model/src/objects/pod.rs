@@ -15,6 +15,8 @@ pub struct Pod {
     pub host_ip: Text,
     pub agent: Option<Agent>,
     pub phase: Text,
+    /// The kubelet has stopped it, for want of memory or disk on its node.
+    pub is_evicted: bool,
     pub ready: bool,
     pub ready_since: Option<Time>,
     /// When it stopped being Ready, if it ever was.

@@ -91,6 +91,7 @@ impl ClusterFacts {
             phase: group.cluster.phase.clone(),
             labels: group.cluster.labels.clone(),
             annotations: group.cluster.annotations.clone(),
+            namespace_labels: group.namespace.map(|namespace| namespace.labels.clone()),
         }
     }
 }

@@ -14,11 +14,13 @@ use crate::{
     account::{Account, Verdict},
     incident::{Incident, VolumeRef},
     snapshot::{Link, Snapshot},
+    team_policy::Namespace,
 };
 
 /// The instances of one component, which hold copies of the same data.
 #[derive(Debug)]
 pub struct ReplicaGroup<'a> {
+    pub namespace: Option<&'a Namespace>,
     pub cluster: &'a Cluster,
     pub component: &'a Component,
     pub set: &'a InstanceSet,
@@ -71,6 +73,7 @@ impl<'a> ReplicaGroup<'a> {
         let account = snapshot.account(key);
         Some(Self {
             account,
+            namespace: snapshot.get("", &key.namespace),
             cluster,
             component,
             set,

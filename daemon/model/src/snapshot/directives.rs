@@ -1,9 +1,12 @@
 //! What the Directives in a snapshot order.
 
+use std::borrow::Cow;
+
 use super::{Link, Snapshot};
 use crate::{
     Cluster, Key, Node,
     directive::{Action, Directive, NodeRef, Stage},
+    team_pause::TeamPause,
 };
 
 impl Snapshot {
@@ -11,17 +14,24 @@ impl Snapshot {
         self.unordered::<Directive>().filter(move |directive| directive.action() == action)
     }
 
+    /// Each `kbheal pause` that stands, the teams' too.
+    pub fn pauses(&self) -> impl Iterator<Item = Cow<'_, Directive>> {
+        let of_teams = self.all::<TeamPause>().map(|pause| Cow::Owned(pause.as_directive()));
+        self.all::<Directive>().map(Cow::Borrowed).chain(of_teams).filter(|it| it.pause().is_some())
+    }
+
     /// The `kbheal pause` that covers this cluster or this node.
-    pub fn pause_of(&self, cluster: &Key, node: Option<&str>) -> Option<&Directive> {
+    pub fn pause_of(&self, cluster: &Key, node: Option<&str>) -> Option<Cow<'_, Directive>> {
         let covers = |it: &&Directive| {
             it.pause().is_some_and(|order| match order.cluster.is_empty() {
                 false => (&order.namespace, &order.cluster) == (&cluster.namespace, &cluster.name),
                 true => it.spec.nodes.is_empty() || it.node().names().any(|name| Some(name.as_str()) == node),
             })
         };
-        self.unordered::<Directive>()
-            .filter(covers)
-            .max_by_key(|it| (it.pause().map(|order| order.quiet_until), &it.key))
+        let ordered = self.unordered::<Directive>().filter(covers);
+        let latest = ordered.max_by_key(|it| (it.pause().map(|order| order.quiet_until), &it.key));
+        let of_team = || self.find::<TeamPause>(cluster).filter(|pause| pause.spec.undone_by.is_none());
+        latest.map(Cow::Borrowed).or_else(|| Some(Cow::Owned(of_team()?.as_directive())))
     }
 
     pub fn is_paused(&self, cluster: &Cluster) -> bool {

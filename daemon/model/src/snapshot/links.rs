@@ -132,6 +132,11 @@ pub(super) fn concerned_sets(snapshot: &Snapshot, object: &Object) -> Vec<Key> {
         Object::Directive(directive) if directive.action() == Action::Evacuate => {
             snapshot.get("", &directive.node().name).map(|node| snapshot.sets_on(node)).unwrap_or_default()
         }
+        Object::TeamPause(_) => sets_of_cluster(snapshot, key.clone()),
+        Object::Namespace(_) => {
+            let sets = snapshot.objects_of(Kind::InstanceSet).map(Object::key);
+            sets.filter(|set| set.namespace == key.name).cloned().collect()
+        }
         Object::Job(job) => job.set.iter().map(|set| key.sibling(set)).collect(),
         Object::PostProvisionRun(run) => {
             let incident = run.spec.incident.as_ref().and_then(|name| snapshot.get::<Incident>(&key.namespace, name));

@@ -20,6 +20,7 @@ use crate::{
     account::Account,
     directive::{Action, Directive, NodeRef},
     incident::Incident,
+    time::Time,
 };
 
 type Rank = (Text, usize, Text);
@@ -44,6 +45,8 @@ pub struct Snapshot {
     touched_sets: BTreeSet<Key>,
     /// A TeamPolicy or a Namespace has changed since its reader last cleared this.
     pub teams_have_changed: bool,
+    /// Since when an admission policy has let nobody sign with another's name.
+    pub names_vouched_since: Option<Time>,
 }
 
 #[derive(Clone, Debug)]
@@ -150,6 +153,12 @@ impl Snapshot {
             has_changed |= self.put(object);
         }
         has_changed
+    }
+
+    /// For the end of a record that names a person. An object from before the admission policy may have any name in it.
+    pub fn doubt_about_names(&self, created: Option<Time>) -> Option<&'static str> {
+        let is_vouched = self.names_vouched_since.is_some_and(|since| created.is_none_or(|created| created > since));
+        (!is_vouched).then_some(" The name is unverified.")
     }
 
     pub fn mark_stale(&mut self, kind: Kind, cause: String) {
@@ -381,6 +390,7 @@ fn is_older_record(new: &Object, known: &Object) -> bool {
         (Object::RebuildRecord(new), Object::RebuildRecord(known)) => new.predates(known),
         (Object::CopyAccount(new), Object::CopyAccount(known)) => new.predates(known),
         (Object::Directive(new), Object::Directive(known)) => new.predates(known),
+        (Object::TeamPause(new), Object::TeamPause(known)) => new.predates(known),
         (Object::TeamPolicy(new), Object::TeamPolicy(known)) => new.predates(known),
         _ => false,
     }

@@ -8,7 +8,7 @@ use serde_saphyr::UserMessageFormatter;
 
 use super::{located, schema, shape};
 use crate::{
-    Expression, Limits, Policy, PostProvisionPolicy, Variables,
+    Expression, Limits, Policy, PostProvisionPolicy, Variables, Waiver,
     policy_test::TestSpec,
     problem::{Fault, Gravity, Page},
     recipe::{Recipe, RecipeSpec},
@@ -35,6 +35,7 @@ pub(super) enum Content {
     PostProvision(Box<PostProvisionPolicy>),
     Limits(Limits),
     Delegation(DelegationSpec),
+    Waiver(Waiver),
     Recipe(Box<Recipe>),
     Test(String, Box<TestSpec>),
 }
@@ -95,6 +96,10 @@ impl Parsed<'_> {
             Kind::Delegation => self.spec::<DelegationSpec>(kind, faults).map(|(_, spec)| {
                 faults.extend(spec.flaw().map(|flaw| located(flaw, self, Gravity::Fatal)));
                 Content::Delegation(spec)
+            }),
+            Kind::DrillWaiver => self.spec::<Waiver>(kind, faults).map(|(_, waiver)| {
+                faults.extend(waiver.flaws().map(|flaw| located(flaw, self, Gravity::Fatal)));
+                Content::Waiver(waiver)
             }),
             Kind::HealingLimits => self.spec(kind, faults).map(|(_, limits)| Content::Limits(limits)),
             Kind::PolicyTest => self.spec(kind, faults).map(|(name, spec)| Content::Test(name, Box::new(spec))),
@@ -160,6 +165,14 @@ impl Parsed<'_> {
         if self.tree.at(SELECTOR).is_some() && scope.requirements().is_empty() {
             let message = "this selector is empty, so it takes every Cluster: fill it in, or leave it out";
             faults.push(Fault::new(Gravity::Warning, self.tree.key_span(SELECTOR), message));
+        }
+        if scope.namespace_selector.as_ref().is_some_and(|selector| selector.requirements().is_empty()) {
+            let message = "this selector is empty, so it takes every namespace: fill it in, or leave it out";
+            faults.push(Fault::new(
+                Gravity::Warning,
+                self.tree.key_span(&["spec", "match", "namespaceSelector"]),
+                message,
+            ));
         }
         scope.required_labels()
     }

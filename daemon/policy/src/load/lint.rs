@@ -4,7 +4,7 @@ use kbheal_model::{Mode, Operator, Trigger};
 
 use super::document::WHEN;
 use crate::{
-    LogSign, LogTest, PolicySet,
+    LogSign, LogTest, Policy, PolicySet,
     expression::{Formula, Solver},
     problem::Flaw,
     spec::scope::Scope,
@@ -50,6 +50,9 @@ pub(super) fn flaws(set: &PolicySet) -> Vec<(String, Flaw)> {
     });
     let mut solver = Solver::new();
     let mut flaws = Vec::new();
+    for policy in &set.policies {
+        flaws.extend(misses_deleted_nodes(policy, &mut solver).map(|flaw| (policy.spec.name.clone(), flaw)));
+    }
     let kinds: [Vec<Rule>; 2] = [healing.collect(), post_provision.collect()];
     let ranked = || kinds.iter().flat_map(|rules| rules.iter().enumerate().map(|(rank, rule)| (rule, &rules[..rank])));
     // Comparing pairs can use up the solver's allowance, so it comes last.
@@ -64,6 +67,20 @@ pub(super) fn flaws(set: &PolicySet) -> Vec<(String, Flaw)> {
         flaws.extend(higher.map(|higher| (rule.name.to_owned(), rule.shadowed_by(higher))));
     }
     flaws
+}
+
+/// A deleted Node takes these fields with it.
+fn misses_deleted_nodes(Policy { when, .. }: &Policy, solver: &mut Solver) -> Option<Flaw> {
+    let field = ["node.labels", "node.taints", "node.conditions"].into_iter().find(|field| when.reads(field))?;
+    let (formula, flag) = (when.formula()?, Formula::flag);
+    let is_deleted = Formula::All(vec![flag("node.gone"), flag("node.exists").negated(), flag("node.ready").negated()]);
+    let is_meant_for_them =
+        (when.reads("node.gone") || when.reads("node.exists")) && !solver.is_impossible(&[&formula, &is_deleted]);
+    let message = format!(
+        "`{field}` is empty once the Node is deleted, so this may miss the very loss that it is for: use `node.zone` or \
+         `volume.storageClass`, or add `node.exists` if deleted nodes are not meant"
+    );
+    is_meant_for_them.then(|| Flaw::in_key(WHEN, message))
 }
 
 fn selector(scope: &Scope) -> Formula {

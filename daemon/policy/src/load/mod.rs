@@ -112,6 +112,7 @@ impl Loader<'_> {
                 self.require_unique(document, &mut first_places);
             }
         }
+        self.review.set.documents = documents.iter().map(|document| document.page.text.to_owned()).collect();
         self.settle_order();
         for (name, flaw) in lint::flaws(&self.review.set) {
             let Some(document) = by_name.get(name.as_str()) else { continue };
@@ -141,6 +142,7 @@ impl Loader<'_> {
         match document.read(&mut faults) {
             Some(Content::Limits(limits)) => set.limits = limits,
             Some(Content::Delegation(spec)) => set.delegations.push(Arc::new(spec)),
+            Some(Content::Waiver(waiver)) => set.waivers.push(waiver),
             Some(Content::Policy(policy)) => set.policies.push(Arc::from(policy)),
             Some(Content::PostProvision(policy)) => set.post_provision.push(Arc::from(policy)),
             Some(Content::Recipe(recipe)) => {
@@ -163,6 +165,7 @@ impl Loader<'_> {
             (Some(Kind::PolicyTest), Some(name)) => format!("a test named {name}"),
             (Some(Kind::EngineRecipe), Some(name)) => format!("a recipe named {name}"),
             (Some(Kind::Delegation), Some(name)) => format!("a Delegation named {name}"),
+            (Some(Kind::DrillWaiver), Some(name)) => format!("a waiver named {name}"),
             (Some(_), Some(name)) => format!("a policy named {name}"),
             _ => return,
         };
@@ -203,7 +206,8 @@ impl Loader<'_> {
 
     fn finish(mut self, files: &[SourceFile]) -> Review {
         let Review { set, errors, .. } = &mut self.review;
-        if errors.is_empty() && set.summary().next().is_none() && !set.delegates() {
+        let has_only_waivers = self.purpose == Purpose::Review && !set.waivers.is_empty();
+        if errors.is_empty() && set.summary().next().is_none() && !set.delegates() && !has_only_waivers {
             errors.push(Problem::in_file(self.origin, "no policy found; policy files end in .yaml, .yml or .json"));
         }
         let ranks: BTreeMap<&str, usize> = files.iter().map(|file| file.path.as_str()).zip(0..).collect();

@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::transfor
 use serde_json::{Value, json};
 
 use crate::{
-    Limits,
+    Limits, Waiver,
     policy_test::TestSpec,
     recipe::RecipeSpec,
     spec::{
@@ -31,6 +31,7 @@ static SCHEMAS: LazyLock<Vec<Schema>> = LazyLock::new(|| {
         Kind::PolicyTest => derive::<TestSpec>(kind),
         Kind::EngineRecipe => derive::<RecipeSpec>(kind),
         Kind::Delegation => derive::<DelegationSpec>(kind),
+        Kind::DrillWaiver => derive::<Waiver>(kind),
     };
     Kind::ALL.iter().map(schema).collect()
 });

@@ -26,12 +26,13 @@ impl Policy {
             json!({"apiVersion": "kbheal.io/v1alpha1", "kind": "HealingPolicy", "metadata": metadata, "spec": spec});
         let Review { mut set, errors, .. } =
             Review::of("", &[SourceFile { path: String::new(), text: envelope::as_yaml(&document) }]);
-        let policy = set.policies.pop().filter(|_| errors.is_empty());
-        let policy = policy.ok_or_else(|| Vec::from_iter(errors.into_iter().map(|it| it.message)).join("; "))?;
+        let policy = set.policies.pop().and_then(Arc::into_inner).filter(|_| errors.is_empty());
+        let mut policy = policy.ok_or_else(|| Vec::from_iter(errors.into_iter().map(|it| it.message)).join("; "))?;
         if let Some(refused) = grant.refuses(policy.spec.rebuild.permissions()) {
             return Err(format!("its Delegation does not allow {refused}"));
         }
+        policy.is_held_back = !remarks.is_empty() || grant.max_mode == Mode::Observe;
         remarks.extend(set.warnings.into_iter().map(|warning| warning.message));
-        Ok((policy, remarks))
+        Ok((Arc::new(policy), remarks))
     }
 }

@@ -75,6 +75,8 @@ pub struct Database {
     pub name: String,
     /// The Cluster's namespace.
     pub namespace: String,
+    /// The labels of that Namespace.
+    pub namespace_labels: Labels,
     /// The Cluster's labels.
     pub labels: Labels,
     /// The Cluster's annotations.
@@ -186,6 +188,7 @@ impl Default for Database {
         Self {
             name: "db".into(),
             namespace: "default".into(),
+            namespace_labels: Labels::default(),
             labels: Labels::new(),
             annotations: Labels::new(),
             component: "mysql".into(),

@@ -1,9 +1,9 @@
-//! The `clusterSelector` of a policy's `match`: a Kubernetes label selector, checked as it is read.
+//! The selector of Clusters or of Namespaces: a Kubernetes label selector, checked as it is read.
 
-use kbheal_model::{LabelSelector, Operator, fixed_schema};
+use kbheal_model::{LabelSelector, Labels, Operator, Requirement, fixed_schema};
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "LabelSelector")]
 pub(crate) struct ClusterSelector(pub LabelSelector);
 
@@ -36,6 +36,29 @@ fixed_schema!(ClusterSelector, {
         },
     },
 });
+
+impl ClusterSelector {
+    pub fn requirements(&self) -> Vec<Requirement> {
+        let LabelSelector { match_labels, match_expressions } = &self.0;
+        match_labels.iter().map(|(key, value)| Requirement::is(key, value)).chain(match_expressions.clone()).collect()
+    }
+
+    /// Each requirement in words, and whether the labels of this `owner` meet it.
+    pub fn terms(&self, owner: &str, labels: &Labels) -> Vec<(String, bool)> {
+        let term = |rule: Requirement| {
+            let wanted = match rule.operator {
+                Operator::Exists => "is set".to_owned(),
+                Operator::DoesNotExist => "is not set".to_owned(),
+                Operator::NotIn => format!("is not {}", rule.values.join(" or ")),
+                _ => format!("is {}", rule.values.join(" or ")),
+            };
+            let actual = labels.get(&rule.key).map_or("not set", |value| value);
+            let words = format!("the {owner}'s label {} {wanted} (it is {actual})", rule.key);
+            (words, LabelSelector { match_expressions: vec![rule], ..LabelSelector::default() }.matches(labels))
+        };
+        self.requirements().into_iter().map(term).collect()
+    }
+}
 
 impl TryFrom<LabelSelector> for ClusterSelector {
     type Error = String;

@@ -22,7 +22,7 @@ pub struct DelegationSpec {
     /// A label selector on the Namespace, in place of `namespaces`. Use labels that teams cannot set.
     #[serde(default, deserialize_with = "present")]
     namespace_selector: Option<ClusterSelector>,
-    /// A team's policy in a stronger mode runs in this one.
+    /// A team's policy in a stronger mode runs in this one. With Observe, a team can neither approve nor ask for a rebuild.
     #[serde(default)]
     max_mode: Mode,
     /// What a team may permit, which by default is nothing. `rebuild.evacuate` counts as `allowReady`.

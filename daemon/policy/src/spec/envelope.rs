@@ -16,6 +16,7 @@ pub enum Kind {
     PolicyTest,
     EngineRecipe,
     Delegation,
+    DrillWaiver,
 }
 
 impl Kind {

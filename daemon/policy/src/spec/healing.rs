@@ -35,6 +35,8 @@ pub struct Policy {
     pub queue_priority: i32,
     /// No team's policy comes before it.
     pub is_final: bool,
+    /// It is a team's, and its Delegation has lowered its mode or lets it only observe.
+    pub(crate) is_held_back: bool,
     pub(crate) scope: Scope,
     pub when: Expression<Facts>,
     pub sustained_for: Duration,
@@ -229,7 +231,7 @@ impl BackupFilter {
 pub struct Retry {
     /// How many attempts one instance gets in 24 hours. The count carries over between incidents and across restarts.
     pub max_attempts: NonZeroU32,
-    /// The pause between the end of one attempt and the start of the next.
+    /// The pause after an attempt that has failed, or whose instance has relapsed.
     pub backoff: Duration,
 }
 
@@ -250,6 +252,7 @@ impl Policy {
         Self {
             document,
             is_final: spec.is_final,
+            is_held_back: false,
             priority: spec.priority,
             queue_priority: spec.queue_priority,
             scope: spec.scope,

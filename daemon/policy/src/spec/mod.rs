@@ -9,4 +9,5 @@ pub(crate) mod node_fencing;
 pub(crate) mod post_provision;
 pub(crate) mod scope;
 pub(crate) mod team;
+pub(crate) mod waiver;
 pub(crate) mod window;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::cluster_selector::ClusterSelector;
-use crate::fields::non_empty;
+use crate::fields::{non_empty, present};
 
 /// Which components the policy is for. Each part that is set must hold.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +20,9 @@ pub(crate) struct Scope {
     #[serde(deserialize_with = "non_empty")]
     #[schemars(length(min = 1))]
     pub namespaces: Vec<String>,
+    /// A label selector on the Cluster's Namespace.
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub namespace_selector: Option<ClusterSelector>,
     /// A label selector on the Cluster.
     cluster_selector: ClusterSelector,
     /// Names of ComponentDefinitions, which may have the wildcards `*` and `?`.
@@ -62,6 +65,9 @@ impl From<Wildcard> for String {
 impl Scope {
     pub fn covers(&self, cluster: &ClusterFacts, component: &ComponentFacts) -> bool {
         self.has_namespace(&cluster.namespace)
+            && self.namespace_selector.as_ref().is_none_or(|selector| {
+                cluster.namespace_labels.as_ref().is_some_and(|labels| selector.0.matches(labels))
+            })
             && self.cluster_selector.0.matches(&cluster.labels)
             && self.has_definition(&component.definition)
     }
@@ -72,18 +78,13 @@ impl Scope {
             let words = format!("the namespace is {} (it is {})", self.namespaces.join(" or "), cluster.namespace);
             terms.push((words, self.has_namespace(&cluster.namespace)));
         }
-        for rule in self.requirements() {
-            let wanted = match rule.operator {
-                Operator::Exists => "is set".to_owned(),
-                Operator::DoesNotExist => "is not set".to_owned(),
-                Operator::NotIn => format!("is not {}", rule.values.join(" or ")),
-                _ => format!("is {}", rule.values.join(" or ")),
-            };
-            let actual = cluster.labels.get(&rule.key).map_or("not set", |value| value);
-            let words = format!("the cluster's label {} {wanted} (it is {actual})", rule.key);
-            let alone = LabelSelector { match_expressions: vec![rule], ..LabelSelector::default() };
-            terms.push((words, alone.matches(&cluster.labels)));
+        if let Some(selector) = &self.namespace_selector {
+            match &cluster.namespace_labels {
+                Some(labels) => terms.extend(selector.terms("namespace", labels)),
+                None => terms.push(("the namespace's labels are known".to_owned(), false)),
+            }
         }
+        terms.extend(self.cluster_selector.terms("cluster", &cluster.labels));
         if !self.component_defs.is_empty() {
             let patterns: Vec<&str> = self.component_defs.iter().map(|pattern| pattern.text.as_str()).collect();
             let words = format!("the definition is {} (it is {})", patterns.join(" or "), component.definition);
@@ -94,8 +95,7 @@ impl Scope {
 
     /// The whole selector as requirements.
     pub fn requirements(&self) -> Vec<Requirement> {
-        let LabelSelector { match_labels, match_expressions } = &self.cluster_selector.0;
-        match_labels.iter().map(|(key, value)| Requirement::is(key, value)).chain(match_expressions.clone()).collect()
+        self.cluster_selector.requirements()
     }
 
     /// The labels that every matching Cluster has.
@@ -116,6 +116,7 @@ impl Scope {
         let has_namespaces =
             !other.namespaces.is_empty() && other.namespaces.iter().all(|name| self.has_namespace(name));
         (self.namespaces.is_empty() || has_namespaces)
+            && self.namespace_selector.as_ref().is_none_or(|ours| other.namespace_selector.as_ref() == Some(ours))
             && (self.component_defs.is_empty()
                 || (!other.component_defs.is_empty() && other.component_defs.iter().all(includes)))
     }

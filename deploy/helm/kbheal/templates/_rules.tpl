@@ -27,6 +27,10 @@
 - apiGroups: [operations.kubeblocks.io, apps.kubeblocks.io]
   resources: [opsdefinitions]
   verbs: [get]
+{{- /* To tell since when the API server has vouched for people's names. */}}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicybindings]
+  verbs: [list]
 {{- if .Values.namespaces }}
 {{- /* Everyone's pods take up room on a node. */}}
 - apiGroups: [""]
@@ -76,6 +80,12 @@
 - apiGroups: [kbheal.io]
   resources: [incidents, postprovisionruns]
   verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [kbheal.io]
+  resources: [healingpauses, inquiries]
+  verbs: [get, list, watch, delete]
+- apiGroups: [kbheal.io]
+  resources: [incidents/status, postprovisionruns/status, healingpauses/status, inquiries/status]
+  verbs: [patch]
 {{- /* Teams' own policies, which count only where a Delegation says so. */}}
 - apiGroups: [kbheal.io]
   resources: [healingpolicies]
@@ -128,6 +138,13 @@
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, create, update]
+{{- /* It answers these, and a command that runs in its pod asks them. */}}
+- apiGroups: [kbheal.io]
+  resources: [inquiries]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [kbheal.io]
+  resources: [inquiries/status]
+  verbs: [patch]
 - apiGroups: [kbheal.io]
   resources: [healingstatuses]
   verbs: [create, patch]

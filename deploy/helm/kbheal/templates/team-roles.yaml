@@ -1,7 +1,6 @@
-{{- /* A namespace's viewers see its Incidents. Its admins also approve them, and write their own policies. */}}
+{{- /* A namespace's viewers see its Incidents. Its admins also answer them, pause their clusters and write their own policies. */}}
 {{- if ne (toString .Values.teamRoles) "false" }}
-{{- $verbs := dict "view" (list "get" "list" "watch") "admin" (list "create" "patch") }}
-{{- range $role, $granted := $verbs }}
+{{- range $role := list "view" "admin" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -11,13 +10,23 @@ metadata:
     {{- include "kbheal.labels" $ | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
+  {{- if eq $role "view" }}
   - apiGroups: [kbheal.io]
-    resources: [incidents, postprovisionruns, healingpolicies]
-    verbs: {{ toJson $granted }}
-  {{- if eq $role "admin" }}
+    resources: [incidents, postprovisionruns, healingpolicies, healingpauses]
+    verbs: [get, list, watch]
+  {{- else }}
+  - apiGroups: [kbheal.io]
+    resources: [incidents, healingpauses]
+    verbs: [create, patch]
+  - apiGroups: [kbheal.io]
+    resources: [postprovisionruns]
+    verbs: [patch]
   - apiGroups: [kbheal.io]
     resources: [healingpolicies]
-    verbs: [update, delete]
+    verbs: [create, patch, update, delete]
+  - apiGroups: [kbheal.io]
+    resources: [inquiries]
+    verbs: [create, get, delete]
   {{- end }}
 {{- end }}
 {{- end }}

@@ -19,7 +19,7 @@ static CHART_RBAC: LazyLock<String> = LazyLock::new(|| {
     let rights = ["rebuild", "newBackup", "logs", "postProvision", "fence", "nodeFencing"];
     let rendered = Command::new(Program::Helm.path())
         .args(["template", "kbheal", "--namespace", "kbheal", "--show-only", "templates/rbac.yaml"])
-        .args(["--show-only", "templates/team-roles.yaml"])
+        .args(["team-roles", "on-call-role", "admission"].map(|name| format!("--show-only=templates/{name}.yaml")))
         .args(rights.map(|right| format!("--set=rights.{right}=true")))
         .arg(repository_file("deploy/helm/kbheal"))
         .output()

@@ -27,11 +27,13 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn admits(&self, time: Time, [cluster, instance, policy]: [&str; 3]) -> bool {
+    pub fn admits(&self, time: Time, [namespace, cluster, instance, policy]: [&str; 4]) -> bool {
+        let allows_here =
+            |names: &[String], name: &str| allows(names, name) || allows(names, &format!("{namespace}/{name}"));
         self.since.is_none_or(|since| time >= since)
             && self.until.is_none_or(|until| time < until)
-            && allows(&self.cluster, cluster)
-            && allows(&self.instance, instance)
+            && allows_here(&self.cluster, cluster)
+            && allows_here(&self.instance, instance)
             && allows(&self.policy, policy)
     }
 }

@@ -73,7 +73,10 @@ impl Records<'_> {
             if record.event == ROTATED
                 || !self.cluster.includes(&record.namespace)
                 || !super::filter::allows(&self.selection.event, &record.event)
-                || !self.selection.filter.admits(record.time, [&record.cluster, &record.instance, &record.policy])
+                || !self
+                    .selection
+                    .filter
+                    .admits(record.time, [&record.namespace, &record.cluster, &record.instance, &record.policy])
             {
                 return Ok(());
             }

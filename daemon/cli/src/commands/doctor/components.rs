@@ -13,7 +13,7 @@ use crate::{fleet::Fleet, output::count, unproven};
 
 impl Checks {
     pub(super) async fn components(&mut self, fleet: Fleet, has_policies: bool, daemon_namespace: &str) {
-        let Fleet { context, now, api } = fleet;
+        let Fleet { context, now, api, .. } = fleet;
         let drill = Drill::new(&context, Detail::Verdict, now);
         let forecasts = drill.lose_each(&context.snapshot.all::<Node>().collect::<Vec<_>>());
         let sets_with = |outcome| {

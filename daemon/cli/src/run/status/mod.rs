@@ -54,9 +54,9 @@ impl Board {
         if let Some(wait) = self.published.and_then(|at| PUBLISH_AT_MOST_EVERY.checked_sub(at.elapsed())) {
             return Some(wait);
         }
-        if self.estimate.1.is_none_or(|at| at.elapsed() >= ESTIMATE_EVERY)
-            && context.open_incidents().any(|it| it.active_attempt().is_some())
-        {
+        if !context.open_incidents().any(|it| report::State::of(it).is_moving()) {
+            self.estimate = Default::default();
+        } else if self.estimate.1.is_none_or(|at| at.elapsed() >= ESTIMATE_EVERY) {
             self.estimate = (report::done_about(context, Utc::now()), Some(Instant::now()));
         }
         self.overview.send_replace(Arc::new(Overview::gather(

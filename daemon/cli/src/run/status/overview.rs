@@ -5,11 +5,10 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 use chrono::Utc;
 use kbheal_engine::{
     Context, report,
-    report::{Counts, Group},
+    report::{Card, Counts, Database, Group, State},
 };
 use kbheal_model::{
     Component, InstanceId, Key, Kind, KubeBlocks, Node, Text,
-    directive::Directive,
     hold::Hold,
     incident::{Attempt, Incident, Phase, ProofResult, Stage},
     record::{Event, Record},
@@ -22,6 +21,8 @@ use super::drill_cache::DrillCache;
 use crate::run::journal::Journal;
 
 const HISTORY: usize = 30;
+/// Each takes a decision, and the page is made twice a second.
+const MOST_CARDS: usize = 20;
 const TIMELINE: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -43,6 +44,7 @@ pub struct Overview {
     pub policies: PolicySet,
     pub rejection: Option<String>,
     pub rejected_revision: Option<String>,
+    pub databases: Vec<Database>,
     pub causes: Vec<Group>,
     /// Each in words.
     pub pauses: Vec<String>,
@@ -76,6 +78,10 @@ pub struct OpenIncident {
     pub node: String,
     pub since: Option<Time>,
     pub holds: Vec<Hold>,
+    pub card: Option<Card>,
+    awaits_approval: bool,
+    loses_data: bool,
+    pub command: String,
     pub is_overdue: bool,
     /// Of its latest attempt, in words.
     pub stage: Option<String>,
@@ -106,21 +112,32 @@ impl Overview {
             .map(|one| OpenIncident::new(context, one))
             .collect();
         open.sort_by_key(|one| {
-            (one.phase != Phase::Unverified, one.phase != Phase::Rebuilding, !one.is_overdue, one.since)
+            (
+                one.phase != Phase::Unverified,
+                !one.awaits_approval,
+                !one.loses_data,
+                one.phase != Phase::Rebuilding,
+                !one.is_overdue,
+                one.since,
+            )
         });
+        for one in open.iter_mut().filter(|one| one.awaits_approval).take(MOST_CARDS) {
+            one.card = report::card(context, &one.instance, at);
+        }
         let incidents = snapshot.unordered::<Incident>().map(|one| (&one.key, &one.status.records[..]));
         let runs = snapshot.unordered::<PostProvisionRun>().map(|one| (&one.key, &one.status.records[..]));
-        let mut causes = report::groups(snapshot);
+        let mut causes = report::groups(snapshot, |_| true);
         for group in causes.iter_mut().filter(|group| group.counts.keys().any(|state| state.is_moving())) {
             group.done_about = done_about.get(&group.cause.to_string()).copied();
         }
-        let pauses = Vec::from_iter(snapshot.all::<Directive>().filter_map(|it| Some((it, it.pause()?))));
+        let pauses = Vec::from_iter(snapshot.pauses());
         let lost_nodes = context.nodes_down().filter(|(name, _)| snapshot.get::<Node>("", name).is_none());
         Self {
+            databases: report::databases(context, at),
             causes,
             copies: report::copy_counts(context),
-            pauses: pauses.iter().map(|(it, _)| it.describe_pause()).collect(),
-            overdue_pauses: pauses.iter().filter(|(_, order)| order.quiet_until <= at).count(),
+            pauses: pauses.iter().map(|it| it.describe_pause()).collect(),
+            overdue_pauses: pauses.iter().filter_map(|it| it.pause()).filter(|order| order.quiet_until <= at).count(),
             lost_nodes: lost_nodes.map(|(name, zone)| (name.clone(), zone.clone())).collect(),
             rejected_revision: journal.rejected_revision.clone(),
             at,
@@ -180,6 +197,10 @@ impl OpenIncident {
             node: status.node.to_string(),
             since: status.detected_at,
             holds: status.holds.clone(),
+            card: None,
+            awaits_approval: State::of(incident) == State::NeedsApproval,
+            loses_data: status.loss.is_some(),
+            command: incident.approve_command(),
             is_overdue: !status.holds.is_empty() && status.alert_at.is_none(),
             waits_for: waits_for(context, incident),
             stage: status.attempts.last().map(|attempt| stage(incident, attempt)),

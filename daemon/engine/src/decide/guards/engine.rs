@@ -11,6 +11,7 @@ use kbheal_policy::recipe::Peers;
 use crate::decide::{
     case::Case,
     source::{self, Choice, Data},
+    stakes,
 };
 
 /// A recipe's words go into many records of an Incident, which has to fit in etcd.
@@ -41,45 +42,36 @@ pub(super) fn unsafe_for_engine(case: &Case, choice: &Choice) -> Option<Hold> {
     Some(Reason::UnsafeForEngine.because(format!("{message} To rebuild all the same, run {command}.")))
 }
 
-pub(super) fn awaiting_approval(case: &Case, choice: Option<&Choice>, by_fence: Option<String>) -> Option<Hold> {
+pub(super) fn awaiting_approval(case: &Case, choice: Option<&Choice>, holds: &[Hold]) -> Option<Hold> {
+    let reasons = reasons_to_ask(case, choice, holds)?;
+    let place = case.instance.location.name().map(|node| format!(" on node {node}")).unwrap_or_default();
+    let backup = choice.and_then(|choice| describe_backup(case, choice)).unwrap_or_default();
+    Some(Reason::AwaitingApproval.because(format!(
+        "{reasons} A rebuild replaces the data of {}{place}, and loses {}. {}{backup} To rebuild, run `{}`.",
+        case.instance.name,
+        stakes::loses(case, choice),
+        stakes::check(case),
+        case.incident.approve_command()
+    )))
+}
+
+/// Why the rebuild waits for an approval, if it does. `holds` are the others that stand.
+pub(crate) fn reasons_to_ask(case: &Case, choice: Option<&Choice>, holds: &[Hold]) -> Option<String> {
+    let by_fence = super::fence::doubt(case, holds);
     if by_fence.is_none() && case.incident.valid_approval(&case.spec.hash).is_some() {
         return None;
     }
     let by_policy = (case.spec.mode == Mode::Approve).then_some("The policy is in Approve mode.");
     let by_engine = choice.filter(|choice| choice.is_recommended).and_then(|choice| doubt_about(case, choice));
-    let reasons: Vec<&str> = by_fence
-        .as_deref()
-        .into_iter()
-        .chain(by_policy)
-        .chain(by_engine)
-        .chain(choice.and_then(|choice| doubt_about_serving(case, choice)))
-        .collect();
-    (!reasons.is_empty()).then(|| {
-        let (message, command) = (format!("{} {}", reasons.join(" "), stakes(case)), case.incident.approve_command());
-        let backup = choice.and_then(|choice| describe_backup(case, choice)).unwrap_or_default();
-        Reason::AwaitingApproval.because(format!("{message}{backup} To rebuild, run `{command}`."))
-    })
+    let by_serving = choice.and_then(|choice| doubt_about_serving(case, choice));
+    let reasons = Vec::from_iter([by_fence.as_deref(), by_policy, by_engine, by_serving].into_iter().flatten());
+    (!reasons.is_empty()).then(|| reasons.join(" "))
 }
 
 /// Only a person may know how large a backup of this database should be.
 fn describe_backup(case: &Case, choice: &Choice) -> Option<String> {
     let backup: &Backup = case.snapshot.get(&case.incident.key.namespace, choice.data.existing_backup()?)?;
     Some(format!(" Backup {} is from {}, and has {}.", backup.key.name, timestamp(backup.taken?), size(backup.bytes?)))
-}
-
-/// What a person has to know before they approve: the node, what would be lost, and what to check first.
-fn stakes(case: &Case) -> String {
-    let Case { group, instance, .. } = case;
-    let place = instance.location.name().map(|node| format!(" on node {node}")).unwrap_or_default();
-    let has_copy = group.has_healthy_peer(instance) && !group.account.are_unlike;
-    let loss = if has_copy { "any write that never reached its peers" } else { "every write since its backup" };
-    let check = match super::node_in_doubt(instance) {
-        Some(_) => "The node may still be running: make sure that it is off.",
-        None if instance.location.node().is_none() => "Make sure that its disk is not coming back.",
-        None if instance.is_up() => "It still serves: make sure that its peers have its rows.",
-        None => "Look at the database's own log first: a rebuild cures no full disk and no bad setting.",
-    };
-    format!("A rebuild replaces the data of {}{place}, and loses {loss}. {check}", instance.name)
 }
 
 /// Why a Ready replica is not rebuilt unattended.
@@ -128,11 +120,11 @@ pub(super) fn proof_failed(case: &Case, holds: &mut Vec<Hold>) -> Option<Hold> {
     Some(case.incident.proof_failed(stale, &obstacle))
 }
 
-/// Once, however many holds it bears on.
+/// Once, however many holds it bears on. An approval stays short, and its card names the command that gives the advice.
 pub(super) fn add_advice(case: &Case, holds: &mut [Hold]) {
     let is_about_engine = |hold: &&mut Hold| {
         use Reason::*;
-        matches!(hold.reason, ProofFailed | NoUsableBackup | UnsafeForEngine | AwaitingApproval)
+        matches!(hold.reason, ProofFailed | NoUsableBackup | UnsafeForEngine)
     };
     let advice = case.recipe.and_then(|recipe| Some((&recipe.name, recipe.spec.advice.as_ref()?)));
     if let Some((hold, (recipe, advice))) = holds.iter_mut().rfind(is_about_engine).zip(advice) {

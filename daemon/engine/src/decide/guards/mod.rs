@@ -12,7 +12,7 @@ mod serving;
 mod view;
 
 pub(crate) use copies::stale_source;
-pub(crate) use engine::no_source;
+pub(crate) use engine::{no_source, reasons_to_ask};
 pub(crate) use fence::{fence_to_begin, node_in_doubt};
 use kbheal_model::{
     Text,
@@ -22,6 +22,7 @@ use kbheal_model::{
 pub(super) use operator::only_force_works;
 pub(crate) use permission::{ordered_pause, paused};
 pub(super) use release::cannot_take_a_target;
+pub(crate) use retries::pause_after_failure;
 pub(crate) use serving::{candidate, objection_to_going_on};
 pub(crate) use view::unreadable_incident;
 
@@ -70,7 +71,7 @@ pub(super) fn holds(case: &Case, chosen: &Result<Choice, String>, placement: Opt
         GUARDS.iter().filter_map(|guard| guard(case)).chain(case.cause.doubt().cloned()).collect();
     holds.extend(operator::volume_object_missing(case, chosen.as_ref().ok().map(|choice| &choice.data)));
     holds.extend(chosen.as_ref().ok().and_then(|choice| engine::unsafe_for_engine(case, choice)));
-    holds.extend(engine::awaiting_approval(case, chosen.as_ref().ok(), fence::doubt(case, &holds)));
+    holds.extend(engine::awaiting_approval(case, chosen.as_ref().ok(), &holds));
     holds.extend(fleet::budget(case, placement.and_then(|it| Some(it.target.as_ref().ok()?.node.as_str()))));
     if let Some(Err(why)) = placement.map(|placement| &placement.target) {
         holds.push(Reason::NoTargetNode.because(why));

@@ -1,5 +1,7 @@
 //! Guards for what people have allowed.
 
+use std::borrow::Cow;
+
 use kbheal_model::{
     Mode,
     directive::Directive,
@@ -30,12 +32,12 @@ pub(crate) fn paused(snapshot: &Snapshot, group: &ReplicaGroup, instance: &Insta
     Some(Reason::Paused.because(message.or_else(inherited)?))
 }
 
-/// Unlike an annotation it takes cluster-wide rights, so no approval lifts it.
+/// Unlike an annotation it has an author and an end of its own, so no approval lifts it.
 pub(crate) fn ordered_pause<'a>(
     snapshot: &'a Snapshot,
     group: &ReplicaGroup,
     instance: &Instance,
-) -> Option<&'a Directive> {
+) -> Option<Cow<'a, Directive>> {
     // After a restart, a deleted node is known only by the name that its volumes have for it, and to its Incidents.
     let of_set = snapshot.linked::<Incident>(Link::IncidentsOf(group.set.key.clone()));
     let began_on = of_set
@@ -54,32 +56,44 @@ pub(super) fn declined(case: &Case) -> Option<Hold> {
     )
 }
 
-/// What people in a delegated namespace ask for or approve is bound as their policies are.
+/// What a team asks for or approves is bound as its policies are. No Delegation is the same as an empty one.
 pub(super) fn not_delegated(case: &Case) -> Option<Hold> {
     let Case { incident, spec, group, instance, .. } = case;
-    let grant = case.policies.grant_for(&incident.key.namespace, case.snapshot)?;
-    let (approval, by_hand) = (incident.valid_approval(&spec.hash), case.cause.is_request());
+    let approval = incident.valid_approval(&spec.hash);
+    if approval.is_some() && case.is_backed(Directive::backing(incident)) {
+        return None;
+    }
+    let by_hand = case.cause.is_request() && !case.is_backed(Directive::backing_request(incident));
+    if !by_hand && approval.is_none() {
+        return None;
+    }
     let lifted = approval.iter().flat_map(|approval| &approval.overrides).filter_map(|reason| match reason {
         Reason::NeedsForce | Reason::WaitingForOperator | Reason::Fencing => Some(Permission::Force),
         Reason::NoHealthyPeer | Reason::StalePrimary => Some(Permission::AllowDataLoss),
         _ => None,
     });
-    let is_used = |permission: &Permission| match permission {
-        _ if by_hand => true,
-        _ if approval.is_none() || spec.mode != Mode::Approve => false,
-        Permission::Force => instance.pods_node.is_some_and(|node| !node.is_ready()),
-        Permission::AllowDataLoss => !group.has_healthy_peer(instance),
-        Permission::AllowReady => instance.is_up(),
+    // A policy that fences needs no `force`, but an approval after a failed fence does.
+    let used = [
+        (
+            Permission::Force,
+            !instance.is_up() && super::only_force_works(case) && (spec.rebuild.force || spec.fencing.is_some()),
+        ),
+        (Permission::AllowDataLoss, spec.rebuild.allow_data_loss && !group.has_healthy_peer(instance)),
+        (Permission::AllowReady, spec.rebuild.motive().is_some() && instance.is_up()),
+    ];
+    let used = used.into_iter().filter_map(|(permission, is_used)| is_used.then_some(permission));
+    let namespace = &incident.key.namespace;
+    let refusal = match case.policies.grant_for(namespace, case.snapshot) {
+        None => format!("No Delegation lets the people of namespace {namespace} approve or ask for a rebuild"),
+        Some(grant) => {
+            let asked = lifted.chain(used).chain(spec.rebuild.permissions().filter(|_| by_hand));
+            let refused =
+                if grant.max_mode == Mode::Observe { "more than to observe" } else { grant.refuses(asked)? };
+            format!("The Delegation for namespace {namespace} does not allow {refused}")
+        }
     };
-    let refused = match grant.max_mode {
-        Mode::Observe if by_hand || approval.is_some() => "more than to observe",
-        _ => grant.refuses(lifted.chain(spec.rebuild.permissions().filter(is_used)))?,
-    };
-    Some(Reason::NotDelegated.because(format!(
-        "The Delegation for namespace {} does not allow {refused}. Someone with cluster-wide rights has to run `{}`.",
-        incident.key.namespace,
-        incident.approve_command()
-    )))
+    let command = incident.approve_command();
+    Some(Reason::NotDelegated.because(format!("{refusal}. Someone with cluster-wide rights has to run `{command}`.")))
 }
 
 pub(super) fn outside_window(case: &Case) -> Option<Hold> {

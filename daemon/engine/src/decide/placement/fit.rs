@@ -66,7 +66,7 @@ impl Misfit {
 pub(super) struct Fit<'a> {
     case: &'a Case<'a>,
     pod: &'a Pod,
-    neighbours: Neighbours<'a>,
+    pub neighbours: Neighbours<'a>,
     pub storage: Storage<'a>,
 }
 

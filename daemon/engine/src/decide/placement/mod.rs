@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 pub(super) use fit::is_being_emptied;
 use fit::{Fit, Misfit};
-use kbheal_model::{Node, Pod, Text, effect::Query, hold::Reason, incident::Stage, text::shortened};
+use kbheal_model::{HOSTNAME_LABEL, Node, Pod, Text, effect::Query, hold::Reason, incident::Stage, text::shortened};
 
 use crate::decide::case::Case;
 
@@ -95,6 +95,8 @@ fn why_none_fits(case: &Case, fit: &Fit, misfits: &BTreeMap<Misfit, usize>) -> S
     let counts = Vec::from_iter(misfits.iter().map(|(misfit, count)| format!("{count} {}", misfit.wording())));
     let why = if counts.is_empty() { "no candidate exists".to_owned() } else { counts.join(", ") };
     let advice = fit.storage.advice_on_class().filter(|_| misfits.contains_key(&Misfit::NoStorage));
+    let advice =
+        advice.or_else(|| advice_on_own_pod(case, fit).filter(|_| misfits.contains_key(&Misfit::AntiAffinity)));
     let advice = advice.as_deref().unwrap_or("Add or free a node.");
     let mut message = format!("No node can take the instance: {why}. {advice}");
     if let Some(name) = case.named_node() {
@@ -106,6 +108,22 @@ fn why_none_fits(case: &Case, fit: &Fit, misfits: &BTreeMap<Misfit, usize>) -> S
         message += &format!(" To name a node all the same, run {}.", case.override_command(Reason::NoTargetNode));
     }
     message
+}
+
+/// The restore runs while the old pod still exists, and inherits its anti-affinity.
+fn advice_on_own_pod(case: &Case, fit: &Fit) -> Option<String> {
+    let (label, value) = fit.neighbours.own_domain.filter(|(label, _)| *label != HOSTNAME_LABEL)?;
+    let home = case.instance.pods_node?;
+    let cure = match case.motive() {
+        Some(_) => "Make that anti-affinity preferred, or scale out by one replica in another",
+        None => {
+            "Cordon its node and delete the pod, which then stays Pending and repels nothing. Or add a node in another"
+        }
+    };
+    Some(format!(
+        "The instance's own pod, on {}, keeps the restore out of {label}={value}, so a node there does not help. {cure} {label}.",
+        home.key
+    ))
 }
 
 fn old_zone<'a>(case: &Case<'a>) -> &'a str {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kbheal_model::{Key, LabelSelector, Node, Pod, PodTerm, Spread, Text, snapshot::Link};
+use kbheal_model::{HOSTNAME_LABEL, Key, LabelSelector, Node, Pod, PodTerm, Spread, Text, snapshot::Link};
 
 use crate::decide::case::Case;
 
@@ -12,6 +12,8 @@ type Domain<'a> = (&'a Text, &'a Text);
 pub(super) struct Neighbours<'a> {
     pod: &'a Pod,
     repelling: BTreeSet<Domain<'a>>,
+    /// One from which only the instance's old pod repels it.
+    pub own_domain: Option<Domain<'a>>,
     /// `None` if the pod is the first of a group that attracts itself, and so may go anywhere.
     attracting: Option<BTreeSet<Domain<'a>>>,
     spreads: Vec<Counts<'a>>,
@@ -42,13 +44,16 @@ impl<'a> Neighbours<'a> {
             |term: &'a PodTerm, node: &'a Node| Some((&term.topology_key, node.labels.get(&term.topology_key)?));
         let (placed, rare) = (placed(case, pod), pod.needs.rare());
 
-        let mut repelling = BTreeSet::new();
+        let (mut repelling, mut by_itself) = (BTreeSet::new(), BTreeSet::new());
         // The old pod counts too: the restore pod inherits its anti-affinity and starts while it still exists.
         for (other, node) in &placed {
             let ours = pod.needs.anti_affinity.iter().filter(|term| selects(term, pod, other) != Some(false));
             let theirs = other.needs.anti_affinity.iter().filter(|term| selects(term, other, pod) != Some(false));
-            repelling.extend(ours.chain(theirs).filter_map(|term| domain(term, node)));
+            let domains = if other.key == pod.key { &mut by_itself } else { &mut repelling };
+            domains.extend(ours.chain(theirs).filter_map(|term| domain(term, node)));
         }
+        let own_domain = by_itself.difference(&repelling).max_by_key(|(label, _)| *label != HOSTNAME_LABEL).copied();
+        repelling.append(&mut by_itself);
 
         let others = || placed.iter().filter(|(other, _)| other.key != pod.key);
         let is_wanted = |other: &Pod| rare.affinity.iter().all(|term| selects(term, pod, other) == Some(true));
@@ -61,6 +66,7 @@ impl<'a> Neighbours<'a> {
         Self {
             pod,
             repelling,
+            own_domain,
             attracting: (!is_first).then(|| attracting.collect()),
             spreads: rare.spread.iter().map(counts).collect(),
         }

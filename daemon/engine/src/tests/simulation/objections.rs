@@ -4,6 +4,7 @@ use chrono::Timelike;
 use kbheal_model::{
     Mode, Source,
     hold::Reason::{self, *},
+    incident::{Ending, Incident, Phase},
     time::Duration,
     *,
 };
@@ -107,7 +108,11 @@ impl Question<'_> {
             (Budget, self.lacks_slot(order, &Vec::from_iter(unfinished().filter(|request| request.is_rebuild)))),
             (Fencing, self.lacks_fence()),
             (Budget, within(Duration::hours(1)).count() >= oracle.max_per_hour),
-            (Backoff, track.last_rebuilding.is_some_and(|last| !terms.backoff.has_passed(last, now))),
+            (
+                Backoff,
+                track.last_rebuilding.is_some_and(|last| !terms.backoff.has_passed(last, now))
+                    && !self.follows_no_failure(order),
+            ),
             (AttemptsExhausted, tried.count() >= terms.max_attempts),
             (PolicyError, terms.trigger == Trigger::Faulty && is_unexplained),
             (LogUnreadable, terms.trigger == Trigger::Corruption && is_unexplained),
@@ -123,6 +128,21 @@ impl Question<'_> {
         };
         let oversteps = terms.is_delegated && conditions.iter().any(is_beyond_the_team);
         [self.objections_to_acting(), self.unlifted(conditions), self.unlifted([(NotDelegated, oversteps)])].concat()
+    }
+
+    /// The request before this one was called off by a person, or it healed and this is another kind of trouble.
+    fn follows_no_failure(&self, order: &Order) -> bool {
+        let (world, name) = (self.world, &self.replica.name);
+        let earlier = world.requests.iter().rfind(|it| it.instance == *name && it.name != order.name);
+        let mut incidents = world.api.all::<Incident>();
+        let Some((then, attempt)) = incidents.find_map(|it| Some((it, it.attempt_named(&earlier?.name)?))) else {
+            return false;
+        };
+        let present = world.incident(name).map(|it| &it.status);
+        let is_other_trouble = !self.machine(name).is_some_and(Node::is_ready)
+            || !world.is_bound(self.replica)
+            || present.is_some_and(|it| it.node_replaced || it.policy != then.status.policy);
+        attempt.ending == Some(Ending::CalledOff) || (then.status.phase() == Phase::Healed && is_other_trouble)
     }
 
     fn unlifted(&self, conditions: impl IntoIterator<Item = (Reason, bool)>) -> Vec<Reason> {

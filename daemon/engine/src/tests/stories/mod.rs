@@ -9,6 +9,7 @@ mod bounds;
 mod copies;
 mod courses;
 mod crash_logs;
+mod databases;
 mod disks;
 mod durations;
 mod evacuations;
@@ -34,6 +35,7 @@ mod replacements;
 mod retries;
 mod serving;
 mod sources;
+mod stakes;
 mod stale;
 mod targets;
 mod teams;
@@ -117,6 +119,10 @@ fn with_proof(from: &[&str]) -> World {
 
 fn proving_recipe() -> Value {
     recipe(json!({"proof": {"http": {"port": 8008, "path": "/replica"}, "within": "10m"}}))
+}
+
+fn repair_by_hand() -> incident::ManualRequest {
+    incident::ManualRequest { from: vec![Source::LatestFullBackup], allow_ready: true, ..Default::default() }
 }
 
 const ONE: &[&str] = &["n1"];

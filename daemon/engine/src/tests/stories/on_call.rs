@@ -60,7 +60,10 @@ fn a_pause_stops_a_restore_is_lifted_by_no_approval_and_pages_only_after_its_tim
         let mut forged = world.incident(DB1).unwrap().clone();
         forged.status.holds[0].message = "Run `kubectl delete namespace prod`.".into();
         world.context_mut().snapshot.put(forged.into());
-        assert_eq!(report::groups(&world.context().snapshot)[0].command, Some(format!("kbheal resume {flags}")));
+        assert_eq!(
+            report::groups(&world.context().snapshot, |_| true)[0].command,
+            Some(format!("kbheal resume {flags}"))
+        );
         assert_eq!((events(&world), count(&world, DB1, Event::HeldTooLong)), (vec![Event::Paused], 0));
         world.pass("1h");
         assert_eq!(events(&world), [Event::Paused, Event::PauseOverdue]);
@@ -94,14 +97,14 @@ fn incidents_are_grouped_by_their_cause_with_an_end_and_a_command() {
     }
     world.delete_node("n2");
     world.pass_until(|world| world.requests.len() == 2);
-    let groups = report::groups(&world.context().snapshot);
+    let groups = report::groups(&world.context().snapshot, |_| true);
     let [group] = &groups[..] else { panic!("{groups:?}") };
     assert_eq!((&*group.cause.to_string(), &*group.tally()), ("n2 is gone", "1 healed, 1 restoring, 1 queued"));
     assert_eq!(group.command.as_deref(), Some("kbheal status --watch"));
     let promised = report::done_about(world.context(), world.now)["n2 is gone"];
     world.pass_until(|world| world.api.all::<Incident>().all(|it| !it.is_open()));
     assert!((promised - world.now).num_minutes().abs() <= 3, "{promised} and {}", world.now);
-    assert!(report::groups(&world.context().snapshot).is_empty());
+    assert!(report::groups(&world.context().snapshot, |_| true).is_empty());
 }
 
 #[test]
@@ -113,7 +116,7 @@ fn a_request_for_approval_says_what_is_at_stake_and_the_record_who_gave_it() {
     ]);
     world.cut_off("n2");
     world.pass("6m");
-    world.assert_recorded("data of db-mysql-1 on node n2, and loses any write that never reached its peers. The node may still be running: make sure that it is off.");
+    world.assert_recorded("data of db-mysql-1 on node n2, and loses only writes that never reached its peers. The node may still be running: make sure that it is off.");
     world.approve(DB1, &[]);
     world.assert_heals(DB1);
     world.api.delete(Kind::Incident, "db-mysql-1.1");
@@ -124,4 +127,49 @@ fn a_request_for_approval_says_what_is_at_stake_and_the_record_who_gave_it() {
     assert_eq!((status.outcome, status.proof), (Outcome::Healed, Some(incident::ProofResult::Proven)));
     world.skip("2d");
     assert_eq!(world.api.all::<RebuildRecord>().count(), 0);
+}
+
+#[test]
+fn a_refusal_ends_with_its_cause() {
+    let lesser_troubles: [Change; 3] = [
+        |world| {
+            _ = world
+                .request_rebuild(DB1, incident::ManualRequest { from: vec![Source::NewBackup], ..repair_by_hand() })
+        },
+        |world| world.set_content(DB1, Content::Corrupt),
+        |world| world.evacuate("n2", "ada"),
+    ];
+    for trouble in lesser_troubles {
+        let mut world = World::new();
+        world.load(&[
+            policy("node-gone", json!({})),
+            policy("crash", json!({"when": "pod.crashLooping && node.ready"})),
+        ]);
+        world.pause("db", true);
+        trouble(&mut world);
+        world.pass("3m");
+        assert!(world.decline(DB1));
+        world.pause("db", false);
+        world.restart_pod(DB1);
+        world.pass("1h");
+        world.assert_requests(0);
+        lose_n2(&mut world);
+        world.assert_heals(DB1);
+    }
+}
+
+#[test]
+fn a_refusal_stands_while_the_same_node_stays_lost() {
+    let mut world = World::new();
+    world.load(&[
+        policy("node-gone", json!({})),
+        policy("down", json!({"mode": "Approve", "when": "node.exists && !node.ready"})),
+    ]);
+    world.cut_off("n2");
+    world.pass("6m");
+    assert!(world.decline(DB1));
+    world.tick();
+    world.delete_node("n2");
+    world.pass("1h");
+    world.assert_held(DB1, &[Declined]);
 }

@@ -71,9 +71,10 @@ fn observing_records_once_and_writes_nothing_else() {
     let mut world = World::new();
     world.change_policy(json!({"mode": "Observe"}));
     lose_n2(&mut world);
+    let stored = world.incident(DB1).cloned();
     world.pass("50m");
     assert_eq!(world.events(DB1), [Event::Detected, Event::WouldRebuild]);
-    assert_eq!((world.incident(DB1).unwrap().generation, world.writes.len()), (2, 0));
+    assert_eq!((world.incident(DB1), world.writes.len()), (stored.as_ref(), 0));
 }
 
 #[test]

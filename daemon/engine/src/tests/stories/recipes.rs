@@ -76,13 +76,14 @@ fn without_a_recipe_only_a_post_ready_stage_beside_peers_needs_an_approval() {
 }
 
 #[test]
-fn an_engine_that_is_unverified_spread_or_unrelated_asks_first_with_its_advice() {
+fn an_engine_that_is_unverified_spread_or_unrelated_asks_first_and_points_to_its_advice() {
     for (field, value) in [("needsApproval", json!(true)), ("peers", json!("Spread")), ("peers", json!("Unrelated"))] {
         let mut world =
             recommended(json!({field: value, "from": [{"source": "Replica"}], "advice": "Count the shards."}));
         lose_n2(&mut world);
         world.assert_held(DB1, &[AwaitingApproval]);
-        assert!(hold_message(&world, DB1).ends_with("Advice for own: Count the shards."));
+        assert!(!hold_message(&world, DB1).contains("shards"));
+        assert_eq!(world.card(DB1).advice.unwrap(), "kbheal recipes own");
         world.approve(DB1, &[]);
         world.assert_heals(DB1);
     }

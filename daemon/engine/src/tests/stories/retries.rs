@@ -68,3 +68,29 @@ fn one_instances_attempts_do_not_count_against_its_peer() {
     world.pass("2m");
     world.assert_requests(4);
 }
+
+#[test]
+fn a_new_loss_and_an_attempt_that_a_person_called_off_earn_no_back_off() {
+    let mut world = World::new();
+    world.change_policy(json!({"for": "1m"}));
+    let first = start_rebuild(&mut world);
+    assert!(world.decline(DB1));
+    world.pass("1m");
+    world.approve(DB1, &[]);
+    let second = world.pass_until_requested();
+    world.assert_heals(DB1);
+    world.delete_node(second.target.as_ref().unwrap());
+    let third = world.pass_until_requested();
+    assert!((third.at - first.at).num_minutes() < 10 && !world.records().contains("Backoff"), "{}", world.records());
+}
+
+#[test]
+fn the_estimate_counts_a_back_off() {
+    let mut world = World::new();
+    world.fates.push_back(Fate::FindsNoNode);
+    start_rebuild(&mut world);
+    world.pass_until(|world| world.holds(DB1) == [Backoff]);
+    let promised = report::done_about(world.context(), world.now)["n2 is gone"];
+    world.assert_heals(DB1);
+    assert!((promised - world.now).num_minutes().abs() <= 3, "{promised} and {}", world.now);
+}

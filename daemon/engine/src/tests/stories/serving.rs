@@ -230,8 +230,7 @@ fn an_operator_that_deletes_claims_at_once_gets_a_backup_or_an_approval() {
 fn a_request_by_hand_is_dropped_once_the_replica_has_mended() {
     let mut world = with_proof(&["LatestFullBackup"]);
     world.set_content(DB1, Content::Stale);
-    world.ask_for_rebuild(DB1, None);
-    world.api.edit("db-mysql-1.1", |it: &mut Incident| it.spec.request.as_mut().unwrap().allow_ready = true);
+    world.request_rebuild(DB1, repair_by_hand());
     world.pass_until_requested();
     world.pass("1m");
     world.set_content(DB1, Content::Good);

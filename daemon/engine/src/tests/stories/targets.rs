@@ -202,6 +202,7 @@ fn name_node(world: &mut World, node: &str) {
     world
         .api
         .edit("db-mysql-1.1", |it: &mut Incident| it.spec.approval.as_mut().unwrap().target_node = Some(node.into()));
+    world.back_approval("db-mysql-1.1");
 }
 
 /// Only n4 is in the pod's pool, and `obstacle` stands in the way there.
@@ -232,6 +233,7 @@ fn a_person_may_name_a_node_that_only_looks_unfit() {
         name_node(&mut world, "n4");
         let now = world.now;
         world.api.edit("db-mysql-1.1", |it: &mut Incident| _ = it.approve("bo", now, &[Backoff]));
+        world.back_approval("db-mysql-1.1");
         assert_eq!(world.pass_until_requested().target.unwrap(), "n4");
     }
 }
@@ -257,5 +259,27 @@ fn a_named_node_that_the_pod_cannot_run_on_is_refused() {
         world.add_node("n6");
         world.label_nodes(&["n6"], "pool", "db");
         assert_eq!(world.pass_until_requested().target.unwrap(), "n6");
+    }
+}
+
+#[test]
+fn an_instance_whose_own_pod_keeps_the_restore_out_of_its_zone_is_told_what_helps() {
+    let label_selector = Some(LabelSelector { match_labels: labels(&[(CLUSTER_LABEL, "db")]), ..Default::default() });
+    let by_zone = PodTerm { label_selector, topology_key: ZONE_LABEL.into(), ..PodTerm::default() };
+    for (moves, cure) in [(false, "Cordon its node and delete the pod"), (true, "Make that anti-affinity preferred")] {
+        let mut world = small_world(|needs| needs.anti_affinity.push(by_zone.clone()));
+        for (nodes, zone) in [(&["n1"][..], "a"), (&["n2", "n4", "n5"], "b"), (&["n3"], "c")] {
+            world.label_nodes(nodes, ZONE_LABEL, zone);
+        }
+        world.change_policy(json!({"when": "pod.crashLooping"}));
+        if moves {
+            world.evacuate("n2", "ada")
+        } else {
+            world.set_content(DB1, Content::Corrupt)
+        }
+        world.pass("7m");
+        world.assert_recorded("own pod, on n2, keeps the restore out of topology.kubernetes.io/zone=b");
+        world.assert_recorded(cure);
+        assert!(!world.records().contains("Add or free a node"));
     }
 }

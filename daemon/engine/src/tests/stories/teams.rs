@@ -1,5 +1,7 @@
 //! HealingPolicy objects, and the Delegations that let them count.
 
+use directive::{Action, Directive};
+use team_pause::TeamPause;
 use team_policy::{Namespace, TeamPolicy};
 
 use super::*;
@@ -19,6 +21,20 @@ fn delegated(changes: Value) -> World {
     merge(&mut spec, changes);
     world.load(&[policy("platform", json!({"mode": "Approve"})), delegation(spec)]);
     world
+}
+
+/// What was written is then a team's word.
+fn take_backing_away(world: &mut World) {
+    let backings = world.api.all::<Directive>().filter(|it| it.action() == Action::Override);
+    Vec::from_iter(backings.map(|it| it.key.name.clone()))
+        .iter()
+        .for_each(|name| world.api.delete(Kind::Directive, name));
+}
+
+fn approve_as_the_team(world: &mut World, overrides: &[Reason]) {
+    world.approve(DB1, overrides);
+    take_backing_away(world);
+    world.pass("1m");
 }
 
 fn decider(world: &World) -> &str {
@@ -135,8 +151,8 @@ fn a_delegation_binds_a_rebuild_by_hand() {
         let mut world = delegated(json!({"maxMode": max_mode}));
         world.set_content(DB1, Content::Corrupt);
         world.tick();
-        world.ask_for_rebuild(DB1, None);
-        world.api.edit("db-mysql-1.1", |it: &mut Incident| it.spec.request.as_mut().unwrap().force = force);
+        world.request_rebuild(DB1, incident::ManualRequest { allow_ready: false, force, ..repair_by_hand() });
+        take_backing_away(&mut world);
         world.tick();
         world.assert_held(DB1, holds);
         world.assert_requests(holds.is_empty().into());
@@ -164,4 +180,164 @@ fn a_swap_that_a_team_has_made_up_does_not_get_it_a_stronger_policy() {
     });
     world.pass("30m");
     world.assert_requests(0);
+}
+
+#[test]
+fn no_delegation_permits_as_little_as_an_empty_one() {
+    let forced = policy("down", json!({"mode": "Approve", "when": UNREADY, "rebuild": {"force": true}}));
+    let mut world = World::new();
+    world.load(&[forced.clone(), delegation(json!({"namespaces": ["default"], "maxMode": "Enforce"}))]);
+    world.cut_off("n2");
+    world.pass("6m");
+    approve_as_the_team(&mut world, &[]);
+    world.assert_held(DB1, &[NotDelegated]);
+    for documents in [vec![forced.clone(), delegation(json!({"namespaces": ["default"]}))], vec![forced]] {
+        world.load(&documents);
+        world.pass("10m");
+        world.assert_held(DB1, &[NotDelegated]);
+    }
+    world.approve(DB1, &[]);
+    world.assert_heals(DB1);
+}
+
+#[test]
+fn a_team_cannot_add_to_the_platforms_approval_and_keep_its_backing() {
+    let mut world = World::with(Blueprint::on("db", TWO));
+    world.cut_off("n1");
+    lose_n2(&mut world);
+    world.approve(DB1, &[MassOutage]);
+    world
+        .api
+        .edit("db-mysql-1.1", |it: &mut Incident| it.spec.approval.as_mut().unwrap().overrides.push(NoHealthyPeer));
+    world.pass("10m");
+    assert!(world.holds(DB1).contains(&NotDelegated), "{}", world.records());
+    world.assert_requests(0);
+}
+
+#[test]
+fn an_approval_after_a_failed_fence_takes_the_permission_to_force() {
+    for (allow, holds) in [(json!([]), &[NotDelegated][..]), (json!(["force"]), &[])] {
+        let mut world = World::new();
+        let team = delegation(json!({"namespaces": ["default"], "maxMode": "Enforce", "allow": allow}));
+        world.load(&[policy("fence", json!({"when": UNREADY, "nodeFencing": node_fencing()})), team]);
+        world.medik8s.outcome = kbheal_policy::policy_test::FenceOutcome::Fails;
+        world.cut_off("n2");
+        world.pass("20m");
+        world.assert_held(DB1, &[AwaitingApproval]);
+        approve_as_the_team(&mut world, &[]);
+        world.assert_held(DB1, holds);
+        world.assert_requests(holds.is_empty().into());
+    }
+}
+
+#[test]
+fn a_policy_that_its_delegation_holds_back_switches_no_healing_off() {
+    for (max_mode, mode, decides) in [
+        ("Observe", "Enforce", "platform"),
+        ("Observe", "Observe", "platform"),
+        ("Approve", "Enforce", "platform"),
+        ("Approve", "Approve", "default/own"),
+        ("Enforce", "Observe", "default/own"),
+    ] {
+        for priority in [0, 10] {
+            let mut world = World::new();
+            world.load(&[
+                policy("platform", json!({})),
+                delegation(json!({"namespaces": ["default"], "maxMode": max_mode})),
+            ]);
+            apply(&mut world, "default", "own", json!({"mode": mode, "priority": priority}));
+            lose_n2(&mut world);
+            assert_eq!(
+                (decider(&world), world.requests.len()),
+                (decides, usize::from(decides == "platform")),
+                "{max_mode} {mode}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_teams_pause_stops_a_restore_outlasts_an_approval_and_is_recorded() {
+    let mut world = World::new();
+    start_rebuild(&mut world);
+    let (old, quiet_until) = (volume_name(&world, DB1), span("1h").after(world.now));
+    let spec = team_pause::Spec { by: "team".into(), at: world.now, quiet_until, ..Default::default() };
+    world.store(TeamPause { key: key("db"), spec, ..TeamPause::default() });
+    world.pass("5m");
+    approve_as_the_team(&mut world, &[Paused]);
+    world.approve(DB1, &[Paused]);
+    world.pass("1h");
+    world.assert_held(DB1, &[Paused]);
+    world.assert_recorded(
+        "team has paused cluster default/db. To end that, run `kbheal resume -n default --cluster db`",
+    );
+    let records = &world.api.get::<TeamPause>("db").unwrap().status.records;
+    assert_eq!(Vec::from_iter(records.iter().map(|it| it.event)), [Event::Paused, Event::PauseOverdue]);
+    assert_eq!(volume_name(&world, DB1), old);
+    world.api.edit("db", |it: &mut TeamPause| it.spec.undone_by = Some("team".into()));
+    world.assert_heals(DB1);
+    assert!(world.api.get::<TeamPause>("db").is_none());
+}
+
+#[test]
+fn a_teams_pause_counts_before_its_watch_has_brought_it() {
+    let mut world = about_to_request();
+    world.daemon.lag.insert(Kind::TeamPause, span("1h"));
+    world.store(TeamPause { key: key("db"), ..TeamPause::default() });
+    world.pass("10m");
+    world.assert_requests(0);
+}
+
+#[test]
+fn a_policy_follows_the_labels_of_a_namespace_and_matches_none_that_is_unknown() {
+    let not_scratch = json!({"matchExpressions": [{"key": "tier", "operator": "NotIn", "values": ["scratch"]}]});
+    let mut world = World::new();
+    world.change_policy(json!({"match": {"namespaceSelector": not_scratch}}));
+    lose_n2(&mut world);
+    for (tier, requests) in [("scratch", 0), ("gold", 1)] {
+        world.assert_requests(0);
+        world.api.put(Namespace { key: Key::global("default"), labels: labels(&[("tier", tier)]) });
+        world.pass("6m");
+        world.assert_requests(requests);
+    }
+}
+
+#[test]
+fn a_name_is_unverified_unless_the_api_server_has_vouched_since_before_its_object() {
+    for (vouched_minutes_ago, is_verified) in [(None, false), (Some(1), false), (Some(60), true)] {
+        let mut world = World::new();
+        world.change_policy(json!({"mode": "Approve"}));
+        lose_n2(&mut world);
+        let ago = |minutes| world.now - chrono::TimeDelta::minutes(minutes);
+        let (created, since) = (ago(5), vouched_minutes_ago.map(ago));
+        world.api.edit("db-mysql-1.1", |it: &mut Incident| it.created = Some(created));
+        world.context_mut().snapshot.names_vouched_since = since;
+        world.approve(DB1, &[]);
+        world.assert_heals(DB1);
+        assert_eq!(world.records().contains("ada approved. The name is unverified."), !is_verified);
+        assert_eq!(world.api.all::<rebuild_record::RebuildRecord>().next().unwrap().spec.names_verified, is_verified);
+    }
+}
+
+#[test]
+fn an_incident_whose_status_was_never_written_is_taken_up_or_removed() {
+    for is_lost in [true, false] {
+        let mut world = World::new();
+        let id = InstanceId {
+            namespace: "default".into(),
+            cluster: "db".into(),
+            component: "mysql".into(),
+            name: DB1.into(),
+        };
+        world.store(world.context().incident_for(&id, &world.api.get::<Cluster>("db").unwrap().uid));
+        if is_lost {
+            lose_n2(&mut world);
+        }
+        world.tick();
+        assert_eq!(
+            Vec::from_iter(world.api.all::<Incident>().map(|it| it.is_blank())),
+            Vec::from_iter(is_lost.then_some(false))
+        );
+        world.assert_requests(is_lost.into());
+    }
 }

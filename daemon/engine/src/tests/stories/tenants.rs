@@ -45,6 +45,7 @@ fn a_namespace_that_refuses_requests_fails_by_itself() {
 #[test]
 fn a_hold_that_protects_others_is_lifted_only_with_cluster_wide_rights() {
     let mut world = World::new();
+    world.load(&[policy("node-gone", json!({})), delegation(json!({"namespaces": ["default"], "maxMode": "Enforce"}))]);
     world.start_other_request("elsewhere", true);
     lose_n2(&mut world);
     world.approve(DB1, &[Budget]);

@@ -68,7 +68,6 @@ impl World {
 
     /// As after a restore of etcd.
     pub fn roll_back(&mut self, earlier: Incident) {
-        let generation = self.api.get::<Incident>(&earlier.key.name).map_or(0, |present| present.generation + 1);
-        self.api.put(Incident { generation, ..earlier });
+        self.api.put(earlier);
     }
 }

@@ -143,9 +143,13 @@ impl World {
         }
     }
 
+    pub fn card(&self, instance: &str) -> report::Card {
+        report::card(self.context(), &self.incident(instance).unwrap().instance(), self.now).unwrap()
+    }
+
     /// What `kbheal copies` lists.
     pub fn listed_copies(&self) -> Vec<CopyReport> {
-        report::copies(&self.seen_by_a_command(), self.now)
+        report::copies(&self.seen_by_a_command(), |_| true, self.now)
     }
 
     /// A command reads every object afresh, and has none of the daemon's memory.
@@ -176,9 +180,8 @@ impl World {
     /// A HealingPolicy object, which differs from [`policy`] by `changes`.
     pub fn apply_team_policy(&mut self, namespace: &str, name: &str, changes: Value) {
         let spec = serde_json::from_value(policy(name, changes)["spec"].take()).unwrap();
-        let generation = self.api.get::<TeamPolicy>(name).map_or(1, |it| it.generation + 1);
         let (key, created) = (Key::new(namespace, name), Some(self.now));
-        self.api.put(TeamPolicy { key, spec, generation, created, ..TeamPolicy::default() });
+        self.api.put(TeamPolicy { key, spec, created, ..TeamPolicy::default() });
     }
 
     pub fn ask_for_rebuild(&mut self, instance: &str, backup: Option<&str>) {
@@ -198,6 +201,7 @@ impl World {
         };
         let mut incident = self.context().incident_for(&id, &self.api.get::<Cluster>(&id.cluster).unwrap().uid);
         incident.spec.request = Some(ManualRequest { by: "ada".into(), at: self.now, ..request });
+        self.back(Directive::backing_request(&incident));
         incident.active_attempt().is_none() && matches!(self.store(incident), (Answer::Done, _))
     }
 }

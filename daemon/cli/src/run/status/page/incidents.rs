@@ -1,6 +1,7 @@
-//! Open incidents, instances that no policy looks after, and recent history.
+//! Open incidents and recent history.
 
 use kbheal_engine::report::{Group, State};
+use kbheal_model::hold::Reason;
 use maud::{Markup, html};
 
 use super::{View, ago, and_more};
@@ -13,8 +14,6 @@ const MOST_CARDS_UNASKED: usize = 4;
 
 pub(super) fn open(overview: &Overview, view: &View) -> Markup {
     let open: Vec<_> = overview.open.iter().filter(|one| view.shows(&one.node, &one.instance.to_string())).collect();
-    let unmatched = overview.counts.unmatched.iter().filter(|one| view.shows("", &one.instance.to_string()));
-    let unmatched: Vec<_> = unmatched.collect();
     let cards = if view.is_narrowed() { MOST_SHOWN } else { MOST_CARDS_UNASKED };
     let causes = Vec::from_iter(overview.causes.iter().filter(|it| view.shows_cause(it)));
     html! {
@@ -31,15 +30,6 @@ pub(super) fn open(overview: &Overview, view: &View) -> Markup {
             @for incident in open.iter().take(cards) { (card(overview, incident)) }
             table { @for incident in open.iter().skip(cards).take(MOST_SHOWN) { (row(incident)) } }
             (and_more(open.len(), cards + MOST_SHOWN))
-        }
-        @if !unmatched.is_empty() {
-            section #unmatched {
-                h2 { "Unhealthy, and no policy matches" }
-                table {
-                    @for one in unmatched.iter().take(MOST_SHOWN) { tr { td.name { (one.instance) } td { (one.symptoms) } } }
-                }
-                (and_more(unmatched.len(), MOST_SHOWN))
-            }
         }
     }
 }
@@ -64,11 +54,17 @@ fn card(overview: &Overview, incident: &OpenIncident) -> Markup {
                     "Incident " (incident.name) " · policy " (incident.policy) " · node " (incident.node)
                     @if let Some(since) = incident.since { " · detected " (ago(since, overview.at)) }
                 }
+                @if let Some(card) = &incident.card {
+                    dl.stakes {
+                        @for (label, text) in card.rows() { dt { (label) } dd { (with_code(&text)) } }
+                        dt { "Approve" } dd { code { (incident.command) } }
+                    }
+                }
                 dl {
                     @if let Some(stage) = &incident.stage { dt { "Rebuild" } dd { (stage) } }
                     @if let Some(proof) = &incident.proof { dt { "Proof" } dd { (proof) } }
                     @if let Some(what) = &incident.waits_for { dt { "Waits for" } dd { (what) } }
-                    @for hold in &incident.holds { dt { (hold.reason) } dd { (with_code(&hold.message)) } }
+                    @for hold in incident.holds.iter().filter(|it| incident.card.is_none() || it.reason != Reason::AwaitingApproval) { dt { (hold.reason) } dd { (with_code(&hold.message)) } }
                 }
             }
             ol.timeline {

@@ -1,5 +1,6 @@
 //! The status page. It has no script: it reloads itself, and maud escapes every name and message.
 
+mod databases;
 mod incidents;
 mod map;
 mod policies;
@@ -50,7 +51,7 @@ pub fn render(overview: &Overview, view: &View) -> String {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 @if view.paused.is_none() { meta http-equiv="refresh" content=(RELOAD_SECONDS); }
-                title { @if !overview.open.is_empty() { "(" (overview.open.len()) ") " } "kbheal" }
+                title { @if !overview.databases.is_empty() { "(" (overview.databases.len()) ") " } "kbheal" }
                 link rel="icon" href="data:,";
                 style { (PreEscaped(include_str!("style.css"))) }
             }
@@ -59,8 +60,9 @@ pub fn render(overview: &Overview, view: &View) -> String {
                 main {
                     (alarms(overview))
                     @if overview.role != Role::Starting {
-                        (figures(overview))
+                        (databases::in_trouble(overview, view))
                         (incidents::open(overview, view))
+                        (figures(overview))
                         (map::map(overview, view))
                         (policies::policies(overview))
                         (incidents::history(overview))
