@@ -1,5 +1,5 @@
 # A machine that stops answering is switched off through its BMC, and its replicas are then rebuilt with nobody awake.
-# It needs medik8s' fence-agents-remediation with the template below, and the chart's rights.nodeFencing.
+# It needs medik8s' fence-agents-remediation v0.6.0 or later with the template below, and the chart's rights.nodeFencing.
 # Give the template `--action: "off"`. After a reboot, kbheal waits ten minutes for the node to come back.
 apiVersion: kbheal.io/v1alpha1
 kind: HealingPolicy

@@ -117,3 +117,20 @@ async fn a_missing_template_fails_the_doctor_and_then_the_fence() {
     assert!(doctor.code == Some(1) && doctor.stdout.contains("cannot read template medik8s/power-off"), "{doctor:?}");
     assert!(world.expect_held("shop-db-1.1", &["AwaitingApproval"]).await.contains("\"power-off\" not found"));
 }
+
+#[tokio::test]
+async fn an_action_without_dashes_counts_as_a_reboot_and_the_doctor_warns_of_it() {
+    let (world, node) = cut_off().await;
+    let bare = json!({"spec": {"template": {"spec": {"sharedparameters": {"--action": null, "action": "off"}}}}});
+    world.patch(Kind::FenceAgentsRemediationTemplate, "medik8s/power-off", bare).await;
+    let _daemon = world.run(&[policy()]).await;
+    let doctor =
+        world.kbheal().command(&["doctor", "--policies", &world.kbheal().policy_dir().to_string_lossy()]).await;
+    assert!(doctor.stdout.contains("Write it as `--action`") && !doctor.stdout.contains("hunter2"), "{doctor:?}");
+
+    let key = format!("medik8s/{node}");
+    world.wait_for(Kind::FenceAgentsRemediation, &key, "exists", |_| true).await;
+    report(&world, &key, "True", "FenceAgentSucceeded").await;
+    let waits = |incident: &Value| incident["status"]["holds"].to_string().contains("was rebooted");
+    world.wait_for(Kind::Incident, "shop-db-1.1", "waits for the node to come back", waits).await;
+}

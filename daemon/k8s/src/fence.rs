@@ -48,9 +48,12 @@ pub async fn template(api: &Api, method: &Method) -> Result<Value> {
 
 /// A node's own parameter takes the place of a shared one. An action that comes from a Secret counts as a reboot.
 fn stays_off(spec: &Value, node: &str) -> bool {
-    let given = |name| spec["nodeparameters"][name][node].as_str().or(spec["sharedparameters"][name].as_str());
-    let actions: Vec<&str> = ["action", "--action"].into_iter().filter_map(given).collect();
-    !actions.is_empty() && actions.iter().all(|action| *action == "off")
+    spec["nodeparameters"]["--action"][node].as_str().or(spec["sharedparameters"]["--action"].as_str()) == Some("off")
+}
+
+/// The remediator accepts the parameter without its dashes, but the agent then ignores it.
+pub fn has_ignored_action(spec: &Value) -> bool {
+    ["sharedparameters", "nodeparameters"].iter().any(|parameters| spec[parameters].get("action").is_some())
 }
 
 impl<'a> Fence<'a> {
@@ -204,15 +207,17 @@ fn time(value: &Value) -> Option<Time> {
 }
 
 #[test]
-fn a_machine_stays_off_only_if_every_action_says_so() {
+fn only_the_action_with_dashes_keeps_a_machine_off() {
     let off_for_n1 = json!({"--action": {"n1": "off"}});
     for (spec, expected) in [
-        (json!({}), false),
-        (json!({"sharedparameters": {"action": "off"}}), true),
-        (json!({"sharedparameters": {"--action": "reboot"}, "nodeparameters": off_for_n1}), true),
-        (json!({"sharedparameters": {"action": "reboot"}, "nodeparameters": off_for_n1}), false),
-        (json!({"nodeparameters": {"--action": {"n2": "off"}}}), false),
+        (json!({}), (false, false)),
+        (json!({"sharedparameters": {"--action": "off"}}), (true, false)),
+        (json!({"sharedparameters": {"action": "off"}}), (false, true)),
+        (json!({"nodeparameters": {"action": {"n1": "off"}}}), (false, true)),
+        (json!({"sharedparameters": {"--action": "reboot"}, "nodeparameters": off_for_n1}), (true, false)),
+        (json!({"sharedparameters": {"action": "reboot"}, "nodeparameters": off_for_n1}), (true, true)),
+        (json!({"nodeparameters": {"--action": {"n2": "off"}}}), (false, false)),
     ] {
-        assert_eq!(stays_off(&spec, "n1"), expected, "{spec}");
+        assert_eq!((stays_off(&spec, "n1"), has_ignored_action(&spec)), expected, "{spec}");
     }
 }

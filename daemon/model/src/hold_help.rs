@@ -154,7 +154,8 @@ impl Reason {
                         which is a local volume with no healthy peer on another node, or one of an engine whose \
                         replicas are not copies of each other. Or an instance on the node is paused, or someone has \
                         overridden a closed window. Or the daemon is limited to some namespaces, and cannot know what \
-                        else is on the node.",
+                        else is on the node. Or the node is part of the control plane, or has the label \
+                        `remediation.medik8s.io/exclude-from-remediation=true`.",
                 remedy: "Run `kbheal approve`, which lifts this hold without `--override`.",
             },
             Self::StaleView => Help {

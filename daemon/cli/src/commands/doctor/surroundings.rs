@@ -48,6 +48,12 @@ impl Checks {
             let Some(method) = &policy.spec.fencing else { continue };
             let (name, template) = (&policy.spec.name, format!("{}/{}", method.namespace, method.template));
             match fence::template(api, method).await {
+                Ok(spec) if fence::has_ignored_action(&spec) => self.add(
+                    "fencing",
+                    Status::Warning,
+                    format!("template {template} of policy {name} has the parameter `action`, which agents ignore"),
+                    "Write it as `--action`. Without that, the machine is rebooted.",
+                ),
                 Ok(_) => self.add("fencing", Status::Ok, format!("policy {name} fences by template {template}"), ""),
                 Err(error) => {
                     let fix = "Install the remediator and create the template, and set the chart's rights.nodeFencing.";

@@ -11,6 +11,9 @@ use kbheal_model::{
 
 use crate::decide::case::Case;
 
+const EXCLUDED_LABEL: &str = "remediation.medik8s.io/exclude-from-remediation";
+const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
+
 /// The node that the instance may still be running on.
 pub(crate) fn node_in_doubt<'a>(instance: &Instance<'a>) -> Option<&'a Node> {
     [instance.pods_node, instance.location.node()].into_iter().flatten().find(|node| !node.is_ready())
@@ -62,18 +65,28 @@ pub(super) fn risky_fence(case: &Case) -> Option<Hold> {
         return None;
     }
     let node = unfenced(case)?;
-    let risk = if case.sees_only_some {
-        "kbheal does not see every namespace, so the node may hold an only copy".to_owned()
+    let to_databases = if case.sees_only_some {
+        Some("kbheal does not see every namespace, so the node may hold an only copy".to_owned())
     } else if case.overrides().contains(&Reason::OutsideWindow) && !case.spec.is_in_window(case.now) {
-        "No window is open".to_owned()
+        Some("No window is open".to_owned())
     } else {
         let groups = case.snapshot.sets_on(node).into_iter().filter_map(|set| ReplicaGroup::find(case.snapshot, &set));
-        groups.filter_map(|group| risk_to(case, &group, node)).min()?
+        groups.filter_map(|group| risk_to(case, &group, node)).min()
     };
-    Some(Reason::RiskyFence.because(format!(
-        "{risk}. To fence node {} all the same takes an approval with cluster-wide rights.",
-        node.key.name
-    )))
+    // NodeHealthCheck heeds these labels, and the remediators do not.
+    let is_excluded = node.labels.get(EXCLUDED_LABEL).is_some_and(|value| value == "true");
+    let is_control_plane = CONTROL_PLANE_LABELS.iter().any(|label| node.labels.contains_key(label));
+    let risks = [
+        is_excluded.then(|| format!("The node has the label {EXCLUDED_LABEL}")),
+        is_control_plane.then(|| "The node is part of the control plane".to_owned()),
+        to_databases,
+    ];
+    let risks: String = risks.into_iter().flatten().map(|risk| risk + ". ").collect();
+    (!risks.is_empty()).then(|| {
+        let name = &node.key.name;
+        Reason::RiskyFence
+            .because(format!("{risks}To fence node {name} all the same takes an approval with cluster-wide rights."))
+    })
 }
 
 fn risk_to(case: &Case, group: &ReplicaGroup, node: &Node) -> Option<String> {

@@ -220,6 +220,27 @@ fn an_only_copy_needs_an_approval_that_a_tenant_cannot_give() {
 }
 
 #[test]
+fn an_excluded_or_control_plane_node_is_fenced_only_after_an_approval() {
+    for (label, value, risk) in [
+        ("remediation.medik8s.io/exclude-from-remediation", "true", Some("has the label remediation.medik8s.io")),
+        ("remediation.medik8s.io/exclude-from-remediation", "false", None),
+        ("node-role.kubernetes.io/control-plane", "", Some("part of the control plane")),
+        ("node-role.kubernetes.io/master", "true", Some("part of the control plane")),
+    ] {
+        let mut world = cut_off(|world| world.label_nodes(&["n2"], label, value));
+        if let Some(risk) = risk {
+            world.pass("20m");
+            world.assert_held(DB1, &[AwaitingApproval, Fencing, RiskyFence]);
+            world.assert_recorded(risk);
+            assert!(world.medik8s.asked.is_empty(), "{label}");
+            world.approve(DB1, &[]);
+        }
+        world.assert_heals(DB1);
+        assert_eq!(world.medik8s.asked, ["n2"]);
+    }
+}
+
+#[test]
 fn a_forged_timer_brings_no_fence_forward() {
     let mut world = cut_off(|_| {});
     world.tick();
