@@ -100,7 +100,16 @@ async fn mount_volumes(bed: &Bed, pod: &Value, root: &Path) {
         if let Some(name) = volume["configMap"]["name"].as_str() {
             write_files(&bed.get(Kind::ConfigMap, &pod.sibling(name)).await, &folder);
         }
+        for item in volume.items("/secret/items") {
+            let text = secret(bed, pod, volume.text("/secret/secretName"), &item["key"]);
+            fs::write(folder.join(item.text("/path")), text).expect("the file is written");
+        }
     }
+}
+
+fn secret(bed: &Bed, pod: &Value, name: &str, key: &Value) -> String {
+    let template = format!("go-template={{{{index .data {key} | base64decode}}}}");
+    succeed(client(bed, Program::Kubectl).args(["get", "secret", name, "-n", pod.namespace(), "-o", &template]))
 }
 
 pub fn write_files(config_map: &Value, folder: &Path) {
@@ -115,17 +124,8 @@ async fn variables(bed: &Bed, pod: &Value) -> BTreeMap<String, String> {
         let source = &variable["valueFrom"];
         let value = if let Some(field) = source["fieldRef"]["fieldPath"].as_str() {
             pod.text(&format!("/{}", field.replace('.', "/"))).to_owned()
-        } else if let Some(secret) = source["secretKeyRef"]["name"].as_str() {
-            let template = format!("go-template={{{{index .data {} | base64decode}}}}", source["secretKeyRef"]["key"]);
-            succeed(client(bed, Program::Kubectl).args([
-                "get",
-                "secret",
-                secret,
-                "-n",
-                pod.namespace(),
-                "-o",
-                &template,
-            ]))
+        } else if let Some(name) = source["secretKeyRef"]["name"].as_str() {
+            secret(bed, pod, name, &source["secretKeyRef"]["key"])
         } else {
             variable.text("/value").replace("$$", "$")
         };

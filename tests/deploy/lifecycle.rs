@@ -3,9 +3,9 @@
 use std::fs;
 
 use kbheal_testbed::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{container::Container, helm::*, placement::*, support::*};
+use crate::{container::*, helm::*, placement::*, support::*};
 
 const DEPLOYMENT: &str = "kbheal/kbheal";
 const INCIDENT: &str = "shop-db-1.1";
@@ -95,4 +95,64 @@ async fn a_release_takes_over_from_the_plain_manifests() {
     release.uninstall();
     let kept = bed.get(Kind::CustomResourceDefinition, CRD).await;
     assert!(kept.uid() == crd.uid() && !kept.is_terminating());
+}
+
+#[tokio::test]
+async fn an_upgrade_adopts_the_daemons_status_which_is_current_only_once_the_new_files_are_judged() {
+    const STATUS: &str = "kbheal/kbheal-db";
+    let bed = &Bed::builder().with_deployments().start().await;
+    create_restricted_namespace(bed, "kbheal").await;
+    let release = Release { bed, name: "db", namespace: "kbheal" };
+    release.install(json!({}));
+    let [pod, _] = two_replicas_apart(bed, "kbheal/kbheal-db").await;
+    let container = Container::start(bed, &pod).await;
+    let is_current = |it: &Value| it["status"]["observedGeneration"] == it["metadata"]["generation"];
+    let judged = async |ready: &str| {
+        let status = bed.wait_for(Kind::HealingStatus, STATUS, "is current", is_current).await;
+        assert_eq!(status["status"]["conditions"][0]["status"], ready, "{status}");
+        status
+    };
+    let own = judged("True").await;
+
+    // Only the spec changes.
+    release.deploy("upgrade", chart(), json!({"healingStatus": true}));
+    let adopted = judged("True").await;
+    assert_eq!((adopted.uid(), &adopted["spec"]["filesHash"]), (own.uid(), &own["status"]["filesHash"]));
+
+    let mounted = root_of(bed, &pod).join("etc/kbheal/policies");
+    let mended = format!("\u{feff}# \u{e9} <no value>\r\n{}", stock_policy("node-gone"));
+    for (text, ready) in [("kind: Nonsense", "False"), (&mended, "True")] {
+        let files = json!({"node-gone.yaml": text, "Kustomization.yml": "resources: []"});
+        release.deploy("upgrade", chart(), json!({"healingStatus": true, "policies": {"files": files}}));
+        let waits = async || !is_current(&bed.get(Kind::HealingStatus, STATUS).await);
+        stays("the files have not arrived", secs(5), waits).await;
+        write_files(&bed.get(Kind::ConfigMap, "kbheal/kbheal-db-policies").await, &mounted);
+        judged(ready).await;
+    }
+
+    let by_hand = "rm Kustomization.yml; export LC_ALL=C; sha256sum *.yaml | sha256sum";
+    let hash = succeed(std::process::Command::new("sh").current_dir(&mounted).args(["-c", by_hand]));
+    let at_rest = judged("True").await;
+    assert_eq!(hash.split(' ').next(), at_rest["spec"]["filesHash"].as_str());
+    stays("nothing more is written", secs(5), async || bed.get(Kind::HealingStatus, STATUS).await == at_rest).await;
+
+    // Helm deletes it, and the daemon makes it anew.
+    release.deploy("upgrade", chart(), json!({"healingStatus": false}));
+    bed.wait_for(Kind::HealingStatus, STATUS, "is back", |it| it.uid() != own.uid() && is_current(it)).await;
+    container.assert_nothing_was_forbidden(bed);
+}
+
+#[tokio::test]
+async fn a_release_whose_status_had_no_hash_upgrades_in_one_step() {
+    let bed = &Bed::builder().without_crds().start().await;
+    create_restricted_namespace(bed, "kbheal").await;
+    let earlier = package(bed.dir());
+    for file in ["files/crds.yaml", "templates/status.yaml"].map(|file| earlier.join(file)) {
+        fs::write(&file, fs::read_to_string(&file).unwrap().replace("filesHash", "earlier")).unwrap();
+    }
+    let release = Release { bed, name: "kbheal", namespace: "kbheal" };
+    release.deploy("install", earlier.clone(), json!({}));
+    release.deploy("upgrade", earlier, json!({"healingStatus": true}));
+    release.deploy("upgrade", chart(), json!({"healingStatus": true}));
+    assert_eq!(bed.get(Kind::HealingStatus, "kbheal/kbheal").await.text("/spec/filesHash").len(), 64);
 }

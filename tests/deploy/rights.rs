@@ -42,7 +42,12 @@ fn by_default_it_writes_only_its_own_records_and_each_switch_adds_its_own_rights
     let lease = "leases.coordination.k8s.io in kbheal";
     assert_eq!(
         writes.cloned().collect::<Vec<_>>(),
-        ["create events".into(), format!("create {lease}"), format!("update {lease}")]
+        [
+            "create events".into(),
+            "create events in kbheal".into(),
+            format!("create {lease}"),
+            format!("update {lease}")
+        ]
     );
 
     let added = |rights: Value| Vec::from_iter(&grants(&render(json!({"rights": rights}))) - &default);

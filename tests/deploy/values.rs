@@ -27,6 +27,8 @@ fn the_schema_names_the_value_that_is_wrong() {
         (json!({"policies": {"files": {"a.yaml": {"kind": "HealingPolicy"}}}}), "a.yaml"),
         (json!({"policies": {"git": {"path": "../elsewhere"}}}), "path"),
         (json!({"webhook": {"url": "http://127.0.0.1/hook"}}), "url"),
+        (json!({"prometheus": {"matchers": ["cluster=prod"]}}), "matchers"),
+        (json!({"prometheus": {"headers": {"X-Scope-OrgID": "a\nb"}}}), "X-Scope-OrgID"),
         (json!({"incidentRetention": "1h"}), "incidentRetention"),
     ] {
         assert_refused(values, name);
@@ -41,6 +43,9 @@ fn values_that_do_not_go_together_are_refused_with_the_fix() {
         (json!({"policies": {"stock": ["node-lost"]}}), "Choose from: data-corruption,"),
         (json!({"policies": {"git": {"repo": "https://me:word@127.0.0.1/a"}}}), "httpsSecret"),
         (json!({"env": {"KBHEAL_WEBHOOK_URL": "http://127.0.0.1/hook"}}), "webhook.secret"),
+        (json!({"prometheus": {"url": "http://127.0.0.1", "urlSecret": "a"}}), "set only one of"),
+        (json!({"prometheus": {"headers": {"a": "b"}, "headersSecret": "a"}}), "set only one of"),
+        (json!({"prometheus": {"headers": {"Authorization": "Bearer a"}}}), "prometheus.tokenSecret"),
         (json!({"namespaces": ["red"], "rights": {"jobsIn": ["blue"]}}), "not one of namespaces"),
         (json!({"tolerations": [{"operator": "Exists"}]}), "on a dead node"),
         (json!({"monitoring": {"rules": {"enabled": true, "disabled": ["Down"]}}}), "KbhealDown"),
@@ -70,6 +75,7 @@ fn the_users_text_stays_text() {
     let text = "{{ .Release.Name }}: \"a\"\n---\nkind: Secret # $(POD_NAME)";
     let objects = render(json!({
         "podAnnotations": {"note": text}, "env": {"NOTE": text}, "priorityClassName": "1e3", "nodeSelector": {"on": "no"},
+        "prometheus": {"headers": {"X-Scope-OrgID": "a|b: #$(POD_NAME)"}, "matchers": [r#"env=~"a\\.b$""#]},
         "podLabels": {"team": "007", "app.kubernetes.io/name": "other"},
     }));
     let pod = &the(&objects, "Deployment")["spec"]["template"];
@@ -77,6 +83,9 @@ fn the_users_text_stays_text() {
     // A kubelet reads `$$` as `$`.
     let variable = json!({"name": "NOTE", "value": text.replace('$', "$$")});
     assert!(pod.items("/spec/containers/0/env").contains(&variable));
+    for flag in ["--prometheus-header=X-Scope-OrgID: a|b: #$$(POD_NAME)", r#"--prometheus-match=env=~"a\\.b$$""#] {
+        assert!(pod.items("/spec/containers/0/args").contains(&json!(flag)), "{flag}");
+    }
     assert_eq!((pod.text("/spec/priorityClassName"), pod.text("/spec/nodeSelector/on")), ("1e3", "no"));
     assert_eq!((pod.label("team"), pod.label("app.kubernetes.io/name")), ("007", "kbheal"));
 }

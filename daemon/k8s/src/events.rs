@@ -9,7 +9,11 @@ use kbheal_model::{
 };
 use serde_json::json;
 
-use crate::{Api, Result, catalog::EVENTS};
+use crate::{
+    Api, Result,
+    catalog::{EVENTS, Resource, STATUSES},
+    standing,
+};
 
 const LONGEST_MESSAGE: usize = 1024;
 
@@ -59,11 +63,22 @@ impl Notice {
 
     /// Each is an Event of its own: kube's recorder would merge two holds and keep only the first one's text.
     pub async fn publish(&self, api: &Api) -> Result<()> {
+        self.publish_on(api, api.resource(Kind::Cluster), "Cluster").await
+    }
+
+    /// For trouble that is kbheal's own, and no Cluster's.
+    pub async fn warn_on_status(api: &Api, key: &Key, uid: &str, reason: &str, message: String) -> Result<()> {
+        let (cluster, cluster_uid, reason) = (key.clone(), uid.to_owned(), reason.to_owned());
+        let notice = Self { cluster, cluster_uid, reason, is_warning: true, message, time: chrono::Utc::now() };
+        notice.publish_on(api, STATUSES, standing::KIND).await
+    }
+
+    async fn publish_on(&self, api: &Api, resource: Resource, kind: &str) -> Result<()> {
         let event = json!({
             "metadata": {"generateName": format!("{}-kbheal-", self.cluster.name)},
             "involvedObject": {
-                "apiVersion": api.resource(Kind::Cluster).api_version(),
-                "kind": "Cluster",
+                "apiVersion": resource.api_version(),
+                "kind": kind,
                 "namespace": self.cluster.namespace,
                 "name": self.cluster.name,
                 "uid": self.cluster_uid,

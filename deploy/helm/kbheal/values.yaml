@@ -123,6 +123,16 @@ webhook:
 prometheus:
   # Where policies get pod.alerts and node.alerts from, like http://prometheus-operated.monitoring:9090.
   url: ""
+  # For a server that has the alerts of several clusters, like ['cluster="prod"'].
+  matchers: []
+  # Like {X-Scope-OrgID: prod}. These show in the Deployment.
+  headers: {}
+  # A Secret with the key `url`, for a URL that has a password.
+  urlSecret: ""
+  # A Secret with the key `headers`, which has one "Name: value" on each line.
+  headersSecret: ""
+  # A Secret with a bearer token in the key `token`. A new token needs no restart.
+  tokenSecret: ""
 
 statusPage:
   # The page has no login. Unless this is set, only `kubectl port-forward` reaches it.

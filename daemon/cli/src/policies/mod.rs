@@ -15,6 +15,7 @@ use std::{
 use diagnostics::Severity;
 use kbheal_model::text;
 use kbheal_policy::{PolicySet, Problem, Review, SourceFile};
+use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 const LARGEST_FILE: u64 = 1 << 20;
@@ -44,6 +45,8 @@ pub struct Reading {
     files: Vec<SourceFile>,
     problems: Vec<Problem>,
     revision: Option<String>,
+    /// What `sha256sum` would print for the files.
+    checksums: String,
 }
 
 /// Prints any warnings.
@@ -83,6 +86,11 @@ impl Reading {
         }
     }
 
+    /// Of the files' names and bytes, so that the chart can work it out as well.
+    pub fn hash(&self) -> String {
+        hex::encode(Sha256::digest(&self.checksums))
+    }
+
     /// Stricter than [`Self::parse`], and with the tests.
     pub fn review(&self) -> Review {
         let Review { set, tests, errors } = Review::of(&self.origin, &self.files);
@@ -101,7 +109,11 @@ impl Reading {
 
     fn add(&mut self, path: &Path) {
         let name = path.display().to_string();
-        match read_text(path) {
+        let bytes = read_bytes(path).inspect(|bytes| {
+            let file = path.file_name().unwrap_or_default().display();
+            self.checksums += &format!("{}  {file}\n", hex::encode(Sha256::digest(bytes)));
+        });
+        match bytes.and_then(|bytes| text::read_whole(&bytes[..])) {
             Ok(text) => self.files.push(SourceFile { path: name, text }),
             Err(cause) => self.problems.push(Problem::in_file(name, cause)),
         }
@@ -118,11 +130,11 @@ impl Reading {
     }
 }
 
-fn read_text(path: &Path) -> Result<String, String> {
+fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
     match read.map_err(|error| format!("cannot be read: {error}"))? as u64 {
-        0..=LARGEST_FILE => text::read_whole(&bytes[..]),
+        0..=LARGEST_FILE => Ok(bytes),
         _ => Err("a policy file may be 1 MiB at most; split it".to_owned()),
     }
 }

@@ -23,6 +23,7 @@ const MOST_SETTLES_FOR_GIT: u32 = 40;
 pub struct Reload {
     pub parsed: Result<PolicySet, Rejected>,
     pub revision: Option<String>,
+    pub files_hash: String,
 }
 
 enum Cause {
@@ -51,7 +52,8 @@ pub fn follow(paths: Vec<PathBuf>, mut current: Reading) -> io::Result<Receiver<
             if reading != current || is_asked {
                 current = reading;
                 _watcher = watch(&paths, wake.clone());
-                let _ = changes.blocking_send(Reload { parsed: current.parse(), revision: current.revision.clone() });
+                let (revision, files_hash) = (current.revision.clone(), current.hash());
+                let _ = changes.blocking_send(Reload { parsed: current.parse(), revision, files_hash });
             }
         }
     });

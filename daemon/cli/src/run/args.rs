@@ -7,7 +7,7 @@ use clap::{Args, builder::NonEmptyStringValueParser};
 use kbheal_k8s::Api;
 use kbheal_model::{Key, time::Duration};
 
-use super::webhook::WebhookArgs;
+use super::{prometheus_request::PrometheusArgs, webhook::WebhookArgs};
 use crate::args::PolicyPaths;
 
 #[derive(Args)]
@@ -41,6 +41,9 @@ pub struct RunArgs {
     /// [default: the host name and a random suffix]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     pub identity: Option<String>,
+    /// Mark the HealingStatus as this Helm release's, so that an upgrade can adopt it
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub helm_release: Option<String>,
     /// How long finished Incidents and PostProvisionRuns are kept
     #[arg(long, value_name = "DURATION", default_value = "90d", value_parser = at_least_a_day)]
     pub incident_retention: Duration,
@@ -50,9 +53,8 @@ pub struct RunArgs {
     /// How long a rebuilt pod must be Ready without a break before it can be Healed
     #[arg(long, value_name = "DURATION", default_value = "30s")]
     pub settle: Duration,
-    /// The Prometheus whose alerts policies can read as pod.alerts and node.alerts
-    #[arg(long, value_name = "URL", env = "KBHEAL_PROMETHEUS_URL", hide_env_values = true)]
-    pub prometheus_url: Option<String>,
+    #[command(flatten)]
+    pub prometheus: PrometheusArgs,
     #[command(flatten)]
     pub webhook: WebhookArgs,
 }

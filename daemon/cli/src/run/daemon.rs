@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::Utc;
-use kbheal_engine::{Alerts, Context, Driver};
+use kbheal_engine::{Context, Driver};
 use kbheal_k8s::{Api, lease::Leadership, live, watch::Update};
 use kbheal_model::{Key, Kind, audit_trail::AuditTrail, effect::ActionResult, time::Time};
 use kbheal_policy::recipe::{ProofAnswer, ProofCall};
@@ -17,6 +17,7 @@ use super::{
     http::Pulse,
     journal::Journal,
     last_look::Surroundings,
+    prometheus,
     status::{Board, Role},
     throttle::Throttle,
     view::View,
@@ -31,7 +32,7 @@ const LAST_RESULTS_WITHIN: Duration = Duration::from_secs(10);
 pub struct Inputs {
     pub updates: mpsc::Receiver<Update>,
     pub reloads: mpsc::Receiver<Reload>,
-    pub alerts: mpsc::Receiver<(Alerts, Time)>,
+    pub alerts: mpsc::Receiver<prometheus::Reply>,
     pub stop: watch::Receiver<bool>,
 }
 
@@ -90,10 +91,7 @@ impl Daemon {
             let mut has_news = tokio::select! {
                 Some(update) = inputs.updates.recv() => self.take_in(update),
                 Some(reload) = inputs.reloads.recv() => { self.reload(reload); true }
-                Some(read) = inputs.alerts.recv() => {
-                    self.driver.context.take_in_alerts(Some(read));
-                    true
-                }
+                Some(reply) = inputs.alerts.recv() => { self.hear_prometheus(reply); true }
                 Some(Ok((run, started_at, answer))) = self.calls.join_next() => {
                     self.driver.call_ended(&run, started_at, answer);
                     true

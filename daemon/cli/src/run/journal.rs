@@ -40,6 +40,8 @@ pub struct Journal {
     /// Why the policy files on disk are not in force.
     rejection: Option<String>,
     pub rejected_revision: Option<String>,
+    /// Of the files that were last loaded or rejected.
+    pub files_hash: String,
     last_forgotten: Instant,
 }
 
@@ -61,6 +63,7 @@ impl Journal {
             counters,
             rejection: None,
             rejected_revision: None,
+            files_hash: String::new(),
             last_forgotten: Instant::now(),
         }
     }

@@ -11,6 +11,7 @@ mod notification;
 
 mod outbound;
 mod prometheus;
+mod prometheus_request;
 mod publisher;
 mod status;
 mod store;
@@ -49,12 +50,12 @@ use crate::{
 pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> anyhow::Result<()> {
     let mut stop = stop_signal()?;
     let reading = Reading::of(&args.policies.paths);
-    let policies = reading.parse()?;
+    let (policies, files_hash) = (reading.parse()?, reading.hash());
     let reloads = reload::follow(args.policies.paths.clone(), reading)?;
     let counters = Counters::new();
     let webhook = Webhook::start(&args.webhook, &counters)?.filter(|_| !args.dry_run);
-    let alerts = prometheus::follow(args.prometheus_url.as_deref())?;
-    if policies.reads_alerts() && args.prometheus_url.is_none() {
+    let alerts = prometheus::follow(&args.prometheus)?;
+    if policies.reads_alerts() && args.prometheus.prometheus_url.is_none() {
         tracing::warn!("a policy reads alerts, which stay unknown without --prometheus-url");
     }
     let listeners = Listeners::bind(&args).await?;
@@ -75,6 +76,7 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> anyhow::Result<()> {
     let mut journal =
         Journal::new(log, args.audit_log, (!args.dry_run).then(|| api.clone()), webhook, counters.clone());
     journal.policies_loaded(&policies);
+    journal.files_hash = files_hash;
     let options = Options {
         observe_only: args.dry_run || args.observe_only,
         retention: args.incident_retention,
@@ -88,7 +90,7 @@ pub async fn run(args: RunArgs, cluster: &ClusterArgs) -> anyhow::Result<()> {
     let (pulse, mut when_ready) = tokio::sync::watch::channel(Pulse::now(Err("starting".to_owned())));
     let (board, overview) = Board::new(&context, &journal);
     if let Some(key) = &lease_key {
-        tokio::spawn(status::status_writer::announce(api.clone(), key.clone(), overview.clone()));
+        tokio::spawn(status::status_writer::announce(api.clone(), key.clone(), args.helm_release, overview.clone()));
     }
     listeners.serve(pulse.subscribe(), overview, counters)?;
 

@@ -2,20 +2,23 @@
 
 use std::{thread, time::Duration};
 
-use anyhow::Context;
 use chrono::Utc;
 use kbheal_engine::Alerts;
-use kbheal_model::{Key, Text, time::Time};
+use kbheal_model::{Key, Text, host, time::Time};
 use serde::Deserialize;
 use tokio::sync::mpsc;
 use ureq::Agent;
 
-use super::outbound;
+use super::{
+    outbound,
+    prometheus_request::{PrometheusArgs, Request},
+};
 
 const ASK_EVERY: Duration = Duration::from_secs(15);
-/// A query, unlike the list of alerts, is also served by Thanos, Mimir and VictoriaMetrics.
-const QUERY: &str = r#"count by (alertname, namespace, pod, node, nodename, instance) (ALERTS{alertstate="firing"})"#;
 const LARGEST_ANSWER: u64 = 8 << 20;
+
+/// The alerts with the time at which they were asked for, or why there are none.
+pub type Reply = Result<(Alerts, Time), String>;
 
 #[derive(Deserialize)]
 struct Answer {
@@ -23,6 +26,9 @@ struct Answer {
     /// A part of the data was out of reach.
     #[serde(default)]
     warnings: Vec<String>,
+    /// The same, from VictoriaMetrics.
+    #[serde(default, rename = "isPartial")]
+    is_partial: bool,
 }
 
 #[derive(Deserialize)]
@@ -42,20 +48,21 @@ struct Alert {
     pod: Option<Text>,
     node: Option<Text>,
     nodename: Option<Text>,
-    instance: Option<String>,
+    instance: Option<Text>,
 }
 
-/// With no address, nothing ever comes.
-pub fn follow(url: Option<&str>) -> anyhow::Result<mpsc::Receiver<(Alerts, Time)>> {
-    let (sender, answers) = mpsc::channel(1);
-    let Some(url) = url.map(str::trim).filter(|url| !url.is_empty()) else { return Ok(answers) };
-    let url = format!("{}/api/v1/query", url.trim_end_matches('/'));
-    outbound::address(&url).context("--prometheus-url is not an http:// or https:// address")?;
+pub fn follow(args: &PrometheusArgs) -> anyhow::Result<mpsc::Receiver<Reply>> {
+    let (sender, replies) = mpsc::channel(1);
+    let Some(request) = Request::of(args)? else {
+        sender.try_send(Err("--prometheus-url is not set".to_owned()))?;
+        return Ok(replies);
+    };
     thread::spawn(move || {
         let (agent, mut told) = (outbound::agent(), None);
         while !sender.is_closed() {
             let asked_at = Utc::now();
-            let failure = ask(&agent, &url).map(|alerts| sender.blocking_send((alerts, asked_at))).err();
+            let reply = ask(&agent, &request).map(|alerts| (alerts, asked_at));
+            let failure = reply.as_ref().err().cloned();
             if let Some(cause) = failure.as_ref().filter(|_| failure != told) {
                 tracing::warn!(
                     cause,
@@ -63,14 +70,15 @@ pub fn follow(url: Option<&str>) -> anyhow::Result<mpsc::Receiver<(Alerts, Time)
                 );
             }
             told = failure;
+            let _ = sender.blocking_send(reply);
             thread::sleep(ASK_EVERY);
         }
     });
-    Ok(answers)
+    Ok(replies)
 }
 
-fn ask(agent: &Agent, url: &str) -> Result<Alerts, String> {
-    let mut reply = agent.get(url).query("query", QUERY).call().map_err(|error| outbound::cause(&error))?;
+fn ask(agent: &Agent, request: &Request) -> Result<Alerts, String> {
+    let mut reply = request.build(agent)?.call().map_err(|error| outbound::cause(&error))?;
     if !reply.status().is_success() {
         return Err(format!("HTTP {}", reply.status().as_u16()));
     }
@@ -79,15 +87,14 @@ fn ask(agent: &Agent, url: &str) -> Result<Alerts, String> {
 
 fn parse(body: &[u8]) -> Result<Alerts, String> {
     let answer: Answer = serde_json::from_slice(body).map_err(|_| "the answer is not the result of a query")?;
-    if !answer.warnings.is_empty() {
-        return Err("the answer comes with warnings, so it may be partial".to_owned());
+    if answer.is_partial || !answer.warnings.is_empty() {
+        return Err("the answer is partial, or comes with warnings".to_owned());
     }
     let mut alerts = Alerts::new();
     for Series { metric: alert } in answer.data.result {
         let pod = alert.namespace.zip(alert.pod).map(|(namespace, pod)| Key::new(namespace, pod));
-        let host =
-            alert.instance.as_deref().map(|address| address.rsplit_once(':').map_or(address, |(host, _)| host).into());
-        for subject in pod.into_iter().chain(alert.node.or(alert.nodename).or(host).map(Key::global)) {
+        let node = alert.node.or(alert.nodename).or(alert.instance).map(|name| Key::global(host(&name)));
+        for subject in pod.into_iter().chain(node) {
             alerts.entry(subject).or_default().insert(alert.alertname.clone());
         }
     }
@@ -96,10 +103,26 @@ fn parse(body: &[u8]) -> Result<Alerts, String> {
 
 #[test]
 fn an_answer_that_is_partial_or_no_result_is_none() {
-    for body in ["", "<html>", r#"{"status": "error"}"#, r#"{"data": {"result": []}, "warnings": ["a store is down"]}"#]
-    {
+    let empty = |rest| format!(r#"{{"data": {{"result": []}}, {rest}}}"#);
+    let partial = [r#""warnings": ["a store is down"]"#, r#""isPartial": true"#].map(empty);
+    for body in ["", "<html>", r#"{"status": "error"}"#, &partial[0], &partial[1]] {
         assert!(parse(body.as_bytes()).is_err(), "{body}");
     }
-    let alerts = parse(br#"{"data": {"result": [{"metric": {"alertname": "Smart", "instance": "n1:9100"}}]}}"#);
-    assert_eq!(alerts, Ok([(Key::global("n1"), ["Smart".into()].into())].into()));
+    assert_eq!(parse(empty(r#""isPartial": false"#).as_bytes()), Ok(Alerts::new()));
+}
+
+#[test]
+fn an_instance_names_a_host_with_or_without_a_port() {
+    for (instance, node) in [
+        ("n1:9100", "n1"),
+        ("N1.Example.com.", "n1.example.com"),
+        ("10.0.0.1", "10.0.0.1"),
+        ("10.0.0.1:9100", "10.0.0.1"),
+        ("fd00::1:9100", "fd00::1:9100"),
+        ("[FD00:0::1]:9100", "fd00::1"),
+        ("[::ffff:10.0.0.1]", "10.0.0.1"),
+    ] {
+        let body = serde_json::json!({"data": {"result": [{"metric": {"alertname": "Smart", "instance": instance}}]}});
+        assert_eq!(parse(body.to_string().as_bytes()), Ok([(Key::global(node), ["Smart".into()].into())].into()));
+    }
 }

@@ -1,4 +1,4 @@
-//! What can change under a running daemon: its policies, its rights, KubeBlocks, and the clock.
+//! What can change under a running daemon: its policies, its rights, Prometheus, KubeBlocks, and the clock.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use kbheal_model::{Kind, Release, Source, directive::Action, time::Time};
 use kbheal_policy::{PolicySet, Problem};
 use tokio::time::Instant;
 
-use super::daemon::Daemon;
+use super::{daemon::Daemon, prometheus};
 use crate::policies::{Rejected, reload::Reload};
 
 const LOOK_AROUND_EVERY: Duration = Duration::from_secs(60);
@@ -22,7 +22,8 @@ pub(super) async fn kinds_to_watch(api: &Api, is_dry_run: bool) -> kbheal_k8s::R
 }
 
 impl Daemon {
-    pub(super) fn reload(&mut self, Reload { parsed, revision }: Reload) {
+    pub(super) fn reload(&mut self, Reload { parsed, revision, files_hash }: Reload) {
+        self.journal.files_hash = files_hash;
         self.surroundings.waiting = match parsed {
             Ok(policies) => Some((policies, Instant::now())),
             Err(rejected) => {
@@ -30,6 +31,14 @@ impl Daemon {
                 None
             }
         };
+    }
+
+    /// After a failure, the last alerts count for a while yet.
+    pub(super) fn hear_prometheus(&mut self, reply: prometheus::Reply) {
+        self.driver.context.prometheus_failure = reply.as_ref().err().cloned();
+        if let Ok(read) = reply {
+            self.driver.context.take_in_alerts(Some(read));
+        }
     }
 
     /// Policies that kbheal could not act on would fail on the night, and keep the next replica from starting.

@@ -56,6 +56,8 @@ pub struct Context {
     pub snapshot: Snapshot,
     /// Without the right to create Backups, `Recommended` passes over `NewBackup`.
     pub may_take_backups: bool,
+    /// Why Prometheus gave no answer when it was last asked.
+    pub prometheus_failure: Option<String>,
     /// Those that this daemon looks after. With none it has them all.
     pub namespaces: Vec<String>,
     /// With the teams' policies that count.
@@ -89,6 +91,7 @@ impl Context {
         Self {
             snapshot,
             may_take_backups: true,
+            prometheus_failure: None,
             teams: Teams::beside(policies.policies.clone()),
             policies,
             reloads: 0,

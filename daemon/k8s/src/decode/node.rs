@@ -1,4 +1,6 @@
-use kbheal_model::{CSINode, Node, Taint, Text};
+use std::collections::BTreeSet;
+
+use kbheal_model::{CSINode, Node, Taint, Text, host};
 use serde::Deserialize;
 
 use super::{Condition, Skipped, Wire, quantity::Amounts};
@@ -16,6 +18,13 @@ pub(super) struct Status {
     conditions: Vec<Condition>,
     allocatable: Amounts,
     node_info: Info,
+    addresses: Vec<Address>,
+}
+
+#[derive(Deserialize)]
+struct Address {
+    #[serde(default)]
+    address: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -32,6 +41,7 @@ pub(super) fn node(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Node 
         paused: metadata.is_paused(),
         uid: metadata.uid,
         machine_id: status.node_info.machine_id,
+        addresses: BTreeSet::from_iter(status.addresses.iter().map(|it| host(&it.address))).into_iter().collect(),
         created: metadata.creation_timestamp,
         labels: metadata.labels,
         ready_since: since(true),

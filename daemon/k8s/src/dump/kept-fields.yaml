@@ -34,7 +34,11 @@ Node:
       storageclass.kubernetes.io/is-default-class: keep
       storageclass.beta.kubernetes.io/is-default-class: keep
   spec: {taints: keep, unschedulable: keep}
-  status: {conditions: {type: keep, status: keep, lastTransitionTime: keep}, allocatable: keep, nodeInfo: {machineID: keep}}
+  status:
+    conditions: {type: keep, status: keep, lastTransitionTime: keep}
+    allocatable: keep
+    nodeInfo: {machineID: keep}
+    addresses: keep
 Pod:
   metadata: *metadata
   spec:

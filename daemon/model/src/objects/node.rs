@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,8 @@ pub struct Node {
     pub key: Key,
     pub uid: Text,
     pub machine_id: Text,
+    /// Its IP addresses and host names, each once and as [`host`] writes it.
+    pub addresses: Box<[Text]>,
     pub created: Option<Time>,
     pub labels: Labels,
     /// Type to status.
@@ -80,6 +82,17 @@ impl Node {
     pub fn aliases(&self) -> impl Iterator<Item = &Text> {
         self.machine_labels.iter().filter_map(|label| self.labels.get(label)).chain(aliases(&self.key, &self.labels))
     }
+}
+
+/// One spelling for each IP address or host name, whether or not it comes with a port.
+pub fn host(address: &str) -> Text {
+    let host = match address.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        Some((host, _)) => host,
+        None => address.split_once(':').filter(|(_, port)| !port.contains(':')).map_or(address, |(host, _)| host),
+    };
+    host.parse()
+        .map_or_else(|_| host.trim_end_matches('.').to_lowercase(), |ip: IpAddr| ip.to_canonical().to_string())
+        .into()
 }
 
 pub fn aliases<'a>(node: &'a Key, labels: &'a Labels) -> impl Iterator<Item = &'a Text> {

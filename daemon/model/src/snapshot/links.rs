@@ -13,6 +13,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Link {
     NodesCalled(Text),
+    NodesAt(Text),
     VolumesPinnedTo(Text),
     UnclaimedVolumes,
     CapacitiesOf(Text),
@@ -54,7 +55,8 @@ pub(super) fn of(object: &Object) -> Vec<Link> {
     let optional = match object {
         Object::Node(node) => {
             let by_alias = node.aliases().map(|alias| Link::NodesCalled(alias.to_owned()));
-            return by_alias.chain(node.paused.then_some(Link::PausedNodes)).collect();
+            let by_address = node.addresses.iter().cloned().map(Link::NodesAt);
+            return by_alias.chain(by_address).chain(node.paused.then_some(Link::PausedNodes)).collect();
         }
         Object::CopyAccount(account) => {
             let left = account.status.copies.iter().filter(|copy| copy.place == Place::Left);

@@ -8,6 +8,7 @@ securityContext:
 
 {{- define "kbheal.daemon" -}}
 {{- $git := .Values.policies.git }}
+{{- $prometheus := .Values.prometheus | default dict }}
 {{- $image := .Values.image -}}
 name: kbheal
 {{- if $image.digest }}
@@ -29,6 +30,7 @@ args:
   - --status-listen={{ ternary "0.0.0.0" "127.0.0.1" .Values.statusPage.exposed }}:8081
   - --lease-namespace=$(POD_NAMESPACE)
   - --lease-name={{ include "kbheal.name" . }}
+  - --helm-release={{ .Release.Name }}
   - --identity=$(POD_NAME)
   - --operator-namespace={{ .Values.operatorNamespace | default "kb-system" }}
   - --incident-retention={{ .Values.incidentRetention }}
@@ -40,6 +42,15 @@ args:
   - --audit-log=/var/log/kbheal/{{ if .Values.auditLog.volume }}$(POD_NAME){{ else }}audit{{ end }}.jsonl
   - --audit-log-max-size={{ .Values.auditLog.maxSize }}
   - --audit-log-keep={{ int .Values.auditLog.keep }}
+  {{- end }}
+  {{- range $prometheus.matchers }}
+  - {{ print "--prometheus-match=" . | replace "$" "$$" | toJson }}
+  {{- end }}
+  {{- range $name, $value := $prometheus.headers }}
+  - {{ printf "--prometheus-header=%s: %s" $name $value | replace "$" "$$" | toJson }}
+  {{- end }}
+  {{- if $prometheus.tokenSecret }}
+  - --prometheus-token-file=/etc/kbheal/prometheus/token
   {{- end }}
   {{- if .Values.webhook.secret }}
   - --webhook-format={{ .Values.webhook.format }}
@@ -56,9 +67,17 @@ env:
   - name: {{ quote $name }}
     value: {{ replace "$" "$$" $value | toJson }}
   {{- end }}
-  {{- with (.Values.prometheus).url }}
+  {{- with $prometheus.url }}
   - name: KBHEAL_PROMETHEUS_URL
     value: {{ replace "$" "$$" . | toJson }}
+  {{- end }}
+  {{- with $prometheus.urlSecret }}
+  - name: KBHEAL_PROMETHEUS_URL
+    valueFrom: {secretKeyRef: {name: {{ quote . }}, key: url}}
+  {{- end }}
+  {{- with $prometheus.headersSecret }}
+  - name: KBHEAL_PROMETHEUS_HEADERS
+    valueFrom: {secretKeyRef: {name: {{ quote . }}, key: headers}}
   {{- end }}
   {{- with .Values.webhook.secret }}
   - name: KBHEAL_WEBHOOK_URL
@@ -91,6 +110,9 @@ volumeMounts:
   - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
   {{- else }}
   - {name: policies, mountPath: /etc/kbheal/policies, readOnly: true}
+  {{- end }}
+  {{- if $prometheus.tokenSecret }}
+  - {name: prometheus, mountPath: /etc/kbheal/prometheus, readOnly: true}
   {{- end }}
   {{- if .Values.auditLog.enabled }}
   - {name: audit, mountPath: /var/log/kbheal}

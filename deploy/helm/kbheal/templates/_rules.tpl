@@ -130,7 +130,10 @@
   verbs: [get, create, update]
 - apiGroups: [kbheal.io]
   resources: [healingstatuses]
-  verbs: [create, patch]
+  verbs: [get, watch, create, patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
 {{- end }}
 
 {{- define "kbheal.nodeLeaseRules" -}}

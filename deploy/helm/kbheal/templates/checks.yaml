@@ -12,6 +12,16 @@
 {{- if hasKey .Values.env "KBHEAL_WEBHOOK_URL" }}
   {{- fail "env.KBHEAL_WEBHOOK_URL would show the URL in the pod: put it in webhook.secret" }}
 {{- end }}
+{{- with .Values.prometheus }}
+  {{- if or (and .url .urlSecret) (and .headers .headersSecret) }}
+    {{- fail "set only one of prometheus.url and prometheus.urlSecret, and only one of prometheus.headers and prometheus.headersSecret" }}
+  {{- end }}
+  {{- range $name, $_ := .headers }}
+    {{- if regexMatch "(?i)authorization|cookie" $name }}
+      {{- fail (printf "prometheus.headers would show %s in the pod: use prometheus.tokenSecret or prometheus.headersSecret" $name) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
 {{- if contains "." .Release.Name }}
   {{- fail "the release's name becomes a Service's, so it cannot have a dot" }}
 {{- end }}

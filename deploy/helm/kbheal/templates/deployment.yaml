@@ -92,6 +92,10 @@ spec:
           configMap:
             name: {{ .Values.policies.existingConfigMap | default (print (include "kbheal.name" .) "-policies") | quote }}
         {{- end }}
+        {{- /* Optional, so that a missing token raises an alert and does not keep the pod from healing. */}}
+        {{- with (.Values.prometheus).tokenSecret }}
+        - {name: prometheus, secret: {secretName: {{ quote . }}, optional: true, items: [{key: token, path: token}]}}
+        {{- end }}
         {{- if .Values.auditLog.enabled }}
         - {{ merge (dict "name" "audit") (.Values.auditLog.volume | default (dict "emptyDir" dict)) | toJson }}
         {{- end }}

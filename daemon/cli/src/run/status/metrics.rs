@@ -80,6 +80,8 @@ impl Gauges {
         self.plain("policies_rejected", "1 while the policy files on disk are refused", overview.rejection.is_some());
         let is_stale = |kind| usize::from(stale.contains(&kind));
         self.labelled("watch_stale", "1 while this kind's watch is out of contact", each("kind", Kind::ALL, is_stale));
+        let help = "1 while a policy reads alerts, and Prometheus does not say which fire";
+        self.plain("alerts_unknown", help, overview.missing_alerts.is_some());
         self.plain("tasks", "Asynchronous tasks that are alive", Handle::current().metrics().num_alive_tasks());
         self.plain("audit_log_failing", "1 while the audit file cannot be written", overview.audit_error.is_some());
     }

@@ -43,6 +43,8 @@ pub struct Overview {
     pub policies: PolicySet,
     pub rejection: Option<String>,
     pub rejected_revision: Option<String>,
+    pub files_hash: String,
+    pub missing_alerts: Option<String>,
     pub causes: Vec<Group>,
     /// Each in words.
     pub pauses: Vec<String>,
@@ -123,6 +125,8 @@ impl Overview {
             overdue_pauses: pauses.iter().filter(|(_, order)| order.quiet_until <= at).count(),
             lost_nodes: lost_nodes.map(|(name, zone)| (name.clone(), zone.clone())).collect(),
             rejected_revision: journal.rejected_revision.clone(),
+            files_hash: journal.files_hash.clone(),
+            missing_alerts: context.missing_alerts().map(str::to_owned),
             at,
             role,
             observes_only: context.is_observing_only(),

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use kbheal_k8s::{
     Api,
+    events::Notice,
     standing::{self, Standing},
 };
 use kbheal_model::{Key, condition::Condition};
@@ -15,12 +16,13 @@ use tokio::{
 use super::{Overview, Role};
 
 const WRITE_AT_MOST_EVERY: Duration = Duration::from_secs(2);
-/// A GitOps tool may have made the object anew, without its status.
-const WRITE_AGAIN_AFTER: Duration = Duration::from_secs(600);
+/// The watch can miss that the object was deleted.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(600);
 const RETRY_AFTER: Duration = Duration::from_secs(30);
 
-pub async fn announce(api: Api, key: Key, mut overviews: watch::Receiver<Arc<Overview>>) {
+pub async fn announce(api: Api, key: Key, helm_release: Option<String>, mut overviews: watch::Receiver<Arc<Overview>>) {
     let (mut written, mut has_warned) = (None::<(Standing, Instant)>, false);
+    let mut versions = versions_of(api.clone(), key.clone());
     while overviews.changed().await.is_ok() {
         let overview = overviews.borrow_and_update().clone();
         if overview.role != Role::Leader {
@@ -29,19 +31,51 @@ pub async fn announce(api: Api, key: Key, mut overviews: watch::Receiver<Arc<Ove
         }
         let standing = standing_of(&overview, written.as_ref().map_or(&[], |(earlier, _)| &earlier.conditions));
         drop(overview);
-        if written.as_ref().is_some_and(|(earlier, at)| *earlier == standing && at.elapsed() < WRITE_AGAIN_AFTER) {
+        let is_written = |(earlier, at): &(Standing, Instant)| *earlier == standing && at.elapsed() < LOOK_AGAIN_AFTER;
+        if !versions.borrow_and_update().has_changed() && written.as_ref().is_some_and(is_written) {
             continue;
         }
-        match standing::write(&api, &key, &standing).await {
-            Ok(()) => (written, has_warned) = (Some((standing, Instant::now())), false),
-            Err(error) => {
-                if !std::mem::replace(&mut has_warned, true) {
-                    tracing::warn!(cause = error.to_string(), "cannot write HealingStatus {key}; healing goes on");
+        match standing::write(&api, &key, &standing, helm_release.as_deref()).await {
+            Ok(uid) => {
+                let cause = &standing.alerts_unknown;
+                if !cause.is_empty() && written.is_none_or(|(earlier, _)| earlier.alerts_unknown != *cause) {
+                    warn_of_unknown_alerts(&api, &key, &uid, cause).await;
                 }
-                sleep(RETRY_AFTER).await;
+                (written, has_warned) = (Some((standing, Instant::now())), false);
+            }
+            Err(error) => {
+                versions.mark_changed();
+                // A conflict only means that a GitOps tool has written at the same moment.
+                if error.code() != Some(409) {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        tracing::warn!(cause = error.to_string(), "cannot write HealingStatus {key}; healing goes on");
+                    }
+                    sleep(RETRY_AFTER).await;
+                }
             }
         }
         sleep(WRITE_AT_MOST_EVERY).await;
+    }
+}
+
+/// A GitOps tool changes the spec, or makes the object anew, and then waits for the status to follow.
+fn versions_of(api: Api, key: Key) -> watch::Receiver<Option<String>> {
+    let (sender, versions) = watch::channel(None);
+    tokio::spawn(async move {
+        let report = |new: Option<String>| _ = sender.send_if_modified(|old| std::mem::replace(old, new) != *old);
+        while !sender.is_closed() {
+            let has_failed = standing::follow(&api, &key, report).await.is_err();
+            sleep(if has_failed { RETRY_AFTER } else { WRITE_AT_MOST_EVERY }).await;
+        }
+    });
+    versions
+}
+
+async fn warn_of_unknown_alerts(api: &Api, key: &Key, uid: &str, cause: &str) {
+    let message =
+        format!("Policies that read alerts start nothing, because Prometheus does not say which fire: {cause}.");
+    if let Err(error) = Notice::warn_on_status(api, key, uid, "AlertsUnknown", message).await {
+        tracing::warn!(cause = error.to_string(), "cannot publish an Event");
     }
 }
 
@@ -56,6 +90,9 @@ fn standing_of(overview: &Overview, earlier: &[Condition]) -> Standing {
         conditions: vec![Condition::following(earlier, "Ready", status, reason, &message, overview.at)],
         revision: overview.policies.revision.clone().unwrap_or_default(),
         policy_hash: overview.policies.hash.clone(),
+        files_hash: overview.files_hash.clone(),
+        observed_generation: 0,
+        alerts_unknown: overview.missing_alerts.clone().unwrap_or_default(),
         rejected_revision: overview.rejected_revision.clone().unwrap_or_default(),
         observe_only: overview.observes_only,
         outage: overview.outage.clone().unwrap_or_default(),
