@@ -2,13 +2,48 @@
 rule_files: [alerts.yaml]
 evaluation_interval: 1m
 tests:
+  - name: each database has an alert of its own beside kbheal's namespace, and those beyond the bound share one
+    interval: 1m
+    input_series:
+      - series: >-
+          kbheal_database_troubles{job="kbheal", namespace="kbheal", instance="a", trouble="StalePrimary",
+          database_namespace="games", database_cluster="scores"}
+        values: 0 1
+      - series: >-
+          kbheal_database_troubles{job="kbheal", namespace="kbheal", instance="b", trouble="StalePrimary",
+          database_namespace="games", database_cluster="scores"}
+        values: 0 1
+      - series: >-
+          kbheal_database_troubles{job="kbheal", namespace="kbheal", instance="a", trouble="StalePrimary",
+          database_namespace="games", database_cluster="chat"}
+        values: 0 2
+      - series: kbheal_database_troubles{job="kbheal", namespace="kbheal", instance="a", trouble="StalePrimary"}
+        values: 0 40
+    alert_rule_test:
+      - {alertname: KbhealStalePrimary, eval_time: 0m, exp_alerts: []}
+      - alertname: KbhealStalePrimary
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: kbheal, namespace: kbheal, severity: critical, database_namespace: games, database_cluster: scores}
+            exp_annotations:
+              summary: "Primaries that are known to be stale: 1. Newer rows are on other volumes."
+              runbook_url: docs/tasks/alerts.md#kbhealstaleprimary
+          - exp_labels: {job: kbheal, namespace: kbheal, severity: critical, database_namespace: games, database_cluster: chat}
+            exp_annotations:
+              summary: "Primaries that are known to be stale: 2. Newer rows are on other volumes."
+              runbook_url: docs/tasks/alerts.md#kbhealstaleprimary
+          - exp_labels: {job: kbheal, namespace: kbheal, severity: critical}
+            exp_annotations:
+              summary: "Primaries that are known to be stale: 40. Newer rows are on other volumes."
+              runbook_url: docs/tasks/alerts.md#kbhealstaleprimary
+
   - name: an unverified rebuild alerts at once, and an observed one after a minute
     interval: 1m
     input_series:
-      - {series: 'kbheal_incidents{job="kbheal", instance="a", phase="Unverified"}', values: 0 0 1 0}
-      - {series: 'kbheal_incidents{job="kbheal", instance="b", phase="Unverified"}', values: 0 0 1 0}
-      - {series: 'kbheal_incidents{job="kbheal", instance="a", phase="WouldRebuild"}', values: 2 2 0 0}
-      - {series: 'kbheal_incidents{job="kbheal", instance="b", phase="WouldRebuild"}', values: 2 2 0 0}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="RebuildUnverified"}', values: 0 0 1 0}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="b", trouble="RebuildUnverified"}', values: 0 0 1 0}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="WouldRebuild"}', values: 2 2 0 0}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="b", trouble="WouldRebuild"}', values: 2 2 0 0}
     alert_rule_test:
       - {alertname: KbhealRebuildUnverified, eval_time: 1m, exp_alerts: []}
       - alertname: KbhealRebuildUnverified
@@ -32,11 +67,11 @@ tests:
   - name: rows that are not on the primary alert
     interval: 1m
     input_series:
-      - {series: 'kbheal_stale_primaries{job="kbheal", instance="a"}', values: 0 1x50}
-      - {series: 'kbheal_stale_replicas{job="kbheal", instance="a"}', values: 0 1x50}
-      - {series: 'kbheal_kept_volumes_in_reach{job="kbheal", instance="a"}', values: 0 1x50}
-      - {series: 'kbheal_archives_at_risk{job="kbheal", instance="a"}', values: 0 1x50}
-      - {series: 'kbheal_archives_stopped{job="kbheal", instance="a"}', values: 0 1x50}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="StalePrimary"}', values: 0 1x50}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="StaleReplica"}', values: 0 1x50}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="KeptVolumeInReach"}', values: 0 1x50}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="ArchiveAtRisk"}', values: 0 1x50}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="ArchivingStopped"}', values: 0 1x50}
     alert_rule_test:
       - {alertname: KbhealStalePrimary, eval_time: 0m, exp_alerts: []}
       - alertname: KbhealStalePrimary
@@ -79,12 +114,11 @@ tests:
               summary: "Restored databases whose log archive is still pinned: 1."
               runbook_url: docs/tasks/alerts.md#kbhealarchivingstopped
 
-  - name: a proof that cannot be taken alerts, and an engine that has none does not
+  - name: a proof that cannot be taken alerts
     interval: 1m
     input_series:
-      - {series: 'kbheal_unproven_incidents{job="kbheal", instance="a", reason="NotTaken"}', values: 0 1 0}
-      - {series: 'kbheal_unproven_incidents{job="kbheal", instance="b", reason="NotTaken"}', values: 0 1 0}
-      - {series: 'kbheal_unproven_incidents{job="kbheal", instance="a", reason="NoProof"}', values: 5x2}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="ProofNotTaken"}', values: 0 1 0}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="b", trouble="ProofNotTaken"}', values: 0 1 0}
     alert_rule_test:
       - {alertname: KbhealProofNotTaken, eval_time: 0m, exp_alerts: []}
       - alertname: KbhealProofNotTaken
@@ -96,12 +130,11 @@ tests:
               runbook_url: docs/tasks/alerts.md#kbhealproofnottaken
       - {alertname: KbhealProofNotTaken, eval_time: 2m, exp_alerts: []}
 
-  - name: a failed rebuild alerts for half an hour, even if the leader that counted it is gone
+  - name: a failed rebuild alerts for as long as any replica reports it
     interval: 1m
     input_series:
-      - {series: 'kbheal_rebuilds_total{job="kbheal", instance="a", outcome="failed"}', values: 0x4 1 1 stale}
-      - {series: 'kbheal_rebuilds_total{job="kbheal", instance="b", outcome="failed"}', values: 0x40}
-      - {series: 'kbheal_rebuilds_total{job="kbheal", instance="b", outcome="healed"}', values: 0+1x40}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="RebuildFailed"}', values: 0x4 1 1 stale}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="b", trouble="RebuildFailed"}', values: 0x4 1x29 0x5}
     alert_rule_test:
       - {alertname: KbhealRebuildFailed, eval_time: 4m, exp_alerts: []}
       - alertname: KbhealRebuildFailed
@@ -113,12 +146,11 @@ tests:
               runbook_url: docs/tasks/alerts.md#kbhealrebuildfailed
       - {alertname: KbhealRebuildFailed, eval_time: 40m, exp_alerts: []}
 
-  - name: approvals are counted once, and other holds are not approvals
+  - name: approvals are counted once
     interval: 1m
     input_series:
-      - {series: 'kbheal_holds{job="kbheal", instance="a", reason="AwaitingApproval"}', values: 0 0 3 3 0}
-      - {series: 'kbheal_holds{job="kbheal", instance="b", reason="AwaitingApproval"}', values: 0 0 3 3 0}
-      - {series: 'kbheal_holds{job="kbheal", instance="a", reason="Budget"}', values: 1x4}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="AwaitingApproval"}', values: 0 0 3 3 0}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="b", trouble="AwaitingApproval"}', values: 0 0 3 3 0}
     alert_rule_test:
       - {alertname: KbhealAwaitingApproval, eval_time: 2m, exp_alerts: []}
       - alertname: KbhealAwaitingApproval
@@ -133,9 +165,9 @@ tests:
   - name: an overdue hold names its reason
     interval: 1m
     input_series:
-      - {series: 'kbheal_holds_overdue{job="kbheal", instance="a", reason="NoUsableBackup"}', values: 0 2}
-      - {series: 'kbheal_holds_overdue{job="kbheal", instance="b", reason="NoUsableBackup"}', values: 0 2}
-      - {series: 'kbheal_holds_overdue{job="kbheal", instance="a", reason="Budget"}', values: 0 0}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="HeldTooLong", reason="NoUsableBackup"}', values: 0 2}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="b", trouble="HeldTooLong", reason="NoUsableBackup"}', values: 0 2}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="HeldTooLong", reason="Budget"}', values: 0 0}
     alert_rule_test:
       - {alertname: KbhealHeldTooLong, eval_time: 0m, exp_alerts: []}
       - alertname: KbhealHeldTooLong
@@ -149,9 +181,8 @@ tests:
   - name: an unmatched instance alerts only once it is overdue
     interval: 1m
     input_series:
-      - {series: 'kbheal_unmatched_instances{job="kbheal", instance="a"}', values: 1 1}
-      - {series: 'kbheal_unmatched_instances_overdue{job="kbheal", instance="a"}', values: 0 1}
-      - {series: 'kbheal_unmatched_instances_overdue{job="kbheal", instance="b"}', values: 0 1}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="InstanceUnmatched"}', values: 0 1}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="b", trouble="InstanceUnmatched"}', values: 0 1}
     alert_rule_test:
       - {alertname: KbhealInstanceUnmatched, eval_time: 0m, exp_alerts: []}
       - alertname: KbhealInstanceUnmatched
@@ -162,13 +193,12 @@ tests:
               summary: "Instances unhealthy for over 15 minutes that no policy matches: 1."
               runbook_url: docs/tasks/alerts.md#kbhealinstanceunmatched
 
-  - name: instances that stay unhealable alert, and a rolling update or mere observing does not
+  - name: instances that stay unhealable alert, and a rolling update does not
     interval: 1m
     input_series:
-      - {series: 'kbheal_unhealable_instances{job="kbheal", instance="a", reason="NoUsableBackup"}', values: 3x60}
-      - {series: 'kbheal_unhealable_instances{job="kbheal", instance="b", reason="NoUsableBackup"}', values: 3x60}
-      - {series: 'kbheal_unhealable_instances{job="kbheal", instance="a", reason="ClusterBusy"}', values: 0x40 3x20}
-      - {series: 'kbheal_unhealable_instances{job="kbheal", instance="a", reason="ObserveOnly"}', values: 5x60}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="InstanceUnhealable", reason="NoUsableBackup"}', values: 3x60}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="b", trouble="InstanceUnhealable", reason="NoUsableBackup"}', values: 3x60}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="InstanceUnhealable", reason="ClusterBusy"}', values: 0x40 3x20}
     alert_rule_test:
       - {alertname: KbhealInstanceUnhealable, eval_time: 59m, exp_alerts: []}
       - alertname: KbhealInstanceUnhealable
@@ -182,11 +212,10 @@ tests:
   - name: each bad end of postProvision alerts by its name
     interval: 1m
     input_series:
-      - {series: 'kbheal_post_provision_runs{job="kbheal", instance="a", phase="Failed"}', values: 1x5}
-      - {series: 'kbheal_post_provision_runs{job="kbheal", instance="b", phase="Failed"}', values: 1x5}
-      - {series: 'kbheal_post_provision_runs{job="kbheal", instance="a", phase="Stalled"}', values: 2x5}
-      - {series: 'kbheal_post_provision_runs{job="kbheal", instance="a", phase="Unknown"}', values: 3x5}
-      - {series: 'kbheal_post_provision_runs{job="kbheal", instance="a", phase="Done"}', values: 9x5}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="PostProvisionStuck", phase="Failed"}', values: 1x5}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="b", trouble="PostProvisionStuck", phase="Failed"}', values: 1x5}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="PostProvisionStuck", phase="Stalled"}', values: 2x5}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="PostProvisionStuck", phase="Unknown"}', values: 3x5}
     alert_rule_test:
       - {alertname: KbhealPostProvisionStuck, eval_time: 4m, exp_alerts: []}
       - alertname: KbhealPostProvisionStuck
@@ -270,6 +299,21 @@ tests:
             exp_annotations:
               summary: Replica a has lost its view of the cluster.
               runbook_url: docs/tasks/alerts.md#kbhealwatchstale
+
+  - name: a replica that lacks alerts for long alerts, and a restart of Prometheus does not
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_alerts_unknown{job="kbheal", instance="a"}', values: 1x5}
+      - {series: 'kbheal_alerts_unknown{job="kbheal", instance="b"}', values: 0 0 0 1 1 1}
+    alert_rule_test:
+      - {alertname: KbhealAlertsUnknown, eval_time: 4m, exp_alerts: []}
+      - alertname: KbhealAlertsUnknown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning, instance: a}
+            exp_annotations:
+              summary: Replica a cannot read the alerts that its policies need.
+              runbook_url: docs/tasks/alerts.md#kbhealalertsunknown
 
   - name: refused policies alert until they are mended
     interval: 1m
@@ -356,8 +400,8 @@ tests:
   - name: a step that keeps failing alerts, and so does an object that cannot be decoded
     interval: 1m
     input_series:
-      - {series: 'kbheal_stuck{job="kbheal", instance="a"}', values: 0 2x9 0x9}
-      - {series: 'kbheal_unreadable_objects{job="kbheal", instance="a"}', values: 0 1x19}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="Stuck"}', values: 0 2x9 0x9}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="ObjectUnreadable"}', values: 0 1x19}
     alert_rule_test:
       - {alertname: KbhealStuck, eval_time: 1m, exp_alerts: []}
       - alertname: KbhealStuck
@@ -380,7 +424,7 @@ tests:
   - name: a pause alerts only once it has outlived its time
     interval: 1m
     input_series:
-      - {series: 'kbheal_pauses_overdue{job="kbheal", instance="a"}', values: 0x4 1x4}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="PauseOverdue"}', values: 0x4 1x4}
     alert_rule_test:
       - {alertname: KbhealPauseOverdue, eval_time: 4m, exp_alerts: []}
       - alertname: KbhealPauseOverdue

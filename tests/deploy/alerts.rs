@@ -33,6 +33,16 @@ fn every_alert_fires_and_stays_quiet_in_promtools_tests() {
 }
 
 #[test]
+fn every_alert_about_a_database_keeps_its_name() {
+    let file = &documents(&repository_text("deploy/monitoring/alerts.yaml"))[0];
+    for rule in file.items("/groups/0/rules").iter().filter(|rule| rule["alert"] != "KbhealMassOutage") {
+        let (expression, trouble) = (rule.text("/expr"), rule.text("/alert").replace("Kbheal", ""));
+        assert!(expression.starts_with("max by (namespace, job, database_namespace, database_cluster"), "{expression}");
+        assert!(expression.contains(&format!("trouble=\"{trouble}\"")), "{expression}");
+    }
+}
+
+#[test]
 fn every_alert_links_to_a_heading_of_its_own() {
     let (page, rules) = (repository_text("docs/tasks/alerts.md"), rules());
     assert_eq!(page.lines().filter_map(|line| line.strip_prefix("### ")).collect::<BTreeSet<_>>(), names(&rules));

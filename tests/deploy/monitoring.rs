@@ -43,17 +43,22 @@ async fn the_dashboard_and_the_alerts_follow_a_healing() {
     });
     let panel = async |title| prometheus.query(&panel_query(&dashboard, title)).await;
     let alert = async |name| prometheus.wait_for(&format!(r#"ALERTS{{alertname="{name}"}}"#)).await;
+    let names_shop = async |name| {
+        let labels = r#"namespace="kbheal", database_namespace="default", database_cluster="shop""#;
+        prometheus.wait_for(&format!(r#"ALERTS{{alertname="{name}", {labels}}}"#)).await
+    };
 
     // With no backup nothing could be healed. Both replicas say so, and it is counted once.
     prometheus.wait_for(r#"count(kbheal_unhealable_instances{reason="NoUsableBackup"} == 3) == 2"#).await;
     assert_eq!(panel("Unhealable").await, [3.0]);
     assert_eq!(panel("Unhealable if the node died").await, [3.0]);
-    assert_eq!(alert("KbhealInstanceUnhealable").await.len(), 1);
+    assert_eq!(alert("KbhealInstanceUnhealable").await, names_shop("KbhealInstanceUnhealable").await);
+    assert_eq!(prometheus.query("sum by (instance) (kbheal_database_troubles)").await, [3.0, 3.0]);
 
     bed.backup("shop", "nightly", PHYSICAL).await;
     bed.delete_node(&bed.node_of("shop-db-1").await).await;
     prometheus.wait_for(r#"count(kbheal_holds{reason="AwaitingApproval"} == 1) == 2"#).await;
-    assert_eq!(alert("KbhealAwaitingApproval").await.len(), 1);
+    assert_eq!(alert("KbhealAwaitingApproval").await, names_shop("KbhealAwaitingApproval").await);
     for title in ["Leaders", "Unhealthy instances", "Awaiting approval"] {
         assert_eq!(panel(title).await, [1.0], "{title}");
     }
@@ -84,6 +89,7 @@ async fn the_dashboard_and_the_alerts_follow_a_healing() {
         let quiet = async || prometheus.query(rule.text("/expr")).await.is_empty();
         eventually(&format!("{} is quiet once all is well", rule["alert"]), secs(60), quiet).await;
     }
+    assert_eq!(prometheus.query(r#"kbheal_database_troubles{database_namespace!=""}"#).await, [0.0; 0]);
     let health = Vec::from_iter(rules_in(&prometheus.get("rules").await).iter().map(|it| it["health"].clone()));
     assert_eq!(health, vec!["ok"; rules().len()]);
 

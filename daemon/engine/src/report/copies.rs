@@ -101,8 +101,15 @@ pub fn copies(context: &Context, now: Time) -> Vec<CopyReport> {
 }
 
 pub fn copy_counts(context: &Context) -> CopyCounts {
+    count_copies(context, context.snapshot.accounts())
+}
+
+pub(super) fn count_copies<'a>(
+    context: &Context,
+    accounts: impl IntoIterator<Item = (&'a Text, &'a Account)>,
+) -> CopyCounts {
     let mut counts = CopyCounts::default();
-    for (namespace, account) in context.snapshot.accounts() {
+    for (namespace, account) in accounts {
         counts.stale_primaries += usize::from(account.stale_primary.is_some());
         for copy in &account.copies {
             counts.stale_replicas += usize::from(copy.place == Place::Up && copy.verdict == Verdict::Fails);

@@ -11,6 +11,7 @@ mod explain;
 mod plan;
 mod replay;
 mod sources;
+mod troubles;
 mod turn;
 
 pub use causes::{Group, Member, State, done_about, groups};
@@ -23,6 +24,7 @@ pub use explain::{Check, Explanation, PolicyExplanation, Rank, explain};
 pub use plan::{Report, Unmatched, plan};
 pub use replay::{Ruling, replay};
 pub use sources::{ComponentProof, ComponentSources, proof_of, sources};
+pub use troubles::{Trouble, Troubles};
 
 pub use crate::{
     decide::source::{Judged, SourceReview},

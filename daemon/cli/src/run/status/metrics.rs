@@ -1,8 +1,8 @@
-//! `/metrics`. Every label value comes from a fixed list or is a hash, so no fleet can make more series.
+//! `/metrics`. Outside `trouble_series`, every label value comes from a fixed list or is a hash.
 
 use std::fmt::Debug;
 
-use kbheal_engine::report::DrillOutcome;
+use kbheal_engine::report::{DrillOutcome, Trouble, Troubles};
 use kbheal_model::{
     Kind, Mode,
     hold::Reason,
@@ -16,12 +16,20 @@ use prometheus_client::{
 };
 use tokio::runtime::Handle;
 
-use super::{Overview, Role};
+use super::{
+    Overview, Role,
+    trouble_series::{self, Labels, MOST_NAMED},
+};
 use crate::run::counters::Counters;
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-type Labels = Vec<(&'static str, String)>;
+/// Why an instance that no hold stops would not be healed.
+const UNHEALED: [(&str, DrillOutcome); 3] = [
+    ("NoPolicy", DrillOutcome::Uncovered),
+    ("ObserveOnly", DrillOutcome::Observed),
+    ("UnknownStorage", DrillOutcome::UnknownStorage),
+];
 
 struct Gauges(Registry);
 
@@ -47,6 +55,19 @@ pub fn sample() -> String {
 
 fn each<T: Debug + Copy>(label: &'static str, values: &[T], count: impl Fn(T) -> usize) -> Vec<(Labels, usize)> {
     values.iter().map(|value| (vec![(label, format!("{value:?}"))], count(*value))).collect()
+}
+
+fn troubles(overview: &Overview) -> Troubles {
+    let mut troubles = overview.counts.troubles.clone();
+    // A standby takes no steps, so it has only those of a former term.
+    troubles.0.retain(|trouble, _| *trouble != Trouble::Stuck || overview.role != Role::Standby);
+    for one in overview.drill_cache.replicas().filter(|one| one.outcome != DrillOutcome::Observed) {
+        let unheld = || UNHEALED.iter().find(|(_, of)| *of == one.outcome).map(|(reason, _)| reason.to_string());
+        if let Some(reason) = one.hold.map(|hold| hold.to_string()).or_else(unheld) {
+            troubles.add(Trouble::InstanceUnhealable, &reason, &one.instance.namespace, &one.instance.cluster);
+        }
+    }
+    troubles
 }
 
 impl Gauges {
@@ -124,16 +145,24 @@ impl Gauges {
         );
         self.plain("outage", "1 while MassOutage holds all healing", overview.outage.is_some());
         self.plain("pauses_overdue", "Pauses that have outlived their stated time", overview.overdue_pauses);
-        let copies = &overview.copies;
-        self.plain("stale_primaries", "Primaries that are known to be stale", copies.stale_primaries);
-        self.plain("stale_replicas", "Ready replicas that fail their proof", copies.stale_replicas);
-        self.plain("kept_volumes", "Old volumes that may hold rows which are nowhere else", copies.kept);
-        self.plain("kept_volumes_in_reach", "Kept volumes whose node is Ready", copies.kept_in_reach);
-        self.plain("archives_at_risk", "Log archives of lost last copies that are not pinned", copies.archives_at_risk);
-        self.plain("archives_stopped", "Log archives that stay pinned beside a restored copy", copies.archives_stopped);
+        self.plain("kept_volumes", "Old volumes that may hold rows which are nowhere else", overview.copies.kept);
+        for (name, help, trouble) in [
+            ("stale_primaries", "Primaries that are known to be stale", Trouble::StalePrimary),
+            ("stale_replicas", "Ready replicas that fail their proof", Trouble::StaleReplica),
+            ("kept_volumes_in_reach", "Kept volumes whose node is Ready", Trouble::KeptVolumeInReach),
+            ("archives_at_risk", "Log archives of lost last copies that are not pinned", Trouble::ArchiveAtRisk),
+            ("archives_stopped", "Log archives that stay pinned beside a restored copy", Trouble::ArchivingStopped),
+        ] {
+            self.plain(name, help, counts.troubles.total(trouble));
+        }
         self.plain("unreadable_objects", "Objects that cannot be decoded", overview.unreadable);
         self.plain("unmatched_instances", "Unhealthy instances that no policy matches", counts.unmatched.len());
         self.plain("unmatched_instances_overdue", "Instances unmatched for 15 minutes", counts.unmatched_overdue);
+        let help = format!(
+            "What the alerts about databases count, by the alert's name. Each trouble has up to {MOST_NAMED} series that \
+             name a database, and the rest is counted with no name"
+        );
+        self.labelled("database_troubles", &help, trouble_series::series(troubles(overview)));
         let runs = |phase| run_phases.iter().filter(|of| **of == phase).count();
         let all_phases = [Waiting, Running, Done, Failed, Stalled, Unknown, Skipped];
         self.labelled(
@@ -145,11 +174,7 @@ impl Gauges {
         if drill_cache.made_at.is_some() {
             let held = |reason| drill_cache.replicas().filter(|one| one.hold == Some(reason)).count();
             let mut series = each("reason", Reason::ALL, held);
-            for (reason, outcome) in [
-                ("NoPolicy", DrillOutcome::Uncovered),
-                ("ObserveOnly", DrillOutcome::Observed),
-                ("UnknownStorage", DrillOutcome::UnknownStorage),
-            ] {
+            for (reason, outcome) in UNHEALED {
                 let count = drill_cache.replicas().filter(|one| one.outcome == outcome).count();
                 series.push((vec![("reason", reason.to_owned())], count));
             }

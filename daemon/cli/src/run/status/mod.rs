@@ -5,6 +5,7 @@ pub mod metrics;
 mod overview;
 pub mod page;
 pub mod status_writer;
+mod trouble_series;
 
 use std::{
     collections::BTreeMap,

@@ -10,6 +10,8 @@ fn a_mark_that_is_removed_hands_the_action_back_for_good() {
     world.api.edit(SET, |component: &mut Component| component.post_provision_mark = None);
     world.wait("20m");
     assert_eq!((world.verdict().0, world.mark(), world.started().len()), (RunPhase::Stalled, None, 1));
+    let troubles = crate::report::counts(world.context(), world.now).troubles.0;
+    assert_eq!(troubles[&crate::report::Trouble::PostProvisionStuck], [((key("db"), "Stalled".into()), 1)].into());
 }
 
 #[test]
