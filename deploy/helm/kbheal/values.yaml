@@ -19,8 +19,10 @@ rights:
   # A Job can read every Secret of its namespace.
   jobsIn: []
 
-# Roles that aggregate to `view` and `admin`, so that a team sees and approves its own Incidents and writes its own policies.
+# Roles that aggregate to `view` and `admin`, so that a team sees its Incidents, pauses its clusters and can be given more.
 teamRoles: true
+# Has the API server vouch for the names on approvals, requests, rejections and pauses, on Kubernetes 1.30 or later.
+admissionPolicy: true
 # Makes the HealingStatus object part of the release, for Argo CD and Flux. Helm itself needs the CRDs to be there first.
 healingStatus: false
 
@@ -123,6 +125,16 @@ webhook:
 prometheus:
   # Where policies get pod.alerts and node.alerts from, like http://prometheus-operated.monitoring:9090.
   url: ""
+  # For a server that has the alerts of several clusters, like ['cluster="prod"'].
+  matchers: []
+  # Like {X-Scope-OrgID: prod}. These show in the Deployment.
+  headers: {}
+  # A Secret with the key `url`, for a URL that has a password.
+  urlSecret: ""
+  # A Secret with the key `headers`, which has one "Name: value" on each line.
+  headersSecret: ""
+  # A Secret with a bearer token in the key `token`. A new token needs no restart.
+  tokenSecret: ""
 
 statusPage:
   # The page has no login. Unless this is set, only `kubectl port-forward` reaches it.

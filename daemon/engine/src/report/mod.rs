@@ -13,6 +13,7 @@ mod explain;
 mod plan;
 mod replay;
 mod sources;
+mod troubles;
 mod turn;
 
 pub use card::{Card, card};
@@ -27,6 +28,7 @@ pub use explain::{Check, Explanation, PolicyExplanation, Rank, explain};
 pub use plan::{Report, Supposition, Unmatched, foresee, plan};
 pub use replay::{Ruling, replay};
 pub use sources::{ComponentProof, ComponentSources, proof_of, sources};
+pub use troubles::{Trouble, Troubles};
 
 pub use crate::{
     decide::source::{Judged, SourceReview},

@@ -34,7 +34,11 @@ Node:
       storageclass.kubernetes.io/is-default-class: keep
       storageclass.beta.kubernetes.io/is-default-class: keep
   spec: {taints: keep, unschedulable: keep}
-  status: {conditions: {type: keep, status: keep, lastTransitionTime: keep}, allocatable: keep, nodeInfo: {machineID: keep}}
+  status:
+    conditions: {type: keep, status: keep, lastTransitionTime: keep}
+    allocatable: keep
+    nodeInfo: {machineID: keep}
+    addresses: keep
 Pod:
   metadata: *metadata
   spec:
@@ -52,6 +56,7 @@ Pod:
     phase: keep
     message: keep
     startTime: keep
+    reason: keep
     podIP: keep
     hostIP: keep
     conditions: {type: keep, status: keep, reason: keep, message: keep, lastTransitionTime: keep}
@@ -167,4 +172,5 @@ Directive: {metadata: *versioned, spec: keep, status: keep}
 CopyAccount: {metadata: *versioned, spec: keep, status: keep}
 RebuildRecord: {metadata: *versioned, spec: keep, status: keep}
 HealingPolicy: {metadata: *versioned, spec: keep, status: keep}
+HealingPause: {metadata: *versioned, spec: keep, status: keep}
 Namespace: {metadata: *metadata}

@@ -147,7 +147,10 @@
   verbs: [patch]
 - apiGroups: [kbheal.io]
   resources: [healingstatuses]
-  verbs: [create, patch]
+  verbs: [get, watch, create, patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
 {{- end }}
 
 {{- define "kbheal.nodeLeaseRules" -}}

@@ -45,6 +45,8 @@ pub struct Overview {
     pub rejection: Option<String>,
     pub rejected_revision: Option<String>,
     pub databases: Vec<Database>,
+    pub files_hash: String,
+    pub missing_alerts: Option<String>,
     pub causes: Vec<Group>,
     /// Each in words.
     pub pauses: Vec<String>,
@@ -140,6 +142,8 @@ impl Overview {
             overdue_pauses: pauses.iter().filter_map(|it| it.pause()).filter(|order| order.quiet_until <= at).count(),
             lost_nodes: lost_nodes.map(|(name, zone)| (name.clone(), zone.clone())).collect(),
             rejected_revision: journal.rejected_revision.clone(),
+            files_hash: journal.files_hash.clone(),
+            missing_alerts: context.missing_alerts().map(str::to_owned),
             at,
             role,
             observes_only: context.is_observing_only(),
