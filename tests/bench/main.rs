@@ -1,7 +1,7 @@
 //! `cargo bench -- PART...` measures and prints; it checks only that what it measured did happen.
 //!
-//! The parts are `replay`, `file`, `audit`, `live`, `proofs`, `node`, `soak`, `takeover`, `requests` and `reload`. With
-//! none, the first four run.
+//! The parts are `replay`, `file`, `audit`, `live`, `proofs`, `commands`, `node`, `soak`, `takeover`, `requests` and
+//! `reload`. With none, the first four run.
 
 mod audit;
 mod file;
@@ -38,6 +38,7 @@ async fn main() -> anyhow::Result<()> {
             "audit" => audit::measure()?,
             "live" => live::measure().await?,
             "proofs" => live::proofs::measure().await?,
+            "commands" => live::commands::measure().await?,
             "node" => node::measure().await?,
             "soak" => soak::measure().await?,
             "takeover" => takeover::measure().await,

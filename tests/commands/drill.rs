@@ -195,3 +195,53 @@ fn a_summary_gives_each_remedy_once_and_problems_leaves_out_what_is_fine() {
         "{problems}"
     );
 }
+
+fn waiver(fields: &str) -> String {
+    format!(
+        "apiVersion: kbheal.io/v1alpha1\nkind: DrillWaiver\nmetadata: {{name: blog}}\nspec:\n  {}\n",
+        fields.replace('\n', "\n  ")
+    )
+}
+
+#[test]
+fn a_waiver_lets_the_gate_pass_only_for_what_it_names_and_until_it_expires() {
+    for (fields, code, said) in [
+        ("cluster: bl*", 0, "The waiver for */bl* excuses 1 instance: It is rebuilt from git."),
+        ("cluster: blog\nuntil: 2026-03-02", 0, "excuses 1 instance"),
+        ("cluster: blog\nuntil: 2026-03-01", 1, "has expired, and no longer excuses 1 instance"),
+        ("cluster: blog\ncomponent: redis", 1, "*/blog (redis) excuses nothing, and can be removed"),
+    ] {
+        let text = waiver(&format!("namespace: '*'\nreason: It is rebuilt from git.\n{fields}"));
+        let folder = Folder::with(&[("waivers.yaml", text.as_bytes())]);
+        for place in [&["--waivers", folder.path()][..], &[folder.path()]] {
+            let outcome = Fleet::healthy().run(&[&["drill", "--fail-on-unhealable"][..], &STOCK, place].concat());
+            assert!(outcome.code == Some(code) && outcome.stdout.contains(said), "{fields}: {outcome:?}");
+        }
+    }
+}
+
+#[test]
+fn a_waiver_needs_a_reason_and_a_real_day() {
+    for (fields, complaint) in [
+        ("reason: ' '", "waivers.yaml:7:3: a waiver needs a reason"),
+        ("until: 2026-03-02", "`reason`"),
+        ("reason: x\nuntil: 2026-02-30", "waivers.yaml:8:3: this is no day"),
+    ] {
+        let folder =
+            Folder::with(&[("waivers.yaml", waiver(&format!("namespace: a\ncluster: b\n{fields}")).as_bytes())]);
+        let outcome = Fleet::healthy().run(&["drill", "--policies", "policies", "--waivers", folder.path()]);
+        assert!(
+            outcome.code == Some(1) && outcome.stdout.is_empty() && outcome.stderr.contains(complaint),
+            "{outcome:?}"
+        );
+    }
+}
+
+#[test]
+fn the_estimate_is_of_the_namespace_that_is_asked_about_and_fits_a_terminal() {
+    let drill = |more: &[&str]| Fleet::healthy().run(&[&["drill"][..], &STOCK, more].concat()).stdout;
+    assert!(!drill(&["-n", "elsewhere"]).contains("would be back"));
+    let whole = drill(&[]);
+    let estimate = Vec::from_iter(whole.lines().skip_while(|line| !line.contains("would be back")));
+    assert!(estimate.len() > 2 && estimate.iter().all(|line| line.len() <= 80), "{whole}");
+}

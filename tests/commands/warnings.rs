@@ -91,3 +91,20 @@ fn a_selector_that_takes_every_cluster() {
         assert_warns(&policy("p", &format!("when: node.gone\nmatch: {{clusterSelector: {selector}}}")), expected);
     }
 }
+
+#[test]
+fn a_policy_for_deleted_nodes_that_reads_what_goes_with_the_node() {
+    for (when, expected) in [
+        (
+            "node.gone && node.labels[?'pool'].orValue('') == 'eks'",
+            Some("`node.labels` is empty once the Node is deleted"),
+        ),
+        ("!node.exists && node.taints.exists(t, t.key == 'spot')", Some("`node.taints` is empty")),
+        ("node.exists && node.gone && node.labels[?'pool'].orValue('') == 'eks'", None),
+        ("!node.gone && node.labels[?'pool'].orValue('') == 'eks'", None),
+        ("node.gone && node.zone == 'a'", None),
+    ] {
+        assert_warns(&policy("p", &format!("when: \"{when}\"")), expected);
+    }
+    assert_warns(&policy("p", "when: node.gone\nmatch: {namespaceSelector: {}}"), Some("takes every namespace"));
+}

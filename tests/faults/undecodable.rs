@@ -16,9 +16,8 @@ async fn accept_anything(bed: &Bed, crd: &str) {
 async fn set_phase(bed: &Bed, kind: Kind, name: &str, phase: Value) {
     let field = if kind == Kind::Incident { "state" } else { "phase" };
     let patch = json!({"status": {field: phase}});
-    eventually("the loosened CRD is in force", secs(60), async || match kind {
-        Kind::Incident => bed.api().patch(kind, name, patch.clone()).await,
-        _ => bed.api().patch_status(kind, name, patch.clone()).await,
+    eventually("the loosened CRD is in force", secs(60), async || {
+        bed.api().patch_status(kind, name, patch.clone()).await
     })
     .await;
 }

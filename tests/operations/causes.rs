@@ -34,6 +34,12 @@ async fn a_lost_node_asks_once_starts_once_and_ends_once() {
         ["ApprovalNeeded", "RebuildStarted", "RebuildEnded"]
     );
     assert!(posts.iter().all(|post| post["group"]["cause"] == "node-1 is gone"), "{posts:#?}");
+    assert_eq!(posts[0].text("/card/loses"), "It loses only writes that never reached its peers.");
+    assert_eq!(
+        (posts[0].text("/databases/0/outlook"), posts[2].items("/databases").len()),
+        ("NeedsAPerson", 0),
+        "{posts:#?}"
+    );
     assert_eq!(Vec::from_iter(posts[2].items("/group/incidents").iter().map(|it| it.text("/state"))), ["healed"; 3]);
 
     daemon.terminate().await;

@@ -55,12 +55,12 @@ async fn only_a_person_gives_up_rows_that_may_be_nowhere_else() {
     );
 }
 
-/// Whoever can write the Incident can do this, so it stands both for three days and for a forgery.
+/// It stands both for three days and for a forgery.
 async fn run_out_the_timer(world: &World, incident: &str) {
     let healed = world.wait_for_phase(Kind::Incident, incident, "Healed").await;
     assert!(healed.text("/status/releaseAt") > healed.text("/status/closedAt"), "{healed}");
-    let due = json!({"status": {"releaseAt": healed["status"]["closedAt"]}});
-    world.api_as("team").patch(Kind::Incident, incident, due).await.expect("the team may write it");
+    let due = json!({"releaseAt": healed["status"]["closedAt"]});
+    world.patch_status(Kind::Incident, incident, due).await;
 }
 
 async fn a_replica_stops_following(world: &World, rows: &Rows<'_>) {
@@ -139,14 +139,14 @@ async fn a_person_accepts_the_stale_primary(world: &World, rows: &Rows<'_>, daem
 
 async fn a_tenant_cannot_release_the_kept_volume(world: &World, old: &Value) {
     const WHY: &str = "nothing showed that its successor had its rows";
-    world.refused(&["copies", "release", old.name(), "-n", "default", "--as", "team"], "list copyaccounts").await;
+    world.refused(&["copies", "release", old.name(), "-n", "default", "--as", "team"], "patch copyaccounts").await;
     let (team, order) = (world.api_as("team"), json!({"number": 9, "by": "team", "subject": old.uid()}));
     let refusal = team.patch(Kind::CopyAccount, "default.shop-db", json!({"spec": {"orders": [order]}})).await;
     assert_eq!(refusal.expect_err("a tenant is refused").downcast_ref::<Refusal>().map(|it| it.code), Some(403));
 
     run_out_the_timer(world, "shop-db-0.1").await;
     world.expect_kept(old, WHY).await;
-    team.patch(Kind::Incident, "shop-db-0.1", json!({"status": {"releaseAt": null}})).await.expect("a tenant may");
+    world.patch_status(Kind::Incident, "shop-db-0.1", json!({"releaseAt": null})).await;
     world.expect_kept(old, WHY).await;
     team.delete(Kind::Incident, "shop-db-0.1", json!({})).await.expect("a tenant may");
     world.expect_kept(old, WHY).await;

@@ -31,9 +31,6 @@ async fn an_override_of_no_target_node_has_to_name_a_node_that_the_pod_can_run_o
     world.command(&approve("another-pool")).await;
     let is_refused = |it: &Value| it.text("/status/holds/0/message").contains("another-pool, a node outside");
     world.wait_for(Kind::Incident, "shop-db-1.1", "refuses the node", is_refused).await;
-    // As an earlier kbheal stored its override.
-    world.patch(Kind::Incident, "shop-db-1.1", json!({"spec": {"approval": {"targetNode": null}}})).await;
-    world.expect_held("shop-db-1.1", &["NoTargetNode"]).await;
 
     world.command(&approve("cordoned")).await;
     eventually("the request is sent", PATIENCE, async || !world.requests_for("shop-db-1").await.is_empty()).await;

@@ -34,6 +34,12 @@ impl Policy {
         Self(format!("{head}\nspec: {{componentDefs: [{ENGINE}], {fields}}}\n"))
     }
 
+    pub fn delegation(spec: &str) -> Self {
+        Self(format!(
+            "{{apiVersion: kbheal.io/v1alpha1, kind: Delegation, metadata: {{name: teams}}, spec: {{{spec}}}}}"
+        ))
+    }
+
     /// Fails if the stock text has moved on, so that no scenario runs on a policy that it did not mean.
     #[track_caller]
     pub fn replace(self, old: &str, new: &str) -> Self {

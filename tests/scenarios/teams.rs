@@ -5,22 +5,6 @@ use serde_json::{Value, json};
 
 use crate::{policy::Policy, world::*};
 
-const BINDINGS: &str = "
-{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: team},
- roleRef: {kind: ClusterRole, name: admin}, subjects: [{kind: User, name: team}]}
----
-{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: guest},
- roleRef: {kind: ClusterRole, name: view}, subjects: [{kind: User, name: guest}]}
-";
-
-fn delegation() -> Policy {
-    let spec = json!({"namespaceSelector": {"matchLabels": {"tier": "product"}}, "maxMode": "Approve"});
-    Policy(
-        json!({"apiVersion": "kbheal.io/v1alpha1", "kind": "Delegation", "metadata": {"name": "teams"}, "spec": spec})
-            .to_string(),
-    )
-}
-
 async fn wait_for_reason(world: &World, kind: Kind, key: &str, reason: &str) -> Value {
     world
         .wait_for(kind, key, &format!("is {reason}"), |it| {
@@ -32,9 +16,15 @@ async fn wait_for_reason(world: &World, kind: Kind, key: &str, reason: &str) -> 
 #[tokio::test]
 async fn a_team_writes_its_policy_and_approves_its_incident_within_its_delegation() {
     let world = World::start().await;
-    world.apply_yaml(BINDINGS).await;
+    world.bind("team", "admin", Some("default")).await;
+    world.bind("guest", "view", Some("default")).await;
     world.create_backed_up([ClusterSpec::new("shop")]).await;
-    let daemon = world.run(&[Policy::node_gone().replace("Enforce", "Observe"), delegation()]).await;
+    let daemon = world
+        .run(&[
+            Policy::node_gone().replace("Enforce", "Observe"),
+            Policy::delegation("namespaceSelector: {matchLabels: {tier: product}}, maxMode: Approve"),
+        ])
+        .await;
     let team = world.api_as("team");
     for (name, when) in [("own", "node.gone"), ("typo", "node.gnoe")] {
         let spec = json!({"mode": "Enforce", "priority": 1, "when": when, "for": "1s", "rebuild": {"from": ["LatestFullBackup"]}});

@@ -99,8 +99,23 @@ impl World {
     pub async fn apply_incident(&self, key: &str, spec: Value, status: Value) {
         let (namespace, name) = key.split_once('/').expect("a namespace");
         let metadata = json!({"namespace": namespace, "name": name});
-        let incident = json!({"metadata": metadata, "spec": spec, "status": status});
-        self.api().create(Kind::Incident, incident).await.expect("an Incident");
+        self.create(Kind::Incident, json!({"metadata": metadata, "spec": spec})).await;
+        self.patch_status(Kind::Incident, key, status).await;
+    }
+
+    /// Binds a ClusterRole to a user, in one namespace or in all, and waits until the user may list Incidents.
+    pub async fn bind(&self, user: &str, role: &str, namespace: Option<&str>) {
+        let binding = json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": if namespace.is_some() { "RoleBinding" } else { "ClusterRoleBinding" },
+            "metadata": {"name": user, "namespace": namespace},
+            "roleRef": {"kind": "ClusterRole", "name": role},
+            "subjects": [{"kind": "User", "name": user}],
+        });
+        self.apply_yaml(&binding.to_string()).await;
+        let (api, any) = (self.api_as(user), format!("{}/any", namespace.unwrap_or("default")));
+        eventually(&format!("{user} has the role {role}"), PATIENCE, async || api.get(Kind::Incident, &any).await)
+            .await;
     }
 
     /// As a person or a storage driver would. The InstanceSet then makes others.

@@ -39,7 +39,7 @@ pub fn policies() -> String {
 }
 
 /// Does the part of the kubelet and the operator beforehand, so that only kbheal is timed. No label undoes it.
-async fn prepare(bed: &Bed, cluster: usize, replica: usize, label: Option<&str>) {
+pub async fn prepare(bed: &Bed, cluster: usize, replica: usize, label: Option<&str>) {
     let key = format!("{}/shop{cluster}", Fleet::namespace_of(cluster));
     let phase = json!({"phase": if label.is_some() { "Updating" } else { "Running" }});
     bed.patch(Kind::Cluster, &key, json!({"metadata": {"labels": {"bench": label}}})).await;

@@ -1,6 +1,7 @@
 //! The daemon on a real API server with 1,000 nodes and 3,000 instances. No controller runs, so nothing else is busy.
 
 mod baselines;
+pub mod commands;
 mod faults;
 mod load;
 pub mod proofs;

@@ -51,7 +51,7 @@ async fn a_new_backup_a_hung_request_and_an_expiry_survive_a_kill_before_and_aft
     saboteur.until(&mut daemon, "the request is told to stop", is_told_to_stop).await;
     let mut attempts = incident().await["status"]["attempts"].take();
     attempts[0]["since"] = LONG_AGO.into();
-    bed.patch(Kind::Incident, INCIDENT, json!({"status": {"attempts": attempts}})).await;
+    bed.patch_status(Kind::Incident, INCIDENT, json!({"attempts": attempts})).await;
     saboteur.until(&mut daemon, "the hung request is gone", async || request().await.is_none()).await;
 
     bed.set_jobs(JobKind::Restore, JobOutcome::Succeed);
@@ -60,8 +60,8 @@ async fn a_new_backup_a_hung_request_and_an_expiry_survive_a_kill_before_and_aft
     assert_audit_is_whole(&bed, &daemon).await;
 
     // The last record and the expiry fall due together, and the record must reach the file all the same.
-    let ageing = json!({"status": {"releaseAt": LONG_AGO, "closedAt": LONG_AGO}});
-    let stored = bed.patch(Kind::Incident, INCIDENT, ageing).await.items("/status/records").len();
+    let ageing = json!({"releaseAt": LONG_AGO, "closedAt": LONG_AGO});
+    let stored = bed.patch_status(Kind::Incident, INCIDENT, ageing).await.items("/status/records").len();
     saboteur.until(&mut daemon, "the incident expires", async || incident().await.is_null()).await;
 
     let writes = saboteur.finish();

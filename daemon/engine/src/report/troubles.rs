@@ -69,7 +69,11 @@ impl Troubles {
                 troubles.add(Trouble::PostProvisionStuck, &format!("{phase:?}"), &run.key.namespace, &run.spec.cluster);
             }
         }
-        for pause in Vec::from_iter(snapshot.pauses()).iter().filter_map(|it| it.pause()).filter(|pause| pause.quiet_until <= now) {
+        for pause in Vec::from_iter(snapshot.pauses())
+            .iter()
+            .filter_map(|it| it.pause())
+            .filter(|pause| pause.quiet_until <= now)
+        {
             troubles.add(Trouble::PauseOverdue, "", &pause.namespace, &pause.cluster);
         }
         for cluster in context.stuck(now).map(|obstacle| obstacle.owner.cluster().unwrap_or_default()) {

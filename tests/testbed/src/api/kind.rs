@@ -37,7 +37,9 @@ pub enum Kind {
     RebuildRecord,
     CopyAccount,
     HealingPolicy,
+    HealingPause,
     HealingStatus,
+    Inquiry,
     FenceAgentsRemediation,
     FenceAgentsRemediationTemplate,
 }
@@ -56,7 +58,8 @@ impl Kind {
             (Lease, _) => "coordination.k8s.io/v1",
             (StorageClass, _) => "storage.k8s.io/v1",
             (
-                Incident | PostProvisionRun | Directive | RebuildRecord | CopyAccount | HealingPolicy | HealingStatus,
+                Incident | PostProvisionRun | Directive | RebuildRecord | CopyAccount | HealingPolicy | HealingPause
+                | HealingStatus | Inquiry,
                 _,
             ) => "kbheal.io/v1alpha1",
             (ActionSet | Backup | BackupPolicy | BackupRepo | Restore, _) => "dataprotection.kubeblocks.io/v1alpha1",
@@ -79,6 +82,7 @@ impl Kind {
             Self::BackupPolicy => "backuppolicies".into(),
             Self::StorageClass => "storageclasses".into(),
             Self::HealingPolicy => "healingpolicies".into(),
+            Self::Inquiry => "inquiries".into(),
             Self::HealingStatus => "healingstatuses".into(),
             _ => format!("{}s", self.name().to_lowercase()),
         }

@@ -8,7 +8,7 @@ use std::{path::PathBuf, process::ExitCode};
 use chrono::Utc;
 use clap::Args;
 use kbheal_engine::report;
-use kbheal_k8s::{Api, crd, discovery, lease, rights};
+use kbheal_k8s::{Api, admission, crd, discovery, lease, rights};
 use kbheal_model::{Kind, Mode, time::Duration};
 use kbheal_policy::PolicySet;
 use serde::Serialize;
@@ -144,6 +144,7 @@ impl Checks {
             }
             Err(error) => self.add("daemon", Status::Warning, format!("not checked: {error}"), rights::HOW_TO_GRANT),
         }
+        self.names(&api).await;
         let has_policies = policies.is_some();
         let mut fleet = Fleet::live(api.clone(), policies.unwrap_or_default()).await?;
         if !args.observe_only {
@@ -171,6 +172,23 @@ impl Checks {
             }
         }
         Ok(())
+    }
+
+    async fn names(&mut self, api: &Api) {
+        match admission::vouched_since(api).await {
+            Ok(Some(_)) => {
+                self.add("names", Status::Ok, "the API server vouches for the names in kbheal's records", "")
+            }
+            _ => {
+                let fix = "Leave the chart's admissionPolicy on. It takes Kubernetes 1.30 or later.";
+                self.add(
+                    "names",
+                    Status::Warning,
+                    "no admission policy is seen to vouch for names, so records call them unverified",
+                    fix,
+                )
+            }
+        }
     }
 
     async fn user(&mut self, api: &Api) -> anyhow::Result<()> {
