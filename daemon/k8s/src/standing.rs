@@ -52,8 +52,8 @@ pub async fn read(api: &Api, key: &Key) -> Result<Option<Standing>> {
     Ok(object.and_then(|mut object| serde_json::from_value(object["status"].take()).ok()))
 }
 
-/// Makes the object if it is missing, and returns its UID. Writes nothing if it is up to date.
-pub async fn write(api: &Api, key: &Key, standing: &Standing, helm_release: Option<&str>) -> Result<String> {
+/// Makes the object if it is missing, and returns its metadata. Writes nothing if it is up to date.
+pub async fn write(api: &Api, key: &Key, standing: &Standing, helm_release: Option<&str>) -> Result<ObjectMeta> {
     let mut object: Value = match api.fetch(STATUSES, key).await.tolerate(404)? {
         Some(object) => object,
         None => {
@@ -82,9 +82,10 @@ pub async fn write(api: &Api, key: &Key, standing: &Standing, helm_release: Opti
         // that no other comes between.
         let status = at(generation + i64::from(!is_current));
         let patch = json!([{"op": "add", "path": "/metadata", "value": metadata}, {"op": "add", "path": "/status", "value": status}]);
-        api.patch(STATUSES, key, &Patch::Json(serde_json::from_value(patch)?)).await?;
+        let written = api.patch(STATUSES, key, &Patch::Json(serde_json::from_value(patch)?)).await?;
+        metadata = serde_json::from_str::<DynamicObject>(&written)?.metadata;
     }
-    Ok(metadata.uid.unwrap_or_default())
+    Ok(metadata)
 }
 
 /// For a while, reports the object's resourceVersion and each later one.

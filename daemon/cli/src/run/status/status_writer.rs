@@ -22,7 +22,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(30);
 
 pub async fn announce(api: Api, key: Key, helm_release: Option<String>, mut overviews: watch::Receiver<Arc<Overview>>) {
     let (mut written, mut has_warned) = (None::<(Standing, Instant)>, false);
-    let mut versions = versions_of(api.clone(), key.clone());
+    let (mut versions, mut own_version) = (versions_of(api.clone(), key.clone()), None);
     while overviews.changed().await.is_ok() {
         let overview = overviews.borrow_and_update().clone();
         if overview.role != Role::Leader {
@@ -32,16 +32,18 @@ pub async fn announce(api: Api, key: Key, helm_release: Option<String>, mut over
         let standing = standing_of(&overview, written.as_ref().map_or(&[], |(earlier, _)| &earlier.conditions));
         drop(overview);
         let is_written = |(earlier, at): &(Standing, Instant)| *earlier == standing && at.elapsed() < LOOK_AGAIN_AFTER;
-        if !versions.borrow_and_update().has_changed() && written.as_ref().is_some_and(is_written) {
+        let is_edited = versions.has_changed().unwrap_or(false) && *versions.borrow_and_update() != own_version;
+        if !is_edited && written.as_ref().is_some_and(is_written) {
             continue;
         }
         match standing::write(&api, &key, &standing, helm_release.as_deref()).await {
-            Ok(uid) => {
+            Ok(metadata) => {
                 let cause = &standing.alerts_unknown;
                 if !cause.is_empty() && written.is_none_or(|(earlier, _)| earlier.alerts_unknown != *cause) {
-                    warn_of_unknown_alerts(&api, &key, &uid, cause).await;
+                    warn_of_unknown_alerts(&api, &key, &metadata.uid.unwrap_or_default(), cause).await;
                 }
                 (written, has_warned) = (Some((standing, Instant::now())), false);
+                own_version = metadata.resource_version;
             }
             Err(error) => {
                 versions.mark_changed();
