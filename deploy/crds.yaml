@@ -3010,10 +3010,18 @@ spec:
         description: Which policy files a kbheal has in force. Its leader writes the status.
         properties:
           spec:
-            description: There is nothing to set.
+            properties:
+              filesHash:
+                description: >-
+                  The hash of the policy files that kbheal is about to get. The status is current
+                  only once it has judged them.
+                type: string
             type: object
           status:
             properties:
+              alertsUnknown:
+                description: Why Prometheus' alerts are unknown, while a policy reads them.
+                type: string
               conditions:
                 description: Ready is False while the policy files on disk are rejected.
                 items:
@@ -3043,8 +3051,17 @@ spec:
                   type: string
                 description: By cause, when its last rebuild is expected to end.
                 type: object
+              filesHash:
+                description: >-
+                  Of the files that Ready is about. It is the SHA-256 of what sha256sum prints
+                  for them, in the order of their names.
+                type: string
               observeOnly:
                 type: boolean
+              observedGeneration:
+                description: Behind the object's generation while the spec names other files.
+                format: int64
+                type: integer
               outage:
                 description: Why the outage breaker holds, if it does.
                 type: string

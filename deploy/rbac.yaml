@@ -129,7 +129,10 @@ rules:
     verbs: [get, create, update]
   - apiGroups: [kbheal.io]
     resources: [healingstatuses]
-    verbs: [create, patch]
+    verbs: [get, watch, create, patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

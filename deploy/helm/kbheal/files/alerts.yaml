@@ -1,74 +1,96 @@
 # Prometheus rules for a scrape job named kbheal. Both replicas report the whole fleet, hence max; a counter counts
-# only one replica's own work, hence sum.
+# only one replica's own work, hence sum. The label namespace is kbheal's own, and database_namespace is the database's.
 groups:
   - name: kbheal-databases
     rules:
       - alert: KbhealRebuildUnverified
-        expr: max by (namespace, job) (kbheal_incidents{job="kbheal", phase="Unverified"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="RebuildUnverified"}) > 0
         labels: {severity: critical}
         annotations:
           summary: A rebuild cannot be vouched for. Check its data.
           runbook_url: docs/tasks/alerts.md#kbhealrebuildunverified
       - alert: KbhealProofNotTaken
-        expr: max by (namespace, job) (kbheal_unproven_incidents{job="kbheal", reason="NotTaken"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="ProofNotTaken"}) > 0
         labels: {severity: critical}
         annotations:
           summary: "Rebuilt replicas whose proof cannot be taken: {{ $value }}. Check their data."
           runbook_url: docs/tasks/alerts.md#kbhealproofnottaken
       - alert: KbhealStalePrimary
-        expr: max by (namespace, job) (kbheal_stale_primaries{job="kbheal"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="StalePrimary"}) > 0
         labels: {severity: critical}
         annotations:
           summary: "Primaries that are known to be stale: {{ $value }}. Newer rows are on other volumes."
           runbook_url: docs/tasks/alerts.md#kbhealstaleprimary
       - alert: KbhealStaleReplica
-        expr: max by (namespace, job) (kbheal_stale_replicas{job="kbheal"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="StaleReplica"}) > 0
         for: 45m
         labels: {severity: warning}
         annotations:
           summary: "Ready replicas that fail their proof: {{ $value }}."
           runbook_url: docs/tasks/alerts.md#kbhealstalereplica
       - alert: KbhealKeptVolumeInReach
-        expr: max by (namespace, job) (kbheal_kept_volumes_in_reach{job="kbheal"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="KeptVolumeInReach"}) > 0
         labels: {severity: warning}
         annotations:
           summary: "Old volumes on Ready nodes that may hold rows which are nowhere else: {{ $value }}."
           runbook_url: docs/tasks/alerts.md#kbhealkeptvolumeinreach
       - alert: KbhealArchiveAtRisk
-        expr: max by (namespace, job) (kbheal_archives_at_risk{job="kbheal"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="ArchiveAtRisk"}) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: "Log archives of lost last copies that the operator may delete: {{ $value }}."
           runbook_url: docs/tasks/alerts.md#kbhealarchiveatrisk
       - alert: KbhealArchivingStopped
-        expr: max by (namespace, job) (kbheal_archives_stopped{job="kbheal"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="ArchivingStopped"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "Restored databases whose log archive is still pinned: {{ $value }}."
           runbook_url: docs/tasks/alerts.md#kbhealarchivingstopped
       - alert: KbhealPauseOverdue
-        expr: max by (namespace, job) (kbheal_pauses_overdue{job="kbheal"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="PauseOverdue"}) > 0
         labels: {severity: warning}
         annotations:
           summary: "Pauses that have outlived their time: {{ $value }}."
           runbook_url: docs/tasks/alerts.md#kbhealpauseoverdue
       - alert: KbhealRebuildFailed
-        expr: sum by (namespace, job) (increase(kbheal_rebuilds_total{job="kbheal", outcome="failed"}[30m])) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="RebuildFailed"}) > 0
         labels: {severity: warning}
         annotations:
           summary: A rebuild has failed in the last 30 minutes.
           runbook_url: docs/tasks/alerts.md#kbhealrebuildfailed
       - alert: KbhealAwaitingApproval
-        expr: max by (namespace, job) (kbheal_holds{job="kbheal", reason="AwaitingApproval"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="AwaitingApproval"}) > 0
         for: 1m
         labels: {severity: warning}
         annotations:
           summary: "Rebuilds that wait for approval: {{ $value }}."
           runbook_url: docs/tasks/alerts.md#kbhealawaitingapproval
       - alert: KbhealHeldTooLong
-        expr: max by (namespace, job, reason) (kbheal_holds_overdue{job="kbheal"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster, reason)
+          (kbheal_database_troubles{job="kbheal", trouble="HeldTooLong"}) > 0
         labels: {severity: critical}
         annotations:
           summary: "Rebuilds held by {{ $labels.reason }} for over 30 minutes: {{ $value }}."
@@ -80,34 +102,44 @@ groups:
           summary: Many nodes are down, so nothing is healed.
           runbook_url: docs/tasks/alerts.md#kbhealmassoutage
       - alert: KbhealStuck
-        expr: max by (namespace, job) (kbheal_stuck{job="kbheal"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="Stuck"}) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: "Steps that kbheal cannot take: {{ $value }}."
           runbook_url: docs/tasks/alerts.md#kbhealstuck
       - alert: KbhealObjectUnreadable
-        expr: max by (namespace, job) (kbheal_unreadable_objects{job="kbheal"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="ObjectUnreadable"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "Objects that kbheal cannot decode: {{ $value }}. What depends on them is not healed."
           runbook_url: docs/tasks/alerts.md#kbhealobjectunreadable
       - alert: KbhealWouldRebuild
-        expr: max by (namespace, job) (kbheal_incidents{job="kbheal", phase="WouldRebuild"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="WouldRebuild"}) > 0
         for: 1m
         labels: {severity: warning}
         annotations:
           summary: "Instances that need a rebuild, but are only observed: {{ $value }}."
           runbook_url: docs/tasks/alerts.md#kbhealwouldrebuild
       - alert: KbhealInstanceUnmatched
-        expr: max by (namespace, job) (kbheal_unmatched_instances_overdue{job="kbheal"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="InstanceUnmatched"}) > 0
         labels: {severity: warning}
         annotations:
           summary: "Instances unhealthy for over 15 minutes that no policy matches: {{ $value }}."
           runbook_url: docs/tasks/alerts.md#kbhealinstanceunmatched
       - alert: KbhealInstanceUnhealable
-        expr: max by (namespace, job, reason) (kbheal_unhealable_instances{job="kbheal", reason!="ObserveOnly"}) > 0
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster, reason)
+          (kbheal_database_troubles{job="kbheal", trouble="InstanceUnhealable"}) > 0
         # Every rolling update and new cluster passes through this state.
         for: 1h
         labels: {severity: info}
@@ -116,7 +148,8 @@ groups:
           runbook_url: docs/tasks/alerts.md#kbhealinstanceunhealable
       - alert: KbhealPostProvisionStuck
         expr: >-
-          max by (namespace, job, phase) (kbheal_post_provision_runs{job="kbheal", phase=~"Failed|Stalled|Unknown"}) > 0
+          max by (namespace, job, database_namespace, database_cluster, phase)
+          (kbheal_database_troubles{job="kbheal", trouble="PostProvisionStuck"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -153,6 +186,13 @@ groups:
         annotations:
           summary: "Replica {{ $labels.instance }} has lost its view of the cluster."
           runbook_url: docs/tasks/alerts.md#kbhealwatchstale
+      - alert: KbhealAlertsUnknown
+        expr: max by (namespace, job, instance) (kbheal_alerts_unknown{job="kbheal"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Replica {{ $labels.instance }} cannot read the alerts that its policies need."
+          runbook_url: docs/tasks/alerts.md#kbhealalertsunknown
       - alert: KbhealPolicyRejected
         expr: max by (namespace, job) (kbheal_policies_rejected{job="kbheal"}) > 0
         for: 2m
