@@ -30,6 +30,14 @@ spec:
           : int(reply.pod.timeline) == reply.primary.timeline
             || reply.primary.?replication.orValue([]).exists(it, it.application_name == reply.pod.patroni.?name.orValue(""))
         )
+      # Patroni refuses a member that is tagged so, and in synchronous mode any but a synchronous standby.
+      canLead: >-
+        reply.pod.?tags.?nofailover.orValue(int(reply.pod.?tags.?failover_priority.orValue(1)) <= 0) == false && (
+          reply.pod.?sync_standby.orValue(false)
+          || !reply.primary.?replication.orValue([]).exists(it, it.?sync_state.orValue("") == "sync")
+          || reply.primary.replication.exists(it,
+               it.sync_state == "sync" && it.application_name == reply.pod.patroni.?name.orValue(""))
+        )
       paused: '"pause": ?true'
     within: 30m
   logs:

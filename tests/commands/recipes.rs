@@ -102,6 +102,7 @@ fn a_broken_recipe_gets_its_line_and_cause_and_does_not_load() {
         ("from: []\nproof: {http: {port: 80, path: /, matches: '('}}", 7, "not a regular expression"),
         ("from: []\nproof: {http: {port: 80, path: /, signature: '('}}", 7, "not a regular expression"),
         ("from: []\nproof: {http: {port: 80, path: /, passes: reply.peer.ok}}", 7, "there is no `reply.peer`"),
+        ("from: []\nproof: {http: {port: 80, path: /, canLead: reply.peer.ok}}", 7, "there is no `reply.peer`"),
         ("from: []\nproof: {opsDefinition: a, within: 0s}", 7, "0"),
     ] {
         let text = format!("{}---\n{}", recipe("r", "a", lines), policy("p", "when: node.gone"));

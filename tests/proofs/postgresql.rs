@@ -70,10 +70,23 @@ impl Patroni {
 
     /// As `patronictl pause` and `patronictl resume` do.
     fn set_pause(&self, pause: bool) {
-        let url = format!("http://{}:{}/config", self.servers.address(PRIMARY), self.proof.port);
-        let patch =
-            "import sys, urllib.request as r; r.urlopen(r.Request(sys.argv[1], sys.argv[2].encode(), method='PATCH'))";
-        self.servers.run(r#"python -c "$@""#, &[patch, &url, &json!({"pause": pause}).to_string()]).expect("a patch");
+        self.send("PATCH", "config", json!({"pause": pause})).expect("a patch");
+    }
+
+    /// As the addon's action does.
+    fn switch_over_to(&self, member: u8) -> Result<String, String> {
+        self.send(
+            "POST",
+            "switchover",
+            json!({"leader": format!("shop_{PRIMARY}"), "candidate": format!("shop_{member}")}),
+        )
+    }
+
+    fn send(&self, method: &str, route: &str, body: Value) -> Result<String, String> {
+        let url = format!("http://{}:{}/{route}", self.servers.address(PRIMARY), self.proof.port);
+        let call = "from sys import argv; import urllib.request as r\n\
+                    r.urlopen(r.Request(argv[1], argv[2].encode(), method=argv[3]))";
+        self.servers.run(r#"python -c "$@""#, &[call, &url, &body.to_string(), method])
     }
 
     async fn wait_until_up(&self, member: u8) {
@@ -257,4 +270,38 @@ async fn a_replica_that_streams_from_a_former_primary_fails() {
     patroni.is_caught_though(1, LAG_ALONE).await;
     assert_eq!(patroni.sql(1, "SELECT status FROM pg_stat_wal_receiver").unwrap(), "streaming");
     assert_eq!([patroni.rows(1), patroni.rows(2)], ["1", "1,2"]);
+}
+
+#[tokio::test]
+async fn a_replica_can_lead_only_if_patroni_would_switch_over_to_it() {
+    for version in Database::PATRONI_VERSIONS {
+        let mut patroni = Patroni::with_one_row(version).await;
+        let mut members =
+            vec![(1, json!({"nosync": true})), (2, json!({})), (3, json!({"nofailover": true, "nosync": true}))];
+        // The older Patroni has no such tag.
+        members.extend(
+            (version != Database::PATRONI_VERSIONS[0]).then(|| (4, json!({"failover_priority": 0, "nosync": true}))),
+        );
+        members.iter().for_each(|(member, tags)| patroni.launch(*member, tags.clone()));
+        let only_these_can_lead = async |heirs: &[u8]| {
+            for (member, _) in &members {
+                let wanted = if heirs.contains(member) { ProofAnswer::Yes } else { ProofAnswer::YesButCannotLead };
+                eventually(&format!("member {member} of {version} says {wanted:?}"), PATIENCE, async || {
+                    let verdict = patroni.verdict(*member, &patroni.proof).await;
+                    if verdict == wanted { Ok(()) } else { Err(verdict) }
+                })
+                .await;
+                if !heirs.contains(member) {
+                    let refusal = patroni.switch_over_to(*member).unwrap_err();
+                    assert!(refusal.contains("HTTP Error 412"), "{refusal}");
+                }
+            }
+        };
+        only_these_can_lead(&[1, 2]).await;
+
+        patroni.send("PATCH", "config", json!({"synchronous_mode": true})).unwrap();
+        only_these_can_lead(&[2]).await;
+        eventually("Patroni takes that one", PATIENCE, async || patroni.switch_over_to(2)).await;
+        assert_eq!(patroni.sql(2, "SELECT pg_is_in_recovery()").unwrap(), "f");
+    }
 }

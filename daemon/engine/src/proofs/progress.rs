@@ -34,6 +34,8 @@ pub(crate) struct ProofProgress {
     failing_since: Option<Time>,
     /// When the engine last said that it is paused, unless it has given a verdict without that since.
     paused_at: Option<Time>,
+    /// By its latest yes, the engine would not make it the primary.
+    pub cannot_lead: bool,
     /// Set for an instance that has not been rebuilt.
     pub(super) routine: Option<Routine>,
     pub(super) evaluated_as: Option<bool>,
@@ -52,7 +54,7 @@ struct Readiness {
 #[derive(Debug)]
 pub(crate) struct LastAnswer {
     asked_at: Time,
-    /// Never `Paused`.
+    /// Never `Paused` or `YesButCannotLead`.
     pub verdict: ProofAnswer,
     /// A yes or a no counts once it is repeated: a replica that retries in vain looks connected for an instant, and a
     /// check can fail for reasons of its own.
@@ -104,6 +106,7 @@ impl ProofProgress {
             passed_at: None,
             failing_since: None,
             paused_at: None,
+            cannot_lead: false,
             routine: None,
             evaluated_as: None,
         }
@@ -209,6 +212,9 @@ impl ProofProgress {
             verdict => (verdict, None),
         };
         self.paused_at = paused_at;
+        if verdict.passes() == Some(true) {
+            self.cannot_lead = std::mem::replace(&mut verdict, ProofAnswer::Yes) == ProofAnswer::YesButCannotLead;
+        }
         if self.routine.as_ref().is_some_and(|routine| !routine.judges) {
             verdict = ProofAnswer::Untaken("it was asked only about a pause".to_owned());
         }

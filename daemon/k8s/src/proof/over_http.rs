@@ -36,9 +36,12 @@ fn verdict(proof: &HttpProof, status: StatusCode, body: &[u8], of_primary: Resul
     if proof.matches.as_ref().is_some_and(|pattern| !pattern.0.is_match(body)) {
         return ProofAnswer::No("the answer lacks what `matches` asks for".to_owned());
     }
-    let Some(passes) = &proof.passes else { return ProofAnswer::Yes };
-    match (passes.holds_for(body, of_primary.as_deref().unwrap_or_default()), of_primary) {
-        (Some(true), _) => ProofAnswer::Yes,
+    let [passes, can_lead] = [&proof.passes, &proof.can_lead].map(|condition| {
+        condition.as_ref().map_or(Some(true), |it| it.holds_for(body, of_primary.as_deref().unwrap_or_default()))
+    });
+    match (passes, of_primary) {
+        (Some(true), _) if can_lead == Some(true) => ProofAnswer::Yes,
+        (Some(true), _) => ProofAnswer::YesButCannotLead,
         (Some(false), _) => ProofAnswer::No("`passes` is false".to_owned()),
         (None, Err(why)) if proof.asks_primary() => ProofAnswer::Untaken(why),
         (None, _) => ProofAnswer::Untaken("the answer lacks what `passes` reads".to_owned()),

@@ -43,7 +43,7 @@ pub struct Proof {
 
 /// A GET to the pod's own address, which passes with a status from 200 to 299.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct HttpProof {
     /// The port on the pod's address.
     pub port: NonZeroU16,
@@ -58,6 +58,9 @@ pub struct HttpProof {
     /// A CEL condition on the JSON bodies `reply.pod` and `reply.primary`. It decides in place of the status.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub passes: Option<Expression<ReplyVariables>>,
+    /// A CEL condition like `passes`. A primary hands over only to a replica for which it is true as well.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub can_lead: Option<Expression<ReplyVariables>>,
     /// A regular expression that the body matches while the engine is paused, and would not start a rebuilt replica.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub paused: Option<BodyPattern>,
@@ -92,6 +95,8 @@ pub struct ProofCall {
 #[derive(Clone, Debug, PartialEq)]
 pub enum ProofAnswer {
     Yes,
+    /// A yes from a replica that the engine would not make the primary.
+    YesButCannotLead,
     No(String),
     /// A no that no wait will change.
     Never(String),
@@ -136,14 +141,21 @@ impl Proof {
             let message = "a proof has exactly one of `cel`, `http` and `opsDefinition`";
             return Some(Flaw::in_key(&["spec", "proof"], message));
         }
-        let fault = self.http.as_ref()?.passes.as_ref()?.faults(&[]).find(|fault| fault.gravity != Gravity::Warning)?;
-        Some(Flaw::in_key(&["spec", "proof", "http", "passes"], &fault.message))
+        self.http.as_ref()?.conditions().find_map(|(field, condition)| {
+            let fault = condition.faults(&[]).find(|fault| fault.gravity != Gravity::Warning)?;
+            Some(Flaw::in_key(&["spec", "proof", "http", field], &fault.message))
+        })
     }
 }
 
 impl HttpProof {
+    fn conditions(&self) -> impl Iterator<Item = (&'static str, &Expression<ReplyVariables>)> {
+        let fields = [("passes", &self.passes), ("canLead", &self.can_lead)];
+        fields.into_iter().filter_map(|(field, condition)| Some((field, condition.as_ref()?)))
+    }
+
     pub fn asks_primary(&self) -> bool {
-        self.passes.as_ref().is_some_and(|passes| passes.reads("reply.primary"))
+        self.conditions().any(|(_, condition)| condition.reads("reply.primary"))
     }
 }
 
@@ -151,7 +163,7 @@ impl ProofAnswer {
     /// `None` if it is neither a yes nor a no.
     pub fn passes(&self) -> Option<bool> {
         match self {
-            Self::Yes => Some(true),
+            Self::Yes | Self::YesButCannotLead => Some(true),
             Self::No(_) | Self::Never(_) => Some(false),
             Self::Untaken(_) | Self::Impossible(_) => None,
             Self::Paused(verdict) => verdict.passes(),

@@ -1,4 +1,4 @@
-//! What the `passes` of an HTTP proof sees.
+//! What the conditions of an HTTP proof see.
 
 use std::collections::HashMap;
 
