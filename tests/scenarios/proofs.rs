@@ -240,15 +240,18 @@ async fn the_primary_is_asked_whether_its_engine_is_paused_and_where_it_stands()
     daemon.expect_metrics(&[r#"kbheal_heals_total{proof="proven"} 1"#]).await;
 }
 
+fn shipped_definitions(world: &World) -> String {
+    let folder = if world.version() == Version::V0_9 { "proofs-0.9" } else { "proofs" };
+    repository_text(&format!("deploy/kustomize/{folder}/rendered.yaml"))
+}
+
 /// The simulated kubelets run no helper pod, so the test says how each ends.
 #[tokio::test]
 #[ignore = "needs the real operator"]
 async fn the_real_operator_runs_the_shipped_proof_and_one_that_declares_no_peer() {
     let world = World::start().await;
     assert!(world.has_real_operator(), "set KUBEBLOCKS_BIN");
-    let folder = if world.version() == Version::V0_9 { "proofs-0.9" } else { "proofs" };
-    let shipped = repository_text(&format!("deploy/kustomize/{folder}/rendered.yaml"));
-    let shipped: Vec<Value> = serde_saphyr::from_str_multiple(&shipped).unwrap();
+    let shipped: Vec<Value> = serde_saphyr::from_str_multiple(&shipped_definitions(&world)).unwrap();
     let shipped = shipped.iter().find(|it| it.name() == "kbheal-mysql").unwrap();
     let mut own = shipped.clone();
     own["metadata"]["name"] = "own".into();
@@ -279,4 +282,44 @@ async fn the_real_operator_runs_the_shipped_proof_and_one_that_declares_no_peer(
     world.set_policies(&proven_by("own", 0));
     let proven = wait_for_proof(&world, "Proven").await;
     assert!(proven.text("/status/proof/message").contains("OpsDefinition own"), "{proven}");
+}
+
+#[tokio::test]
+#[ignore = "needs the real operator, and takes five minutes"]
+async fn a_refused_helper_pod_leaves_one_request_and_its_cause_is_told() {
+    const LEVEL: &str = "pod-security.kubernetes.io/enforce";
+    // Only such a bed has Pod Security.
+    let world = World::on(Bed::builder().with_deployments()).await;
+    assert!(world.has_real_operator(), "set KUBEBLOCKS_BIN");
+    world.apply_yaml(&shipped_definitions(&world)).await;
+    let enforce = async |level: &str| {
+        world.patch(Kind::Namespace, "kb-system", json!({"metadata": {"labels": {LEVEL: level}}})).await;
+    };
+    let folder = world.kbheal().policy_dir().display().to_string();
+    let args = ["doctor", "--policies", &folder, "--lease-namespace", "kbheal", "--as", &Kbheal::user()];
+    let doctor = async || world.command(&args).await.stdout;
+    enforce("restricted").await;
+    let policies =
+        proven_by("kbheal-mysql", 0).map(|it| Policy(it.0.replace("kbheal-mysql", "kbheal-mysql, within: 1m")));
+    let daemon = lose_a_replica(&world, &policies).await;
+    assert!(doctor().await.contains("restricted Pod Security in namespace kb-system"));
+
+    let left = open_proof(&world).await;
+    tokio::time::sleep(secs(180)).await;
+    let notice = daemon.wait_for_record("shop-db-1", "ProofNotTaken").await;
+    assert!(notice.text("/message").contains(r#"violates PodSecurity "restricted"#), "{notice}");
+    stays("no other request is made", secs(30), async || {
+        let requests = world.kbheal().requests().await;
+        requests.iter().filter(|it| is_open_proof(it)).map(Object::name).eq([left.name()])
+    })
+    .await;
+
+    // Whatever refuses the pod, the request that is left shows it.
+    world.stop_operator().await;
+    enforce("baseline").await;
+    let report = doctor().await;
+    assert!(report.contains(&format!("OpsRequest {} does not end", left.name())), "{report}");
+    world.start_operator();
+    wait_for_proof(&world, "Proven").await;
+    assert!(!doctor().await.contains("would be unproven"));
 }

@@ -23,10 +23,16 @@ pub async fn among(proofs: &[ComponentProof], live: Option<(&Api, &str)>) -> Vec
     for ComponentProof { component, proof, pod_labels } in proofs {
         let (why, fix) = match (proof, &mut surroundings) {
             (None, _) => (Some("no recipe declares a proof".to_owned()), "Write an EngineRecipe with a proof."),
-            (Some(Probe::OpsDefinition(name)), Some(cluster)) => (
-                cluster.lacks_definition(name).await.then(|| format!("OpsDefinition {name} is not installed")),
-                "Install it; the chart does so for the built-in recipes.",
-            ),
+            (Some(Probe::OpsDefinition(name)), Some(cluster)) => match cluster.lacks_definition(name).await {
+                true => (
+                    Some(format!("OpsDefinition {name} is not installed")),
+                    "Install it; the chart does so for the built-in recipes.",
+                ),
+                false => (
+                    cluster.obstacle_to_helper_pods(component).await,
+                    "Let the operator run pods with no security context in its namespace, as the level baseline does.",
+                ),
+            },
             (Some(Probe::Http(http)), Some(cluster)) => {
                 let port = http.port.get();
                 let blocking = cluster.blocking_policy(&component.namespace, pod_labels, port).await;

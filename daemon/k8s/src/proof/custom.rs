@@ -8,7 +8,8 @@ use kbheal_policy::recipe::{ProofAnswer, ProofCall};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use crate::{Api, Result, api::Selection, catalog::Resource};
+use super::unfinished;
+use crate::{Api, Result, catalog::Resource};
 
 const TIMEOUT: Duration = Duration::from_secs(180);
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -31,14 +32,16 @@ pub(super) async fn run(api: &Api, call: &ProofCall, definition: &str) -> Result
     if is_missing(api, definition).await {
         return Ok((ProofAnswer::Impossible("it is not installed".to_owned()), Utc::now()));
     }
-    if let Some(earlier) = unfinished_request(api, &call.pod).await? {
-        let why = format!("its earlier OpsRequest {earlier} has not ended; look at the Events of that request");
-        return Ok((ProofAnswer::Untaken(why), Utc::now()));
+    let namespace = &call.pod.namespace;
+    if let Some((_, earlier)) =
+        unfinished::requests(api, namespace).await?.iter().find(|(pod, _)| call.pod.name == *pod)
+    {
+        return Ok((ProofAnswer::Untaken(unfinished::why(api, namespace, &earlier.key.name).await), Utc::now()));
     }
     let requests = api.resource(Kind::OpsRequest);
     let manifest = manifest(requests, call, definition);
     let mut last_seen_open = Utc::now();
-    let created = api.create(requests, &call.pod.namespace, &manifest).await?;
+    let created = api.create(requests, namespace, &manifest).await?;
     let created: Value = serde_json::from_str(&created)?;
     let key = call.pod.sibling(created["metadata"]["name"].as_str().unwrap_or_default());
 
@@ -58,25 +61,11 @@ pub(super) async fn run(api: &Api, call: &ProofCall, definition: &str) -> Result
     }
     // If this fails, the request's lifetime sees to it.
     let _ = api.delete(requests, &key, created["metadata"]["uid"].as_str().unwrap_or_default()).await;
-    let late = || ProofAnswer::Untaken("its OpsRequest did not end in time".to_owned());
-    Ok((outcome.unwrap_or_else(late), last_seen_open))
-}
-
-/// The operator lets no Running request be deleted, and one whose helper pod is refused never ends.
-async fn unfinished_request(api: &Api, pod: &Key) -> Result<Option<String>> {
-    let labels = format!("{MANAGED_BY_LABEL}=kbheal");
-    let own = Selection { namespace: &pod.namespace, labels: &labels, ..Selection::default() };
-    let mut found = None;
-    api.list_each(Kind::OpsRequest, own, |json| {
-        let request: Value = serde_json::from_str(json)?;
-        let first_parameter = &request["spec"]["custom"]["components"][0]["parameters"][0];
-        if first_parameter["value"] == pod.name.as_str() && verdict(&request["status"]).is_none() {
-            found = request["metadata"]["name"].as_str().map(str::to_owned);
-        }
-        Ok(())
-    })
-    .await?;
-    Ok(found)
+    let answer = match outcome {
+        Some(answer) => answer,
+        None => ProofAnswer::Untaken(unfinished::why(api, namespace, &key.name).await),
+    };
+    Ok((answer, last_seen_open))
 }
 
 /// The API server chooses the name, so nobody can put a finished request in its place beforehand.

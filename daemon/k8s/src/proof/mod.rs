@@ -3,6 +3,7 @@
 mod custom;
 mod over_http;
 mod surroundings;
+mod unfinished;
 
 use std::net::{IpAddr, SocketAddr};
 

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use kbheal_model::{LabelSelector, Labels, Text};
+use kbheal_model::{Key, Kind, LabelSelector, Labels, OpsRequest, Text};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::custom;
+use super::{custom, unfinished};
 use crate::{Api, catalog::NETWORK_POLICIES};
 
 /// Asks for each thing once.
@@ -15,6 +15,8 @@ pub struct Surroundings<'a> {
     daemon_namespace: &'a str,
     missing_definitions: BTreeMap<String, bool>,
     network_policies: BTreeMap<Text, Vec<NetworkPolicy>>,
+    operator_namespace: Option<Value>,
+    unfinished: BTreeMap<Text, Vec<(String, OpsRequest)>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -52,7 +54,8 @@ struct Peer {
 
 impl<'a> Surroundings<'a> {
     pub fn new(api: &'a Api, daemon_namespace: &'a str) -> Self {
-        Self { api, daemon_namespace, missing_definitions: BTreeMap::new(), network_policies: BTreeMap::new() }
+        let (missing_definitions, network_policies, operator_namespace, unfinished) = Default::default();
+        Self { api, daemon_namespace, missing_definitions, network_policies, operator_namespace, unfinished }
     }
 
     pub async fn lacks_definition(&mut self, name: &str) -> bool {
@@ -60,6 +63,30 @@ impl<'a> Surroundings<'a> {
             self.missing_definitions.insert(name.to_owned(), custom::is_missing(self.api, name).await);
         }
         self.missing_definitions[name]
+    }
+
+    /// Why the operator cannot run an OpsDefinition for this component. Its helper pod has no security context.
+    pub async fn obstacle_to_helper_pods(&mut self, set: &Key) -> Option<String> {
+        let (api, operators) = (self.api, &self.api.operator_namespace);
+        if self.operator_namespace.is_none() {
+            let read = api.fetch(api.resource(Kind::Namespace), &Key::global(operators)).await;
+            self.operator_namespace = Some(read.unwrap_or_default());
+        }
+        if self.operator_namespace.as_ref()?["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] == "restricted"
+        {
+            return Some(format!(
+                "restricted Pod Security in namespace {operators} refuses the operator's helper pods"
+            ));
+        }
+        if !self.unfinished.contains_key(&set.namespace) {
+            let requests = unfinished::requests(api, &set.namespace).await.unwrap_or_default();
+            self.unfinished.insert(set.namespace.clone(), requests);
+        }
+        // The daemon deletes a request when its time is up.
+        let is_left =
+            |(pod, request): &&(String, OpsRequest)| request.deleting && pod.starts_with(&format!("{}-", set.name));
+        let (_, left) = self.unfinished[&set.namespace].iter().find(is_left)?;
+        Some(unfinished::why(api, &set.namespace, &left.key.name).await)
     }
 
     /// One that isolates such a pod, unless some policy plainly lets kbheal in.

@@ -87,6 +87,10 @@
 - apiGroups: [operations.kubeblocks.io, apps.kubeblocks.io]
   resources: [opsrequests]
   verbs: [create, patch, delete]
+{{- /* The operator says only in an Event why a proof's request does not end. */}}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
   verbs: [delete]
