@@ -31,6 +31,7 @@ mod replacements;
 mod rows;
 mod scheduler;
 mod stopped;
+mod switchovers;
 mod teams;
 mod tenants;
 mod upgrade;

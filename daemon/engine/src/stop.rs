@@ -59,3 +59,8 @@ pub(crate) fn discard_restore(context: &Context, request: &Key, stop_restores: b
     (!claims.is_empty())
         .then(|| Effect::Write(Write::DiscardRestore { request: request.clone(), claims, stop_restores }))
 }
+
+/// The only way to end a Switchover that hangs. The operator then takes it out of the Cluster's queue.
+pub(crate) fn purge(OpsRequest { key, uid, .. }: &OpsRequest) -> Effect {
+    Effect::Write(Write::DeleteRequest { request: key.clone(), uid: uid.clone(), strip_finalizers: true })
+}

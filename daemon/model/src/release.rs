@@ -43,7 +43,7 @@ pub struct Capabilities {
     pub request_label: &'static str,
     /// The label of a volume that a rebuild has begun to swap in.
     pub staged_label: &'static str,
-    /// Lifecycle actions run as Jobs, and not in a kb-agent sidecar.
+    /// Lifecycle actions run as Jobs, and not in a kb-agent sidecar. Such a switchover also accepts fewer candidates.
     pub runs_actions_as_jobs: bool,
     /// A failed postProvision action shows in the Component's conditions.
     pub reports_failed_post_provision: bool,

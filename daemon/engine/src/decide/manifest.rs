@@ -16,7 +16,9 @@ use super::{case::Case, proposal::Proposal, source::NewBackup};
 
 /// A failed request keeps its restore pods, and with them their volumes, until it is deleted.
 const FAILED_REQUEST_LIFETIME: Duration = Duration::days(1);
-pub(crate) const SWITCHOVER_TIMEOUT: Duration = Duration::minutes(5);
+const SWITCHOVER_TIMEOUT: Duration = Duration::minutes(5);
+/// The operator has had a minute to end the request, which 0.9 often does not.
+pub(crate) const SWITCHOVER_DEADLINE: Duration = Duration::minutes(6);
 const NEW_BACKUP_LIFETIME: Duration = Duration::days(7);
 
 /// The same for every daemon and after every restart, so that a second create is refused.
@@ -95,15 +97,17 @@ impl<'a> Order<'a> {
             true => json!({"instanceName": candidate}),
             false => json!({"instanceName": self.instance.name, "candidateName": candidate}),
         };
-        match group.component.sharding.is_some() && !operator.switchover_names_only_the_candidate {
+        match group.component.sharding.is_some() {
             true => switchover["componentObjectName"] = json!(group.component.key.name),
             false => switchover["componentName"] = json!(group.set.component),
         }
+        // A failed Job lives as long as its request, and the next switchover would take it for its own.
+        let lifetime = if operator.runs_actions_as_jobs { SWITCHOVER_TIMEOUT } else { FAILED_REQUEST_LIFETIME };
         let spec = json!({
             "type": "Switchover",
             "clusterName": group.cluster.key.name,
             "timeoutSeconds": SWITCHOVER_TIMEOUT.as_seconds(),
-            "ttlSecondsAfterUnsuccessfulCompletion": FAILED_REQUEST_LIFETIME.as_seconds(),
+            "ttlSecondsAfterUnsuccessfulCompletion": lifetime.as_seconds(),
             "switchover": [switchover],
         });
         self.object(&format!("{}/v1alpha1", operator.operations_group), "OpsRequest", spec)

@@ -10,7 +10,7 @@ use kbheal_model::{
     time::{Duration, Time},
 };
 
-use crate::{Context, Effect, Owner, Step, controller::Controller, pacing::Pacing};
+use crate::{Context, Effect, Owner, Step, controller::Controller, pacing::Pacing, stop};
 
 const SWEEP_EVERY: Duration = Duration::hours(1);
 
@@ -27,6 +27,9 @@ impl Controller for Records {
         for record in context.snapshot.linked::<RebuildRecord>(Link::OpenRebuilds) {
             steps.extend(orphans::wind_up(context, record, now).map(|it| step(record, it).on_a_live_view_if(true)));
         }
+        for (request, _) in orphans::switchovers(context).filter(|(_, end)| *end <= now) {
+            steps.push(Step::new(Owner::Fleet(request.key.clone()), stop::purge(request)));
+        }
         if self.swept.is_some_and(|swept| swept <= now && !SWEEP_EVERY.has_passed(swept, now)) {
             return steps;
         }
@@ -38,5 +41,9 @@ impl Controller for Records {
         self.swept = expired.is_empty().then_some(now);
         steps.extend(expired.into_iter().map(|record| step(record, Effect::delete(record)).at_leisure()));
         steps
+    }
+
+    fn next_look(&self, context: &Context, now: Time) -> Option<Time> {
+        orphans::switchovers(context).map(|(_, end)| end).filter(|end| *end > now).min()
     }
 }

@@ -1,14 +1,27 @@
-//! Winds up a rebuild that no Incident speaks for. Otherwise nothing would stop its request if the instance recovered.
+//! Winds up a request that no Incident speaks for. Otherwise nothing would stop a rebuild if its instance recovered,
+//! or a switchover that hangs.
 
 use kbheal_model::{
     Kind, OpsRequest, Stored,
     incident::Incident,
     rebuild_record::{Outcome, RebuildRecord, Status},
-    time::Time,
+    snapshot::Link,
+    time::{Duration, Time},
 };
 
 use super::endings::end;
-use crate::{Context, Effect, stop};
+use crate::{Context, Effect, decide::manifest::SWITCHOVER_DEADLINE, stop};
+
+/// An Incident that still follows its switchover ends it first, and records why.
+const HEAD_START: Duration = Duration::minutes(1);
+
+/// kbheal's unfinished switchovers, each with the time to end it. A cancelled evacuation leaves one behind.
+pub(super) fn switchovers(context: &Context) -> impl Iterator<Item = (&OpsRequest, Time)> {
+    let unfinished = context.snapshot.linked::<OpsRequest>(Link::UnfinishedRequests);
+    unfinished
+        .filter(|it| it.is_own_switchover && context.looks_after(&it.key.namespace) && !context.options.observe_only)
+        .filter_map(|request| Some((request, HEAD_START.after(SWITCHOVER_DEADLINE.after(request.created?)))))
+}
 
 /// `None` while the record's Incident follows its attempt. An Incident can be deleted, or rolled back.
 pub(super) fn wind_up(context: &Context, record: &RebuildRecord, now: Time) -> Option<Effect> {

@@ -10,6 +10,7 @@ mod fleet;
 mod helpers;
 mod medik8s;
 mod operator;
+mod switchover;
 mod workloads;
 
 use std::{
@@ -56,6 +57,7 @@ pub struct Troubles {
     pub no_new_pods: bool,
     pub no_new_volumes: bool,
     pub failing_backups: bool,
+    pub failing_switchovers: bool,
     pub unreadable_logs: bool,
     /// What the replicas that are Ready print.
     pub ready_log: String,

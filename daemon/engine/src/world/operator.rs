@@ -76,7 +76,7 @@ impl World {
     pub(super) fn accept_request(&mut self, manifest: Value) -> Key {
         let (key, spec) = (key_in(&manifest), &manifest["spec"]);
         if spec["type"] == "Switchover" {
-            self.switch_over(&key, spec);
+            self.accept_switchover(&key, spec);
             return key;
         }
         let (from, text) = (&spec["rebuildFrom"][0], |value: &Value| value.as_str().map(Text::from));
@@ -117,27 +117,6 @@ impl World {
             is_overlooked: false,
         });
         key
-    }
-
-    /// It takes no time, and checks nothing of the heir.
-    fn switch_over(&mut self, key: &Key, spec: &Value) {
-        let asked = &spec["switchover"][0];
-        let heir =
-            asked["candidateName"].as_str().or(asked["instanceName"].as_str()).and_then(|name| self.find_replica(name));
-        let Some(heir) = heir.filter(|_| self.api.find(Kind::OpsRequest, key).is_none()).cloned() else { return };
-        let is_leaving = |it: &&Replica| it.set == heir.set && self.is_healthy(&it.name) && self.is_primary(&it.name);
-        let leaving = self.replicas().find(is_leaving).filter(|_| !self.troubles.no_failover).map(|it| it.name.clone());
-        let is_eligible =
-            |name: &Text| self.find_replica(name).is_some_and(|it| it.set == heir.set) && self.is_healthy(name);
-        let winner = self.troubles.favourite.clone().filter(is_eligible).unwrap_or(heir.name.clone());
-        if let Some(leaving) = &leaving {
-            self.set_role(leaving, "secondary");
-            self.set_role(&winner, "primary");
-        }
-        let has_succeeded = leaving.is_some() && winner == heir.name;
-        let (uid, phase) = (self.api.new_uid(), if has_succeeded { "Succeed" } else { "Failed" }.into());
-        self.api.put(OpsRequest { key: key.clone(), uid, cluster: heir.cluster, phase, ..OpsRequest::default() });
-        self.heirs.push(heir.name);
     }
 
     pub(super) fn accept_backup(&mut self, manifest: &Value) -> Key {

@@ -56,9 +56,11 @@ pub(super) fn request(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Op
         || status.conditions.iter().rfind(|condition| condition.status == "False").or(status.conditions.last());
     let has_failed = matches!(status.phase.as_str(), "Failed" | "Cancelled" | "Aborted");
     let failure = in_progress.or_else(refusal).filter(|_| has_failed);
+    let is_own = metadata.label(MANAGED_BY_LABEL).is_some_and(|by| by == "kbheal");
     OpsRequest {
         key: metadata.key(),
-        is_proof: spec.r#type == "Custom" && metadata.label(MANAGED_BY_LABEL).is_some_and(|by| by == "kbheal"),
+        is_proof: is_own && spec.r#type == "Custom",
+        is_own_switchover: is_own && spec.r#type == "Switchover",
         deleting: metadata.is_deleting(),
         uid: metadata.uid,
         cluster: spec.cluster_name.filter(|name| !name.is_empty()).or(spec.cluster_ref).unwrap_or_default(),

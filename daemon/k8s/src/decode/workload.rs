@@ -42,6 +42,7 @@ pub(super) fn cluster(Wire { mut metadata, spec, status }: Wire<ClusterSpec, Clu
     let queue: Vec<Named> = queue.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
     Cluster {
         key: metadata.key(),
+        generation: metadata.generation,
         deleting: metadata.is_deleting(),
         paused: metadata.is_paused(),
         restoring,

@@ -8,6 +8,7 @@ pub struct OpsRequest {
     pub is_rebuild: bool,
     /// One of kbheal's own, which only reads.
     pub is_proof: bool,
+    pub is_own_switchover: bool,
     pub instances: Vec<Text>,
     pub has_backup: bool,
     pub phase: Text,

@@ -18,6 +18,7 @@ pub fn set_name(cluster: &str, component: &str) -> Text {
 pub struct Cluster {
     pub key: Key,
     pub uid: Text,
+    pub generation: i64,
     pub phase: Text,
     pub labels: Labels,
     pub annotations: Labels,

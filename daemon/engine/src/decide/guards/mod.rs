@@ -4,6 +4,7 @@ mod copies;
 mod engine;
 mod fence;
 mod fleet;
+mod heirs;
 mod operator;
 mod permission;
 mod release;

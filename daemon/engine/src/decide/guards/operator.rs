@@ -196,7 +196,7 @@ pub(super) fn cluster_busy(case: &Case) -> Option<Hold> {
     hold(waiting(), &format!("OpsRequest {request} has not finished. Wait for it, or end it."))
 }
 
-fn has_own_rebuild(case: &Case) -> bool {
+pub(super) fn has_own_rebuild(case: &Case) -> bool {
     let cluster = &case.group.cluster.key;
     let is_rebuilding = |other: &Incident| {
         other.key != case.incident.key

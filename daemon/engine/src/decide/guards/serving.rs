@@ -10,6 +10,7 @@ use kbheal_model::{
 };
 use kbheal_policy::recipe::Peers;
 
+use super::{heirs, operator::has_own_rebuild};
 use crate::decide::{Case, placement};
 
 /// After a switchover the replicas need a moment to follow the new primary, and their labels to say so.
@@ -50,6 +51,11 @@ pub(super) fn never(case: &Case, motive: Motive) -> Option<String> {
             format!("It is the primary, and its definition has no switchover action. {by_hand}")
         }
         Some(recipe) if recipe.proof.is_some() => {
+            if let Some(why) = heirs::refusal_of_all(case) {
+                return Some(format!(
+                    "It is the primary, and {why}. Switch it over with the engine's own tools, and kbheal then moves it."
+                ));
+            }
             let switchover = last_switchover(case).filter(|it| it.is_over())?;
             let is_spent = switchover.number >= case.spec.retry.max_attempts.get()
                 && ROLES_SETTLE_WITHIN.has_passed(switchover.since, case.now);
@@ -68,13 +74,18 @@ pub(super) fn still_needed(case: &Case) -> Option<Hold> {
     let motive = case.motive();
     let why = match motive {
         Some(motive) if never(case, motive).is_some() => return None,
+        Some(_) if let Some(why) = heirs::wrong_phase(case).filter(|_| is_ready_to_hand_over(case)) => {
+            let hold = Reason::StillNeeded.because(format!("{why}. Wait, or mend the component that keeps it so."));
+            return Some(hold.passing_if(has_own_rebuild(case) || case.has_just_begun(START_TAKES)));
+        }
         Some(motive) => shortage(case, motive)
             .or_else(|| switching(case))
             .or_else(|| restarting(case))
             .or_else(|| unfollowed(case))
             .or_else(|| {
                 leads(case).then(|| {
-                    "It is the primary, and first hands over to a replica that stays and passes its proof".to_owned()
+                    "It is the primary, and first hands over to a replica that stays, can lead and passes its proof"
+                        .to_owned()
                 })
             }),
         // The former primary may be restarting as a replica.
@@ -178,16 +189,22 @@ fn switching(case: &Case) -> Option<String> {
     (case.now < until).then(|| format!("Nothing follows its switchover before {}", timestamp(until)))
 }
 
-/// The replica to hand over to, if the instance's role is all that keeps it where it is.
-pub(crate) fn candidate<'a>(case: &Case<'a>, holds: &[Hold]) -> Option<&'a Text> {
-    let is_due = case.motive() == Some(Motive::Move)
+fn is_ready_to_hand_over(case: &Case) -> bool {
+    case.motive() == Some(Motive::Move)
         && leads(case)
         && case.instance.is_healthy()
-        && Hold::only_await_a_switchover(holds)
+        && shortage(case, Motive::Move).or_else(|| switching(case)).is_none()
+}
+
+/// The replica to hand over to, if the instance's role is all that keeps it where it is.
+pub(crate) fn candidate<'a>(case: &Case<'a>, holds: &[Hold]) -> Option<&'a Text> {
+    let is_due = Hold::only_await_a_switchover(holds)
+        && is_ready_to_hand_over(case)
         && !case.fleet.is_switched_off
-        && shortage(case, Motive::Move).or_else(|| switching(case)).is_none();
+        && heirs::wrong_phase(case).is_none();
     let is_fit = |peer: &&Instance| {
         case.votes(peer) == case.votes(case.instance)
+            && heirs::refusal_of(case, peer).is_none()
             && peer.location.node().is_some_and(|node| !placement::is_being_emptied(case, node))
             && case.context.proofs.passes_within(&case.group.id_of(peer), CANDIDATE_PROVEN_WITHIN, case.now)
                 == Some(true)

@@ -5,17 +5,14 @@ use kbheal_model::{
     effect::Write,
     incident::{Incident, Task, TaskKind, TaskStage},
     record::Event,
-    time::Duration,
 };
 
 use super::{Procedure, Progress, Verdict, Wish};
 use crate::{
     Context, Effect,
     decide::{Case, Order, Subject, guards, manifest},
+    stop,
 };
-
-/// The operator gets this much longer than the request's own timeout to end it.
-const GRACE: Duration = Duration::minutes(1);
 
 pub(super) struct Switchover;
 
@@ -28,7 +25,7 @@ impl Procedure for Switchover {
         Some(Wish {
             subject: guards::candidate(case, verdict.err()?)?.clone(),
             name: manifest::request_name(case.snapshot, case.incident).into(),
-            timeout: Duration::seconds(manifest::SWITCHOVER_TIMEOUT.as_seconds() + GRACE.as_seconds()),
+            timeout: manifest::SWITCHOVER_DEADLINE,
         })
     }
 
@@ -50,14 +47,12 @@ impl Procedure for Switchover {
     }
 
     /// A request that hangs would keep the cluster busy, and could switch over long after its candidate was proven.
+    /// One that has failed keeps its Job, whose failure the next switchover would read without running anything.
     fn undo(&self, context: &Context, incident: &Incident, task: &Task) -> Option<Effect> {
         let request = context.snapshot.get::<OpsRequest>(&incident.key.namespace, &task.name)?;
-        let (key, uid) = (request.key.clone(), request.uid.clone());
-        (!request.is_finished()).then_some(Effect::Write(Write::DeleteRequest {
-            request: key,
-            uid,
-            strip_finalizers: true,
-        }))
+        let has_job = context.snapshot.version.capabilities().runs_actions_as_jobs && !request.has_succeeded();
+        // A forged Incident can name any request.
+        (request.is_own_switchover && (has_job || !request.is_finished())).then(|| stop::purge(request))
     }
 
     fn record(&self, task: &Task) -> Option<(Event, String)> {

@@ -147,25 +147,6 @@ fn the_order_is_for_one_node_and_not_for_its_successor() {
 }
 
 #[test]
-fn a_switchover_that_hangs_is_taken_back_and_tried_again() {
-    let mut world = World::shipped(Engine::PostgreSql, THREE);
-    world.troubles.no_failover = true;
-    world.evacuate("n1", "ada");
-    world.step_until(|world| world.api.all::<OpsRequest>().next().is_some());
-    let hung = world.api.all::<OpsRequest>().next().unwrap().key.name.clone();
-    world.api.edit(&hung, |request: &mut OpsRequest| request.phase = "Running".into());
-    world.restart();
-    world.troubles.no_failover = false;
-    world.pass("5m");
-    assert!(world.api.get::<OpsRequest>(&hung).is_some());
-    world.pass("2m");
-    world.assert_recorded(&format!("SwitchoverFailed: Switchover {hung} did not complete in time."));
-    assert!(world.api.get::<OpsRequest>(&hung).is_none());
-    world.pass("30m");
-    assert!(world.heirs.len() == 2 && !world.is_primary(DB0), "{}", world.records());
-}
-
-#[test]
 fn a_move_that_waits_for_a_replica_which_nothing_mends_needs_a_person() {
     let mut world = World::shipped(Engine::PostgreSql, THREE);
     world.troubles.misconfigured = vec![DB1.into(), DB2.into()];

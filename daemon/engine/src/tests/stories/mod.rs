@@ -35,6 +35,7 @@ mod retries;
 mod serving;
 mod sources;
 mod stale;
+mod switchovers;
 mod targets;
 mod teams;
 mod tenants;

@@ -12,6 +12,8 @@ pub struct Blueprint {
     pub sharding: Option<&'static str>,
     /// One instance on each.
     pub nodes: Vec<&'static str>,
+    /// Of the instances, if they are not numbered from 0.
+    pub names: Vec<&'static str>,
     pub volumes: Vec<&'static str>,
     pub needs: Needs,
 }
@@ -34,6 +36,7 @@ impl Blueprint {
             component: "mysql",
             sharding: None,
             nodes: nodes.to_vec(),
+            names: Vec::new(),
             volumes: vec!["data"],
             needs,
         }
@@ -83,10 +86,10 @@ impl World {
 
     /// The first component of a cluster brings the Cluster, a BackupPolicy and the backup `<cluster>-b1`.
     pub fn add_database(&mut self, blueprint: Blueprint) {
-        let Blueprint { namespace, cluster, component, sharding, nodes, volumes, needs } = blueprint;
+        let Blueprint { namespace, cluster, component, sharding, nodes, names, volumes, needs } = blueprint;
         let set = set_name(cluster, component);
-        let replica = |ordinal| {
-            let name = Text::from(format!("{set}-{ordinal}"));
+        let replica = |ordinal: usize| {
+            let name = names.get(ordinal).map_or_else(|| format!("{set}-{ordinal}").into(), |name| Text::from(*name));
             let claims = volumes.iter().map(|volume| (volume.to_string(), format!("{volume}-{name}"))).collect();
             Replica {
                 namespace: namespace.into(),
