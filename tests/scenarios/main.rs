@@ -34,6 +34,7 @@ mod rows;
 mod scheduler;
 mod signatures;
 mod stopped;
+mod switchovers;
 mod teams;
 mod tenants;
 mod upgrade;
