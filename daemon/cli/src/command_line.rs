@@ -28,14 +28,14 @@ pub enum Command {
     /// Logs go to stderr, and `RUST_LOG` sets their level. SIGHUP loads the policies again, and SIGTERM ends the daemon
     /// cleanly.
     Run(RunArgs),
-    /// Show the leader, the policies in force, pauses, and the open incidents by their cause
+    /// Show the databases that are down or have lost a copy, the daemon, and the open incidents by their cause
     Status(status::StatusArgs),
     /// Show what would happen if the present state lasted past each policy's `for`; changes nothing
     ///
     /// The JSON output has three lists. `decisions` has each instance that a policy matches, `unmatched` has the
     /// unhealthy instances that none matches, and `postProvision` has each declared postProvision action. A decision
     /// with the `verdict` `Rebuild` has the whole `opsRequest`. One with the verdict `Hold` has `holds`, each with a
-    /// `reason` and a `message`. Once the daemon has sent the request, the verdict is `Rebuilding`.
+    /// `reason`, a `class` and a `message`. Once the daemon has sent the request, the verdict is `Rebuilding`.
     ///
     /// If a rebuild is to come, `estimate` has `lastBackInSeconds`, the numbers `replicas` and `notCounted`, and the
     /// list `restsOn`. A rebuild is expected to take as long as the component's last one. Without one, kbheal assumes
@@ -51,7 +51,7 @@ pub enum Command {
     /// The JSON output has `decisions` and `unmatched` as `plan` does, and each entry also has `lostNode` and
     /// `outcome`. `summary` counts the outcomes, and `estimate` is for the loss that would take longest. `unproven`
     /// names the components whose rebuild no proof would check, including those where a NetworkPolicy may block the
-    /// proof.
+    /// proof. `waivers` has what each waiver excuses.
     Drill(drill::DrillArgs),
     /// Show why one instance is or is not rebuilt, clause by clause
     ///
@@ -107,6 +107,9 @@ pub enum Command {
     Recipes(recipes::RecipesArgs),
     /// Let a held incident go ahead, for one attempt
     ///
+    /// The command prints what is at stake, and what will still hold the rebuild. If the loss grows before the attempt
+    /// begins, kbheal asks again.
+    ///
     /// If you name an Incident that is `Unverified`, or whose proof cannot be taken, your approval says that you have
     /// checked the data.
     Approve(approve::ApproveArgs),
@@ -118,7 +121,8 @@ pub enum Command {
     Abort(refuse::RefuseArgs),
     /// Hold all healing of a cluster, of a node, or of the fleet
     ///
-    /// A pause also stops the rebuilds that can still be stopped, and keeps old volumes past `keepOldVolume`.
+    /// A pause also stops the rebuilds that can still be stopped, and keeps old volumes past `keepOldVolume`. A
+    /// namespace's admin can pause its clusters, and all else takes cluster-wide rights.
     Pause(pause::PauseArgs),
     /// End a pause
     Resume(pause::Subject),
@@ -136,7 +140,7 @@ pub enum Command {
     Evacuate(evacuate::EvacuateArgs),
     /// List where each component's rows are, and give up what is kept
     ///
-    /// The command reads the whole fleet, as `plan` does, and warns if no daemon is there to keep the accounts.
+    /// The command warns if no daemon is there to keep the accounts.
     /// `release` and `accept` need the cluster-wide right to patch `copyaccounts.kbheal.io`.
     Copies(copies::CopiesArgs),
     /// Say that the disks of nodes which are down are gone for good, so that they no longer count as an outage

@@ -108,8 +108,8 @@ impl Reason {
                 remedy: "Run `kbheal approve`, if the rebuild should go ahead after all.",
             },
             Self::NotDelegated => Help {
-                cause: "A request or an approval needs more than the namespace's \
-                        [Delegation](../tasks/teams.md#delegate-a-namespace) gives.",
+                cause: "A team's request or approval needs more than the namespace's \
+                        [Delegation](../tasks/teams.md#delegate-a-namespace) gives, or there is none.",
                 remedy: "Ask someone with cluster-wide rights to run `kbheal approve`.",
             },
             Self::MassOutage => Help {
@@ -131,7 +131,7 @@ impl Reason {
                 Help { cause: "None of the policy's `windows` is open.", remedy: "Wait, or override the hold." }
             }
             Self::Backoff => Help {
-                cause: "The last attempt ended less than `retry.backoff` ago.",
+                cause: "Less than `retry.backoff` ago an attempt failed, or healed a trouble that has returned.",
                 remedy: "Wait, or override the hold.",
             },
             Self::AttemptsExhausted => Help {
@@ -141,7 +141,7 @@ impl Reason {
             Self::AwaitingApproval => Help {
                 cause: "The policy is in Approve mode, or [this engine](engines.md#after-an-approval) needs an \
                         approval. Or a fence is risky or has failed.",
-                remedy: "Read the message, which has the recipe's advice and the backup's time and size. If the node \
+                remedy: "Read the card that `kbheal approve --dry-run` prints. If the node \
                          has only stopped answering, make sure that the machine is off. Then run `kbheal approve`.",
             },
             Self::Fencing => Help {

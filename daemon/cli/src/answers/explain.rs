@@ -54,6 +54,7 @@ fn describe(explanation: &Explanation, now: Time) -> Vec<String> {
         lines.extend(wording::about(format!("If {} died now", forecast.lost_node), wording::forecast(forecast)));
     }
     lines.extend(decision_in(explanation).into_iter().flat_map(|decision| sources(decision, now)));
+    lines.extend(explanation.advice.iter().map(|advice| format!("Advice: {advice}")));
     lines
 }
 

@@ -102,6 +102,9 @@ fn about_the_daemon(Asker { leader, lease, .. }: &Asker, standing: Option<&Stand
         let commit = if daemon.revision.is_empty() { String::new() } else { format!("commit {}, ", daemon.revision) };
         say("Policies", format!("{commit}hash {}", daemon.policy_hash));
         daemon.conditions.iter().filter(|it| it.status != "True").for_each(|it| say("REJECTED", it.message.clone()));
+        if !daemon.alerts_unknown.is_empty() {
+            say("Alerts", format!("UNKNOWN, though a policy reads them: {}", daemon.alerts_unknown));
+        }
         say("Breaker", if daemon.outage.is_empty() { "off".to_owned() } else { format!("ON. {}", daemon.outage) });
     }
     lines

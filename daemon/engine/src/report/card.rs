@@ -60,7 +60,7 @@ impl Card {
             loss: choice.and_then(|choice| stakes::loss(case, &choice.data)),
             target: target(assessment.target.as_ref()),
             check: stakes::check(case).to_owned(),
-            advice: recipe.map(|recipe| format!("kbheal recipes {}", recipe.name)),
+            advice: recipe.map(|_| format!("kbheal explain {}", case.group.id_of(instance))),
         }
     }
 

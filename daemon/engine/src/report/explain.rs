@@ -33,6 +33,9 @@ pub struct Explanation {
     pub decision: Option<Decision>,
     /// For an instance that no policy matches at present.
     pub if_node_died: Option<Forecast>,
+    /// The recipe's, for whoever has to approve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -106,7 +109,16 @@ pub fn explain(context: &Context, id: &InstanceId, now: Time) -> Option<Explanat
         |policy: &&Arc<Policy>| policy.spec.name.split_once('/').is_none_or(|(team, _)| id.namespace == team);
     let forecasts = |node| Drill::new(context, Detail::Sources, now).lose(&[node]);
     let if_node_died = instance.location.node().filter(|_| decision.is_none()).map(forecasts);
+    let asks = decision.iter().flat_map(|it| &it.holds).any(|hold| !hold.passes_by_itself());
+    let recipe = context.policies.recipe_for(&group.component.definition).filter(|_| asks);
+    let is_untold =
+        |advice: &&str| !decision.iter().flat_map(|it| &it.holds).any(|hold| hold.message.ends_with(*advice));
     Some(Explanation {
+        advice: recipe
+            .and_then(|recipe| recipe.spec.advice.as_deref())
+            .map(str::trim)
+            .filter(is_untold)
+            .map(str::to_owned),
         instance: id.clone(),
         healthy: instance.is_healthy(),
         symptoms: context.symptoms(id, &facts),

@@ -83,7 +83,9 @@ fn an_engine_that_is_unverified_spread_or_unrelated_asks_first_and_points_to_its
         lose_n2(&mut world);
         world.assert_held(DB1, &[AwaitingApproval]);
         assert!(!hold_message(&world, DB1).contains("shards"));
-        assert_eq!(world.card(DB1).advice.unwrap(), "kbheal recipes own");
+        assert_eq!(world.card(DB1).advice.unwrap(), "kbheal explain default/db-mysql-1");
+        let explained = report::explain(world.context(), &world.incident(DB1).unwrap().instance(), world.now);
+        assert_eq!(explained.unwrap().advice.unwrap(), "Count the shards.");
         world.approve(DB1, &[]);
         world.assert_heals(DB1);
     }

@@ -110,6 +110,7 @@ fn alarms(overview: &Overview) -> Markup {
         @if let Some(cause) = &overview.rejection { p.alarm { "The policy files are refused, and the last good set is in force: " (cause) } }
         @if let Some(evidence) = &overview.outage { p.alarm { "An outage holds all healing. " (evidence) } }
         @for pause in overview.pauses.iter().take(MOST_OBSTACLES) { p.notice { (incidents::with_code(pause)) } }
+        @if let Some(cause) = &overview.missing_alerts { p.alarm { "A policy reads alerts, which are unknown: " (cause) } }
         @if let Some(error) = &overview.audit_error { p.alarm { (error) } }
     }
 }
