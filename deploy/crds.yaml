@@ -97,6 +97,8 @@ spec:
                     type: array
                   policyHash:
                     type: string
+                  reason:
+                    type: string
                   targetNode:
                     description: The node that an override of NoTargetNode names.
                     nullable: true
@@ -109,12 +111,24 @@ spec:
                 type: object
               cluster:
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               clusterUID:
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               component:
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               instance:
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               refusal:
                 description: Written by `kbheal abort` and `kbheal reject`. An approval removes it.
                 nullable: true
@@ -193,6 +207,21 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              approvedLoss:
+                description: What that was at the last approval. A greater loss needs another.
+                nullable: true
+                properties:
+                  since:
+                    description: The time of the source. Unset if the source has none of those rows.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  until:
+                    description: When the writes stopped. Unset while they go on.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
               attempts:
                 items:
                   description: >-
@@ -213,10 +242,12 @@ spec:
                       type: string
                     ending:
                       description: |-
-                        What a later attempt has to know of how this one ends. Aborted: it was no longer right. BackupFailed: its backup could
-                        not be taken or restored, and is not tried again. Stale: the replica did not pass its proof in time.
+                        What a later attempt has to know of how this one ends. Aborted: it was no longer right. CalledOff: a person stopped it,
+                        with `kbheal abort` or a pause. BackupFailed: its backup could not be taken or restored, and is not tried again. Stale:
+                        the replica did not pass its proof in time.
                       enum:
                       - Aborted
+                      - CalledOff
                       - BackupFailed
                       - Stale
                       - null
@@ -375,6 +406,11 @@ spec:
                   - source
                   type: object
                 type: array
+              beganAt:
+                description: When the trouble began, which may be before it was detected.
+                format: date-time
+                nullable: true
+                type: string
               closedAt:
                 format: date-time
                 nullable: true
@@ -404,11 +440,6 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
-              delegated:
-                description: >-
-                  A Delegation limits what can be asked for or approved here without cluster-wide
-                  rights.
-                type: boolean
               detectedAt:
                 format: date-time
                 nullable: true
@@ -507,6 +538,21 @@ spec:
                       type: string
                   type: object
                 type: array
+              loss:
+                description: What a rebuild would give up. Unset while another replica has the data.
+                nullable: true
+                properties:
+                  since:
+                    description: The time of the source. Unset if the source has none of those rows.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  until:
+                    description: When the writes stopped. Unset while they go on.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
               mode:
                 description: From the mildest to the strongest.
                 enum:
@@ -707,6 +753,12 @@ spec:
                               type: string
                             namespace:
                               type: string
+                            namespaceLabels:
+                              additionalProperties:
+                                type: string
+                              description: For `namespaceSelector`, where the Namespace is known.
+                              nullable: true
+                              type: object
                             phase:
                               type: string
                           type: object
@@ -927,6 +979,15 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              refusedWhile:
+                description: How the instance was at that refusal.
+                enum:
+                - Ready
+                - Down
+                - Lost
+                - null
+                nullable: true
+                type: string
               releaseAt:
                 description: When the old volumes are given up. Unset once that has been recorded.
                 format: date-time
@@ -1070,6 +1131,8 @@ spec:
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1112,11 +1175,20 @@ spec:
             properties:
               cluster:
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               clusterUID:
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               component:
                 description: The component, or the sharding for a sharding's own action.
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               componentUID:
                 type: string
               incident:
@@ -1126,6 +1198,9 @@ spec:
               occasion:
                 description: "`initial`, `sharding`, or the OpsRequest of a rebuild."
                 type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
               release:
                 description: Written by `kbheal post-provision release`.
                 nullable: true
@@ -1383,6 +1458,12 @@ spec:
                               type: string
                             namespace:
                               type: string
+                            namespaceLabels:
+                              additionalProperties:
+                                type: string
+                              description: For `namespaceSelector`, where the Namespace is known.
+                              nullable: true
+                              type: object
                             phase:
                               type: string
                           type: object
@@ -1653,6 +1734,8 @@ spec:
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1692,7 +1775,7 @@ spec:
             properties:
               action:
                 description: |-
-                  Override lifts holds that protect other namespaces. KeepPause carries a Node's pause over its deletion, and
+                  Override shows that an approval or a request comes from the platform. KeepPause carries a Node's pause over its deletion, and
                   KeepLoss the time at which it went down. WriteOff says that a node's disks are gone. Fence has a node switched off.
                   Evacuate moves every instance off a node. Pause holds all healing of a cluster, of a node, or of the fleet.
                 enum:
@@ -1716,6 +1799,7 @@ spec:
                   namespace:
                     type: string
                   number:
+                    description: Zero stands for every attempt of a rebuild by hand.
                     format: int64
                     minimum: 0
                     type: integer
@@ -1968,6 +2052,12 @@ spec:
                               type: string
                             namespace:
                               type: string
+                            namespaceLabels:
+                              additionalProperties:
+                                type: string
+                              description: For `namespaceSelector`, where the Namespace is known.
+                              nullable: true
+                              type: object
                             phase:
                               type: string
                           type: object
@@ -2249,6 +2339,14 @@ spec:
               lastCopy:
                 description: No peer was healthy, so the backup is all that is left of the data.
                 type: boolean
+              lostAt:
+                description: When the instance went down, unless it still served.
+                format: date-time
+                nullable: true
+                type: string
+              namesVerified:
+                description: The API server has vouched for those names.
+                type: boolean
               namespace:
                 type: string
               opsRequest:
@@ -2294,6 +2392,9 @@ spec:
                 type: string
               policyHash:
                 type: string
+              reason:
+                description: The approver's reason.
+                type: string
               requestedBy:
                 description: Who ran `kbheal rebuild` or `kbheal evacuate`.
                 type: string
@@ -2315,6 +2416,21 @@ spec:
               why:
                 description: What was wrong with the instance.
                 type: string
+              writesLost:
+                description: The writes that no other replica is known to have.
+                nullable: true
+                properties:
+                  since:
+                    description: The time of the source. Unset if the source has none of those rows.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  until:
+                    description: When the writes stopped. Unset while they go on.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
             required:
             - namespace
             - cluster
@@ -2670,6 +2786,12 @@ spec:
                               type: string
                             namespace:
                               type: string
+                            namespaceLabels:
+                              additionalProperties:
+                                type: string
+                              description: For `namespaceSelector`, where the Namespace is known.
+                              nullable: true
+                              type: object
                             phase:
                               type: string
                           type: object
@@ -2978,6 +3100,467 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: healingpauses.kbheal.io
+spec:
+  group: kbheal.io
+  names:
+    kind: HealingPause
+    plural: healingpauses
+    singular: healingpause
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.by
+      name: By
+      type: string
+    - jsonPath: .spec.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A team's pause of the Cluster that has this name.
+        properties:
+          spec:
+            description: Who has paused the cluster, and why.
+            properties:
+              at:
+                format: date-time
+                type: string
+              by:
+                maxLength: 500
+                type: string
+              quietUntil:
+                description: The pause goes on after this time, and people are then told of it.
+                format: date-time
+                type: string
+              reason:
+                maxLength: 500
+                type: string
+              undoneBy:
+                description: Who has taken it back.
+                maxLength: 500
+                nullable: true
+                type: string
+            required:
+            - by
+            - at
+            - quietUntil
+            type: object
+          status:
+            properties:
+              fence:
+                description: How far a fence has come.
+                nullable: true
+                properties:
+                  downSince:
+                    description: >-
+                      The Node's last change that this fence knows of. After another, the machine may
+                      be running.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  message:
+                    description: Why it failed, or why it ends.
+                    type: string
+                  since:
+                    format: date-time
+                    type: string
+                  stage:
+                    description: "Wanted: no remediation has been seen yet."
+                    enum:
+                    - Wanted
+                    - Working
+                    - Fenced
+                    - Failed
+                    - Ending
+                    - Ended
+                    type: string
+                  staysOff:
+                    type: boolean
+                  wasSilent:
+                    description: The kubelet was not reporting then.
+                    type: boolean
+                type: object
+              quietUntil:
+                description: >-
+                  Of the pause as it was last recorded. Another time in the spec shows that the
+                  pause has been renewed.
+                format: date-time
+                nullable: true
+                type: string
+              records:
+                description: The audit records, oldest first.
+                items:
+                  properties:
+                    backup:
+                      nullable: true
+                      type: string
+                    event:
+                      enum:
+                      - PolicyLoaded
+                      - PolicyRejected
+                      - Detected
+                      - Held
+                      - HeldTooLong
+                      - WouldRebuild
+                      - Approved
+                      - BackupRequested
+                      - RebuildRequested
+                      - RebuildAborted
+                      - RebuildFailed
+                      - Healed
+                      - Recovered
+                      - Closed
+                      - VolumeReleased
+                      - PostProvisionWaiting
+                      - PostProvisionStarted
+                      - PostProvisionSucceeded
+                      - PostProvisionFailed
+                      - PostProvisionStalled
+                      - PostProvisionUnknown
+                      - PostProvisionSkipped
+                      - PostProvisionFenced
+                      - PostProvisionReleased
+                      - ProofNotTaken
+                      - Proven
+                      - AbortFailed
+                      - ApprovalVoided
+                      - WrittenOff
+                      - WriteOffEnded
+                      - FenceRequested
+                      - Fenced
+                      - FenceFailed
+                      - FenceReleased
+                      - EvacuationRequested
+                      - Evacuated
+                      - EvacuationEnded
+                      - SwitchoverRequested
+                      - SwitchedOver
+                      - SwitchoverFailed
+                      - Declined
+                      - Paused
+                      - PauseOverdue
+                      - Resumed
+                      - StalePrimary
+                      - StalePrimaryEnded
+                      - VolumeKept
+                      - VolumeBack
+                      - ArchivePinned
+                      - ArchiveReleased
+                      type: string
+                    facts:
+                      description: What `when` sees.
+                      nullable: true
+                      properties:
+                        cluster:
+                          properties:
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                            namespaceLabels:
+                              additionalProperties:
+                                type: string
+                              description: For `namespaceSelector`, where the Namespace is known.
+                              nullable: true
+                              type: object
+                            phase:
+                              type: string
+                          type: object
+                        component:
+                          properties:
+                            definition:
+                              type: string
+                            healthyReplicas:
+                              format: int64
+                              type: integer
+                            name:
+                              type: string
+                            phase:
+                              type: string
+                            replicas:
+                              format: int64
+                              type: integer
+                            serviceKind:
+                              type: string
+                            sharding:
+                              type: string
+                          type: object
+                        node:
+                          properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            conditions:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            evacuating:
+                              type: boolean
+                            exists:
+                              type: boolean
+                            gone:
+                              type: boolean
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            name:
+                              type: string
+                            ready:
+                              type: boolean
+                            replaced:
+                              type: boolean
+                            taints:
+                              items:
+                                properties:
+                                  effect:
+                                    type: string
+                                  key:
+                                    type: string
+                                  value:
+                                    type: string
+                                type: object
+                              type: array
+                            zone:
+                              type: string
+                          type: object
+                        pod:
+                          properties:
+                            alerts:
+                              items:
+                                type: string
+                              nullable: true
+                              type: array
+                            annotations:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            crashLooping:
+                              type: boolean
+                            exists:
+                              type: boolean
+                            exitCode:
+                              format: int64
+                              type: integer
+                            healthyTwins:
+                              format: int64
+                              type: integer
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            message:
+                              type: string
+                            name:
+                              type: string
+                            oomKilled:
+                              type: boolean
+                            passesProof:
+                              nullable: true
+                              type: boolean
+                            phase:
+                              type: string
+                            ready:
+                              type: boolean
+                            restarts:
+                              format: int64
+                              type: integer
+                            role:
+                              type: string
+                            terminating:
+                              type: boolean
+                            unschedulable:
+                              type: boolean
+                            waitingReason:
+                              type: string
+                          type: object
+                        volume:
+                          properties:
+                            local:
+                              type: boolean
+                            lost:
+                              type: boolean
+                            storageClass:
+                              type: string
+                          type: object
+                      type: object
+                    holds:
+                      items:
+                        properties:
+                          class:
+                            description: |-
+                              What ends a hold. Queue and Wait pass by themselves, and a Queue waits only for kbheal's own rebuilds, which raise
+                              their own alerts. The others need a person: for an Approval, a Check of the data, or a Remedy.
+                            enum:
+                            - Queue
+                            - Wait
+                            - Approval
+                            - Check
+                            - Remedy
+                            - null
+                            nullable: true
+                            type: string
+                          message:
+                            description: The evidence and the remedy.
+                            type: string
+                          reason:
+                            enum:
+                            - InstanceHealthy
+                            - NoHealthyPeer
+                            - NoPrimary
+                            - StalePrimary
+                            - NoUsableBackup
+                            - NeedsForce
+                            - WaitingForOperator
+                            - VolumeObjectMissing
+                            - NoTargetNode
+                            - ClusterBusy
+                            - Paused
+                            - MassOutage
+                            - Budget
+                            - OutsideWindow
+                            - Backoff
+                            - AttemptsExhausted
+                            - AwaitingApproval
+                            - StaleView
+                            - PolicyError
+                            - LogUnreadable
+                            - VolumeMismatch
+                            - RestoreUnfinished
+                            - UnsafeForEngine
+                            - ProofFailed
+                            - Unsupported
+                            - VolumeReplaced
+                            - Fencing
+                            - RiskyFence
+                            - StillNeeded
+                            - Declined
+                            - NotDelegated
+                            - VolumeTooSmall
+                            type: string
+                        required:
+                        - reason
+                        - message
+                        type: object
+                      type: array
+                    message:
+                      type: string
+                    opsRequest:
+                      nullable: true
+                      type: string
+                    policy:
+                      nullable: true
+                      type: string
+                    policyDocument:
+                      description: The deciding policy as JSON, wherever there are facts.
+                      nullable: true
+                      type: string
+                    policyHash:
+                      nullable: true
+                      type: string
+                    revision:
+                      nullable: true
+                      type: string
+                    seq:
+                      description: Counts the records of one incident or run, from 1.
+                      format: int64
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    time:
+                      format: date-time
+                      type: string
+                  required:
+                  - time
+                  - event
+                  - message
+                  type: object
+                type: array
+              stage:
+                description: >-
+                  How far a write-off, a pause or an evacuation has come. Only a pause is
+                  Overdue, and only an evacuation Fulfilled.
+                enum:
+                - New
+                - InForce
+                - Overdue
+                - Fulfilled
+                - Ended
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: inquiries.kbheal.io
+spec:
+  group: kbheal.io
+  names:
+    kind: Inquiry
+    plural: inquiries
+    singular: inquiry
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A command's question to the daemon. It lasts for a moment.
+        properties:
+          spec:
+            description: What a kbheal command wants to know. Its form belongs to one release.
+            properties:
+              daemon:
+                description: In the daemon's namespace, the name of its Lease.
+                maxLength: 253
+                type: string
+              question:
+                maxLength: 65536
+                type: string
+            required:
+            - question
+            type: object
+          status:
+            properties:
+              answer:
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

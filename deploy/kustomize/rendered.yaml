@@ -128,6 +128,48 @@ data:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: "kbheal:on-call"
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+rules:
+  - apiGroups: [kbheal.io]
+    resources: [incidents, directives]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [kbheal.io]
+    resources: [directives]
+    verbs: [delete]
+  - apiGroups: [kbheal.io]
+    resources: [postprovisionruns, healingpauses, copyaccounts]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [kbheal.io]
+    resources: [rebuildrecords, healingpolicies, healingstatuses]
+    verbs: [get, list, watch]
+  - apiGroups: [kbheal.io]
+    resources: [inquiries]
+    verbs: [create, get, delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [nodes, namespaces, pods, persistentvolumes, persistentvolumeclaims, events]
+    verbs: [get, list]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csistoragecapacities, csidrivers, csinodes]
+    verbs: [list]
+  - apiGroups: [apps, batch, networking.k8s.io]
+    resources: [deployments, jobs, networkpolicies]
+    verbs: [list]
+  - apiGroups: [apps.kubeblocks.io, workloads.kubeblocks.io, operations.kubeblocks.io]
+    resources: [clusters, components, componentdefinitions, instancesets, opsrequests, opsdefinitions]
+    verbs: [get, list]
+  - apiGroups: [dataprotection.kubeblocks.io]
+    resources: [backups, backuppolicies, backuprepos, actionsets]
+    verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   labels:
     app.kubernetes.io/instance: kbheal
     app.kubernetes.io/name: kbheal
@@ -157,6 +199,9 @@ rules:
   - apiGroups: [operations.kubeblocks.io, apps.kubeblocks.io]
     resources: [opsdefinitions]
     verbs: [get]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicybindings]
+    verbs: [list]
   - apiGroups: [""]
     resources: [pods, persistentvolumeclaims]
     verbs: [get, list, watch]
@@ -179,27 +224,17 @@ rules:
     resources: [incidents, postprovisionruns]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [kbheal.io]
+    resources: [healingpauses, inquiries]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [kbheal.io]
+    resources: [incidents/status, postprovisionruns/status, healingpauses/status, inquiries/status]
+    verbs: [patch]
+  - apiGroups: [kbheal.io]
     resources: [healingpolicies]
     verbs: [get, list, watch, patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: "kbheal:admin"
-  labels:
-    app.kubernetes.io/name: kbheal
-    app.kubernetes.io/instance: "kbheal"
-    rbac.authorization.k8s.io/aggregate-to-admin: "true"
-rules:
-  - apiGroups: [kbheal.io]
-    resources: [incidents, postprovisionruns, healingpolicies]
-    verbs: ["create","patch"]
-  - apiGroups: [kbheal.io]
-    resources: [healingpolicies]
-    verbs: [update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -211,8 +246,30 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [kbheal.io]
-    resources: [incidents, postprovisionruns, healingpolicies]
-    verbs: ["get","list","watch"]
+    resources: [incidents, postprovisionruns, healingpolicies, healingpauses]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "kbheal:admin"
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [kbheal.io]
+    resources: [incidents, healingpauses]
+    verbs: [create, patch]
+  - apiGroups: [kbheal.io]
+    resources: [postprovisionruns]
+    verbs: [patch]
+  - apiGroups: [kbheal.io]
+    resources: [healingpolicies]
+    verbs: [create, patch, update, delete]
+  - apiGroups: [kbheal.io]
+    resources: [inquiries]
+    verbs: [create, get, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -237,6 +294,12 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]
+  - apiGroups: [kbheal.io]
+    resources: [inquiries]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [kbheal.io]
+    resources: [inquiries/status]
+    verbs: [patch]
   - apiGroups: [kbheal.io]
     resources: [healingstatuses]
     verbs: [get, watch, create, patch]
@@ -379,3 +442,93 @@ spec:
         - name: policies
           configMap:
             name: "kbheal-policies"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "kbheal.kbheal.kbheal"
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [kbheal.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources:
+          - incidents
+          - postprovisionruns
+          - healingpauses
+          - directives
+          - copyaccounts
+          - incidents/status
+          - postprovisionruns/status
+          - healingpauses/status
+          - inquiries/status
+  variables:
+    - name: user
+      expression: request.userInfo.username
+    - name: spec
+      expression: dyn(object.spec)
+    - name: old
+      expression: "oldObject == null ? dyn({}) : dyn(oldObject.spec)"
+    # The fields of the spec that this write adds, changes or removes.
+    - name: changed
+      expression: >-
+        variables.spec.filter(f, !(f in variables.old) || variables.old[f] != variables.spec[f])
+        + variables.old.filter(f, !(f in variables.spec))
+  validations:
+    - expression: >-
+        ['approval', 'request', 'refusal', 'retry', 'release'].all(f,
+          !(f in variables.changed && f in variables.spec) || variables.spec[f].by == variables.user)
+      reason: Forbidden
+      messageExpression: &own-name "'sign with your own name, which is ' + variables.user"
+    # An order's author is whoever last changed it. To take it back changes only undoneBy.
+    - expression: >-
+        !('by' in variables.spec) || variables.spec.by == variables.user
+        || variables.changed.all(f, f == 'undoneBy' && f in variables.spec)
+        || (variables.spec.by == 'kbheal' && 'action' in variables.spec
+            && variables.spec.action in ['KeepPause', 'KeepLoss', 'Fence'])
+      reason: Forbidden
+      messageExpression: *own-name
+    - expression: >-
+        !('undoneBy' in variables.changed && 'undoneBy' in variables.spec) || variables.spec.undoneBy == variables.user
+      reason: Forbidden
+      messageExpression: *own-name
+    - expression: >-
+        !('orders' in variables.spec) || variables.spec.orders.all(order,
+          order.by == variables.user || ('orders' in variables.old && order in variables.old.orders))
+      reason: Forbidden
+      messageExpression: *own-name
+    - expression: >-
+        !('refusal' in variables.old) || 'refusal' in variables.spec
+        || ['approval', 'request'].exists(f, f in variables.changed && f in variables.spec)
+      reason: Forbidden
+      message: a refusal is lifted only by an approval or a request, which goes on record
+    # kbheal tells a new word from one that it has recorded by its time.
+    - expression: >-
+        oldObject == null || !has(oldObject.status) || ['approval', 'refusal', 'retry', 'release'].all(f,
+          !(f in variables.changed && f in variables.spec && (f + 'Seen') in dyn(oldObject.status))
+          || timestamp(variables.spec[f].at) != timestamp(dyn(oldObject.status)[f + 'Seen']))
+      reason: Forbidden
+      message: that time has been recorded already, so sign with the present one
+    # Whoever may write the auditor's records may write these, too. A role with `*` in one namespace may not.
+    - expression: >-
+        !has(request.subResource) || request.subResource != 'status'
+        || authorizer.group('kbheal.io').resource('rebuildrecords').check('patch').allowed()
+      reason: Forbidden
+      message: only kbheal writes this status
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "kbheal.kbheal.kbheal"
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+    kbheal.io/vouches-for: names
+spec:
+  policyName: "kbheal.kbheal.kbheal"
+  validationActions: [Deny]
