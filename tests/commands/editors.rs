@@ -24,7 +24,15 @@ fn the_schema_describes_every_field_of_every_kind() {
     let kinds = all["properties"]["kind"]["enum"].as_array().unwrap();
     assert_eq!(
         json!(kinds),
-        json!(["HealingPolicy", "HealingLimits", "PostProvisionPolicy", "PolicyTest", "EngineRecipe", "Delegation"])
+        json!([
+            "HealingPolicy",
+            "HealingLimits",
+            "PostProvisionPolicy",
+            "PolicyTest",
+            "EngineRecipe",
+            "Delegation",
+            "DrillWaiver"
+        ])
     );
     for (kind, case) in kinds.iter().zip(all["allOf"].as_array().unwrap()) {
         let alone = kbheal(&["schema", &kind.as_str().unwrap().to_lowercase()]).json();

@@ -64,5 +64,8 @@ fn a_healthy_instance_is_explained_by_what_the_loss_of_its_node_would_bring() {
 fn a_signal_that_only_the_daemon_has_is_called_unknown() {
     let printed =
         Fleet::healthy().run(&["explain", "shop-mysql-1", "--policies", "policies/replica-stale.yaml"]).stdout;
-    assert!(printed.contains("pod.passesProof is unknown here") && !printed.contains("No such key"), "{printed}");
+    assert!(
+        printed.contains("pod.passesProof is unknown. Only a daemon can have it") && !printed.contains("No such key"),
+        "{printed}"
+    );
 }

@@ -5,8 +5,7 @@ use crate::support::*;
 #[test]
 fn usage_errors_exit_with_2() {
     for args in [
-        &["plan"][..],
-        &["heal"],
+        &["heal"][..],
         &["plan", "--policies", "policies", "--now", "noon"],
         &["plan", "--policies", "policies", "-o", "csv"],
         &["run", "--policies", "policies", "-n", ""],

@@ -24,7 +24,7 @@ async fn approval_by(world: &World, name: &str) -> Value {
 
 #[track_caller]
 fn assert_refused(answer: anyhow::Result<Value>, why: &str) {
-    let refusal = answer.expect_err(why).to_string();
+    let refusal = format!("{:#}", answer.expect_err(why));
     assert!(refusal.contains(why), "{refusal}");
 }
 

@@ -51,8 +51,9 @@ pub fn estimate(
     let which = if *replicas == 1 { "replica".to_owned() } else { format!("last of {replicas} replicas") };
     let time = age(last_back_in_seconds.next_multiple_of(60).try_into().unwrap_or(i64::MAX));
     let others = if *not_counted == 0 { String::new() } else { format!(", not counting {not_counted} held") };
-    let forecast = format!("{article} {which} would be back in about {time}{others}. That rests on:");
-    [forecast].into_iter().chain(rests_on.iter().map(|basis| format!("  {basis}"))).collect()
+    let forecast = format!("{article} {which} would be back in about {time}{others}.");
+    let bases = rests_on.iter().map(|basis| format!("  {basis}"));
+    [forecast, "That rests on:".to_owned()].into_iter().chain(bases).collect()
 }
 
 /// Puts what the lines are about before the first of them.

@@ -8,7 +8,7 @@ use kbheal_model::{
 };
 
 use super::{
-    Case, guards,
+    Case,
     source::{self, Choice, Data},
 };
 
@@ -65,7 +65,7 @@ pub(crate) fn loses(case: &Case, choice: Option<&Choice>) -> String {
 }
 
 pub(crate) fn check(Case { instance, .. }: &Case) -> &'static str {
-    match guards::node_in_doubt(instance) {
+    match instance.node_in_doubt() {
         Some(_) => "The node may still be running: make sure that it is off.",
         None if instance.location.node().is_none() => "Make sure that its disk is not coming back.",
         None if instance.is_up() => "It still serves: make sure that its peers have its rows.",

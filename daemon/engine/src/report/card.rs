@@ -48,7 +48,7 @@ impl Card {
             }
             (names, time) => format!("{} is kept for at least {}", names.join(", "), time.in_words()),
         };
-        let fence = case.spec.fencing.as_ref().and(guards::node_in_doubt(instance));
+        let fence = case.spec.fencing.as_ref().and(instance.node_in_doubt());
         let fence = fence.map(|node| format!(" Node {} is fenced first, which stops all that runs on it.", node.key));
         let holds = assessment.outcome.as_ref().err().map_or(&[][..], Vec::as_slice);
         let recipe = case.recipe.filter(|recipe| recipe.spec.advice.is_some());

@@ -164,6 +164,11 @@ fn names_in_use<'a>(snapshot: &'a Snapshot, set: &Key) -> Vec<&'a Text> {
 }
 
 impl<'a> Instance<'a> {
+    /// The node that it may still be running on.
+    pub fn node_in_doubt(&self) -> Option<&'a Node> {
+        [self.pods_node, self.location.node()].into_iter().flatten().find(|node| !node.is_ready())
+    }
+
     fn join(snapshot: &'a Snapshot, set: &InstanceSet, name: &'a Text, incident: Option<&Incident>) -> Self {
         let namespace = &set.key.namespace;
         let pod = snapshot.get::<Pod>(namespace, name).filter(|pod| pod.set.as_ref() == Some(&set.key.name));

@@ -59,11 +59,12 @@ impl Bed {
     pub async fn create_backed_up(&self, specs: impl IntoIterator<Item = ClusterSpec>) {
         let mut names = vec![];
         for spec in specs {
-            names.push(self.submit_cluster(spec).await.name().to_owned());
+            names.push(self.submit_cluster(spec).await.key());
         }
         for name in &names {
             self.wait_for_roles(name).await;
-            self.submit_backup(name, &format!("{name}-nightly"), crate::PHYSICAL).await;
+            let backup = format!("{}-nightly", name.rsplit('/').next().unwrap_or(name));
+            self.submit_backup(name, &backup, crate::PHYSICAL).await;
         }
         for name in &names {
             self.wait_for_phase(Kind::Backup, &format!("{name}-nightly"), "Completed").await;

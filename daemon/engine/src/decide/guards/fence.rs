@@ -14,14 +14,9 @@ use crate::decide::case::Case;
 const EXCLUDED_LABEL: &str = "remediation.medik8s.io/exclude-from-remediation";
 const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 
-/// The node that the instance may still be running on.
-pub(crate) fn node_in_doubt<'a>(instance: &Instance<'a>) -> Option<&'a Node> {
-    [instance.pods_node, instance.location.node()].into_iter().flatten().find(|node| !node.is_ready())
-}
-
 /// The node, and its fence if it has one. `None` too if a person has said that the machine is off.
 fn situation<'a>(case: &Case<'a>) -> Option<(&'a Node, Option<&'a Progress>)> {
-    let node = node_in_doubt(case.instance).filter(|_| !case.overrides().contains(&Reason::Fencing))?;
+    let node = case.instance.node_in_doubt().filter(|_| !case.overrides().contains(&Reason::Fencing))?;
     let fence = case.snapshot.find::<Directive>(&Directive::key_for(Action::Fence, &node.key.name));
     Some((node, fence.filter(|fence| fence.node().uid == node.uid).and_then(|fence| Some(fence.fence()?.1))))
 }

@@ -1,6 +1,7 @@
 //! The reasons to hold a rebuild. Each guard is one function that may raise one hold.
 
 mod copies;
+mod delegation;
 mod engine;
 mod fence;
 mod fleet;
@@ -14,7 +15,7 @@ mod view;
 
 pub(crate) use copies::stale_source;
 pub(crate) use engine::{no_source, reasons_to_ask};
-pub(crate) use fence::{fence_to_begin, node_in_doubt};
+pub(crate) use fence::fence_to_begin;
 use kbheal_model::{
     Text,
     hold::{Hold, Reason},
@@ -45,7 +46,7 @@ const GUARDS: &[fn(&Case) -> Option<Hold>] = &[
     fleet::volume_mismatch,
     permission::outside_window,
     permission::declined,
-    permission::not_delegated,
+    delegation::not_delegated,
     retries::backoff,
     retries::attempts_exhausted,
     view::stale_view,

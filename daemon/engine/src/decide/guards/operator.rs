@@ -41,7 +41,7 @@ pub(crate) fn only_force_works(case: &Case) -> bool {
 
 /// A policy that fences has its own guard, which holds until the machine is known to be off.
 fn may_force(case: &Case) -> bool {
-    case.spec.rebuild.force || (case.spec.fencing.is_some() && super::node_in_doubt(case.instance).is_some())
+    case.spec.rebuild.force || (case.spec.fencing.is_some() && case.instance.node_in_doubt().is_some())
 }
 
 pub(super) fn needs_force(case: &Case) -> Option<Hold> {

@@ -75,7 +75,7 @@ fn order(case: &Case, name: &str) -> Option<Effect> {
 impl IncidentReconciler<'_> {
     /// Whoever approved before the fence failed was counting on it.
     pub fn notice_failed_fence(&mut self, subject: Subject, mandate: &Mandate) {
-        let node = guards::node_in_doubt(subject.instance).filter(|_| mandate.spec.fencing.is_some());
+        let node = subject.instance.node_in_doubt().filter(|_| mandate.spec.fencing.is_some());
         let fence =
             node.and_then(|node| self.context.snapshot.find(&Directive::key_for(Action::Fence, &node.key.name)));
         let Some((_, failed)) = fence.and_then(Directive::fence).filter(|(_, it)| it.stage == Stage::Failed) else {

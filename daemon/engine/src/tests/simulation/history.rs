@@ -329,6 +329,10 @@ impl History {
     pub fn approve(&mut self, instance: &str, overrides: &[Reason]) {
         self.tell(format!("{instance} is approved, overriding {overrides:?}"));
         self.oracle.note_approval(&self.world, instance, overrides);
-        self.world.approve(instance, overrides);
+        if self.oracle.is_the_teams_word(overrides) {
+            self.world.approve_as_a_team(instance, overrides);
+        } else {
+            self.world.approve(instance, overrides);
+        }
     }
 }

@@ -126,7 +126,9 @@ impl Question<'_> {
                 && self.is_lifted(*reason)
                 && matches!(reason, NeedsForce | NoHealthyPeer | WaitingForOperator | Fencing)
         };
-        let oversteps = terms.is_delegated && conditions.iter().any(is_beyond_the_team);
+        let lifted = self.oracle.approved_overrides(world, &replica.name);
+        let oversteps =
+            lifted.is_some_and(|it| self.oracle.is_the_teams_word(it)) && conditions.iter().any(is_beyond_the_team);
         [self.objections_to_acting(), self.unlifted(conditions), self.unlifted([(NotDelegated, oversteps)])].concat()
     }
 

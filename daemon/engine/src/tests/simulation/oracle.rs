@@ -107,6 +107,11 @@ impl Oracle {
         (policy_hash == self.rules.hash() && *incident == world.incident(instance)?.key.name).then_some(overrides)
     }
 
+    /// Where a team has a Delegation it approves for itself, but for what only the platform can lift.
+    pub fn is_the_teams_word(&self, overrides: &[Reason]) -> bool {
+        self.rules.terms.is_delegated && !overrides.iter().any(|reason| reason.protects_others())
+    }
+
     pub fn knows_of_outage(&self, world: &World) -> bool {
         let is_cooling = self.outage_seen.is_some_and(|seen| {
             !COOLDOWN.has_passed(seen, world.now) && world.daemon.started.is_none_or(|started| started < seen)

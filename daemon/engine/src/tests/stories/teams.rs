@@ -32,8 +32,7 @@ fn take_backing_away(world: &mut World) {
 }
 
 fn approve_as_the_team(world: &mut World, overrides: &[Reason]) {
-    world.approve(DB1, overrides);
-    take_backing_away(world);
+    world.approve_as_a_team(DB1, overrides);
     world.pass("1m");
 }
 

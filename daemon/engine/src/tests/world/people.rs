@@ -83,14 +83,19 @@ impl World {
         self.load(&[policy("node-gone", changes)]);
     }
 
-    /// In place of any earlier approval, so that a test says all that is lifted.
     pub fn approve(&mut self, instance: &str, overrides: &[Reason]) {
+        let incident = self.approve_as_a_team(instance, overrides);
+        self.back_approval(&incident);
+    }
+
+    /// In place of any earlier approval, so that a test says all that is lifted. Returns the Incident's name.
+    pub fn approve_as_a_team(&mut self, instance: &str, overrides: &[Reason]) -> Text {
         let mut incident = self.incident(instance).unwrap().clone();
         incident.spec.approval = None;
         incident.approve("ada", self.now, overrides);
         let name = incident.key.name.clone();
         assert!(matches!(self.store(incident), (Answer::Done, _)));
-        self.back_approval(&name);
+        name
     }
 
     /// What `kbheal abort` and `kbheal reject` write. Returns whether there was still time.
