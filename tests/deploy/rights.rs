@@ -10,8 +10,10 @@ use crate::{helm::render, support::*};
 /// Each as `verb resource.group`, followed by ` in namespace` if a Role grants it.
 fn grants(objects: &[Value]) -> BTreeSet<String> {
     let mut grants = BTreeSet::new();
-    let is_for_teams = |role: &Value| role["metadata"]["labels"].to_string().contains("aggregate-to");
-    for role in objects.iter().filter(|object| object.text("/kind").ends_with("Role") && !is_for_teams(object)) {
+    let is_for_people = |role: &Value| {
+        role["metadata"]["labels"].to_string().contains("aggregate-to") || role.name().ends_with(":on-call")
+    };
+    for role in objects.iter().filter(|object| object.text("/kind").ends_with("Role") && !is_for_people(object)) {
         let place = if role["kind"] == "Role" { format!(" in {}", role.namespace()) } else { String::new() };
         for rule in role.items("/rules") {
             for (group, resource) in strings(&rule["apiGroups"])
@@ -81,7 +83,8 @@ fn a_namespaced_release_has_little_outside_its_namespaces() {
     );
     let readable: BTreeSet<_> = reads.iter().filter_map(|grant| grant.split([' ', '.']).nth(1)).collect();
     let shared = "actionsets backuprepos componentdefinitions copyaccounts csidrivers csinodes csistoragecapacities deployments \
-                  directives namespaces nodes opsdefinitions opsrequests persistentvolumes pods rebuildrecords storageclasses";
+                  directives namespaces nodes opsdefinitions opsrequests persistentvolumes pods rebuildrecords storageclasses \
+                  validatingadmissionpolicybindings";
     assert_eq!(readable, shared.split(' ').collect());
     assert_eq!(reads.into_iter().filter(|grant| grant.ends_with(" pods")).collect::<Vec<_>>(), ["list pods"]);
 }

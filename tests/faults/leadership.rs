@@ -7,7 +7,8 @@ use crate::{KBHEAL, support::*};
 
 fn writes_besides_the_lease(proxy: &Proxy) -> Vec<ProxiedRequest> {
     let mut writes = proxy.requests(&Match::write(""));
-    writes.retain(|write| !write.path.contains("/leases") && !write.path.ends_with("reviews"));
+    let only_asks = |write: &ProxiedRequest| write.path.ends_with("reviews") || write.query.contains("dryRun");
+    writes.retain(|write| !write.path.contains("/leases") && !only_asks(write));
     writes
 }
 

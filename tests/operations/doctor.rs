@@ -39,7 +39,10 @@ async fn doctor_leads_from_nothing_to_a_sound_installation() {
 
     let found = complaints(&kbheal, &["--policies", &policies]).await;
     let backup = "warning backup: default/shop-db has no usable backup";
-    assert_starts(&found, &["failed policies", "failed crds", "warning user", "warning daemon", backup, unproven]);
+    assert_starts(
+        &found,
+        &["failed policies", "failed crds", "warning user", "warning daemon", "warning names", backup, unproven],
+    );
 
     kbheal.set_policies(&[&stock_policy("node-gone").replace("  when:", "  match: {namespaces: [prod]}\n  when:")]);
     let found = complaints(&kbheal, &as_daemon).await;
@@ -47,7 +50,9 @@ async fn doctor_leads_from_nothing_to_a_sound_installation() {
 
     Kbheal::install(&bed, KBHEAL).await;
     let coverage = "warning coverage: default/shop-db has no policy";
-    assert_starts(&complaints(&kbheal, &as_daemon).await, &["warning daemon", backup, coverage, unproven]);
+    let vouched = async || Some(complaints(&kbheal, &as_daemon).await).filter(|it| !it.concat().contains(" names:"));
+    let found = eventually("the admission policy is in force", secs(60), vouched).await;
+    assert_starts(&found, &["warning daemon", backup, coverage, unproven]);
 
     bed.backup("shop", "nightly", PHYSICAL).await;
     let daemon = kbheal.run(&[&stock_policy("node-gone"), RECIPE]).await;

@@ -43,6 +43,6 @@ async fn each_daemon_keeps_to_its_namespaces_and_a_dead_webhook_does_not_stop_he
         assert!(records.iter().all(|record| ["", own].contains(&record.text("/namespace"))), "{records:?}");
     }
     assert_eq!(proxy.requests(&Match::any().path("/namespaces/staging/")).len(), 0);
-    assert!(silent.wait_for(1).await[0].text("/text").starts_with("kbheal: default/shop-db-1 is being rebuilt"));
+    assert!(silent.wait_for(1).await[0].text("/text").contains("\nkbheal: default/shop-db-1 is being rebuilt"));
     assert!(!healer.stderr().contains(TOKEN));
 }

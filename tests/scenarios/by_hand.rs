@@ -51,8 +51,11 @@ async fn a_person_can_have_broken_instances_rebuilt_but_no_others() {
 async fn a_team_can_ask_and_approve_in_its_own_namespace_on_a_kubernetes_that_does_not_name_it() {
     let world = World::start().await;
     world.apply_yaml(TEAM_RIGHTS).await;
+    // Such a Kubernetes has no admission policies either.
+    world.kubectl(&["delete", "validatingadmissionpolicybinding", "kbheal.kbheal.kbheal"]).await;
     world.create_backed_up([ClusterSpec::new("shop")]).await;
-    let daemon = world.run(&[Policy::node_gone()]).await;
+    let team = Policy::delegation("namespaces: [default], maxMode: Approve, allow: [force]");
+    let daemon = world.run(&[Policy::node_gone(), team]).await;
     world.annotate(Kind::Cluster, "shop", "kbheal.io/paused", Some("true")).await;
     world.corrupt("shop-db-1", "a fault that no policy knows\n").await;
     let before_1_28 = world.proxy("team");
@@ -60,11 +63,11 @@ async fn a_team_can_ask_and_approve_in_its_own_namespace_on_a_kubernetes_that_do
     let as_team = ["--kubeconfig", before_1_28.kubeconfig().to_str().unwrap()];
 
     let asked = world.command(&[&["rebuild", "shop-db-1"], &as_team[..]].concat()).await;
-    assert!(asked.stderr.contains("the limits count only default"), "{asked:?}");
+    assert!(asked.stdout.contains("Paused: ") && asked.stderr.is_empty(), "{asked:?}");
     world.expect_held("shop-db-1.1", &["Paused"]).await;
     world.command(&[&["approve", "shop-db-1.1", "--override", "Paused"], &as_team[..]].concat()).await;
 
     world.expect_healed_once(&daemon, "shop-db-1").await;
     let approval = daemon.wait_for_record("shop-db-1", "Approved").await;
-    assert_eq!(approval["message"], "an unnamed user approved, overriding Paused.");
+    assert_eq!(approval["message"], "an unnamed user approved, overriding Paused. The name is unverified.");
 }

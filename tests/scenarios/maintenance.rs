@@ -15,12 +15,13 @@ async fn an_evacuation_outlives_the_daemon_moves_what_it_can_and_says_what_stays
     world.boot("spare").await;
     let (old, cluster) = (world.volume_of("shop-db-1").await, world.get(Kind::Cluster, "shop").await);
     world.refused(&["evacuate", "spar"], "did you mean `spare`").await;
+    world.refused(&["evacuate", &node, "--dry-run"], "no daemon is running").await;
+    let mut daemon = world.run(&[Policy::node_gone(), Policy::recipe(FROM_BACKUP)]).await;
     let plan = world.command(&["evacuate", &node, "--dry-run"]).await.stdout;
     assert!(plan.contains("blog-db-0: stays") && plan.contains("the only copy"), "{plan}");
     assert!(world.list(Kind::Directive).await.is_empty());
 
     world.set_jobs(JobKind::Restore, JobOutcome::Hold);
-    let mut daemon = world.run(&[Policy::node_gone(), Policy::recipe(FROM_BACKUP)]).await;
     world.command(&["evacuate", &node]).await;
     world.wait_for_restore().await;
     assert!(world.get(Kind::Pod, "shop-db-1").await.is_ready(), "the old replica serves until the swap");
@@ -68,6 +69,7 @@ async fn the_only_replica_of_a_drained_node_is_said_to_come_back_with_an_uncordo
     let world = World::with_nodes(2).await;
     world.create_backed_up([ClusterSpec::new("blog").replicas(1)]).await;
     let node = world.node_of("blog-db-0").await;
+    let _daemon = world.run(&[Policy::node_gone()]).await;
     world.kubectl(&["drain", &node]).await;
 
     let plan = world.wait_for_output(&["evacuate", &node, "--dry-run"], "disk is whole").await;

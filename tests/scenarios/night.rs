@@ -59,7 +59,7 @@ async fn the_person_on_call_approves_a_node_and_then_its_last_copy_by_name() {
     world.delete_node("node-1").await;
     let card = world.wait_for_output(&["approve", "red/solo-db-0.1", "--dry-run"], "would be approved\n").await;
     let (_, page) = eventually("the page has the card", PATIENCE, async || {
-        daemon.probe("/").await.filter(|it| it.1.contains("last-copy"))
+        daemon.probe("/").await.filter(|it| it.1.contains("policy last-copy ·") && it.1.contains("Destroys"))
     })
     .await;
     for row in card.lines().skip(1).filter(|row| !row.contains("still ")) {
@@ -96,7 +96,9 @@ async fn a_namespaces_admin_sees_pauses_explains_and_approves_its_own_and_nothin
         lose_node_1(Some(Policy::delegation("namespaces: [red], maxMode: Approve, allow: [force]"))).await;
     world.bind("team", "admin", Some("red")).await;
     let run = async |line: &str| as_user(&world, "team", line).await;
-    let shop = format!("red/{}", world.instance_on("red/shop", "node-1").await.trim_start_matches("red/"));
+    let incidents = world.list(Kind::Incident).await;
+    let of_shop = incidents.iter().find(|it| it["spec"]["cluster"] == "shop").unwrap();
+    let shop = of_shop.sibling(of_shop.text("/spec/instance"));
 
     assert_says(&run("status").await, 1, &["-n"]);
     let status = run("status -n red").await;

@@ -12,11 +12,12 @@ pub type Writes = BTreeSet<String>;
 
 /// What a write does, without names and times. Leases and Events are no part of a rebuild.
 fn purpose(request: &ProxiedRequest) -> Option<String> {
-    let parts: Vec<&str> = request.path.split('/').collect();
+    let parts: Vec<&str> = request.path.trim_end_matches("/status").split('/').collect();
     let is_named = request.method != "POST" && request.query.is_empty();
     let resource = parts[parts.len() - 1 - usize::from(is_named)];
     let body: Value = serde_json::from_str(&request.body).unwrap_or_default();
     let detail = match resource {
+        _ if request.query.contains("dryRun") => return None,
         "leases" | "healingstatuses" | "events" | "selfsubjectaccessreviews" => return None,
         "incidents" if request.method == "PATCH" => {
             let status = &body[1]["value"];

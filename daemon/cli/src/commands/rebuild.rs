@@ -106,7 +106,8 @@ pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) 
     for (name, spec) in incidents.into_iter().filter(|_| !args.dry_run) {
         let key = first.sibling(&name);
         let stored = write(&api, &question, Incident { key: key.clone(), spec, ..Incident::default() }).await;
-        stored.with_context(|| format!("incident {key} was not written, after {} others were", written.len()))?;
+        let done = if written.is_empty() { String::new() } else { format!(", unlike {}", written.join(" and ")) };
+        stored.with_context(|| format!("incident {key} was not written{done}"))?;
         written.push(name);
     }
     format.print(&json!({"incidents": written, "decisions": decisions.json}), || {

@@ -137,7 +137,12 @@ impl<'a> IncidentReconciler<'a> {
             self.incident.status.alert_at = Some(HOLD_ALERT_AFTER.after(self.now));
         }
         let status = &mut self.incident.status;
-        let reasons = |holds: &[Hold]| holds.iter().map(|hold| hold.reason).collect::<Vec<_>>();
+        // Behind a hold that needs a person, a queue comes and goes with every other rebuild of the night.
+        let reasons = |holds: &[Hold]| {
+            let needs_a_person = !holds.iter().all(Hold::passes_by_itself);
+            let telling = holds.iter().filter(|hold| !needs_a_person || !hold.passes_by_itself());
+            Vec::from_iter(telling.map(|hold| hold.reason))
+        };
         let is_news = phase_before != phase || reasons(&holds_before) != reasons(&holds);
         if phase_before != phase {
             status.alert_at = Some(HOLD_ALERT_AFTER.after(self.now));

@@ -29,7 +29,7 @@ pub struct AuditedRequest {
 
 impl AuditedRequest {
     pub fn is_write(&self) -> bool {
-        !matches!(self.verb.as_str(), "get" | "list" | "watch")
+        !matches!(self.verb.as_str(), "get" | "list" | "watch") && !self.uri.contains("dryRun")
     }
 
     fn from_event(event: &Value) -> Self {

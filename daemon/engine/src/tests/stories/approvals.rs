@@ -98,3 +98,17 @@ fn a_window_that_closes_during_a_new_backup_does_not_use_up_the_approval() {
     world.assert_held(DB1, &[OutsideWindow]);
     world.assert_heals(DB1);
 }
+
+#[test]
+fn a_queue_that_comes_and_goes_behind_a_question_is_no_news() {
+    let mut world = World::new();
+    world.change_policy(json!({"mode": "Approve"}));
+    lose_n2(&mut world);
+    let told = world.events(DB1);
+    world.start_other_request("elsewhere", true);
+    world.pass("10s");
+    world.assert_held(DB1, &[Budget, AwaitingApproval]);
+    world.api.delete(Kind::OpsRequest, "theirs");
+    world.pass("10s");
+    assert_eq!(world.events(DB1), told);
+}
