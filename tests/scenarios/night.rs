@@ -45,7 +45,11 @@ async fn the_person_on_call_approves_a_node_and_then_its_last_copy_by_name() {
 
     let status = run("status").await;
     assert!(status.stdout.starts_with("red/solo (db) is DOWN: no replica is up. A person is needed."), "{status:?}");
-    assert_says(&status, 0, &["blue/wiki (db) has", "Next: kbheal approve -n red solo-db-0.1"]);
+    assert_says(
+        &status,
+        0,
+        &["blue/wiki (db) has", "Next: kbheal approve -n red solo-db-0.1\n  Also: kbheal approve --node node-1\n"],
+    );
     let before = world.list(Kind::Incident).await;
     assert_says(&run("approve --node node-1 --dry-run").await, 0, &["would be approved", "make sure that it is off"]);
     assert!(world.list(Kind::Incident).await.iter().map(|it| &it["spec"]).eq(before.iter().map(|it| &it["spec"])));
@@ -108,6 +112,7 @@ async fn a_namespaces_admin_sees_pauses_explains_and_approves_its_own_and_nothin
     assert!(!format!("{status:?}{explained:?}").contains("wiki"));
     assert_says(&run("explain blue/wiki-db-1").await, 1, &["cannot create resource \"inquiries\""]);
     assert_says(&run("drill -n red").await, 1, &["the whole fleet"]);
+    assert_says(&run("write-off --node node-1").await, 1, &["only the platform"]);
     assert_says(&run("pause --cluster blue/wiki").await, 1, &["blue/wiki"]);
     assert_says(&run("pause --cluster red/shpo").await, 1, &["did you mean `red/shop`"]);
 
@@ -126,7 +131,7 @@ async fn a_namespaces_admin_sees_pauses_explains_and_approves_its_own_and_nothin
     assert_says(
         &run("approve red/solo-db-0.1 --override NoHealthyPeer").await,
         0,
-        &["still held by NotDelegated", "allowDataLoss"],
+        &["still held by NotDelegated", "allowDataLoss", "solo-db-0.1 --override NoHealthyPeer`"],
     );
     world.expect_held("red/solo-db-0.1", &["NotDelegated"]).await;
     world.command(&["pause", "--cluster", "red/solo"]).await;

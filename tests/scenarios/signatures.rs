@@ -85,3 +85,20 @@ async fn without_the_admission_policy_the_record_says_that_a_name_is_unverified(
     daemon.wait_for_message("Paused", "The name is unverified.").await;
     assert!(world.kbheal().command(&["doctor"]).await.stdout.contains("warn  names"));
 }
+
+#[tokio::test]
+async fn the_platforms_approval_takes_over_its_own_overrides_and_none_of_a_teams() {
+    let world = World::start().await;
+    world.bind("team", "admin", Some("default")).await;
+    let _daemon = awaiting_approval(&world).await;
+    world.command(&["pause", "--all"]).await;
+    let mut planted = approval_by(&world, "team").await;
+    planted["spec"]["approval"]["overrides"] = json!(["MassOutage", "NoHealthyPeer"]);
+    world.api_as("team").patch(Kind::Incident, INCIDENT, planted).await.unwrap();
+    let overrides = async || world.get(Kind::Incident, INCIDENT).await["spec"]["approval"]["overrides"].take();
+
+    world.command(&["approve", INCIDENT, "--override", "Backoff"]).await;
+    assert_eq!(overrides().await, json!(["Backoff"]));
+    world.command(&["approve", INCIDENT, "--override", "Budget"]).await;
+    assert_eq!(overrides().await, json!(["Budget", "Backoff"]));
+}

@@ -3,6 +3,7 @@
 use kbheal_engine::report::{self, Card, Decision, Detail, State, Supposition};
 use kbheal_model::{
     Mode, Text,
+    directive::Directive,
     hold::{Hold, Reason},
     incident::Incident,
     time::Time,
@@ -30,7 +31,10 @@ pub struct Foresight {
 }
 
 impl Approve {
-    pub fn sign(&self, incident: &mut Incident, by: &str, reason: &str, now: Time) {
+    /// `follows_the_platform` tells whether the approval that is there is backed. A team can write any override into its
+    /// own, and those must not gain the platform's rights unseen.
+    pub fn sign(&self, incident: &mut Incident, follows_the_platform: bool, by: &str, reason: &str, now: Time) {
+        incident.spec.approval.take_if(|_| self.is_backed && !follows_the_platform);
         let approval = incident.approve(by, now, &self.overrides);
         approval.target_node = self.target_node.clone().or(approval.target_node.take());
         reason.clone_into(&mut approval.reason);
@@ -54,7 +58,9 @@ impl Question for Approve {
         let signed = |(namespace, name): &(Text, Text)| {
             let mut incident =
                 scene.context.snapshot.get::<Incident>(namespace, name).filter(|_| scene.includes(namespace))?.clone();
-            self.sign(&mut incident, "", "", scene.now);
+            let backing =
+                Directive::backing(&incident).and_then(|it| scene.context.snapshot.find::<Directive>(&it.key));
+            self.sign(&mut incident, backing.is_some(), "", "", scene.now);
             Some(incident)
         };
         let incidents = Vec::from_iter(self.incidents.iter().map(signed));

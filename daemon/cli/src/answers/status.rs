@@ -166,6 +166,7 @@ impl Findings {
                     .flat_map(|it| wording::card_and_holds(card(group).as_ref(), &it.holds)),
             );
             lines.extend(group.command.iter().map(|command| format!("  Next: {command}")));
+            lines.extend(group.command_for_others.iter().map(|command| format!("  Also: {command}")));
         }
         if !others.is_empty() {
             let open = others.iter().flat_map(|group| &group.incidents).filter(|it| it.state != State::Healed).count();
@@ -173,6 +174,7 @@ impl Findings {
                 (count(others.len(), "more cause", "more causes"), count(open, "open incident", "open incidents"));
             lines.extend([String::new(), format!("And {causes}, with {open}. `--output json` has them all.")]);
         }
+        lines.dedup_by(|line, before| line.is_empty() && before.is_empty());
         lines
     }
 }

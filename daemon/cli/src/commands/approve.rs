@@ -189,7 +189,11 @@ async fn sign(
         let has_grown =
             !incident.waits_for_a_check() && incident.status.loss.is_some_and(|loss| loss.exceeds(shown_loss));
         ensure!(asked(&incident) == asked(&seen) && !has_grown, "it changed just now. Look at it and try again");
-        question.sign(&mut incident, by, &args.reason, Utc::now());
+        let earlier = match Directive::backing(&incident).filter(|_| question.is_backed) {
+            Some(backing) => own::get::<Directive>(api, &backing.key).await?,
+            None => None,
+        };
+        question.sign(&mut incident, earlier.is_some(), by, &args.reason, Utc::now());
         let backing = Directive::backing(&incident).filter(|_| question.is_backed && !incident.is_vouched_for());
         if args.dry_run || directives::backed_by(api, backing, own::store(api, &incident, Part::Spec)).await?.is_some()
         {

@@ -4,8 +4,18 @@ use anyhow::Context as _;
 use kbheal_k8s::{
     Api, live,
     own::{self, Part},
+    rights,
 };
 use kbheal_model::{Key, Kind, Node, Object, Stored, directive::Directive, snapshot::Snapshot};
+
+/// The user's name, for an order that only the platform can give.
+pub async fn author(api: &Api) -> anyhow::Result<String> {
+    anyhow::ensure!(
+        rights::may_direct(api).await?,
+        "only the platform can order this, because it takes the right to write directives.kbheal.io"
+    );
+    Ok(rights::user_name(api).await?)
+}
 
 /// `None` if there is no such Node.
 pub async fn find_node(api: &Api, name: &str) -> anyhow::Result<Option<Node>> {

@@ -2,7 +2,7 @@
 
 use chrono::Utc;
 use clap::Args;
-use kbheal_k8s::{crd, rights};
+use kbheal_k8s::crd;
 use kbheal_model::directive::{Directive, Order};
 use serde_json::json;
 
@@ -24,7 +24,7 @@ pub async fn write_off(
 ) -> anyhow::Result<()> {
     let api = cluster.connect().await?;
     crd::require_up_to_date(&api).await?;
-    let by = rights::user_name(&api).await?;
+    let by = directives::author(&api).await?;
     // Every name is checked before anything is written.
     let chosen = lease.find(api.clone()).await?.ask(question, cluster, format).await?;
     for (node, stands) in &chosen {

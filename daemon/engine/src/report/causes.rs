@@ -40,6 +40,9 @@ pub struct Group {
     pub incidents: Vec<Member>,
     /// What to run next.
     pub command: Option<String>,
+    /// What approves those that have another copy, if `command` is about a graver one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command_for_others: Option<String>,
     pub done_about: Option<Time>,
 }
 
@@ -125,7 +128,12 @@ impl Group {
             holds: it.status.holds.clone(),
         };
         let command = members.iter().rev().find_map(|(state, it)| next_command(*state, it, &members, snapshot));
-        Self { incidents: members.iter().map(member).collect(), cause, counts, command, done_about: None }
+        let has_a_copy = |(state, it): &&(State, &Incident)| *state == State::NeedsApproval && it.status.loss.is_none();
+        let for_others =
+            members.iter().rfind(has_a_copy).and_then(|(state, it)| next_command(*state, it, &members, snapshot));
+        let command_for_others = for_others.filter(|other| Some(other) != command.as_ref());
+        let incidents = members.iter().map(member).collect();
+        Self { incidents, cause, counts, command, command_for_others, done_about: None }
     }
 
     pub fn tally(&self) -> String {

@@ -46,6 +46,9 @@ pub(super) fn not_delegated(case: &Case) -> Option<Hold> {
             format!("The Delegation for namespace {namespace} does not allow {refused}")
         }
     };
-    let command = incident.approve_command();
+    // The platform takes over nothing of a team's approval, so it has to say all of it again.
+    let overrides = approval.iter().flat_map(|approval| &approval.overrides).map(|it| format!(" --override {it}"));
+    let target = approval.and_then(|it| it.target_node.as_ref()).map(|node| format!(" --target-node {node}"));
+    let command = String::from_iter([incident.approve_command()].into_iter().chain(overrides).chain(target));
     Some(Reason::NotDelegated.because(format!("{refusal}. Someone with cluster-wide rights has to run `{command}`.")))
 }

@@ -48,7 +48,9 @@ pub(crate) fn ordered_pause<'a>(
 }
 
 pub(super) fn declined(case: &Case) -> Option<Hold> {
-    let refusal = case.incident.spec.refusal.as_ref()?;
+    // By the time that a rehearsed loss is acted on, it has ended the refusal of a lesser trouble.
+    let is_outlived = case.is_rehearsal && case.incident.status.refused_while.is_some_and(|then| case.plight() > then);
+    let refusal = case.incident.spec.refusal.as_ref().filter(|_| !is_outlived)?;
     Some(
         Reason::Declined.because(format!("{refusal} To rebuild after all, run `{}`.", case.incident.approve_command())),
     )

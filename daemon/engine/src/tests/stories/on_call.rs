@@ -153,6 +153,9 @@ fn a_refusal_ends_with_its_cause() {
         world.restart_pod(DB1);
         world.pass("1h");
         world.assert_requests(0);
+        let drill = crate::report::Drill::new(world.context(), crate::report::Detail::Verdict, world.now);
+        let forecast = drill.lose(&[world.api.get("n2").unwrap()]).remove(0);
+        assert_eq!(forecast.decision.unwrap().holds, []);
         lose_n2(&mut world);
         world.assert_heals(DB1);
     }

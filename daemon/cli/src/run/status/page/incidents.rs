@@ -40,7 +40,7 @@ fn cause(group: &Group) -> Markup {
         tr.urgent[needs_a_person] {
             td.name { a href={ "?q=" (group.cause.subject) } { strong { (group.cause) } } }
             td { (group.tally()) }
-            td { @if let Some(command) = &group.command { code { (command) } } }
+            td { @for command in group.command.iter().chain(&group.command_for_others) { div { code { (command) } } } }
         }
     }
 }
