@@ -4,21 +4,28 @@ metadata: {name: etcd}
 spec:
   componentDefs: ["etcd*"]
   quorum: true
-  from: []
+  from:
+    - {source: Replica}
   lastCopy: [datafile]
+  check: {opsDefinition: kbheal-etcd-check}
+  # A blank member exits, because the others know it as one that has already started. The kubelet may then wait five
+  # minutes before it starts the member again.
+  after: {opsDefinition: kbheal-etcd-join, within: 20m}
+  proof: {opsDefinition: kbheal-etcd}
   unsafe:
-    emptyVolume: A blank member exits, because the others know it as one that has already started.
     withPeers:
       datafile: The member panics on its short log, or applies old writes twice and then differs from the others.
   advice: >-
-    Beside healthy members, run `etcdctl member remove` with the lost member's ID, and rebuild it by hand on an empty
-    volume. It will not start yet. Run `etcdctl member add` with its name and old peer URL. Then, from a pod that mounts
+    The steps need the addon for KubeBlocks 1.0 or later, and an etcd without logins. Otherwise run `etcdctl member remove`
+    with the lost member's ID, and rebuild it by hand on an empty volume. It will not start yet.
+    Run `etcdctl member add` with its name and old peer URL. Then, from a pod that mounts
     the new volume, set `initial-cluster-state: 'existing'` in etcd.conf and delete the folder default.etcd. On
     KubeBlocks 0.9, create the file hscale-flag there and delete that folder, and the member adds itself. A lone member
     can be restored from a datafile backup.
   verified: >-
-    etcd 3.4.23 ran as processes. A blank member exited, and a restored one panicked or diverged. One that was removed
-    and added again had every key, and a lone one had its snapshot's keys.
+    etcd 3.4.23 ran in the lab, from its addon and without TLS. After a lost follower and a lost leader, every member had
+    every key. As processes, a member that was restored beside its peers panicked or diverged, and a lone one had its
+    snapshot's keys.
 ---
 apiVersion: kbheal.io/v1alpha1
 kind: EngineRecipe

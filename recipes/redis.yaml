@@ -95,7 +95,28 @@ apiVersion: kbheal.io/v1alpha1
 kind: EngineRecipe
 metadata: {name: redis-sentinel}
 spec:
-  componentDefs: ["redis-sentinel*", "falkordb-sent*", "valkey-sentinel*"]
+  componentDefs: ["redis-sentinel*"]
+  quorum: true
+  from:
+    - {source: Replica}
+  lastCopy: []
+  check: {opsDefinition: kbheal-sentinel-check}
+  # A blank Sentinel is Ready, but watches nothing and would not vote in a failover.
+  after: {opsDefinition: kbheal-sentinel-join}
+  proof: {opsDefinition: kbheal-sentinel, within: 10m}
+  advice: >-
+    `SENTINEL MASTERS` on the rebuilt Sentinel lists what it watches. If it lists nothing, run `SENTINEL MONITOR` and
+    `SENTINEL SET` there with the name, primary, quorum, user and password that another Sentinel has in its configuration
+    file.
+  verified: >-
+    Redis 7.0 ran in the lab, from its addon. A lost Sentinel joined the others, and then took part in a failover that
+    needed its vote. The steps and the proof also ran against Redis 7.2 as processes.
+---
+apiVersion: kbheal.io/v1alpha1
+kind: EngineRecipe
+metadata: {name: other-sentinels}
+spec:
+  componentDefs: ["falkordb-sent*", "valkey-sentinel*"]
   quorum: true
   from: []
   lastCopy: []

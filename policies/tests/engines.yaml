@@ -90,13 +90,15 @@ spec:
 apiVersion: kbheal.io/v1alpha1
 kind: PolicyTest
 metadata:
-  name: an-etcd-member-is-left-to-a-person
+  name: an-etcd-member-joins-again-unless-its-check-says-no
 spec:
   world:
     clusters:
-      - component: etcd
+      - {name: sound, component: etcd, nodes: [n1, n2, n3]}
+      - {name: shaky, component: etcd, nodes: [n1, n2, n3], stepOutcomes: {check: Fails}}
   timeline:
     - deleteNode: n2
-    - at: 5m
+    - at: 30m
       expect:
-        db-etcd-1: {verdict: Held, holds: [UnsafeForEngine]}
+        sound-etcd-1: {verdict: Healed, proven: true}
+        shaky-etcd-1: {verdict: Held, holds: [AwaitingApproval]}

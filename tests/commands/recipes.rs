@@ -43,7 +43,17 @@ fn only_engines_that_were_seen_to_recover_or_that_were_always_healed_are_unatten
     let unattended = built_in().iter().filter(|it| !it.spec.from.is_empty() && !it.spec.always_asks());
     assert_eq!(
         unattended.map(|recipe| recipe.name.as_str()).collect::<Vec<_>>(),
-        ["postgresql", "mysql", "mysql-mgr", "apecloud-mysql", "redis", "mongodb", "zookeeper"]
+        [
+            "postgresql",
+            "mysql",
+            "mysql-mgr",
+            "apecloud-mysql",
+            "redis",
+            "redis-sentinel",
+            "mongodb",
+            "etcd",
+            "zookeeper"
+        ]
     );
 }
 
@@ -104,6 +114,13 @@ fn a_broken_recipe_gets_its_line_and_cause_and_does_not_load() {
         ("from: []\nproof: {http: {port: 80, path: /, passes: reply.peer.ok}}", 7, "there is no `reply.peer`"),
         ("from: []\nproof: {http: {port: 80, path: /, canLead: reply.peer.ok}}", 7, "there is no `reply.peer`"),
         ("from: []\nproof: {opsDefinition: a, within: 0s}", 7, "0"),
+        ("from: []\ncheck: {within: 5m}", 7, "exactly one of"),
+        ("from: []\ncheck: {http: {port: 80, path: /, passes: reply.primary.ok}}", 7, "only for a proof"),
+        ("from: []\ncheck: {http: {port: 80, path: /, passes: reply.peer.ok}}", 7, "there is no `reply.peer`"),
+        ("from: []\npeers: Unrelated\ncheck: {opsDefinition: a}", 8, "no copy for a check to find"),
+        ("from: []\nbefore: {within: 5m}", 7, "opsDefinition"),
+        ("from: []\nafter: {opsDefinition: a, http: {port: 80, path: /}}", 7, "`http`"),
+        ("from: []\nafter: {opsDefinition: a, within: 0s}", 7, "0"),
     ] {
         let text = format!("{}---\n{}", recipe("r", "a", lines), policy("p", "when: node.gone"));
         let problems = findings(&text, "problems");

@@ -1,11 +1,13 @@
-//! Each shipped proof against the real server, stuck and in step. The rows are the judge of which it is.
+//! Each shipped proof and step against the real server, stuck and in step. The rows are the judge of which it is.
 
 mod endpoints;
+mod etcd;
 mod mongodb;
 mod mysql;
 mod postgresql;
 mod redis;
 mod script;
+mod sentinel;
 
 use std::time::Duration;
 

@@ -2,7 +2,8 @@
 
 use std::{fs, process::Command};
 
-use kbheal_policy::recipe::Probe;
+use kbheal_model::incident::TaskKind;
+use kbheal_policy::{PolicySet, recipe::Probe};
 use kbheal_testbed::*;
 use serde_json::Value;
 
@@ -40,7 +41,7 @@ impl<'a> Pod<'a> {
         });
         fs::write(servers.dir().join("hosts"), hosts.collect::<String>()).expect("a hosts file");
         fs::write(servers.dir().join("nsswitch.conf"), "passwd: files\nhosts: files\n").expect("a resolver's file");
-        let (actions, peer) = (actions_for(definition), format!("{}-0", members[0]));
+        let (actions, peer) = (actions_for(shipped_proof(definition)), format!("{}-0", members[0]));
         let pod = Self { servers, component: members[0], actions, variables: vec![], peer };
         pod.with("PATH", servers.search_path())
             .with("HOSTNAME", format!("{}-0", members[0]))
@@ -61,6 +62,13 @@ impl<'a> Pod<'a> {
     pub fn starting_at(&self, action: &str) -> Self {
         let actions = self.actions.iter().skip_while(|it| it["name"] != action).cloned().collect();
         Self { actions, ..self.clone() }
+    }
+
+    /// The same pod, but for one of the recipe's steps.
+    pub fn taking(&self, definition: &str, step: TaskKind) -> Self {
+        let policies = PolicySet::default();
+        let step = policies.recipe_for(definition).and_then(|recipe| recipe.spec.step(step)).expect("a step");
+        Self { actions: actions_for(step.probe), ..self.clone() }
     }
 
     pub fn prove(&self, instance: &str) -> Answer {
@@ -99,8 +107,8 @@ impl<'a> Pod<'a> {
 }
 
 /// From the manifests for kustomize, which another test holds to be what the chart renders.
-fn actions_for(definition: &str) -> Vec<Value> {
-    let Probe::OpsDefinition(name) = shipped_proof(definition) else { panic!("{definition} has another proof") };
+fn actions_for(probe: Probe) -> Vec<Value> {
+    let Probe::OpsDefinition(name) = probe else { panic!("{probe} is no OpsDefinition") };
     let manifests = repository_text("deploy/kustomize/proofs/rendered.yaml");
     let shipped: Vec<Value> = serde_saphyr::from_str_multiple(&manifests).expect("YAML");
     shipped.iter().find(|object| object.name() == name).expect("it is shipped").items("/spec/actions").to_vec()

@@ -33,6 +33,7 @@ mod replacements;
 mod rows;
 mod scheduler;
 mod signatures;
+mod steps;
 mod stopped;
 mod switchovers;
 mod teams;

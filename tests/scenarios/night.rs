@@ -27,7 +27,7 @@ async fn lose_node_1(more: Option<Policy>) -> (World, Replica) {
 
 async fn as_user(world: &World, user: &str, line: &str) -> Outcome {
     let kubeconfig = world.kubeconfig_for(user);
-    let words = line.split(' ').chain(["--kubeconfig", kubeconfig.to_str().unwrap()]);
+    let words = line.split(' ').chain(["--kubeconfig", kubeconfig.to_str().expect("a path in UTF-8")]);
     world.kbheal().command(&Vec::from_iter(words)).await
 }
 

@@ -88,7 +88,7 @@ async fn a_proof_that_cannot_be_taken_keeps_the_old_volume_until_a_person_vouche
 }
 
 /// The lab runs such a proof through the real operator. Here the test gives the verdicts.
-async fn with_custom_proof() -> World {
+pub async fn with_custom_proof() -> World {
     let world = World::on(Bed::builder().stand_in()).await;
     let api_version = Kind::OpsRequest.api_version(world.version());
     world.serve_ops_definitions(api_version).await;
@@ -104,7 +104,7 @@ fn proven_by(definition: &str, sampled: u32) -> [Policy; 3] {
     [Policy::node_gone(), recipe, Policy::stock("limits").with(&format!("sampledComponents: {sampled}"))]
 }
 
-fn is_open_proof(request: &Value) -> bool {
+pub fn is_open_proof(request: &Value) -> bool {
     request["spec"]["type"] == "Custom" && request.phase() == "Running"
 }
 
@@ -116,7 +116,7 @@ async fn open_proof(world: &World) -> Value {
     request
 }
 
-async fn end_proof(world: &World, request: &Value, phase: &str, action: &str) {
+pub async fn end_proof(world: &World, request: &Value, phase: &str, action: &str) {
     let details = json!({"db": {"progressDetails": [{"actionName": action, "status": phase}]}});
     world.patch_status(Kind::OpsRequest, request.name(), json!({"phase": phase, "components": details})).await;
 }
@@ -240,7 +240,7 @@ async fn the_primary_is_asked_whether_its_engine_is_paused_and_where_it_stands()
     daemon.expect_metrics(&[r#"kbheal_heals_total{proof="proven"} 1"#]).await;
 }
 
-fn shipped_definitions(world: &World) -> String {
+pub fn shipped_definitions(world: &World) -> String {
     let folder = if world.version() == Version::V0_9 { "proofs-0.9" } else { "proofs" };
     repository_text(&format!("deploy/kustomize/{folder}/rendered.yaml"))
 }

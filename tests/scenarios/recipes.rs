@@ -51,6 +51,11 @@ async fn doctor_and_drill_foretell_a_proof_that_cannot_be_taken() {
 
     expect("", Some("no recipe declares a proof")).await;
     expect("proof: {opsDefinition: absent}", Some("OpsDefinition absent is not installed")).await;
+    expect(&format!("{by_http}, after: {{opsDefinition: absent}}"), None).await;
+    for command in ["doctor", "drill"] {
+        let report = rehearse(&world, command).await;
+        assert!(report.contains("would stop at its step `after`: OpsDefinition absent is not installed"), "{report}");
+    }
     expect(by_http, None).await;
     let_in("{ports: [{port: 5432}]}").await;
     expect(by_http, Some("NetworkPolicy wall may keep kbheal from port 8008")).await;

@@ -165,12 +165,15 @@ fn engines() -> String {
     };
     let section = |title| {
         let rows = BTreeSet::from_iter(built_in().iter().filter(|it| handling(it) == title).map(engine));
-        format!("\n## {title}\n{}", table(["Recipe", "Peers", "Rebuilt from", "Last copy", "Proof", "Checked"], rows))
+        format!(
+            "\n## {title}\n{}",
+            table(["Recipe", "Peers", "Rebuilt from", "Last copy", "Steps", "Proof", "Checked"], rows)
+        )
     };
     ["Unattended", "After an approval", "Left to a person"].map(section).concat()
 }
 
-fn engine(Recipe { name, spec }: &Recipe) -> [String; 6] {
+fn engine(Recipe { name, spec }: &Recipe) -> [String; 7] {
     let source = |Recommendation { source, methods, max_age }: &Recommendation| {
         let methods = methods.join(" or ");
         let age = max_age.map(|age| format!(" of the last {age}")).unwrap_or_default();
@@ -191,6 +194,7 @@ fn engine(Recipe { name, spec }: &Recipe) -> [String; 6] {
         format!("{:?}{}", spec.peers, if spec.quorum { ", voting" } else { "" }),
         spec.from.iter().map(source).collect::<Vec<_>>().join(", else "),
         last_copy,
+        spec.steps().filter_map(|step| Some(format!("`{}`", step.kind.step()?))).collect::<Vec<_>>().join(", "),
         proof.unwrap_or_default(),
         spec.verified.clone().unwrap_or_default(),
     ]

@@ -1,4 +1,4 @@
-//! Which components would end up unproven after a rebuild, for `doctor` and `drill`.
+//! Which components would end up unproven after a rebuild, or fail at one of its steps, for `doctor` and `drill`.
 
 use kbheal_engine::report::ComponentProof;
 use kbheal_k8s::{Api, proof::Surroundings};
@@ -12,15 +12,29 @@ pub struct Unproven {
     pub component: String,
     /// If so, it cannot be taken, and a rebuild would end in an alert.
     pub has_proof: bool,
+    /// Set if it is one of the recipe's steps that cannot be taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<&'static str>,
     pub why: String,
     pub fix: &'static str,
+}
+
+impl Unproven {
+    /// Worded to follow "would".
+    pub fn outlook(&self) -> String {
+        self.step.map_or("be unproven".to_owned(), |step| format!("stop at its step `{step}`"))
+    }
 }
 
 /// Without a cluster to ask, only a missing proof is found. `daemon_namespace` is where kbheal's pods run.
 pub async fn among(proofs: &[ComponentProof], live: Option<(&Api, &str)>) -> Vec<Unproven> {
     let mut surroundings = live.map(|(api, daemon_namespace)| Surroundings::new(api, daemon_namespace));
     let mut found = Vec::new();
-    for ComponentProof { component, proof, pod_labels } in proofs {
+    let probes = proofs.iter().flat_map(|of| {
+        let steps = of.steps.iter().map(move |(name, probe)| (of, Some(*name), Some(probe)));
+        steps.chain([(of, None, of.proof.as_ref())])
+    });
+    for (ComponentProof { component, pod_labels, .. }, step, proof) in probes {
         let (why, fix) = match (proof, &mut surroundings) {
             (None, _) => (Some("no recipe declares a proof".to_owned()), "Write an EngineRecipe with a proof."),
             (Some(Probe::OpsDefinition(name)), Some(cluster)) => match cluster.lacks_definition(name).await {
@@ -44,7 +58,7 @@ pub async fn among(proofs: &[ComponentProof], live: Option<(&Api, &str)>) -> Vec
             (Some(_), _) => continue,
         };
         let has_proof = proof.is_some();
-        found.extend(why.map(|why| Unproven { component: component.to_string(), has_proof, why, fix }));
+        found.extend(why.map(|why| Unproven { component: component.to_string(), has_proof, step, why, fix }));
     }
     found
 }

@@ -94,6 +94,9 @@ pub struct Copy {
     pub has_missed_rows: bool,
     #[serde(skip_serializing_if = "Not::not")]
     pub is_given_up: bool,
+    /// Before it was replaced, the recipe's check found another copy of all its data.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub is_covered: bool,
     /// Whether its node is Ready, once people have been told that it is kept.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub is_in_reach: Option<bool>,

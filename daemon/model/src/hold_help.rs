@@ -52,7 +52,8 @@ impl Reason {
             Self::UnsafeForEngine => Help {
                 cause: "The engine's recipe says that this rebuild [does harm](recipes.md#what-is-unsafe), or leaves \
                         it to a person. Or the only usable backup is [in doubt](policies.md#sources). Or the engine \
-                        says that it is [paused](recipes.md#a-paused-engine).",
+                        says that it is [paused](recipes.md#a-paused-engine). Or one of the recipe's \
+                        [steps](recipes.md#steps) is being taken, or may have cut off a member that has come back.",
                 remedy: "Follow the advice in the message.",
             },
             Self::NeedsForce => Help {
@@ -195,7 +196,7 @@ impl Reason {
                          names no node.",
             },
             Self::RestoreUnfinished => Help {
-                cause: "The instance runs, but the last stage of its restore did not finish.",
+                cause: "The instance runs, but the last stage of its restore did not finish, or its recipe's step `after` failed.",
                 remedy: "Check the data. Then approve the Incident.",
             },
             Self::ProofFailed => Help {

@@ -60,6 +60,9 @@ pub enum Event {
     VolumeBack,
     ArchivePinned,
     ArchiveReleased,
+    StepStarted,
+    StepPassed,
+    StepFailed,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -77,7 +77,7 @@ image:
 crds:
   install: true
 
-# The proofs for MySQL and Redis, installed if the cluster serves the kind OpsDefinition. All releases share them: a
+# The built-in recipes' proofs and steps, installed if the cluster serves the kind OpsDefinition. All releases share them: a
 # release leaves alone those that it did not install. Where Helm only renders, as in Argo CD, set this in one release only.
 opsDefinitions:
   install: true

@@ -3,6 +3,770 @@
 apiVersion: operations.kubeblocks.io/v1alpha1
 kind: OpsDefinition
 metadata:
+  name: kbheal-etcd
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+spec:
+  parametersSchema:
+    openAPIV3Schema:
+      type: object
+      required: [INSTANCE]
+      properties:
+        INSTANCE:
+          description: The name of the pod in question.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+        PEER:
+          description: The name of the primary's pod, or of another healthy peer's. Without it the first action fails.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+  podInfoExtractors:
+    - name: any
+      podSelector: {multiPodSelectionPolicy: Any}
+  actions:
+    - name: connect
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: "kbagent"
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1 instance=$$4
+            host_of "$$2" "$$3" "$$4" > /dev/null
+            host_of "$$2" "$$3" "$$5" > /dev/null
+            [[ $$4 != "$$5" ]] || fail "A member cannot vouch for itself."
+            [[ $$action != join || $${CURRENT_POD_NAME:-$$HOSTNAME} == "$$instance" ]] || exit 0
+            setting() {
+              sed -n "s/^$$1: *//p" "$$CONFIG_FILE_PATH"
+            }
+            endpoint_of() {
+              local own name
+              own=$$(setting advertise-client-urls)
+              name=$$(tr , '\n' <<< "$$PEER_FQDNS" | grep "^$$1\.") || fail "$$1 is no pod of this component."
+              echo "$${own%%:*}://$$name:$${own##*:}"
+            }
+            host=$$(endpoint_of "$$instance")
+            peer=$$(endpoint_of "$$5")
+            options=(--command-timeout 20s)
+            [[ $$peer != https:* ]] ||
+              options+=(--cacert "$$TLS_MOUNT_PATH/ca.pem" --cert "$$TLS_MOUNT_PATH/cert.pem" --key "$$TLS_MOUNT_PATH/key.pem")
+            ask() {
+              ETCDCTL_API=3 etcdctl --endpoints "$$1" "$${options[@]}" "$${@:2}"
+            }
+            field() {
+              ask "$$1" "$${@:3}" --write-out fields | sed -n "s/^\"$$2\" : //p"
+            }
+            is_in_step() {
+              ask "$$1" get kbheal --keys-only --consistency l > /dev/null
+            }
+            read_members() {
+              members=$$(ask "$$peer" member list | tr -d ' ')
+              IFS=, read -r id state _ _ _ is_learner <<< "$$(awk -F, -v name="$$instance" -v url="$${own_url:-}" '$$3 == name || $$4 == url' <<< "$$members")"
+            }
+            require_the_others() {
+              local other url count=0
+              while IFS=, read -r other _ _ _ url _; do
+                [[ $$other != "$$id" ]] || continue
+                [[ -n $$url ]] || fail "Member $$other has not started."
+                is_in_step "$$url" || fail "Member $$other is not well."
+                count=$$((count + 1))
+              done <<< "$$members"
+              ((count >= 2)) || fail "Fewer than two other members are left."
+            }
+            has_a_log() {
+              local folder logs
+              folder=$$(setting wal-dir | tr -d "\"'")
+              logs=("$${folder:-$$DATA_DIR/member/wal}"/*.wal)
+              [[ -e $${logs[0]} ]]
+            }
+            is_listening() {
+              local address=$${own_url#*//}
+              (: < "/dev/tcp/$${address%:*}/$${address##*:}") 2> /dev/null
+            }
+            join() {
+              own_url=$$(setting initial-advertise-peer-urls)
+              [[ $$own_url == *://* ]] || fail "$$instance has not written its settings yet."
+              read_members
+              if [[ $$state == started ]] && ! has_a_log; then
+                ! ask "$$host" endpoint status --command-timeout 3s &> /dev/null || fail "$$instance still answers."
+                require_the_others
+                ask "$$peer" member remove "$$id"
+                read_members
+              fi
+              if [[ -z $$id ]]; then
+                require_the_others
+                ask "$$peer" member add "$$instance" --learner --peer-urls "$$own_url" > /dev/null
+                read_members
+              fi
+              while [[ $$state != started ]]; do
+                if [[ $$(setting initial-cluster-state) != existing ]] || ! is_listening; then
+                  sed -i "s/^initial-cluster-state:.*/initial-cluster-state: existing/" "$$CONFIG_FILE_PATH"
+                  rm -rf "$${DATA_DIR:?}"
+                fi
+                ((SECONDS < 90)) || fail "$$instance has not started yet."
+                sleep 2
+                read_members
+              done
+              has_a_log || fail "$$instance has lost its log."
+              while [[ $$is_learner == true ]] && ! ask "$$peer" member promote "$$id"; do
+                ((SECONDS < 120)) || fail "$$instance has not caught up yet."
+                sleep 2
+              done
+            }
+            case $$action in
+              connect)
+                is_in_step "$$peer"
+                [[ $$0 == *-check ]] || ask "$$host" endpoint status > /dev/null
+                ;;
+              copies) read_members && require_the_others ;;
+              join) join ;;
+              membership)
+                read_members
+                [[ $$state == started && $$is_learner == false ]] || fail "$$instance is no member that votes."
+                [[ $$(field "$$host" ClusterID endpoint status) == "$$(field "$$peer" ClusterID endpoint status)" ]] ||
+                  fail "$$instance is in another cluster."
+                revision=$$(field "$$peer" Revision endpoint status)
+                is_in_step "$$host" || fail "$$instance does not follow the leader."
+                own_hash=$$(field "$$host" Hash endpoint hashkv --rev "$$revision")
+                [[ -n $$own_hash && $$own_hash == "$$(field "$$peer" Hash endpoint hashkv --rev "$$revision")" ]] ||
+                  fail "$$instance has other keys than $$5."
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-etcd
+          - connect
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+    - name: membership
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: "kbagent"
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1 instance=$$4
+            host_of "$$2" "$$3" "$$4" > /dev/null
+            host_of "$$2" "$$3" "$$5" > /dev/null
+            [[ $$4 != "$$5" ]] || fail "A member cannot vouch for itself."
+            [[ $$action != join || $${CURRENT_POD_NAME:-$$HOSTNAME} == "$$instance" ]] || exit 0
+            setting() {
+              sed -n "s/^$$1: *//p" "$$CONFIG_FILE_PATH"
+            }
+            endpoint_of() {
+              local own name
+              own=$$(setting advertise-client-urls)
+              name=$$(tr , '\n' <<< "$$PEER_FQDNS" | grep "^$$1\.") || fail "$$1 is no pod of this component."
+              echo "$${own%%:*}://$$name:$${own##*:}"
+            }
+            host=$$(endpoint_of "$$instance")
+            peer=$$(endpoint_of "$$5")
+            options=(--command-timeout 20s)
+            [[ $$peer != https:* ]] ||
+              options+=(--cacert "$$TLS_MOUNT_PATH/ca.pem" --cert "$$TLS_MOUNT_PATH/cert.pem" --key "$$TLS_MOUNT_PATH/key.pem")
+            ask() {
+              ETCDCTL_API=3 etcdctl --endpoints "$$1" "$${options[@]}" "$${@:2}"
+            }
+            field() {
+              ask "$$1" "$${@:3}" --write-out fields | sed -n "s/^\"$$2\" : //p"
+            }
+            is_in_step() {
+              ask "$$1" get kbheal --keys-only --consistency l > /dev/null
+            }
+            read_members() {
+              members=$$(ask "$$peer" member list | tr -d ' ')
+              IFS=, read -r id state _ _ _ is_learner <<< "$$(awk -F, -v name="$$instance" -v url="$${own_url:-}" '$$3 == name || $$4 == url' <<< "$$members")"
+            }
+            require_the_others() {
+              local other url count=0
+              while IFS=, read -r other _ _ _ url _; do
+                [[ $$other != "$$id" ]] || continue
+                [[ -n $$url ]] || fail "Member $$other has not started."
+                is_in_step "$$url" || fail "Member $$other is not well."
+                count=$$((count + 1))
+              done <<< "$$members"
+              ((count >= 2)) || fail "Fewer than two other members are left."
+            }
+            has_a_log() {
+              local folder logs
+              folder=$$(setting wal-dir | tr -d "\"'")
+              logs=("$${folder:-$$DATA_DIR/member/wal}"/*.wal)
+              [[ -e $${logs[0]} ]]
+            }
+            is_listening() {
+              local address=$${own_url#*//}
+              (: < "/dev/tcp/$${address%:*}/$${address##*:}") 2> /dev/null
+            }
+            join() {
+              own_url=$$(setting initial-advertise-peer-urls)
+              [[ $$own_url == *://* ]] || fail "$$instance has not written its settings yet."
+              read_members
+              if [[ $$state == started ]] && ! has_a_log; then
+                ! ask "$$host" endpoint status --command-timeout 3s &> /dev/null || fail "$$instance still answers."
+                require_the_others
+                ask "$$peer" member remove "$$id"
+                read_members
+              fi
+              if [[ -z $$id ]]; then
+                require_the_others
+                ask "$$peer" member add "$$instance" --learner --peer-urls "$$own_url" > /dev/null
+                read_members
+              fi
+              while [[ $$state != started ]]; do
+                if [[ $$(setting initial-cluster-state) != existing ]] || ! is_listening; then
+                  sed -i "s/^initial-cluster-state:.*/initial-cluster-state: existing/" "$$CONFIG_FILE_PATH"
+                  rm -rf "$${DATA_DIR:?}"
+                fi
+                ((SECONDS < 90)) || fail "$$instance has not started yet."
+                sleep 2
+                read_members
+              done
+              has_a_log || fail "$$instance has lost its log."
+              while [[ $$is_learner == true ]] && ! ask "$$peer" member promote "$$id"; do
+                ((SECONDS < 120)) || fail "$$instance has not caught up yet."
+                sleep 2
+              done
+            }
+            case $$action in
+              connect)
+                is_in_step "$$peer"
+                [[ $$0 == *-check ]] || ask "$$host" endpoint status > /dev/null
+                ;;
+              copies) read_members && require_the_others ;;
+              join) join ;;
+              membership)
+                read_members
+                [[ $$state == started && $$is_learner == false ]] || fail "$$instance is no member that votes."
+                [[ $$(field "$$host" ClusterID endpoint status) == "$$(field "$$peer" ClusterID endpoint status)" ]] ||
+                  fail "$$instance is in another cluster."
+                revision=$$(field "$$peer" Revision endpoint status)
+                is_in_step "$$host" || fail "$$instance does not follow the leader."
+                own_hash=$$(field "$$host" Hash endpoint hashkv --rev "$$revision")
+                [[ -n $$own_hash && $$own_hash == "$$(field "$$peer" Hash endpoint hashkv --rev "$$revision")" ]] ||
+                  fail "$$instance has other keys than $$5."
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-etcd
+          - membership
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+---
+apiVersion: operations.kubeblocks.io/v1alpha1
+kind: OpsDefinition
+metadata:
+  name: kbheal-etcd-check
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+spec:
+  parametersSchema:
+    openAPIV3Schema:
+      type: object
+      required: [INSTANCE]
+      properties:
+        INSTANCE:
+          description: The name of the pod in question.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+        PEER:
+          description: The name of the primary's pod, or of another healthy peer's. Without it the first action fails.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+  podInfoExtractors:
+    - name: any
+      podSelector: {multiPodSelectionPolicy: Any}
+  actions:
+    - name: connect
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: "kbagent"
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1 instance=$$4
+            host_of "$$2" "$$3" "$$4" > /dev/null
+            host_of "$$2" "$$3" "$$5" > /dev/null
+            [[ $$4 != "$$5" ]] || fail "A member cannot vouch for itself."
+            [[ $$action != join || $${CURRENT_POD_NAME:-$$HOSTNAME} == "$$instance" ]] || exit 0
+            setting() {
+              sed -n "s/^$$1: *//p" "$$CONFIG_FILE_PATH"
+            }
+            endpoint_of() {
+              local own name
+              own=$$(setting advertise-client-urls)
+              name=$$(tr , '\n' <<< "$$PEER_FQDNS" | grep "^$$1\.") || fail "$$1 is no pod of this component."
+              echo "$${own%%:*}://$$name:$${own##*:}"
+            }
+            host=$$(endpoint_of "$$instance")
+            peer=$$(endpoint_of "$$5")
+            options=(--command-timeout 20s)
+            [[ $$peer != https:* ]] ||
+              options+=(--cacert "$$TLS_MOUNT_PATH/ca.pem" --cert "$$TLS_MOUNT_PATH/cert.pem" --key "$$TLS_MOUNT_PATH/key.pem")
+            ask() {
+              ETCDCTL_API=3 etcdctl --endpoints "$$1" "$${options[@]}" "$${@:2}"
+            }
+            field() {
+              ask "$$1" "$${@:3}" --write-out fields | sed -n "s/^\"$$2\" : //p"
+            }
+            is_in_step() {
+              ask "$$1" get kbheal --keys-only --consistency l > /dev/null
+            }
+            read_members() {
+              members=$$(ask "$$peer" member list | tr -d ' ')
+              IFS=, read -r id state _ _ _ is_learner <<< "$$(awk -F, -v name="$$instance" -v url="$${own_url:-}" '$$3 == name || $$4 == url' <<< "$$members")"
+            }
+            require_the_others() {
+              local other url count=0
+              while IFS=, read -r other _ _ _ url _; do
+                [[ $$other != "$$id" ]] || continue
+                [[ -n $$url ]] || fail "Member $$other has not started."
+                is_in_step "$$url" || fail "Member $$other is not well."
+                count=$$((count + 1))
+              done <<< "$$members"
+              ((count >= 2)) || fail "Fewer than two other members are left."
+            }
+            has_a_log() {
+              local folder logs
+              folder=$$(setting wal-dir | tr -d "\"'")
+              logs=("$${folder:-$$DATA_DIR/member/wal}"/*.wal)
+              [[ -e $${logs[0]} ]]
+            }
+            is_listening() {
+              local address=$${own_url#*//}
+              (: < "/dev/tcp/$${address%:*}/$${address##*:}") 2> /dev/null
+            }
+            join() {
+              own_url=$$(setting initial-advertise-peer-urls)
+              [[ $$own_url == *://* ]] || fail "$$instance has not written its settings yet."
+              read_members
+              if [[ $$state == started ]] && ! has_a_log; then
+                ! ask "$$host" endpoint status --command-timeout 3s &> /dev/null || fail "$$instance still answers."
+                require_the_others
+                ask "$$peer" member remove "$$id"
+                read_members
+              fi
+              if [[ -z $$id ]]; then
+                require_the_others
+                ask "$$peer" member add "$$instance" --learner --peer-urls "$$own_url" > /dev/null
+                read_members
+              fi
+              while [[ $$state != started ]]; do
+                if [[ $$(setting initial-cluster-state) != existing ]] || ! is_listening; then
+                  sed -i "s/^initial-cluster-state:.*/initial-cluster-state: existing/" "$$CONFIG_FILE_PATH"
+                  rm -rf "$${DATA_DIR:?}"
+                fi
+                ((SECONDS < 90)) || fail "$$instance has not started yet."
+                sleep 2
+                read_members
+              done
+              has_a_log || fail "$$instance has lost its log."
+              while [[ $$is_learner == true ]] && ! ask "$$peer" member promote "$$id"; do
+                ((SECONDS < 120)) || fail "$$instance has not caught up yet."
+                sleep 2
+              done
+            }
+            case $$action in
+              connect)
+                is_in_step "$$peer"
+                [[ $$0 == *-check ]] || ask "$$host" endpoint status > /dev/null
+                ;;
+              copies) read_members && require_the_others ;;
+              join) join ;;
+              membership)
+                read_members
+                [[ $$state == started && $$is_learner == false ]] || fail "$$instance is no member that votes."
+                [[ $$(field "$$host" ClusterID endpoint status) == "$$(field "$$peer" ClusterID endpoint status)" ]] ||
+                  fail "$$instance is in another cluster."
+                revision=$$(field "$$peer" Revision endpoint status)
+                is_in_step "$$host" || fail "$$instance does not follow the leader."
+                own_hash=$$(field "$$host" Hash endpoint hashkv --rev "$$revision")
+                [[ -n $$own_hash && $$own_hash == "$$(field "$$peer" Hash endpoint hashkv --rev "$$revision")" ]] ||
+                  fail "$$instance has other keys than $$5."
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-etcd-check
+          - connect
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+    - name: copies
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: "kbagent"
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1 instance=$$4
+            host_of "$$2" "$$3" "$$4" > /dev/null
+            host_of "$$2" "$$3" "$$5" > /dev/null
+            [[ $$4 != "$$5" ]] || fail "A member cannot vouch for itself."
+            [[ $$action != join || $${CURRENT_POD_NAME:-$$HOSTNAME} == "$$instance" ]] || exit 0
+            setting() {
+              sed -n "s/^$$1: *//p" "$$CONFIG_FILE_PATH"
+            }
+            endpoint_of() {
+              local own name
+              own=$$(setting advertise-client-urls)
+              name=$$(tr , '\n' <<< "$$PEER_FQDNS" | grep "^$$1\.") || fail "$$1 is no pod of this component."
+              echo "$${own%%:*}://$$name:$${own##*:}"
+            }
+            host=$$(endpoint_of "$$instance")
+            peer=$$(endpoint_of "$$5")
+            options=(--command-timeout 20s)
+            [[ $$peer != https:* ]] ||
+              options+=(--cacert "$$TLS_MOUNT_PATH/ca.pem" --cert "$$TLS_MOUNT_PATH/cert.pem" --key "$$TLS_MOUNT_PATH/key.pem")
+            ask() {
+              ETCDCTL_API=3 etcdctl --endpoints "$$1" "$${options[@]}" "$${@:2}"
+            }
+            field() {
+              ask "$$1" "$${@:3}" --write-out fields | sed -n "s/^\"$$2\" : //p"
+            }
+            is_in_step() {
+              ask "$$1" get kbheal --keys-only --consistency l > /dev/null
+            }
+            read_members() {
+              members=$$(ask "$$peer" member list | tr -d ' ')
+              IFS=, read -r id state _ _ _ is_learner <<< "$$(awk -F, -v name="$$instance" -v url="$${own_url:-}" '$$3 == name || $$4 == url' <<< "$$members")"
+            }
+            require_the_others() {
+              local other url count=0
+              while IFS=, read -r other _ _ _ url _; do
+                [[ $$other != "$$id" ]] || continue
+                [[ -n $$url ]] || fail "Member $$other has not started."
+                is_in_step "$$url" || fail "Member $$other is not well."
+                count=$$((count + 1))
+              done <<< "$$members"
+              ((count >= 2)) || fail "Fewer than two other members are left."
+            }
+            has_a_log() {
+              local folder logs
+              folder=$$(setting wal-dir | tr -d "\"'")
+              logs=("$${folder:-$$DATA_DIR/member/wal}"/*.wal)
+              [[ -e $${logs[0]} ]]
+            }
+            is_listening() {
+              local address=$${own_url#*//}
+              (: < "/dev/tcp/$${address%:*}/$${address##*:}") 2> /dev/null
+            }
+            join() {
+              own_url=$$(setting initial-advertise-peer-urls)
+              [[ $$own_url == *://* ]] || fail "$$instance has not written its settings yet."
+              read_members
+              if [[ $$state == started ]] && ! has_a_log; then
+                ! ask "$$host" endpoint status --command-timeout 3s &> /dev/null || fail "$$instance still answers."
+                require_the_others
+                ask "$$peer" member remove "$$id"
+                read_members
+              fi
+              if [[ -z $$id ]]; then
+                require_the_others
+                ask "$$peer" member add "$$instance" --learner --peer-urls "$$own_url" > /dev/null
+                read_members
+              fi
+              while [[ $$state != started ]]; do
+                if [[ $$(setting initial-cluster-state) != existing ]] || ! is_listening; then
+                  sed -i "s/^initial-cluster-state:.*/initial-cluster-state: existing/" "$$CONFIG_FILE_PATH"
+                  rm -rf "$${DATA_DIR:?}"
+                fi
+                ((SECONDS < 90)) || fail "$$instance has not started yet."
+                sleep 2
+                read_members
+              done
+              has_a_log || fail "$$instance has lost its log."
+              while [[ $$is_learner == true ]] && ! ask "$$peer" member promote "$$id"; do
+                ((SECONDS < 120)) || fail "$$instance has not caught up yet."
+                sleep 2
+              done
+            }
+            case $$action in
+              connect)
+                is_in_step "$$peer"
+                [[ $$0 == *-check ]] || ask "$$host" endpoint status > /dev/null
+                ;;
+              copies) read_members && require_the_others ;;
+              join) join ;;
+              membership)
+                read_members
+                [[ $$state == started && $$is_learner == false ]] || fail "$$instance is no member that votes."
+                [[ $$(field "$$host" ClusterID endpoint status) == "$$(field "$$peer" ClusterID endpoint status)" ]] ||
+                  fail "$$instance is in another cluster."
+                revision=$$(field "$$peer" Revision endpoint status)
+                is_in_step "$$host" || fail "$$instance does not follow the leader."
+                own_hash=$$(field "$$host" Hash endpoint hashkv --rev "$$revision")
+                [[ -n $$own_hash && $$own_hash == "$$(field "$$peer" Hash endpoint hashkv --rev "$$revision")" ]] ||
+                  fail "$$instance has other keys than $$5."
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-etcd-check
+          - copies
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+---
+apiVersion: operations.kubeblocks.io/v1alpha1
+kind: OpsDefinition
+metadata:
+  name: kbheal-etcd-join
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+spec:
+  parametersSchema:
+    openAPIV3Schema:
+      type: object
+      required: [INSTANCE]
+      properties:
+        INSTANCE:
+          description: The name of the pod in question.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+        PEER:
+          description: The name of the primary's pod, or of another healthy peer's. Without it the first action fails.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+  podInfoExtractors:
+    - name: all
+      podSelector: {multiPodSelectionPolicy: All}
+  actions:
+    - name: join
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: all
+        containerName: "kbagent"
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1 instance=$$4
+            host_of "$$2" "$$3" "$$4" > /dev/null
+            host_of "$$2" "$$3" "$$5" > /dev/null
+            [[ $$4 != "$$5" ]] || fail "A member cannot vouch for itself."
+            [[ $$action != join || $${CURRENT_POD_NAME:-$$HOSTNAME} == "$$instance" ]] || exit 0
+            setting() {
+              sed -n "s/^$$1: *//p" "$$CONFIG_FILE_PATH"
+            }
+            endpoint_of() {
+              local own name
+              own=$$(setting advertise-client-urls)
+              name=$$(tr , '\n' <<< "$$PEER_FQDNS" | grep "^$$1\.") || fail "$$1 is no pod of this component."
+              echo "$${own%%:*}://$$name:$${own##*:}"
+            }
+            host=$$(endpoint_of "$$instance")
+            peer=$$(endpoint_of "$$5")
+            options=(--command-timeout 20s)
+            [[ $$peer != https:* ]] ||
+              options+=(--cacert "$$TLS_MOUNT_PATH/ca.pem" --cert "$$TLS_MOUNT_PATH/cert.pem" --key "$$TLS_MOUNT_PATH/key.pem")
+            ask() {
+              ETCDCTL_API=3 etcdctl --endpoints "$$1" "$${options[@]}" "$${@:2}"
+            }
+            field() {
+              ask "$$1" "$${@:3}" --write-out fields | sed -n "s/^\"$$2\" : //p"
+            }
+            is_in_step() {
+              ask "$$1" get kbheal --keys-only --consistency l > /dev/null
+            }
+            read_members() {
+              members=$$(ask "$$peer" member list | tr -d ' ')
+              IFS=, read -r id state _ _ _ is_learner <<< "$$(awk -F, -v name="$$instance" -v url="$${own_url:-}" '$$3 == name || $$4 == url' <<< "$$members")"
+            }
+            require_the_others() {
+              local other url count=0
+              while IFS=, read -r other _ _ _ url _; do
+                [[ $$other != "$$id" ]] || continue
+                [[ -n $$url ]] || fail "Member $$other has not started."
+                is_in_step "$$url" || fail "Member $$other is not well."
+                count=$$((count + 1))
+              done <<< "$$members"
+              ((count >= 2)) || fail "Fewer than two other members are left."
+            }
+            has_a_log() {
+              local folder logs
+              folder=$$(setting wal-dir | tr -d "\"'")
+              logs=("$${folder:-$$DATA_DIR/member/wal}"/*.wal)
+              [[ -e $${logs[0]} ]]
+            }
+            is_listening() {
+              local address=$${own_url#*//}
+              (: < "/dev/tcp/$${address%:*}/$${address##*:}") 2> /dev/null
+            }
+            join() {
+              own_url=$$(setting initial-advertise-peer-urls)
+              [[ $$own_url == *://* ]] || fail "$$instance has not written its settings yet."
+              read_members
+              if [[ $$state == started ]] && ! has_a_log; then
+                ! ask "$$host" endpoint status --command-timeout 3s &> /dev/null || fail "$$instance still answers."
+                require_the_others
+                ask "$$peer" member remove "$$id"
+                read_members
+              fi
+              if [[ -z $$id ]]; then
+                require_the_others
+                ask "$$peer" member add "$$instance" --learner --peer-urls "$$own_url" > /dev/null
+                read_members
+              fi
+              while [[ $$state != started ]]; do
+                if [[ $$(setting initial-cluster-state) != existing ]] || ! is_listening; then
+                  sed -i "s/^initial-cluster-state:.*/initial-cluster-state: existing/" "$$CONFIG_FILE_PATH"
+                  rm -rf "$${DATA_DIR:?}"
+                fi
+                ((SECONDS < 90)) || fail "$$instance has not started yet."
+                sleep 2
+                read_members
+              done
+              has_a_log || fail "$$instance has lost its log."
+              while [[ $$is_learner == true ]] && ! ask "$$peer" member promote "$$id"; do
+                ((SECONDS < 120)) || fail "$$instance has not caught up yet."
+                sleep 2
+              done
+            }
+            case $$action in
+              connect)
+                is_in_step "$$peer"
+                [[ $$0 == *-check ]] || ask "$$host" endpoint status > /dev/null
+                ;;
+              copies) read_members && require_the_others ;;
+              join) join ;;
+              membership)
+                read_members
+                [[ $$state == started && $$is_learner == false ]] || fail "$$instance is no member that votes."
+                [[ $$(field "$$host" ClusterID endpoint status) == "$$(field "$$peer" ClusterID endpoint status)" ]] ||
+                  fail "$$instance is in another cluster."
+                revision=$$(field "$$peer" Revision endpoint status)
+                is_in_step "$$host" || fail "$$instance does not follow the leader."
+                own_hash=$$(field "$$host" Hash endpoint hashkv --rev "$$revision")
+                [[ -n $$own_hash && $$own_hash == "$$(field "$$peer" Hash endpoint hashkv --rev "$$revision")" ]] ||
+                  fail "$$instance has other keys than $$5."
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-etcd-join
+          - join
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+---
+apiVersion: operations.kubeblocks.io/v1alpha1
+kind: OpsDefinition
+metadata:
   name: kbheal-mysql
   labels:
     app.kubernetes.io/name: kbheal
@@ -14,12 +778,12 @@ spec:
       required: [INSTANCE]
       properties:
         INSTANCE:
-          description: The name of the pod to judge.
+          description: The name of the pod in question.
           type: string
           pattern: ^[a-z0-9][-a-z0-9]*$
           maxLength: 63
         PEER:
-          description: The name of the primary's pod. Without it the action connect fails.
+          description: The name of the primary's pod, or of another healthy peer's. Without it the first action fails.
           type: string
           pattern: ^[a-z0-9][-a-z0-9]*$
           maxLength: 63
@@ -297,12 +1061,12 @@ spec:
       required: [INSTANCE]
       properties:
         INSTANCE:
-          description: The name of the pod to judge.
+          description: The name of the pod in question.
           type: string
           pattern: ^[a-z0-9][-a-z0-9]*$
           maxLength: 63
         PEER:
-          description: The name of the primary's pod. Without it the action connect fails.
+          description: The name of the primary's pod, or of another healthy peer's. Without it the first action fails.
           type: string
           pattern: ^[a-z0-9][-a-z0-9]*$
           maxLength: 63
@@ -436,6 +1200,570 @@ spec:
             echo "$$host is in step."
           - kbheal-redis
           - replication
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+---
+apiVersion: operations.kubeblocks.io/v1alpha1
+kind: OpsDefinition
+metadata:
+  name: kbheal-sentinel
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+spec:
+  parametersSchema:
+    openAPIV3Schema:
+      type: object
+      required: [INSTANCE]
+      properties:
+        INSTANCE:
+          description: The name of the pod in question.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+        PEER:
+          description: The name of the primary's pod, or of another healthy peer's. Without it the first action fails.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+  podInfoExtractors:
+    - name: any
+      podSelector: {multiPodSelectionPolicy: Any}
+  actions:
+    - name: connect
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: ""
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1
+            host=$$(host_of "$$2" "$$3" "$$4")
+            peer=$$(host_of "$$2" "$$3" "$$5")
+            [[ $$host != "$$peer" ]] || fail "A Sentinel cannot vouch for itself."
+            options=(-p "$${SENTINEL_SERVICE_PORT:-26379}")
+            [[ $${TLS_ENABLED:-} != true ]] || options+=(--tls --insecure)
+            [[ -z $${SENTINEL_PASSWORD:-} ]] || export REDISCLI_AUTH=$$SENTINEL_PASSWORD
+            ask() {
+              timeout 10 redis-cli -h "$$1" "$${options[@]}" "$${@:2}" | tr -d '\r'
+            }
+            field() {
+              awk -v name="$$1" 'NF == 0 && NR % 2 { next } previous == name && NR % 2 == 0 { print } { previous = $$0 }'
+            }
+            about() {
+              ask "$$1" SENTINEL MASTER "$$name" | field "$$2"
+            }
+            others_of() {
+              ask "$$1" SENTINEL SENTINELS "$$name" | awk 'last == "runid" { id = $$0 } last == "flags" && !/down/ { print id } { last = $$0 }'
+            }
+            [[ $$(ask "$$peer" PING) == PONG ]] || fail "$$peer did not accept the login."
+            mapfile -t names < <(ask "$$peer" SENTINEL MASTERS | field name)
+            case $$action in
+              connect)
+                [[ $$0 == *-check || $$(ask "$$host" PING) == PONG ]] || fail "$$host did not accept the login."
+                ;;
+              copies)
+                (($${#names[@]})) || fail "$$peer watches no primary."
+                ;;
+              join)
+                [[ $${CURRENT_POD_NAME:-$$HOSTNAME} == "$$5" ]] || exit 0
+                file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
+                for name in "$${names[@]}"; do
+                  known=$$(about "$$host" num-other-sentinels)
+                  (($${known:-0} == 0)) || continue
+                  [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
+                  {
+                    [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"
+                    echo "SENTINEL MONITOR $$name $$(about "$$peer" ip) $$(about "$$peer" port) $$(about "$$peer" quorum)"
+                    for setting in down-after-milliseconds failover-timeout parallel-syncs; do
+                      echo "SENTINEL SET $$name $$setting $$(about "$$peer" "$$setting")"
+                    done
+                    sed -nE "s/^sentinel (auth-user|auth-pass) $$name /\1 /p" "$$file" | while read -r setting value; do
+                      [[ $$value == \"*\" ]] || value="'$${value//\'/\\\'}'"
+                      echo "SENTINEL SET $$name $$setting $$value"
+                    done
+                  } | ask "$$host" | awk '$$0 != "OK" { refused = 1 } END { exit refused || !NR }' || fail "$$host has refused a setting of $$name."
+                done
+                ;;
+              membership)
+                (($${#names[@]})) || fail "$$peer watches no primary."
+                own_id=$$(ask "$$host" SENTINEL MYID)
+                for name in "$${names[@]}"; do
+                  [[ $$(about "$$host" flags) == master ]] || fail "$$host does not watch $$name, or cannot reach its primary."
+                  [[ $$(about "$$host" runid) == "$$(about "$$peer" runid)" ]] || fail "$$host takes another server for the primary of $$name."
+                  (($$(about "$$host" num-slaves) > 0 || $$(about "$$peer" num-slaves) == 0)) || fail "$$host knows no replica of $$name."
+                  seen_by_host=$$( (others_of "$$host" && echo "$$own_id") | sort)
+                  seen_by_peer=$$( (others_of "$$peer" && ask "$$peer" SENTINEL MYID) | sort)
+                  [[ $$seen_by_host == "$$seen_by_peer" ]] || fail "$$host and $$peer do not see the same Sentinels."
+                done
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-sentinel
+          - connect
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+    - name: membership
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: ""
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1
+            host=$$(host_of "$$2" "$$3" "$$4")
+            peer=$$(host_of "$$2" "$$3" "$$5")
+            [[ $$host != "$$peer" ]] || fail "A Sentinel cannot vouch for itself."
+            options=(-p "$${SENTINEL_SERVICE_PORT:-26379}")
+            [[ $${TLS_ENABLED:-} != true ]] || options+=(--tls --insecure)
+            [[ -z $${SENTINEL_PASSWORD:-} ]] || export REDISCLI_AUTH=$$SENTINEL_PASSWORD
+            ask() {
+              timeout 10 redis-cli -h "$$1" "$${options[@]}" "$${@:2}" | tr -d '\r'
+            }
+            field() {
+              awk -v name="$$1" 'NF == 0 && NR % 2 { next } previous == name && NR % 2 == 0 { print } { previous = $$0 }'
+            }
+            about() {
+              ask "$$1" SENTINEL MASTER "$$name" | field "$$2"
+            }
+            others_of() {
+              ask "$$1" SENTINEL SENTINELS "$$name" | awk 'last == "runid" { id = $$0 } last == "flags" && !/down/ { print id } { last = $$0 }'
+            }
+            [[ $$(ask "$$peer" PING) == PONG ]] || fail "$$peer did not accept the login."
+            mapfile -t names < <(ask "$$peer" SENTINEL MASTERS | field name)
+            case $$action in
+              connect)
+                [[ $$0 == *-check || $$(ask "$$host" PING) == PONG ]] || fail "$$host did not accept the login."
+                ;;
+              copies)
+                (($${#names[@]})) || fail "$$peer watches no primary."
+                ;;
+              join)
+                [[ $${CURRENT_POD_NAME:-$$HOSTNAME} == "$$5" ]] || exit 0
+                file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
+                for name in "$${names[@]}"; do
+                  known=$$(about "$$host" num-other-sentinels)
+                  (($${known:-0} == 0)) || continue
+                  [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
+                  {
+                    [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"
+                    echo "SENTINEL MONITOR $$name $$(about "$$peer" ip) $$(about "$$peer" port) $$(about "$$peer" quorum)"
+                    for setting in down-after-milliseconds failover-timeout parallel-syncs; do
+                      echo "SENTINEL SET $$name $$setting $$(about "$$peer" "$$setting")"
+                    done
+                    sed -nE "s/^sentinel (auth-user|auth-pass) $$name /\1 /p" "$$file" | while read -r setting value; do
+                      [[ $$value == \"*\" ]] || value="'$${value//\'/\\\'}'"
+                      echo "SENTINEL SET $$name $$setting $$value"
+                    done
+                  } | ask "$$host" | awk '$$0 != "OK" { refused = 1 } END { exit refused || !NR }' || fail "$$host has refused a setting of $$name."
+                done
+                ;;
+              membership)
+                (($${#names[@]})) || fail "$$peer watches no primary."
+                own_id=$$(ask "$$host" SENTINEL MYID)
+                for name in "$${names[@]}"; do
+                  [[ $$(about "$$host" flags) == master ]] || fail "$$host does not watch $$name, or cannot reach its primary."
+                  [[ $$(about "$$host" runid) == "$$(about "$$peer" runid)" ]] || fail "$$host takes another server for the primary of $$name."
+                  (($$(about "$$host" num-slaves) > 0 || $$(about "$$peer" num-slaves) == 0)) || fail "$$host knows no replica of $$name."
+                  seen_by_host=$$( (others_of "$$host" && echo "$$own_id") | sort)
+                  seen_by_peer=$$( (others_of "$$peer" && ask "$$peer" SENTINEL MYID) | sort)
+                  [[ $$seen_by_host == "$$seen_by_peer" ]] || fail "$$host and $$peer do not see the same Sentinels."
+                done
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-sentinel
+          - membership
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+---
+apiVersion: operations.kubeblocks.io/v1alpha1
+kind: OpsDefinition
+metadata:
+  name: kbheal-sentinel-check
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+spec:
+  parametersSchema:
+    openAPIV3Schema:
+      type: object
+      required: [INSTANCE]
+      properties:
+        INSTANCE:
+          description: The name of the pod in question.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+        PEER:
+          description: The name of the primary's pod, or of another healthy peer's. Without it the first action fails.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+  podInfoExtractors:
+    - name: any
+      podSelector: {multiPodSelectionPolicy: Any}
+  actions:
+    - name: connect
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: ""
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1
+            host=$$(host_of "$$2" "$$3" "$$4")
+            peer=$$(host_of "$$2" "$$3" "$$5")
+            [[ $$host != "$$peer" ]] || fail "A Sentinel cannot vouch for itself."
+            options=(-p "$${SENTINEL_SERVICE_PORT:-26379}")
+            [[ $${TLS_ENABLED:-} != true ]] || options+=(--tls --insecure)
+            [[ -z $${SENTINEL_PASSWORD:-} ]] || export REDISCLI_AUTH=$$SENTINEL_PASSWORD
+            ask() {
+              timeout 10 redis-cli -h "$$1" "$${options[@]}" "$${@:2}" | tr -d '\r'
+            }
+            field() {
+              awk -v name="$$1" 'NF == 0 && NR % 2 { next } previous == name && NR % 2 == 0 { print } { previous = $$0 }'
+            }
+            about() {
+              ask "$$1" SENTINEL MASTER "$$name" | field "$$2"
+            }
+            others_of() {
+              ask "$$1" SENTINEL SENTINELS "$$name" | awk 'last == "runid" { id = $$0 } last == "flags" && !/down/ { print id } { last = $$0 }'
+            }
+            [[ $$(ask "$$peer" PING) == PONG ]] || fail "$$peer did not accept the login."
+            mapfile -t names < <(ask "$$peer" SENTINEL MASTERS | field name)
+            case $$action in
+              connect)
+                [[ $$0 == *-check || $$(ask "$$host" PING) == PONG ]] || fail "$$host did not accept the login."
+                ;;
+              copies)
+                (($${#names[@]})) || fail "$$peer watches no primary."
+                ;;
+              join)
+                [[ $${CURRENT_POD_NAME:-$$HOSTNAME} == "$$5" ]] || exit 0
+                file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
+                for name in "$${names[@]}"; do
+                  known=$$(about "$$host" num-other-sentinels)
+                  (($${known:-0} == 0)) || continue
+                  [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
+                  {
+                    [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"
+                    echo "SENTINEL MONITOR $$name $$(about "$$peer" ip) $$(about "$$peer" port) $$(about "$$peer" quorum)"
+                    for setting in down-after-milliseconds failover-timeout parallel-syncs; do
+                      echo "SENTINEL SET $$name $$setting $$(about "$$peer" "$$setting")"
+                    done
+                    sed -nE "s/^sentinel (auth-user|auth-pass) $$name /\1 /p" "$$file" | while read -r setting value; do
+                      [[ $$value == \"*\" ]] || value="'$${value//\'/\\\'}'"
+                      echo "SENTINEL SET $$name $$setting $$value"
+                    done
+                  } | ask "$$host" | awk '$$0 != "OK" { refused = 1 } END { exit refused || !NR }' || fail "$$host has refused a setting of $$name."
+                done
+                ;;
+              membership)
+                (($${#names[@]})) || fail "$$peer watches no primary."
+                own_id=$$(ask "$$host" SENTINEL MYID)
+                for name in "$${names[@]}"; do
+                  [[ $$(about "$$host" flags) == master ]] || fail "$$host does not watch $$name, or cannot reach its primary."
+                  [[ $$(about "$$host" runid) == "$$(about "$$peer" runid)" ]] || fail "$$host takes another server for the primary of $$name."
+                  (($$(about "$$host" num-slaves) > 0 || $$(about "$$peer" num-slaves) == 0)) || fail "$$host knows no replica of $$name."
+                  seen_by_host=$$( (others_of "$$host" && echo "$$own_id") | sort)
+                  seen_by_peer=$$( (others_of "$$peer" && ask "$$peer" SENTINEL MYID) | sort)
+                  [[ $$seen_by_host == "$$seen_by_peer" ]] || fail "$$host and $$peer do not see the same Sentinels."
+                done
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-sentinel-check
+          - connect
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+    - name: copies
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: ""
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1
+            host=$$(host_of "$$2" "$$3" "$$4")
+            peer=$$(host_of "$$2" "$$3" "$$5")
+            [[ $$host != "$$peer" ]] || fail "A Sentinel cannot vouch for itself."
+            options=(-p "$${SENTINEL_SERVICE_PORT:-26379}")
+            [[ $${TLS_ENABLED:-} != true ]] || options+=(--tls --insecure)
+            [[ -z $${SENTINEL_PASSWORD:-} ]] || export REDISCLI_AUTH=$$SENTINEL_PASSWORD
+            ask() {
+              timeout 10 redis-cli -h "$$1" "$${options[@]}" "$${@:2}" | tr -d '\r'
+            }
+            field() {
+              awk -v name="$$1" 'NF == 0 && NR % 2 { next } previous == name && NR % 2 == 0 { print } { previous = $$0 }'
+            }
+            about() {
+              ask "$$1" SENTINEL MASTER "$$name" | field "$$2"
+            }
+            others_of() {
+              ask "$$1" SENTINEL SENTINELS "$$name" | awk 'last == "runid" { id = $$0 } last == "flags" && !/down/ { print id } { last = $$0 }'
+            }
+            [[ $$(ask "$$peer" PING) == PONG ]] || fail "$$peer did not accept the login."
+            mapfile -t names < <(ask "$$peer" SENTINEL MASTERS | field name)
+            case $$action in
+              connect)
+                [[ $$0 == *-check || $$(ask "$$host" PING) == PONG ]] || fail "$$host did not accept the login."
+                ;;
+              copies)
+                (($${#names[@]})) || fail "$$peer watches no primary."
+                ;;
+              join)
+                [[ $${CURRENT_POD_NAME:-$$HOSTNAME} == "$$5" ]] || exit 0
+                file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
+                for name in "$${names[@]}"; do
+                  known=$$(about "$$host" num-other-sentinels)
+                  (($${known:-0} == 0)) || continue
+                  [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
+                  {
+                    [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"
+                    echo "SENTINEL MONITOR $$name $$(about "$$peer" ip) $$(about "$$peer" port) $$(about "$$peer" quorum)"
+                    for setting in down-after-milliseconds failover-timeout parallel-syncs; do
+                      echo "SENTINEL SET $$name $$setting $$(about "$$peer" "$$setting")"
+                    done
+                    sed -nE "s/^sentinel (auth-user|auth-pass) $$name /\1 /p" "$$file" | while read -r setting value; do
+                      [[ $$value == \"*\" ]] || value="'$${value//\'/\\\'}'"
+                      echo "SENTINEL SET $$name $$setting $$value"
+                    done
+                  } | ask "$$host" | awk '$$0 != "OK" { refused = 1 } END { exit refused || !NR }' || fail "$$host has refused a setting of $$name."
+                done
+                ;;
+              membership)
+                (($${#names[@]})) || fail "$$peer watches no primary."
+                own_id=$$(ask "$$host" SENTINEL MYID)
+                for name in "$${names[@]}"; do
+                  [[ $$(about "$$host" flags) == master ]] || fail "$$host does not watch $$name, or cannot reach its primary."
+                  [[ $$(about "$$host" runid) == "$$(about "$$peer" runid)" ]] || fail "$$host takes another server for the primary of $$name."
+                  (($$(about "$$host" num-slaves) > 0 || $$(about "$$peer" num-slaves) == 0)) || fail "$$host knows no replica of $$name."
+                  seen_by_host=$$( (others_of "$$host" && echo "$$own_id") | sort)
+                  seen_by_peer=$$( (others_of "$$peer" && ask "$$peer" SENTINEL MYID) | sort)
+                  [[ $$seen_by_host == "$$seen_by_peer" ]] || fail "$$host and $$peer do not see the same Sentinels."
+                done
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-sentinel-check
+          - copies
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+---
+apiVersion: operations.kubeblocks.io/v1alpha1
+kind: OpsDefinition
+metadata:
+  name: kbheal-sentinel-join
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+spec:
+  parametersSchema:
+    openAPIV3Schema:
+      type: object
+      required: [INSTANCE]
+      properties:
+        INSTANCE:
+          description: The name of the pod in question.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+        PEER:
+          description: The name of the primary's pod, or of another healthy peer's. Without it the first action fails.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+  podInfoExtractors:
+    - name: all
+      podSelector: {multiPodSelectionPolicy: All}
+  actions:
+    - name: join
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: all
+        containerName: ""
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1
+            host=$$(host_of "$$2" "$$3" "$$4")
+            peer=$$(host_of "$$2" "$$3" "$$5")
+            [[ $$host != "$$peer" ]] || fail "A Sentinel cannot vouch for itself."
+            options=(-p "$${SENTINEL_SERVICE_PORT:-26379}")
+            [[ $${TLS_ENABLED:-} != true ]] || options+=(--tls --insecure)
+            [[ -z $${SENTINEL_PASSWORD:-} ]] || export REDISCLI_AUTH=$$SENTINEL_PASSWORD
+            ask() {
+              timeout 10 redis-cli -h "$$1" "$${options[@]}" "$${@:2}" | tr -d '\r'
+            }
+            field() {
+              awk -v name="$$1" 'NF == 0 && NR % 2 { next } previous == name && NR % 2 == 0 { print } { previous = $$0 }'
+            }
+            about() {
+              ask "$$1" SENTINEL MASTER "$$name" | field "$$2"
+            }
+            others_of() {
+              ask "$$1" SENTINEL SENTINELS "$$name" | awk 'last == "runid" { id = $$0 } last == "flags" && !/down/ { print id } { last = $$0 }'
+            }
+            [[ $$(ask "$$peer" PING) == PONG ]] || fail "$$peer did not accept the login."
+            mapfile -t names < <(ask "$$peer" SENTINEL MASTERS | field name)
+            case $$action in
+              connect)
+                [[ $$0 == *-check || $$(ask "$$host" PING) == PONG ]] || fail "$$host did not accept the login."
+                ;;
+              copies)
+                (($${#names[@]})) || fail "$$peer watches no primary."
+                ;;
+              join)
+                [[ $${CURRENT_POD_NAME:-$$HOSTNAME} == "$$5" ]] || exit 0
+                file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
+                for name in "$${names[@]}"; do
+                  known=$$(about "$$host" num-other-sentinels)
+                  (($${known:-0} == 0)) || continue
+                  [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
+                  {
+                    [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"
+                    echo "SENTINEL MONITOR $$name $$(about "$$peer" ip) $$(about "$$peer" port) $$(about "$$peer" quorum)"
+                    for setting in down-after-milliseconds failover-timeout parallel-syncs; do
+                      echo "SENTINEL SET $$name $$setting $$(about "$$peer" "$$setting")"
+                    done
+                    sed -nE "s/^sentinel (auth-user|auth-pass) $$name /\1 /p" "$$file" | while read -r setting value; do
+                      [[ $$value == \"*\" ]] || value="'$${value//\'/\\\'}'"
+                      echo "SENTINEL SET $$name $$setting $$value"
+                    done
+                  } | ask "$$host" | awk '$$0 != "OK" { refused = 1 } END { exit refused || !NR }' || fail "$$host has refused a setting of $$name."
+                done
+                ;;
+              membership)
+                (($${#names[@]})) || fail "$$peer watches no primary."
+                own_id=$$(ask "$$host" SENTINEL MYID)
+                for name in "$${names[@]}"; do
+                  [[ $$(about "$$host" flags) == master ]] || fail "$$host does not watch $$name, or cannot reach its primary."
+                  [[ $$(about "$$host" runid) == "$$(about "$$peer" runid)" ]] || fail "$$host takes another server for the primary of $$name."
+                  (($$(about "$$host" num-slaves) > 0 || $$(about "$$peer" num-slaves) == 0)) || fail "$$host knows no replica of $$name."
+                  seen_by_host=$$( (others_of "$$host" && echo "$$own_id") | sort)
+                  seen_by_peer=$$( (others_of "$$peer" && ask "$$peer" SENTINEL MYID) | sort)
+                  [[ $$seen_by_host == "$$seen_by_peer" ]] || fail "$$host and $$peer do not see the same Sentinels."
+                done
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-sentinel-join
+          - join
           - $(KB_CLUSTER_NAME)
           - $(KB_CLUSTER_COMP_NAME)
           - $(INSTANCE)

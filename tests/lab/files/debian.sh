@@ -3,7 +3,7 @@
 set -eu
 
 export PATRONI_PACKAGES='patroni==4.0.4 ydiff==1.3'
-servers=postgresql-15,pgbouncer,redis-server
+servers=postgresql-15,pgbouncer,redis-server,etcd-server,etcd-client
 for_patroni=python3,python3-click,python3-dateutil,python3-prettytable,python3-psutil,python3-psycopg2,python3-urllib3,python3-yaml
 for_scripts=curl,dumb-init,git,jq,procps,runit,socat,zstd
 

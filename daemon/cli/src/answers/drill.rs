@@ -209,7 +209,9 @@ impl Drill {
             }),
         );
         let unproven = findings.unproven.iter();
-        lines.extend(unproven.map(|one| format!("A rebuild of {} would be unproven: {}.", one.component, one.why)));
+        lines.extend(
+            unproven.map(|one| format!("A rebuild of {} would {}: {}.", one.component, one.outlook(), one.why)),
+        );
         lines.extend(findings.waivers.iter().map(Waived::describe));
         lines
     }

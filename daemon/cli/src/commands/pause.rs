@@ -91,11 +91,24 @@ pub async fn pause(args: &PauseArgs, global: &ClusterArgs, format: Format) -> an
             directive
         }
     };
-    format.print(&json!({"paused": directive.paused_subject(), "quietUntil": quiet_until}), || {
-        vec![
+    let scope = directive.pause().filter(|order| !order.cluster.is_empty());
+    let is_meant = |it: &&Incident| {
+        scope.is_none_or(|order| it.spec.cluster == order.cluster)
+            && args.subject.node.as_ref().is_none_or(|node| it.status.node == *node)
+    };
+    // The pause stands, whether or not this user may see them.
+    let incidents = own::list::<Incident>(&api, scope.map(|order| order.namespace.as_str())).await.unwrap_or_default();
+    let going_on = incidents.iter().filter(|it| it.active_attempt().is_some()).filter(is_meant);
+    let too_late =
+        Vec::from_iter(going_on.filter_map(|it| Some(format!("{} goes on: {}.", it.key, it.obstacle_to_refusal()?))));
+    format.print(&json!({"paused": directive.paused_subject(), "quietUntil": quiet_until, "tooLate": too_late}), || {
+        [
             directive.describe_pause(),
             format!("Rebuilds that can still be stopped are. It pages nobody before {}.", timestamp(quiet_until)),
         ]
+        .into_iter()
+        .chain(too_late.clone())
+        .collect()
     })
 }
 

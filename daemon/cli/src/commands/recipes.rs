@@ -46,6 +46,9 @@ fn describe(Recipe { name, spec }: &Recipe, is_built_in: bool, in_full: bool) ->
         ("proof", proof.unwrap_or("none".to_owned())),
         ("verified", spec.verified.clone().unwrap_or("The recipe does not say.".to_owned())),
     ];
+    let steps =
+        spec.steps().map(|it| (it.kind.step().unwrap_or_default(), format!("{}, within {}", it.probe, it.within)));
+    facts.splice(1..1, steps);
     if in_full {
         facts.extend(spec.harms.all().map(|(what, why)| ("unsafe", format!("{what}: {why}"))));
         facts.extend(spec.advice.clone().map(|advice| ("advice", advice)));
@@ -64,6 +67,7 @@ fn rebuild(spec: &RecipeSpec) -> String {
     match () {
         () if spec.from.is_empty() => "a person's job".to_owned(),
         () if spec.always_asks() => format!("after an approval, from {sources}"),
+        () if spec.check.is_some() => format!("unattended if its check says yes, from {sources}"),
         () => format!("unattended, from {sources}"),
     }
 }

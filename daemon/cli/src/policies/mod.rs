@@ -55,7 +55,7 @@ pub fn load(paths: &[PathBuf]) -> Result<PolicySet, Rejected> {
 }
 
 pub fn load_waivers(paths: &[PathBuf]) -> Result<Vec<Waiver>, Rejected> {
-    match (!paths.is_empty()).then(|| Reading::of(paths).review()).unwrap_or_default() {
+    match if paths.is_empty() { Default::default() } else { Reading::of(paths).review() } {
         Review { set, errors, .. } if errors.is_empty() => Ok(set.waivers),
         Review { errors, .. } => Err(Rejected(errors)),
     }

@@ -2,7 +2,7 @@
 
 use kbheal_model::{
     BACKUP_NAME_LABEL, Backup, Key, Node, OpsRequest, PersistentVolumeClaim, Pod, Text,
-    incident::{Attempt, Incident, Stage, TaskStage, VolumeRef},
+    incident::{Attempt, Incident, Stage, Task, VolumeRef},
     replica_group::ReplicaGroup,
     snapshot::Link,
     time::Time,
@@ -69,7 +69,7 @@ impl Context {
                 || helpers.any(|pod| pod.labels.get(BACKUP_NAME_LABEL) == Some(&request.name));
         }
         // A task has a timeout of its own.
-        if incident.tasks_of(attempt).any(|task| task.stage == TaskStage::Started) {
+        if incident.tasks_of(attempt).any(Task::is_at_work) {
             return true;
         }
         if !attempt.swapped {

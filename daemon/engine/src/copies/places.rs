@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use kbheal_model::{
     Kind, PersistentVolume, PersistentVolumeClaim, Text,
     account::{Copy, Place, Verdict, Volume},
+    incident::{Attempt, Incident},
     record::Event,
     replica_group::ReplicaGroup,
     snapshot::{Link, Snapshot},
@@ -57,6 +58,8 @@ impl Bookkeeper<'_> {
                 };
             }
             move_to(copy, place, self.now);
+            let checked = self.group.and_then(|group| was_checked(self.inputs.snapshot, group, copy));
+            copy.is_covered = place == Place::Left && checked.unwrap_or(copy.is_covered);
         }
         for seat in seats {
             if self.account.copies.iter().any(|copy| seat.holds(copy)) {
@@ -208,4 +211,15 @@ fn is_still_there(snapshot: &Snapshot, known: &Volume, namespace: &str) -> bool 
         Some(volume) => volume.uid == known.uid && (volume.claim.is_none() || volume.belongs_to(namespace)),
         None => snapshot.object(Kind::PersistentVolume, &kbheal_model::Key::global(&known.name)).is_some(),
     }
+}
+
+/// What the check had said for the last attempt on this copy's volumes. `None` once its Incident is gone.
+fn was_checked(snapshot: &Snapshot, group: &ReplicaGroup, copy: &Copy) -> Option<bool> {
+    let is_on_it = |attempt: &&Attempt| {
+        attempt.old_volumes.iter().any(|old| copy.volumes.iter().any(|it| it.uid == old.volume_uid))
+    };
+    let attempts =
+        snapshot.linked::<Incident>(Link::IncidentsOf(group.set.key.clone())).flat_map(|it| &it.status.attempts);
+    let last = attempts.filter(is_on_it).max_by_key(|attempt| attempt.started_at)?;
+    Some(last.is_covered && !last.had_recovered && (last.swapped || last.is_active()))
 }

@@ -24,9 +24,11 @@ pub enum Kept {
 
 impl Kept {
     /// The reasons that do not pass by themselves.
-    pub(super) fn for_its_rows(account: &Account, copy: &Copy) -> Option<Self> {
+    pub(crate) fn for_its_rows(account: &Account, copy: &Copy) -> Option<Self> {
         match copy {
             Copy { is_given_up: true, .. } => None,
+            // A primary's last rows may never have left it, which a peer cannot see.
+            Copy { is_covered: true, was_primary, .. } if account.are_unlike || !was_primary => None,
             _ if account.are_unlike => Some(Self::OwnData),
             Copy { is_ahead: true, was_primary: true, .. } => Some(Self::FormerPrimary),
             Copy { is_ahead, .. } => is_ahead.then_some(Self::MayBeAhead),

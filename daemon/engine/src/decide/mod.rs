@@ -3,6 +3,7 @@
 mod arrivals;
 mod case;
 mod cause;
+pub(crate) mod check;
 pub mod duration;
 mod fleet_state;
 pub mod guards;
@@ -77,6 +78,14 @@ pub(crate) fn assess(case: &Case) -> Assessment {
                     bytes: work.bytes,
                     timeout: work.timeout(case),
                     fence: fence.clone(),
+                    steps: case
+                        .recipe
+                        .iter()
+                        .filter(|_| case.group.has_healthy_peer(case.instance))
+                        .flat_map(|it| it.spec.steps())
+                        .map(|step| step.kind)
+                        .collect(),
+                    awaits_check: check::is_to_come(case),
                 })
             }
             _ => Err(holds),

@@ -1,6 +1,6 @@
 //! A rebuild that nothing holds.
 
-use kbheal_model::{Source, Text, hold::Reason, time::Duration};
+use kbheal_model::{Source, Text, hold::Reason, incident::TaskKind, time::Duration};
 
 use super::{placement::Target, source::Data};
 
@@ -15,6 +15,9 @@ pub(crate) struct Proposal {
     pub timeout: Duration,
     /// In a rehearsal, the node that would be fenced first.
     pub fence: Option<Text>,
+    pub steps: Vec<TaskKind>,
+    /// In a rehearsal, the check is taken to say yes.
+    pub awaits_check: bool,
 }
 
 impl Proposal {
@@ -26,6 +29,9 @@ impl Proposal {
         };
         let node = self.target.as_ref().map(|target| format!(" on node {}", target.node)).unwrap_or_default();
         let fence = self.fence.as_ref().map(|node| format!(", after a fence of {node}")).unwrap_or_default();
-        format!("{data}{node}{}{fence}", if self.force { ", with force" } else { "" })
+        let actions = self.steps.iter().filter(|kind| **kind != TaskKind::Check).filter_map(|kind| kind.step());
+        let actions = String::from_iter(actions.map(|name| format!(", with the step `{name}`")));
+        let condition = if self.awaits_check { ", if its check says yes" } else { "" };
+        format!("{data}{node}{}{fence}{actions}{condition}", if self.force { ", with force" } else { "" })
     }
 }

@@ -8,16 +8,17 @@ use kbheal_model::{
 };
 
 use super::{
-    Case,
+    Case, check,
     source::{self, Choice, Data},
 };
 
 /// Whether the peers have the instance's rows, but for the normal lag.
-pub(crate) fn has_another_copy(Case { group, instance, .. }: &Case) -> bool {
+pub(crate) fn has_another_copy(case: &Case) -> bool {
+    let Case { group, instance, .. } = case;
     let account = group.account;
     let has_diverged = |own: &Copy| instance.is_healthy() && account.standing(own) == Standing::Diverged;
     group.has_healthy_peer(instance)
-        && !account.are_unlike
+        && check::result(case).map_or(!account.are_unlike, |check| check.passed)
         && account.stale_primary.is_none()
         && !account.copy_of(instance.name).is_some_and(has_diverged)
 }

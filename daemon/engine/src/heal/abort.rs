@@ -9,7 +9,7 @@ use kbheal_model::{
 };
 use kbheal_policy::Undecided;
 
-use super::reconciler::IncidentReconciler;
+use super::{reconciler::IncidentReconciler, tasks::After};
 use crate::decide::{Mandate, Subject, guards};
 
 impl IncidentReconciler<'_> {
@@ -24,7 +24,8 @@ impl IncidentReconciler<'_> {
             !attempt.overrides.contains(&reason)
                 || guards::ordered_pause(&self.context.snapshot, group, instance).is_some()
         };
-        if let Some(refusal) = &self.incident.spec.refusal {
+        let can_be_called_off = !self.incident.is_committed();
+        if let Some(refusal) = self.incident.spec.refusal.as_ref().filter(|_| can_be_called_off) {
             return Some(refusal.to_string());
         }
         if let Some(claim) = self.context.replaced_claim(&self.incident.key.namespace, attempt) {
@@ -42,7 +43,8 @@ impl IncidentReconciler<'_> {
         if let Err(why) = self.reconsider_redo(subject) {
             return Some(why);
         }
-        if let Some(hold) = guards::paused(&self.context.snapshot, group, instance).filter(|_| applies(Reason::Paused))
+        if let Some(hold) = guards::paused(&self.context.snapshot, group, instance)
+            .filter(|_| can_be_called_off && applies(Reason::Paused))
         {
             return Some(hold.message);
         }
@@ -58,6 +60,10 @@ impl IncidentReconciler<'_> {
         }
         if attempt.proof.had_healthy_peer && !group.has_healthy_peer(instance) {
             return Some("The instance has lost its last healthy peer.".to_owned());
+        }
+        let mut counted_on = self.incident.status.check.iter().filter(|_| attempt.is_covered).flat_map(|it| &it.peers);
+        if let Some(peer) = counted_on.find(|peer| !group.instance(peer).is_some_and(|it| it.is_healthy())) {
+            return Some(format!("The check counted on {peer}, which is no longer healthy."));
         }
         if !attempt.force && instance.pods_node.is_some_and(|node| !node.is_ready()) {
             return Some("The pod's node is no longer Ready, and an unforced rebuild would hang.".to_owned());
@@ -102,6 +108,10 @@ impl IncidentReconciler<'_> {
         let snapshot = &self.context.snapshot;
         if self.now >= attempt.deadline {
             return Some(format!("The request was not done by its deadline, {}.", timestamp(attempt.deadline)));
+        }
+        let is_up = self.subject.is_some_and(|subject| subject.instance.is_up());
+        if let (After::Failed(why), false) = (self.after(attempt), is_up) {
+            return Some(why);
         }
         let is_deleted = |name: &&Text| snapshot.object(Kind::Backup, &request.key.sibling(*name)).is_none();
         if let Some(backup) = attempt.backup.as_ref().filter(is_deleted) {

@@ -51,7 +51,7 @@ impl Controller for Healer {
     fn plan(&mut self, context: &mut Context, pacing: &Pacing, now: Time) -> Vec<Step> {
         let troubled = context.instances_in_trouble();
         if troubled.is_empty() {
-            context.loads = Default::default();
+            (context.loads, context.proofs.tries) = Default::default();
             self.refusals.clear();
         }
         context.note_stalls(now);

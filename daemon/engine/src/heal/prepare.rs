@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Effect,
-    decide::{self, Data, Mandate, Order, Proposal, Subject, manifest},
+    decide::{self, Data, Mandate, Order, Proposal, Subject, check, manifest},
 };
 
 /// With [`Attempt`]s of a kilobyte, this keeps an Incident that is retried for months small.
@@ -120,6 +120,7 @@ impl<'a> IncidentReconciler<'a> {
             start,
             ending: None,
             had_recovered: false,
+            is_covered: check::has_passed(&self.case(subject, mandate, None)),
             message: String::new(),
             ops_request: request.into(),
         }
@@ -175,18 +176,19 @@ impl<'a> IncidentReconciler<'a> {
             return Err(Interruption::Withdraw("The instance's pod, volumes or node have changed.".to_owned()));
         }
         // An abort is judged by these, so they must be what the request was sent on.
-        if (fresh.proof.had_healthy_peer, &fresh.overrides) != (attempt.proof.had_healthy_peer, &attempt.overrides) {
+        let grounds = |of: &Attempt| (of.proof.had_healthy_peer, of.is_covered, of.overrides.clone());
+        if grounds(&fresh) != grounds(attempt) {
             return Err(Interruption::Withdraw("The instance's peers or its approval have changed.".to_owned()));
         }
         if let Some(entry) = self.enter_in_ledger(&mandate, &proposal, attempt)? {
             return Ok(Some(entry));
         }
+        if let Some(keep) = attempt.volumes_to_keep().find_map(|old| self.keep(old)) {
+            return Ok(Some(keep));
+        }
         let case = self.case(subject, &mandate, Some(attempt));
         if let Some(task) = tasks::next(BEFORE_THE_REQUEST, &case, Ok(&proposal)) {
             return Ok(self.take(task));
-        }
-        if let Some(keep) = attempt.volumes_to_keep().find_map(|old| self.keep(old)) {
-            return Ok(Some(keep));
         }
         let request = Order::of(&case, &attempt.ops_request).ops_request(case.snapshot.version, &proposal);
         Ok(Some(Effect::Write(Write::CreateRequest(request))))

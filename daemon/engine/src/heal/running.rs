@@ -7,7 +7,7 @@ use kbheal_model::{
     text::shortened,
 };
 
-use super::{prepare::Interruption, reconciler::IncidentReconciler};
+use super::{prepare::Interruption, reconciler::IncidentReconciler, tasks::After};
 use crate::{Effect, decide::Subject, stop};
 
 const INSTANCE_GONE: &str = "The instance no longer exists, or is stopped.";
@@ -230,6 +230,10 @@ impl<'a> IncidentReconciler<'a> {
                 self.interrupt(attempt, Stage::Ended, Event::RebuildAborted, attempt.message.clone())
             }
             _ if attempt.stage == Stage::Stopping => attempt.enter(Stage::Ended, self.now),
+            // The operator gives up on a pod that crashes, as some must until that step has run.
+            Some(_) if matches!(self.after(attempt), After::Running | After::Done(_)) && !attempt.post_ready => {
+                attempt.enter(Stage::Verifying, self.now)
+            }
             Some(request) => {
                 if request.failed_in_restore() {
                     attempt.ending = Some(Ending::BackupFailed);

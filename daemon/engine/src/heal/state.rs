@@ -1,12 +1,12 @@
 //! The way from a loss to `Healed`. Every state of an incident is here, with the function that handles it.
 //!
 //! 1. A policy matches, and its `for` passes (`waiting.rs`).
-//! 2. The guards run, and a task lifts a hold where one can: a switchover or a fence (`prepare.rs`, `tasks/`).
+//! 2. The guards run, and a task lifts a hold where one can: a switchover, a fence or a check (`prepare.rs`, `tasks/`).
 //! 3. An attempt is recorded, and entered in a RebuildRecord (`prepare.rs`, `ledger.rs`).
-//! 4. The attempt's tasks run, such as a new backup, each after the guards have passed again (`tasks/`).
-//! 5. The old volumes are set to `Retain`, and the OpsRequest is created (`volumes.rs`, `prepare.rs`).
+//! 4. A new backup is taken if that is the source, and the old volumes are set to `Retain` (`tasks/`, `volumes.rs`).
+//! 5. The recipe's step `before` runs, and the OpsRequest is created, each after the guards have passed again (`prepare.rs`).
 //! 6. The operator restores and swaps. Until it swaps, the attempt is stopped if it is no longer right (`running.rs`).
-//! 7. The volumes are the attempt's own, the pod stays Ready and the proof passes: `Healed` (`verifying.rs`).
+//! 7. The volumes are the attempt's own, `after` has run, the pod stays Ready and the proof passes: `Healed` (`verifying.rs`).
 //! 8. What is left is cleared up, and the old volumes are released once their rows are elsewhere (`cleanup.rs`).
 
 use kbheal_model::incident::{Stage, State};
@@ -22,6 +22,11 @@ impl IncidentReconciler<'_> {
         self.notice_what_the_operator_did();
         self.notice_replacement();
         self.follow_tasks();
+        let step = self.take_step_after();
+        self.handle_state().or(step)
+    }
+
+    fn handle_state(&mut self) -> Option<Effect> {
         let is_vouched_for = self.incident.is_vouched_for();
         match self.incident.status.state {
             State::Waiting => self.wait(),

@@ -12,7 +12,7 @@ use kbheal_model::{
 };
 use kbheal_policy::PolicySet;
 
-use super::{prove::Judgement, reconciler::IncidentReconciler};
+use super::{prove::Judgement, reconciler::IncidentReconciler, tasks::After};
 use crate::{
     Effect,
     decide::{Subject, guards},
@@ -53,10 +53,18 @@ impl IncidentReconciler<'_> {
         // The proof attempt times only the pod, which can be up while its volumes are not in order.
         let is_up = self.subject.is_some_and(|subject| subject.instance.is_up());
         let is_amiss = swap == Swap::NotUp && (is_up || attempt.proof.ready_at.is_none());
-        if matches!(swap, Swap::Concluded | Swap::Stale) {
-            attempt.enter(Stage::Ended, self.now);
-        } else if (keeps_failing || is_amiss) && VERIFY_WITHIN.has_passed(attempt.since, self.now) {
-            self.fail(&mut attempt, "The operator reported success, but the instance is not healthy.".to_owned());
+        let is_late = |since| (keeps_failing || is_amiss) && VERIFY_WITHIN.has_passed(since, self.now);
+        match self.after(&attempt) {
+            _ if matches!(swap, Swap::Concluded | Swap::Stale) => attempt.enter(Stage::Ended, self.now),
+            After::Failed(why) if swap == Swap::NotUp => self.fail(&mut attempt, why),
+            // The kubelet may have five minutes of back-off to sit out first.
+            After::Done(at) if is_late(VERIFY_WITHIN.after(at)) => {
+                self.fail(&mut attempt, "The step `after` has succeeded, but the instance is not healthy.".to_owned())
+            }
+            After::Needless | After::Awaited | After::Failed(_) if is_late(attempt.since) => {
+                self.fail(&mut attempt, "The operator reported success, but the instance is not healthy.".to_owned())
+            }
+            _ => {}
         }
         self.replace_attempt(attempt);
         question
@@ -68,8 +76,20 @@ impl IncidentReconciler<'_> {
         if let Some(settled) = self.check_volumes(subject, &attempt) {
             return (settled, None);
         }
+        let after = self.after(&attempt);
+        if matches!(after, After::Awaited | After::Running) && self.incident.status.state != State::Stale {
+            return (Swap::BeingProven, None);
+        }
         let (judgement, question) = self.judge(subject, &mut attempt.proof);
         let swap = match judgement {
+            Judgement::Passed(ProofResult::NoProof | ProofResult::NotTaken, _) if let After::Failed(why) = after => {
+                self.doubt(
+                    &attempt,
+                    Reason::RestoreUnfinished,
+                    &format!("{why} No proof shows that it has joined its peers"),
+                );
+                Swap::Concluded
+            }
             Judgement::Passed(..) if let Some(stale) = guards::stale_source(subject.group, &attempt) => {
                 let evidence = format!("{}. The old volumes are kept", stale.describe());
                 self.doubt(&attempt, Reason::StalePrimary, &evidence);

@@ -13,7 +13,7 @@ use kbheal_model::{
 };
 use kbheal_policy::RebuildSpec;
 
-use super::{reconciler::IncidentReconciler, verifying::Swap};
+use super::{reconciler::IncidentReconciler, tasks::After, verifying::Swap};
 use crate::{
     Effect,
     context::{FIRST_REPORT, Match, UNMATCHED_ALERT_AFTER},
@@ -34,6 +34,9 @@ impl<'a> IncidentReconciler<'a> {
             }
             return None;
         };
+        if self.doubt_a_return(subject) {
+            return None;
+        }
         self.consider_rebuild(subject, is_new)
     }
 
@@ -73,6 +76,7 @@ impl<'a> IncidentReconciler<'a> {
     pub fn judge_or_try_again(&mut self) -> Option<Effect> {
         match self.subject.map_or((Swap::NotUp, None), |subject| self.conclude_swap(subject)) {
             (Swap::Concluded | Swap::BeingProven, question) => question,
+            _ if self.incident.last_swap().is_some_and(|attempt| self.after(attempt) == After::Running) => None,
             (Swap::NotUp | Swap::Stale, question) => self.wait().or(question),
         }
     }

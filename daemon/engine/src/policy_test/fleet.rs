@@ -73,6 +73,7 @@ impl Simulator<'_> {
             self.add_backups(database);
             let (set, world) = (set_key(database).name, &mut self.world);
             world.proof_outcomes.insert(set.clone(), database.proof_outcomes.clone().into());
+            world.step_outcomes.insert(set.clone(), database.step_outcomes);
             world.actions.outcomes.insert(set, database.post_provision_outcomes.iter().map(attempt_outcome).collect());
         }
         for of_component in placed.chunk_by(|(one, _), (next, _)| one.set == next.set) {

@@ -7,6 +7,7 @@ mod progress;
 mod routine;
 mod sampling;
 mod schedule;
+mod steps;
 
 use std::collections::BTreeMap;
 
@@ -37,6 +38,7 @@ pub(crate) struct Proofs {
     progress: BTreeMap<InstanceId, ProofProgress>,
     agenda: Agenda<InstanceId>,
     pub sampling: Sampling,
+    pub tries: steps::Tries,
 }
 
 impl Proofs {
@@ -77,11 +79,13 @@ impl Proofs {
     }
 
     pub fn clock_was_set(&mut self) {
-        (self.progress, self.agenda) = Default::default();
+        (self.progress, self.agenda, self.tries) = Default::default();
     }
 
     pub fn asked(&mut self, id: &InstanceId, call: &ProofCall) {
-        if let Some(progress) = self.progress.get_mut(id) {
+        if let Some(step) = &call.step {
+            self.tries.asked(call, step);
+        } else if let Some(progress) = self.progress.get_mut(id) {
             progress.asked(call);
         }
     }
@@ -94,6 +98,10 @@ impl Proofs {
         answer: ProofAnswer,
         received_at: Time,
     ) -> bool {
+        if let Some(step) = &call.step {
+            self.tries.answered(call, step, answer, received_at);
+            return true;
+        }
         let first = InstanceId {
             namespace: call.pod.namespace.clone(),
             cluster: call.cluster.clone(),
@@ -155,8 +163,11 @@ pub(crate) fn call_for<'a>(
     probe: Probe,
     now: Time,
 ) -> Option<ProofCall> {
-    let primaries = Vec::from_iter(group.peers_of(instance).filter(|peer| peer.is_healthy() && group.is_primary(peer)));
-    let is_clear = primaries.len() == 1 || inputs.recipe_for(group).is_some_and(|recipe| recipe.several_primaries);
+    let has_none = group.set.primary_role.is_none();
+    let is_fit = |peer: &&Instance| peer.is_healthy() && (has_none || group.is_primary(peer));
+    let primaries = Vec::from_iter(group.peers_of(instance).filter(is_fit));
+    let is_clear =
+        has_none || primaries.len() == 1 || inputs.recipe_for(group).is_some_and(|recipe| recipe.several_primaries);
     let pod = instance.pod?;
     Some(ProofCall {
         probe,
@@ -168,5 +179,6 @@ pub(crate) fn call_for<'a>(
         component: group.name_in_requests().clone(),
         incident: Text::default(),
         asked_at: now,
+        step: None,
     })
 }

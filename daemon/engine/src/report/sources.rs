@@ -38,6 +38,8 @@ pub struct ComponentSources {
 pub struct ComponentProof {
     pub component: Key,
     pub proof: Option<Probe>,
+    /// Each with its name.
+    pub steps: Vec<(&'static str, Probe)>,
     /// Of one of its pods.
     pub pod_labels: Labels,
 }
@@ -48,6 +50,11 @@ pub fn proof_of(context: &Context, set: &Key) -> Option<ComponentProof> {
     Some(ComponentProof {
         component: set.clone(),
         proof: recipe.and_then(|recipe| recipe.spec.proof.as_ref()?.probe()),
+        steps: recipe
+            .iter()
+            .flat_map(|it| it.spec.steps())
+            .filter_map(|it| Some((it.kind.step()?, it.probe)))
+            .collect(),
         pod_labels: pod.map(|pod| pod.labels.clone()).unwrap_or_default(),
     })
 }

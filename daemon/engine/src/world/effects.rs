@@ -61,7 +61,10 @@ impl World {
             Effect::Ask(query) => return Some(Ok(Answer::Reading(self.look_up(query.clone())))),
             Effect::ReadLive(reads) => reads.iter().for_each(|read| self.read(read)),
             Effect::Prove(call) => {
-                let answer = self.take_proof(&call.pod.name);
+                let answer = match &call.step {
+                    Some(step) => self.take_step(step, &call.pod.name),
+                    None => self.take_proof(&call.pod.name),
+                };
                 self.daemon.replies.push(Reply::Proof(call.clone(), answer));
             }
             Effect::Warn(_, message) => self.warnings.push(message.clone()),

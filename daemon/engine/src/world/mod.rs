@@ -10,6 +10,7 @@ mod fleet;
 mod helpers;
 mod medik8s;
 mod operator;
+mod steps;
 mod switchover;
 mod workloads;
 
@@ -25,9 +26,14 @@ pub use fleet::{Content, Disk, Replica, Symptom, labels, pinned_by};
 use kbheal_model::{
     HOSTNAME_LABEL, Key, KubeBlocks, Node, NodeTerm, PersistentVolume, Text,
     effect::Write,
+    incident::TaskKind,
     time::{Duration, Time},
 };
-use kbheal_policy::{PolicySet, policy_test::ProofOutcome, recipe::ProofAnswer};
+use kbheal_policy::{
+    PolicySet,
+    policy_test::{ProofOutcome, StepOutcomes},
+    recipe::ProofAnswer,
+};
 pub use medik8s::Medik8s;
 pub use operator::{Fate, Order};
 pub use workloads::CORRUPTION;
@@ -100,6 +106,10 @@ pub struct World {
     pub usual_fate: Fate,
     /// What the proof says after each of the next rebuilds, by component. After the last it tells the truth.
     pub proof_outcomes: BTreeMap<Text, VecDeque<ProofOutcome>>,
+    /// By component.
+    pub step_outcomes: BTreeMap<Text, StepOutcomes>,
+    /// Each try, with the peer that it was put to.
+    pub steps_taken: Vec<(TaskKind, Text)>,
     pub actions: Actions,
     pub medik8s: Medik8s,
     /// How the storage driver ties a new local volume to its node.
@@ -143,6 +153,8 @@ impl World {
             fates: VecDeque::new(),
             usual_fate: Fate::Succeeds,
             proof_outcomes: BTreeMap::new(),
+            step_outcomes: BTreeMap::new(),
+            steps_taken: Vec::new(),
             actions: Actions::new(),
             medik8s: Medik8s::default(),
             affinity: |node| pinned_by(HOSTNAME_LABEL, node.hostname().unwrap_or(&node.key.name)),

@@ -30,6 +30,8 @@ pub enum Fate {
     /// Reports success on data that the database cannot start from.
     RestoresGarbage,
     RestoresStale,
+    /// Fails once the pod crashes on its empty volume, as it does until a step lets it join.
+    CrashesBlank,
 }
 
 /// What an OpsRequest asks for.
@@ -289,7 +291,7 @@ impl World {
         let node = node.filter(|_| rebuild.fate != Fate::FindsNoNode).map(|node| node.key.name.clone());
         let content = match rebuild.fate {
             Fate::TakesAnothersVolume => Content::Foreign,
-            Fate::RestoresGarbage => Content::Blank,
+            Fate::RestoresGarbage | Fate::CrashesBlank => Content::Blank,
             Fate::RestoresStale => Content::Stale,
             Fate::PostReadyFails if order.backup.is_some() => Content::HalfRestored,
             _ => Content::Good,
@@ -329,6 +331,9 @@ impl World {
             (Progress::Released, Fate::LosesTheClaim) => return Some(("Failed", "the claim already exists")),
             (Progress::Released, _) if self.deletes_at_once(rebuild) => self.claim_afresh(rebuild),
             (Progress::Released, _) => self.bind(rebuild),
+            (_, Fate::CrashesBlank) if self.api.get(&rebuild.order.instance).is_some_and(Pod::is_crash_looping) => {
+                return Some(("Failed", "the pod has failed"));
+            }
             (_, Fate::RestoresGarbage) => return Some(("Succeed", "")),
             _ if !self.is_healthy(&rebuild.order.instance) => {}
             (_, Fate::PostReadyFails) if rebuild.order.backup.is_some() => return Some(("Failed", "postReady failed")),

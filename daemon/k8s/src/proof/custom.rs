@@ -1,4 +1,4 @@
-//! A proof that needs credentials is a Custom OpsRequest: the operator runs it, and its phase is the verdict.
+//! A proof that needs credentials, like a recipe's step, is a Custom OpsRequest: the operator runs it, and its phase is the verdict.
 
 use std::time::Duration;
 
@@ -33,12 +33,16 @@ pub(super) async fn run(api: &Api, call: &ProofCall, definition: &str) -> Result
         return Ok((ProofAnswer::Impossible("it is not installed".to_owned()), Utc::now()));
     }
     let namespace = &call.pod.namespace;
+    let (requests, instance) = (api.resource(Kind::OpsRequest), call.parameters().0);
     if let Some((_, earlier)) =
-        unfinished::requests(api, namespace).await?.iter().find(|(pod, _)| call.pod.name == *pod)
+        unfinished::requests(api, namespace).await?.iter().find(|(pod, _)| instance == pod.as_str())
     {
-        return Ok((ProofAnswer::Untaken(unfinished::why(api, namespace, &earlier.key.name).await), Utc::now()));
+        let why = unfinished::why(api, namespace, &earlier.key.name).await;
+        if call.step.is_some() && earlier.created.is_some_and(|at| at + TIMEOUT + LOOK_EVERY < Utc::now()) {
+            unfinished::purge(api, &earlier.key, &earlier.uid).await?;
+        }
+        return Ok((ProofAnswer::Untaken(why), Utc::now()));
     }
-    let requests = api.resource(Kind::OpsRequest);
     let manifest = manifest(requests, call, definition);
     let mut last_seen_open = Utc::now();
     let created = api.create(requests, namespace, &manifest).await?;
@@ -60,24 +64,32 @@ pub(super) async fn run(api: &Api, call: &ProofCall, definition: &str) -> Result
         }
     }
     // If this fails, the request's lifetime sees to it.
-    let _ = api.delete(requests, &key, created["metadata"]["uid"].as_str().unwrap_or_default()).await;
+    let uid = created["metadata"]["uid"].as_str().unwrap_or_default();
+    let _ = api.delete(requests, &key, uid).await;
     let answer = match outcome {
         Some(answer) => answer,
-        None => ProofAnswer::Untaken(unfinished::why(api, namespace, &key.name).await),
+        None => {
+            // A step must not be left to run when its cause has gone. A proof's request keeps more from piling up.
+            if call.step.is_some() {
+                let _ = unfinished::purge(api, &key, uid).await;
+            }
+            ProofAnswer::Untaken(unfinished::why(api, namespace, &key.name).await)
+        }
     };
     Ok((answer, last_seen_open))
 }
 
 /// The API server chooses the name, so nobody can put a finished request in its place beforehand.
 fn manifest(requests: Resource, call: &ProofCall, definition: &str) -> Value {
-    let mut parameters = vec![json!({"name": "INSTANCE", "value": call.pod.name})];
+    let (instance, peer) = call.parameters();
+    let mut parameters = vec![json!({"name": "INSTANCE", "value": instance})];
     // Every release of the operator accepts a parameter that the OpsDefinition does not declare.
-    parameters.extend(call.peer.iter().map(|peer| json!({"name": "PEER", "value": peer.key.name})));
+    parameters.extend(peer.map(|peer| json!({"name": "PEER", "value": peer})));
     json!({
         "apiVersion": requests.api_version(),
         "kind": "OpsRequest",
         "metadata": {
-            "generateName": "proof-",
+            "generateName": format!("{}-", call.step.as_ref().and_then(|step| step.kind.step()).unwrap_or("proof")),
             "labels": {MANAGED_BY_LABEL: "kbheal"},
             "annotations": {INCIDENT_ANNOTATION: call.incident},
         },

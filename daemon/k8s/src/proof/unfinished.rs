@@ -1,11 +1,11 @@
 //! A proof's requests that have not ended. The operator lets no Running request be deleted, and one whose helper pod is
 //! refused never ends.
 
-use kbheal_model::{Kind, MANAGED_BY_LABEL, OpsRequest, Stored, text::shortened};
-use kube::api::ListParams;
-use serde_json::Value;
+use kbheal_model::{Key, Kind, MANAGED_BY_LABEL, OpsRequest, Stored, text::shortened};
+use kube::api::{ListParams, Patch};
+use serde_json::{Value, json};
 
-use crate::{Api, Result, api::Selection, catalog::EVENTS, decode};
+use crate::{Api, Result, api::Selection, catalog::EVENTS, decode, error::Tolerate};
 
 /// Each comes after the name of the pod that it judges.
 pub(super) async fn requests(api: &Api, namespace: &str) -> Result<Vec<(String, OpsRequest)>> {
@@ -18,6 +18,12 @@ pub(super) async fn requests(api: &Api, namespace: &str) -> Result<Vec<(String, 
     })
     .await?;
     Ok(found)
+}
+
+pub(super) async fn purge(api: &Api, request: &Key, uid: &str) -> Result<()> {
+    let (requests, release) = (api.resource(Kind::OpsRequest), json!({"metadata": {"uid": uid, "finalizers": null}}));
+    api.delete(requests, request, uid).await?;
+    api.patch(requests, request, &Patch::Merge(&release)).await.tolerate(404).map(drop)
 }
 
 /// The operator says only in an Event why it makes no progress.

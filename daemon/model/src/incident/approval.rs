@@ -61,6 +61,9 @@ impl Incident {
             Some(attempt) if attempt.swapped || attempt.stage == Stage::Verifying => Some(
                 "the operator has replaced the volumes, and to stop now would leave the instance without any. The old ones are kept",
             ),
+            Some(_) if self.is_committed() => {
+                Some("it is too late, because the recipe's step `before` has begun and cannot be undone")
+            }
             _ => (self.status.phase() == Phase::Unverified)
                 .then_some("no rebuild is to come. It waits for a check of its data"),
         }

@@ -54,6 +54,9 @@ pub struct Attempt {
     /// The instance served again before the swap, so its old volumes may hold the newest data.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub had_recovered: bool,
+    /// The recipe's check had found another copy of all the data on the old volumes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_covered: bool,
     #[serde(default)]
     pub message: String,
 }

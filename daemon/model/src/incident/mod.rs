@@ -22,7 +22,7 @@ pub use proof_attempt::{ProofAttempt, Replacement};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use state::{Phase, State};
-pub use task::{Task, TaskKind, TaskStage};
+pub use task::{Check, Task, TaskKind, TaskStage};
 
 use crate::{
     Custom, InstanceId, Key, Labels, Mode, Source, Text,
@@ -113,6 +113,8 @@ pub struct Status {
     pub motive: Option<Motive>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tasks: Vec<Task>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
     /// Many nodes are down, or were until lately. A daemon that starts and finds this begins the cooldown afresh.
     pub during_outage: bool,
     /// When the trouble began, which may be before it was detected.
@@ -181,6 +183,7 @@ impl Status {
     pub fn shift(&mut self, by: chrono::TimeDelta) {
         let timers = self.timers.iter_mut().map(|timer| &mut timer.since);
         let timers = timers.chain(self.tasks.iter_mut().map(|task| &mut task.since));
+        let timers = timers.chain(self.check.iter_mut().map(|check| &mut check.at));
         let attempts = self.attempts.iter_mut().flat_map(|attempt| {
             [&mut attempt.since, &mut attempt.deadline].into_iter().chain(&mut attempt.proof.ready_at)
         });

@@ -9,7 +9,9 @@ pub use expectation::{Expectation, ExpectedVerdict, PostProvisionExpectation};
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use step::{Alerts, Crash, Event, Step};
-pub use world::{ActionOutcome, ActionState, Backup, Database, FenceOutcome, Placed, ProofOutcome, World};
+pub use world::{
+    ActionOutcome, ActionState, Backup, Database, FenceOutcome, Placed, ProofOutcome, StepOutcomes, World,
+};
 
 use crate::{Problem, fields::non_empty};
 

@@ -107,6 +107,19 @@ pub struct Database {
     pub post_provision_outcomes: Vec<ActionOutcome>,
     /// What the recipe's proof says after each rebuild in this component, in order. After the last it passes.
     pub proof_outcomes: Vec<ProofOutcome>,
+    pub step_outcomes: StepOutcomes,
+}
+
+/// How each try of the recipe's steps ends in this component.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct StepOutcomes {
+    /// For the step `check`. The default is Passes.
+    pub check: ProofOutcome,
+    /// The same for `before`.
+    pub before: ProofOutcome,
+    /// The same for `after`.
+    pub after: ProofOutcome,
 }
 
 /// Each instance's volume.
@@ -154,8 +167,9 @@ pub enum ActionOutcome {
     Unknown,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 pub enum ProofOutcome {
+    #[default]
     Passes,
     Fails,
     CannotBeTaken,
@@ -203,6 +217,7 @@ impl Default for Database {
             post_provision: None,
             post_provision_outcomes: Vec::new(),
             proof_outcomes: Vec::new(),
+            step_outcomes: StepOutcomes::default(),
         }
     }
 }

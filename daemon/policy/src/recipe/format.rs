@@ -2,12 +2,15 @@
 
 use std::{collections::BTreeMap, sync::OnceLock};
 
-use kbheal_model::{Source, time::Duration};
+use kbheal_model::{Source, incident::TaskKind, time::Duration};
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Proof;
+use super::{
+    Proof, Step,
+    step::{Action, Check},
+};
 use crate::{
     Wildcard,
     fields::{LogPattern, non_empty, present},
@@ -48,6 +51,14 @@ pub struct RecipeSpec {
     pub needs_approval: bool,
     #[serde(default, rename = "unsafe")]
     pub harms: Harms,
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
+    /// Runs last before the request, and cannot be undone.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub before: Option<Action>,
+    /// Runs once the new pod is on the new volumes, whether it is Ready or not.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub after: Option<Action>,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
@@ -175,12 +186,27 @@ impl From<RecommendedSource> for Source {
 impl RecipeSpec {
     /// A healthy peer does not show that the data of a Spread or Unrelated engine has a second copy.
     pub fn always_asks(&self) -> bool {
-        self.needs_approval || self.peers != Peers::Copies
+        self.needs_approval || (self.peers != Peers::Copies && self.check.is_none())
+    }
+
+    /// In their order.
+    pub fn steps(&self) -> impl Iterator<Item = Step> {
+        let actions = [(TaskKind::Before, &self.before), (TaskKind::After, &self.after)];
+        let actions = actions.into_iter().filter_map(|(kind, action)| Some(action.as_ref()?.step(kind)));
+        self.check.as_ref().and_then(Check::step).into_iter().chain(actions)
+    }
+
+    pub fn step(&self, kind: TaskKind) -> Option<Step> {
+        self.steps().find(|step| step.kind == kind)
     }
 
     /// What the format alone cannot rule out.
     pub(crate) fn flaws(&self) -> Vec<Flaw> {
         let mut flaws = Vec::from_iter(self.proof.as_ref().and_then(Proof::flaw));
+        flaws.extend(self.check.as_ref().and_then(Check::flaw));
+        if self.check.is_some() && self.peers == Peers::Unrelated {
+            flaws.push(Flaw::in_key(&["spec", "check"], "Unrelated peers have no copy for a check to find"));
+        }
         for (index, entry) in self.from.iter().enumerate() {
             let mut flaw = |key, message: &str| {
                 flaws.push(Flaw::in_key(&["spec", "from", &index.to_string(), key], message));

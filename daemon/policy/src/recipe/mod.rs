@@ -3,12 +3,14 @@
 mod format;
 mod proof;
 mod reply;
+mod step;
 
 use std::sync::LazyLock;
 
 pub use format::{Harms, Messages, Peers, RecipeSpec, Recommendation, RecommendedSource};
 pub(crate) use proof::{BodyPattern, UrlPath};
 pub use proof::{HttpProof, Probe, Proof, ProofAnswer, ProofCall};
+pub use step::{Step, StepCall};
 
 use crate::spec::envelope::compiled_in;
 

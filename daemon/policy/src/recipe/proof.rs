@@ -12,7 +12,7 @@ use regex::bytes::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::reply::ReplyVariables;
+use super::{StepCall, reply::ReplyVariables};
 use crate::{
     Bindings, Expression,
     fields::{self, positive, present, regex_fault},
@@ -28,7 +28,8 @@ pub struct Proof {
     pub cel: Option<Expression<ProofVariables>>,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub http: Option<Arc<HttpProof>>,
-    /// The OpsDefinition of a Custom OpsRequest, which gets the pod's name as INSTANCE and the primary's as PEER.
+    /// The OpsDefinition of a Custom OpsRequest, which gets the pod's name as INSTANCE, and as PEER that of the primary,
+    /// or of a healthy peer if the engine has no primary.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     ops_definition: Option<fields::Name>,
     /// How long the replica may take to pass, from its first readiness.
@@ -41,7 +42,7 @@ pub struct Proof {
     pub of_replication: bool,
 }
 
-/// A GET to the pod's own address, which passes with a status from 200 to 299.
+/// A GET to the pod's own address, or for a check to a healthy peer's, which passes with a status from 200 to 299.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct HttpProof {
@@ -89,6 +90,18 @@ pub struct ProofCall {
     pub component: Text,
     pub incident: Text,
     pub asked_at: Time,
+    /// Unset for a proof.
+    pub step: Option<StepCall>,
+}
+
+impl ProofCall {
+    /// The values of INSTANCE and PEER.
+    pub fn parameters(&self) -> (&Text, Option<&Text>) {
+        match &self.step {
+            Some(step) => (&step.instance, Some(&self.pod.name)),
+            None => (&self.pod.name, self.peer.as_ref().map(|peer| &peer.key.name)),
+        }
+    }
 }
 
 /// The answer. Its words are kbheal's own: nothing that a database sent is ever recorded.
@@ -141,14 +154,18 @@ impl Proof {
             let message = "a proof has exactly one of `cel`, `http` and `opsDefinition`";
             return Some(Flaw::in_key(&["spec", "proof"], message));
         }
-        self.http.as_ref()?.conditions().find_map(|(field, condition)| {
-            let fault = condition.faults(&[]).find(|fault| fault.gravity != Gravity::Warning)?;
-            Some(Flaw::in_key(&["spec", "proof", "http", field], &fault.message))
-        })
+        self.http.as_ref()?.flaw("proof")
     }
 }
 
 impl HttpProof {
+    pub(super) fn flaw(&self, owner: &str) -> Option<Flaw> {
+        self.conditions().find_map(|(field, condition)| {
+            let fault = condition.faults(&[]).find(|fault| fault.gravity != Gravity::Warning)?;
+            Some(Flaw::in_key(&["spec", owner, "http", field], &fault.message))
+        })
+    }
+
     fn conditions(&self) -> impl Iterator<Item = (&'static str, &Expression<ReplyVariables>)> {
         let fields = [("passes", &self.passes), ("canLead", &self.can_lead)];
         fields.into_iter().filter_map(|(field, condition)| Some((field, condition.as_ref()?)))

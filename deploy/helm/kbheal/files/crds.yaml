@@ -262,6 +262,9 @@ spec:
                         The instance served again before the swap, so its old volumes may hold the
                         newest data.
                       type: boolean
+                    isCovered:
+                      description: The recipe's check had found another copy of all the data on the old volumes.
+                      type: boolean
                     keepOldVolume:
                       type: string
                     message:
@@ -411,6 +414,29 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              check:
+                description: What the recipe's check has last said.
+                nullable: true
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  message:
+                    description: Why it has not passed.
+                    type: string
+                  passed:
+                    description: All the instance's data has another copy.
+                    type: boolean
+                  peers:
+                    description: Those that were healthy. A yes counts only while they stay so.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - passed
+                - at
+                - peers
+                type: object
               closedAt:
                 format: date-time
                 nullable: true
@@ -734,6 +760,9 @@ spec:
                       - VolumeBack
                       - ArchivePinned
                       - ArchiveReleased
+                      - StepStarted
+                      - StepPassed
+                      - StepFailed
                       type: string
                     facts:
                       description: What `when` sees.
@@ -1049,7 +1078,7 @@ spec:
                       description: Why it failed.
                       type: string
                     name:
-                      description: Of the object that does the work.
+                      description: Of the object that does the work. A recipe's step has none.
                       type: string
                     number:
                       description: Counts the incident's tasks of this kind, from 1.
@@ -1439,6 +1468,9 @@ spec:
                       - VolumeBack
                       - ArchivePinned
                       - ArchiveReleased
+                      - StepStarted
+                      - StepPassed
+                      - StepFailed
                       type: string
                     facts:
                       description: What `when` sees.
@@ -2033,6 +2065,9 @@ spec:
                       - VolumeBack
                       - ArchivePinned
                       - ArchiveReleased
+                      - StepStarted
+                      - StepPassed
+                      - StepFailed
                       type: string
                     facts:
                       description: What `when` sees.
@@ -2586,6 +2621,9 @@ spec:
                     isAhead:
                       description: It may hold rows that the primary lacks.
                       type: boolean
+                    isCovered:
+                      description: Before it was replaced, the recipe's check found another copy of all its data.
+                      type: boolean
                     isGivenUp:
                       type: boolean
                     isInReach:
@@ -2767,6 +2805,9 @@ spec:
                       - VolumeBack
                       - ArchivePinned
                       - ArchiveReleased
+                      - StepStarted
+                      - StepPassed
+                      - StepFailed
                       type: string
                     facts:
                       description: What `when` sees.
@@ -3255,6 +3296,9 @@ spec:
                       - VolumeBack
                       - ArchivePinned
                       - ArchiveReleased
+                      - StepStarted
+                      - StepPassed
+                      - StepFailed
                       type: string
                     facts:
                       description: What `when` sees.

@@ -1,18 +1,16 @@
-{{- /* The proofs that need a database's password. The recipes name them, so all releases of a cluster share them. */}}
+{{- /* The proofs that need a database's password, and the steps. The recipes name them, so all releases of a cluster share them. */}}
 {{- if .Values.opsDefinitions.install }}
-{{- $actions := dict "mysql" (list "connect" "recoverable" "replication") "redis" (list "connect" "replication") }}
 {{- range $api := list "operations.kubeblocks.io/v1alpha1" "apps.kubeblocks.io/v1alpha1" }}
 {{- if $.Capabilities.APIVersions.Has (print $api "/OpsDefinition") }}
-{{- /* No container's name means the first, as the name differs among the relatives of Redis. */}}
-{{- range $engine, $container := dict "mysql" "mysql" "redis" "" }}
-{{- $name := print "kbheal-" $engine }}
+{{- range $name, $definition := $.Files.Get "files/ops-definitions.yaml" | fromYaml }}
+{{- $pods := $definition.pods | default "Any" }}
 {{- $existing := lookup $api "OpsDefinition" "" $name }}
 {{- $owner := list }}
 {{- range list "name" "namespace" }}
   {{- $owner = append $owner (dig "metadata" "annotations" (print "meta.helm.sh/release-" .) "" $existing) }}
 {{- end }}
 {{- if or (not $existing) (deepEqual $owner (list $.Release.Name $.Release.Namespace)) }}
-{{- $script := print ($.Files.Get "files/proofs/instance.sh") ($.Files.Get (printf "files/proofs/%s.sh" $engine)) }}
+{{- $script := print ($.Files.Get "files/proofs/instance.sh") ($.Files.Get (printf "files/proofs/%s.sh" $definition.script)) }}
 {{- $script = regexReplaceAll "(?m)^ *(#.*)?\n" $script "" }}
 ---
 apiVersion: {{ $api }}
@@ -28,26 +26,26 @@ spec:
       required: [INSTANCE]
       properties:
         INSTANCE:
-          description: The name of the pod to judge.
+          description: The name of the pod in question.
           type: string
           pattern: ^[a-z0-9][-a-z0-9]*$
           maxLength: 63
         PEER:
-          description: The name of the primary's pod. Without it the action connect fails.
+          description: The name of the primary's pod, or of another healthy peer's. Without it the first action fails.
           type: string
           pattern: ^[a-z0-9][-a-z0-9]*$
           maxLength: 63
   podInfoExtractors:
-    - name: any
-      podSelector: {multiPodSelectionPolicy: Any}
+    - name: {{ lower $pods }}
+      podSelector: {multiPodSelectionPolicy: {{ $pods }}}
   actions:
-    {{- range get $actions $engine }}
+    {{- range $definition.actions }}
     - name: {{ . }}
       failurePolicy: Fail
       parameters: [INSTANCE, PEER]
       exec:
-        podInfoExtractorName: any
-        containerName: {{ quote $container }}
+        podInfoExtractorName: {{ lower $pods }}
+        containerName: {{ quote ($definition.container | default "") }}
         command:
           - bash
           - -c

@@ -14,7 +14,7 @@ const STORE_KEY: &str = "/mnt/cache/store.key";
 const ARCHIVE: &str = "/mnt/run/images.tar";
 
 /// The names that the charts ask for, each with its user and entry point. They all have the same files.
-const IMAGES: [(&str, &str, &[&str]); 12] = [
+const IMAGES: [(&str, &str, &[&str]); 14] = [
     ("pause", "0", &["idle"]),
     ("apecloud/kubeblocks", "65532:65532", &["/manager"]),
     ("apecloud/kubeblocks-dataprotection", "65532:65532", &["/dataprotection"]),
@@ -26,6 +26,8 @@ const IMAGES: [(&str, &str, &[&str]); 12] = [
     ("apecloud/pgbouncer", "0", &[]),
     ("apecloud/postgres-exporter", "0", &["idle"]),
     ("redis/redis-stack-server", "0", &[]),
+    ("coreos/etcd", "0", &[]),
+    ("apecloud/bash-busybox", "0", &[]),
     ("git-sync", "65533:65533", &["/git-sync"]),
 ];
 const ENV: [&str; 2] = ["PATH=/usr/lib/postgresql/15/bin:/usr/sbin:/usr/bin", "LC_ALL=C.UTF-8"];

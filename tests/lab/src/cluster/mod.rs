@@ -13,7 +13,7 @@ use kbheal_testbed::{Api, Kind, Object, RoutedPlane};
 pub use self::machine::Machine;
 use crate::command::run;
 
-pub const ADDONS: [&str; 2] = ["postgresql", "redis"];
+pub const ADDONS: [&str; 3] = ["postgresql", "redis", "etcd"];
 pub const KUBECONFIG: &str = "/mnt/logs/plane/user-admin.kubeconfig";
 pub const FILES: &str = "/mnt/run/files";
 
@@ -59,7 +59,8 @@ pub async fn serve() -> Result<bool> {
 async fn install_kubeblocks(plane: &RoutedPlane, api: &Api) -> Result<()> {
     let install = |chart: &str| {
         let options = format!("--namespace kb-system --create-namespace --no-hooks -f {FILES}/values/{chart}.yaml");
-        run(&format!("helm install {chart} /mnt/run/charts/{chart} {options}"))
+        // The etcd addon has a null, which the API server refuses in an apply.
+        run(&format!("helm install {chart} /mnt/run/charts/{chart} --server-side=false {options}"))
     };
     run("kubectl create -f /mnt/run/crds/snapshot")?;
     install("kubeblocks")?;

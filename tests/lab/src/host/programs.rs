@@ -9,7 +9,7 @@ use super::Home;
 use crate::command::{command, run_aloud};
 
 /// Each with Debian's package for it.
-const OF_THE_SYSTEM: [(&str, &str); 12] = [
+const OF_THE_SYSTEM: [(&str, &str); 13] = [
     ("/usr/bin/containerd", "containerd"),
     ("/usr/sbin/runc", "runc"),
     ("/usr/lib/cni/ptp", "containernetworking-plugins"),
@@ -21,6 +21,7 @@ const OF_THE_SYSTEM: [(&str, &str); 12] = [
     ("/usr/bin/pip3", "python3-pip"),
     ("/usr/bin/psql", "postgresql-client"),
     ("/usr/bin/redis-cli", "redis-tools"),
+    ("/usr/bin/etcdctl", "etcd-client"),
     ("/etc/ssl/certs/ca-certificates.crt", "ca-certificates"),
 ];
 const OF_KUBERNETES: [&str; 6] =

@@ -1,13 +1,14 @@
 //! The scenes. Each is a story that starts with a healthy database, and ends with its rows being counted.
 
 mod copies;
+mod etcd;
 mod postgresql;
 mod redis;
 mod running;
 
 use futures::future::LocalBoxFuture;
 
-use crate::stage::{Change, Change::*, Engine, POSTGRESQL, REDIS, Stage};
+use crate::stage::{Change, Change::*, ETCD, Engine, POSTGRESQL, REDIS, Stage};
 
 pub struct Scene {
     pub name: &'static str,
@@ -51,4 +52,6 @@ pub const ALL: &[Scene] = &[
     scene!("node-returns", POSTGRESQL, copies::node_returns, ShortKeep, OneReplica),
     scene!("redis-lost-secondary", REDIS, redis::lost_secondary),
     scene!("redis-lost-primary", REDIS, redis::lost_primary),
+    scene!("sentinel-lost", REDIS, redis::lost_sentinel, SentinelsBeside),
+    scene!("etcd-lost-member", ETCD, etcd::lost_member),
 ];

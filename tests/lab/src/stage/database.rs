@@ -19,25 +19,40 @@ pub struct Instance {
 
 impl Stage {
     pub async fn primary(&self) -> Instance {
-        self.pick("a primary", |pod| pod.label(ROLE) == "primary").await
+        self.pick("a primary", |pod| pod.label(ROLE) == self.client.engine.roles[0]).await
     }
 
     /// The first by name, which is also the one that the operator backs up.
     pub async fn secondary(&self) -> Instance {
-        self.pick("a secondary", |pod| pod.label(ROLE) == "secondary").await
+        self.pick("a secondary", |pod| pod.label(ROLE) == self.client.engine.roles[1]).await
     }
 
     pub async fn secondary_other_than(&self, other: &Instance) -> Instance {
-        self.pick("another secondary", |pod| pod.label(ROLE) == "secondary" && pod.name() != other.name).await
+        self.pick("another secondary", |pod| pod.label(ROLE) == self.client.engine.roles[1] && pod.name() != other.name)
+            .await
     }
 
     pub async fn wait_until_primary(&self, instance: &Instance) {
-        self.pick("that primary", |pod| pod.label(ROLE) == "primary" && pod.name() == instance.name).await;
+        self.pick("that primary", |pod| pod.label(ROLE) == self.client.engine.roles[0] && pod.name() == instance.name)
+            .await;
         self.write_more().await;
     }
 
     pub async fn instance_on(&self, machine: Machine) -> Instance {
         self.pick("a replica on that machine", |pod| pod.text("/spec/nodeName") == machine.name()).await
+    }
+
+    /// The instance of another component that shares this one's machine.
+    pub async fn beside(&self, instance: &Instance, component: &str) -> Instance {
+        let is_it = |pod: &&Value| {
+            pod.label("apps.kubeblocks.io/component-name") == component
+                && pod.text("/spec/nodeName") == instance.machine.name()
+        };
+        let pods = list(&self.api, Kind::Pod).await.or_fail();
+        Instance {
+            name: pods.iter().find(is_it).expect("they share machines").name().into(),
+            machine: instance.machine,
+        }
     }
 
     /// By the addon's usual method. Rows are written afterwards, so that a restore alone cannot pass a scene.

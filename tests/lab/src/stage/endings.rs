@@ -26,6 +26,14 @@ impl Stage {
         incident
     }
 
+    /// For an instance that has no rows. Expects it to be Healed and Proven at the first attempt, from an empty volume.
+    pub async fn expect_joined(&self, instance: &Instance) -> Value {
+        let incident = self.wait_for_incident(instance, "ends", has_ended).await;
+        self.expect(is_proven(&incident), &format!("{} is {}, and not Proven", incident.name(), incident.phase()));
+        self.expect_sources(&incident, &["Replica"]);
+        incident
+    }
+
     /// Expects a last copy to be Healed from this backup, but not Proven, and to lack the rows written since.
     pub async fn expect_restored(&self, instance: &Instance, backup: &str) {
         let earlier_rows = self.acknowledged().await;

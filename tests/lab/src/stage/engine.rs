@@ -7,8 +7,12 @@ use crate::command::command;
 pub struct Engine {
     /// Names the component, and the Cluster's manifest in files/clusters.
     pub name: &'static str,
-    /// The addon's system account that the clients use.
-    pub account: &'static str,
+    /// The addon's system account that the clients use, if it has any.
+    pub account: Option<&'static str>,
+    /// The Service that takes writes.
+    pub service: &'static str,
+    /// That of the primary, and that of the others.
+    pub roles: [&'static str; 2],
     pub backup_method: &'static str,
     /// Takes a host and a password. The client reads a statement from each line, and prints each value on a line.
     pub client: fn(&str, &str) -> Command,
@@ -22,7 +26,9 @@ pub struct Engine {
 
 pub const POSTGRESQL: Engine = Engine {
     name: "postgresql",
-    account: "postgres",
+    account: Some("postgres"),
+    service: "postgresql",
+    roles: ["primary", "secondary"],
     backup_method: "pg-basebackup",
     client: |host, password| {
         let mut psql = command("psql --no-psqlrc --quiet --no-align --tuples-only --set ON_ERROR_STOP=1 -U postgres");
@@ -36,7 +42,9 @@ pub const POSTGRESQL: Engine = Engine {
 
 pub const REDIS: Engine = Engine {
     name: "redis",
-    account: "default",
+    account: Some("default"),
+    service: "redis",
+    roles: ["primary", "secondary"],
     backup_method: "datafile",
     client: |host, password| {
         let mut cli = command("redis-cli");
@@ -46,4 +54,26 @@ pub const REDIS: Engine = Engine {
     prepare: "ping",
     insert: "sadd written {id}",
     select: "smembers written",
+};
+
+pub const ETCD: Engine = Engine {
+    name: "etcd",
+    account: None,
+    service: "client",
+    roles: ["leader", "follower"],
+    backup_method: "datafile",
+    client: |host, _| {
+        // etcdctl has no session.
+        let each_line = r#"while read -r line; do
+          said=$(etcdctl --endpoints "$0:2379" --command-timeout 4s $line < /dev/null) || exit
+          echo "$said" | sed -e 's/^OK$/1/' -e '/^$/d'
+        done"#;
+        let mut shell = command("sh -c");
+        shell.args([each_line, host]);
+        shell
+    },
+    prepare: "get row",
+    insert: "put row/{id} {id}",
+    // From the member's own copy.
+    select: "get row/ --prefix --print-value-only --consistency s",
 };

@@ -70,7 +70,7 @@ impl Stage {
     /// Replication is asynchronous, so a primary takes its last rows with it, whatever kbheal does. To demand every
     /// row all the same, the writer pauses before a primary is struck, until the others have what it wrote.
     pub async fn pause_if_primary(&self, instance: &Instance) -> Option<MutexGuard<'_, Rows>> {
-        let is_primary = self.get(Kind::Pod, &instance.name).await.label(ROLE) == "primary";
+        let is_primary = self.get(Kind::Pod, &instance.name).await.label(ROLE) == self.client.engine.roles[0];
         if !is_primary {
             return None;
         }

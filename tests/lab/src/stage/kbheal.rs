@@ -32,6 +32,8 @@ pub enum Change {
     /// The policy replica-stale waits this long, so that a replica can be stale for a while.
     StaleFor(&'static str),
     OneReplica,
+    /// Each replica of Redis shares its machine with a Sentinel.
+    SentinelsBeside,
 }
 
 pub fn install(tag: &str, engine: &str, changes: &[Change]) -> Result<()> {

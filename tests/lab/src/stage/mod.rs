@@ -30,7 +30,7 @@ use self::{
 };
 pub use self::{
     database::Instance,
-    engine::{Engine, POSTGRESQL, REDIS},
+    engine::{ETCD, Engine, POSTGRESQL, REDIS},
     kbheal::Change,
     performance::perform,
 };

@@ -20,13 +20,16 @@ impl Stage {
         narrator.say("Setting the stage.");
         clear(api).await.or_fail();
         let replicas = if scene.changes.contains(&Change::OneReplica) { 1 } else { REPLICAS };
-        // One machine is to spare.
-        for _ in 0..=replicas {
+        for _ in 0..replicas {
             Machine::unused().and_then(Machine::power_on).or_fail();
         }
         kbheal::install(kbheal_tag, engine.name, scene.changes).or_fail();
         run(&format!("kubectl create namespace {NAMESPACE}")).or_fail();
-        Self::with_cluster(api, CLUSTER, engine, replicas, narrator).await
+        let manifest =
+            if scene.changes.contains(&Change::SentinelsBeside) { "redis-beside-sentinels" } else { engine.name };
+        let stage = Self::with_cluster(api, CLUSTER, manifest, engine, replicas, narrator).await;
+        stage.add_machine();
+        stage
     }
 
     /// One more database with a writer of its own, on the same machines as this one.
@@ -35,8 +38,15 @@ impl Stage {
         let is_spare = |node: &String| pods.iter().all(|pod| pod.text("/spec/nodeName") != node);
         let spares = Vec::from_iter(Machine::workers().map(Machine::name).filter(is_spare)).join(" ");
         run(&format!("kubectl cordon {spares}")).or_fail();
-        let neighbour =
-            Self::with_cluster(&self.api, cluster, self.client.engine, self.replicas, self.narrator.clone()).await;
+        let neighbour = Self::with_cluster(
+            &self.api,
+            cluster,
+            self.client.engine.name,
+            self.client.engine,
+            self.replicas,
+            self.narrator.clone(),
+        )
+        .await;
         run(&format!("kubectl uncordon {spares}")).or_fail();
         neighbour
     }
@@ -44,12 +54,12 @@ impl Stage {
     async fn with_cluster(
         api: &Api,
         cluster: &'static str,
+        manifest: &str,
         engine: &'static Engine,
         replicas: usize,
         narrator: Narrator,
     ) -> Self {
-        let manifest =
-            fs::read_to_string(format!("{FILES}/clusters/{}.yaml", engine.name)).expect("the lab has its files");
+        let manifest = fs::read_to_string(format!("{FILES}/clusters/{manifest}.yaml")).expect("the lab has its files");
         let manifest = manifest.replacen(&format!("replicas: {REPLICAS}"), &format!("replicas: {replicas}"), 1);
         fs::write("/mnt/run/cluster.yaml", manifest.replace(CLUSTER, cluster))
             .expect("the lab's folder can be written");
@@ -57,10 +67,12 @@ impl Stage {
         let get = async |kind, name: &str| api.get(kind, &key(name)).await.or_fail().unwrap_or_default();
         eventually("the Cluster is Running", PATIENCE, async || get(Kind::Cluster, cluster).await.phase() == "Running")
             .await;
-        let secret = get(Kind::Secret, &format!("{cluster}-{}-account-{}", engine.name, engine.account)).await;
+        let secret =
+            get(Kind::Secret, &format!("{cluster}-{}-account-{}", engine.name, engine.account.unwrap_or_default()))
+                .await;
         let password = BASE64_STANDARD.decode(secret.text("/data/password")).expect("a Secret's data is base64");
         let client = Client { engine, password: String::from_utf8_lossy(&password).into() };
-        let service = get(Kind::Service, &format!("{cluster}-{0}-{0}", engine.name)).await;
+        let service = get(Kind::Service, &format!("{cluster}-{}-{}", engine.name, engine.service)).await;
         let primary = service.text("/spec/clusterIP");
         eventually("the primary answers", PATIENCE, async || client.query(primary, engine.prepare).await).await;
 

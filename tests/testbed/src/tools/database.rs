@@ -15,6 +15,7 @@ pub enum Database {
     Postgresql,
     Mysql,
     Redis,
+    Etcd,
     /// With pymongo, since the package has no shell.
     Mongodb,
 }
@@ -33,6 +34,7 @@ impl Database {
             Self::Postgresql => ("postgresql-16", &["postgresql=16", "etcd", "python=3.12", "pip", "psycopg2"]),
             Self::Mysql => ("mysql-8.0", &["mysql-server=8.0.33", "mysql-client=8.0.33"]),
             Self::Redis => ("redis-7.2", &["redis-server=7.2", "openssl"]),
+            Self::Etcd => ("etcd-3.4", &["etcd=3.4"]),
             Self::Mongodb => ("mongodb-8.0", &["mongodb=8.0", "python=3.12", "pymongo"]),
         };
         let prefix = cache_folder()?.join(folder);

@@ -47,8 +47,8 @@ impl Checks {
         }
         let proofs: Vec<_> = provisions.iter().filter_map(|one| report::proof_of(&context, &one.component)).collect();
         for one in unproven::among(&proofs, api.as_ref().map(|api| (api, daemon_namespace))).await {
-            let message = format!("a rebuild of {} would be unproven: {}", one.component, one.why);
-            self.add("proof", Status::Warning, message, one.fix);
+            let message = format!("a rebuild of {} would {}: {}", one.component, one.outlook(), one.why);
+            self.add(if one.step.is_some() { "step" } else { "proof" }, Status::Warning, message, one.fix);
         }
     }
 

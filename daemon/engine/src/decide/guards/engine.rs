@@ -10,6 +10,7 @@ use kbheal_policy::recipe::Peers;
 
 use crate::decide::{
     case::Case,
+    check,
     source::{self, Choice, Data},
     stakes,
 };
@@ -63,8 +64,11 @@ pub(crate) fn reasons_to_ask(case: &Case, choice: Option<&Choice>, holds: &[Hold
     }
     let by_policy = (case.spec.mode == Mode::Approve).then_some("The policy is in Approve mode.");
     let by_engine = choice.filter(|choice| choice.is_recommended).and_then(|choice| doubt_about(case, choice));
+    let by_check = check::doubt(case);
     let by_serving = choice.and_then(|choice| doubt_about_serving(case, choice));
-    let reasons = Vec::from_iter([by_fence.as_deref(), by_policy, by_engine, by_serving].into_iter().flatten());
+    let reasons = Vec::from_iter(
+        [by_fence.as_deref(), by_policy, by_check.as_deref(), by_engine, by_serving].into_iter().flatten(),
+    );
     (!reasons.is_empty()).then(|| reasons.join(" "))
 }
 
@@ -93,11 +97,13 @@ fn doubt_about(case: &Case, choice: &Choice) -> Option<&'static str> {
         );
     };
     match recipe.peers {
-        Peers::Spread => {
+        Peers::Spread if recipe.check.is_none() || !case.group.has_healthy_peer(case.instance) => {
             Some("Each replica holds other data, so a healthy peer does not show that there is a second copy.")
         }
         Peers::Unrelated => Some("The replicas are unrelated, so this one's writes since its last backup are lost."),
-        Peers::Copies => recipe.needs_approval.then_some("The recipe does not let this engine be rebuilt unattended."),
+        Peers::Copies | Peers::Spread => {
+            recipe.needs_approval.then_some("The recipe does not let this engine be rebuilt unattended.")
+        }
     }
 }
 
@@ -124,7 +130,7 @@ pub(super) fn proof_failed(case: &Case, holds: &mut Vec<Hold>) -> Option<Hold> {
 pub(super) fn add_advice(case: &Case, holds: &mut [Hold]) {
     let is_about_engine = |hold: &&mut Hold| {
         use Reason::*;
-        matches!(hold.reason, ProofFailed | NoUsableBackup | UnsafeForEngine)
+        matches!(hold.reason, ProofFailed | NoUsableBackup | UnsafeForEngine) && !hold.passes_by_itself()
     };
     let advice = case.recipe.and_then(|recipe| Some((&recipe.name, recipe.spec.advice.as_ref()?)));
     if let Some((hold, (recipe, advice))) = holds.iter_mut().rfind(is_about_engine).zip(advice) {

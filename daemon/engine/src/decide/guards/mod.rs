@@ -28,7 +28,7 @@ pub(crate) use retries::pause_after_failure;
 pub(crate) use serving::{candidate, objection_to_going_on};
 pub(crate) use view::unreadable_incident;
 
-use super::{case::Case, placement::Placement, source::Choice};
+use super::{case::Case, check, placement::Placement, source::Choice};
 
 const GUARDS: &[fn(&Case) -> Option<Hold>] = &[
     copies::instance_healthy,
@@ -90,13 +90,21 @@ pub(super) fn holds(case: &Case, chosen: &Result<Choice, String>, placement: Opt
         _ => overrides.contains(&reason),
     };
     holds.retain(|hold| !is_lifted(hold.reason));
+    // To stop now would leave the instance cut off from its peers.
+    if case.attempt.is_some() && case.incident.is_committed() {
+        holds.retain(|hold| !matches!(hold.reason, Reason::Paused | Reason::Declined | Reason::OutsideWindow));
+    }
     // No approval makes up for a source that is not there.
     holds.extend(chosen.as_ref().err().map(|why| engine::no_source(case, why)));
     let given_up = engine::proof_failed(case, &mut holds);
     holds.extend(given_up);
-    // Nobody is asked who has just said no, or to wait.
-    let is_hushed =
-        holds.iter().any(|hold| hold.reason == Reason::Declined || (hold.reason == Reason::Paused && pause.is_some()));
+    let wait = check::hold(case, &holds);
+    holds.extend(wait.filter(|_| chosen.is_ok()));
+    // Nobody is asked who has just said no, or to wait, nor before the check has shown what is at stake.
+    let is_hushed = (check::is_to_come(case) && !case.is_rehearsal && chosen.is_ok())
+        || holds
+            .iter()
+            .any(|hold| hold.reason == Reason::Declined || (hold.reason == Reason::Paused && pause.is_some()));
     holds.retain(|hold| !(is_hushed && hold.reason == Reason::AwaitingApproval));
     // Nor is anyone told how to restore over a disk that only waits for an uncordon.
     if holds.iter().any(|hold| hold.reason == Reason::NoHealthyPeer) && case.drained_node().is_some() {

@@ -11,7 +11,7 @@ use kbheal_model::{
 use kbheal_policy::recipe::Peers;
 
 use super::{heirs, operator::has_own_rebuild};
-use crate::decide::{Case, placement};
+use crate::decide::{Case, check, placement};
 
 /// After a switchover the replicas need a moment to follow the new primary, and their labels to say so.
 const ROLES_SETTLE_WITHIN: Duration = Duration::seconds(30);
@@ -36,7 +36,13 @@ pub(super) fn never(case: &Case, motive: Motive) -> Option<String> {
     let by_hand = "Switch it over yourself, and kbheal then moves it";
     let why = match recipe.map(|recipe| &recipe.spec) {
         _ if group.instances.len() == 1 => "It is the only copy of its data".to_owned(),
-        Some(recipe) if recipe.peers != Peers::Copies => {
+        Some(recipe) if recipe.before.is_some() => {
+            "Its recipe's step `before` is only for a member that is down".to_owned()
+        }
+        _ if let Some(check) = check::result(case).filter(|check| !check.passed) => {
+            format!("{} So its peers may not have all its data", check.message)
+        }
+        Some(recipe) if recipe.peers != Peers::Copies && recipe.check.is_none() => {
             format!("Its peers are {:?}, so they do not have its data", recipe.peers)
         }
         _ if case.votes(case.instance) && voters(case) < 3 => {

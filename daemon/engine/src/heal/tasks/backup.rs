@@ -4,6 +4,7 @@ use kbheal_model::{
     Backup,
     effect::Write,
     incident::{Incident, Motive, Task, TaskKind},
+    time::Time,
 };
 
 use super::{Procedure, Progress, Verdict, Wish};
@@ -29,7 +30,14 @@ impl Procedure for NewBackup {
         Some(Effect::Write(Write::CreateBackup(Order::of(case, &task.name).backup(new, task.timeout))))
     }
 
-    fn follow(&self, context: &Context, incident: &Incident, subject: Option<Subject>, task: &Task) -> Progress {
+    fn follow(
+        &self,
+        context: &Context,
+        incident: &Incident,
+        subject: Option<Subject>,
+        task: &Task,
+        _: Time,
+    ) -> Progress {
         let Some(backup) = context.snapshot.get::<Backup>(&incident.key.namespace, &task.name) else {
             return Progress::Absent;
         };

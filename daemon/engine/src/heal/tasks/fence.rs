@@ -8,6 +8,7 @@ use kbheal_model::{
     incident::{Incident, Task, TaskKind},
     record::Event,
     time::Duration,
+    time::Time,
 };
 
 use super::{Procedure, Progress, Verdict, Wish};
@@ -41,7 +42,7 @@ impl Procedure for Fence {
         is_ready.then(|| Effect::Write(Write::StartFence(Box::new(fence.clone()))))
     }
 
-    fn follow(&self, context: &Context, _: &Incident, _: Option<Subject>, task: &Task) -> Progress {
+    fn follow(&self, context: &Context, _: &Incident, _: Option<Subject>, task: &Task, _: Time) -> Progress {
         let node = context.snapshot.get::<Node>("", &task.subject);
         let is_its_own = |fence: &&Directive| node.is_some_and(|node| node.uid == fence.node().uid);
         let fence = context.snapshot.get::<Directive>("", &task.name).filter(is_its_own);

@@ -1,19 +1,22 @@
-//! The tasks that come before a rebuild's request, and the one way in which each is recorded, started, followed, timed
+//! The tasks around a rebuild's request, and the one way in which each is recorded, started, followed, timed
 //! out and undone.
 
 mod backup;
 mod fence;
+mod steps;
 mod switchover;
 
 use kbheal_model::{
     Text,
     hold::Hold,
-    incident::{Incident, Task, TaskKind, TaskStage},
+    incident::{Attempt, Incident, Task, TaskKind, TaskStage},
     record::Event,
     text::shortened,
-    time::Duration,
+    time::{Duration, Time},
 };
 
+pub(super) use self::steps::After;
+use self::steps::Step;
 use super::reconciler::IncidentReconciler;
 use crate::{
     Context, Effect,
@@ -21,9 +24,11 @@ use crate::{
 };
 
 /// Each of these lifts a hold, while no attempt is under way.
-pub(super) const BEFORE_AN_ATTEMPT: &[&dyn Procedure] = &[&switchover::Switchover, &fence::Fence];
+pub(super) const BEFORE_AN_ATTEMPT: &[&dyn Procedure] =
+    &[&switchover::Switchover, &fence::Fence, &Step(TaskKind::Check)];
 /// These are part of an attempt, in this order. The guards have passed before each, and one that fails ends the attempt.
-pub(super) const BEFORE_THE_REQUEST: &[&dyn Procedure] = &[&backup::NewBackup];
+pub(super) const BEFORE_THE_REQUEST: &[&dyn Procedure] =
+    &[&backup::NewBackup, &Step(TaskKind::Check), &Step(TaskKind::Before)];
 
 /// What the guards have said.
 pub(super) type Verdict<'a> = Result<&'a Proposal, &'a [Hold]>;
@@ -39,7 +44,14 @@ pub(super) trait Procedure {
     fn start(&self, case: &Case, verdict: Verdict, task: &Task) -> Option<Effect>;
 
     /// `subject` is `None` once the instance is gone.
-    fn follow(&self, context: &Context, incident: &Incident, subject: Option<Subject>, task: &Task) -> Progress;
+    fn follow(
+        &self,
+        context: &Context,
+        incident: &Incident,
+        subject: Option<Subject>,
+        task: &Task,
+        now: Time,
+    ) -> Progress;
 
     /// The write that takes back a task which has failed or been abandoned, for as long as something is left of it.
     fn undo(&self, _context: &Context, _incident: &Incident, _task: &Task) -> Option<Effect> {
@@ -56,6 +68,26 @@ pub(super) struct Wish {
     pub name: Text,
     pub subject: Text,
     pub timeout: Duration,
+}
+
+impl Wish {
+    fn into_task(self, kind: TaskKind, incident: &Incident, attempt: Option<&Attempt>, now: Time) -> Task {
+        let Self { name, subject, timeout } = self;
+        // One that was only recorded has made nothing under its number. A step may have been tried all the same.
+        let next = |last: &Task| last.number.saturating_add((last.is_over() || last.is_at_work()).into());
+        let (number, attempt) = (incident.task(kind).map_or(1, next), attempt.map(|it| it.ops_request.clone()));
+        Task {
+            kind,
+            number,
+            name,
+            subject,
+            attempt,
+            stage: TaskStage::Recorded,
+            since: now,
+            timeout,
+            message: String::new(),
+        }
+    }
 }
 
 pub(super) enum Progress {
@@ -81,8 +113,8 @@ pub(super) fn next(procedures: &[&dyn Procedure], case: &Case, verdict: Verdict)
         if attempt.is_some() && own.is_some_and(Task::is_over) {
             return None;
         }
-        let Wish { name, subject, timeout } = procedure.wanted(case, verdict)?;
-        if let Some(task) = own.filter(|task| task.stage == TaskStage::Recorded && task.subject == subject) {
+        let wish = procedure.wanted(case, verdict)?;
+        if let Some(task) = own.filter(|task| task.stage == TaskStage::Recorded && task.subject == wish.subject) {
             return Some(Next::Act(procedure.start(case, verdict, task)));
         }
         // Only the latest task of a kind is stored, so nothing may be left of the one before.
@@ -90,17 +122,7 @@ pub(super) fn next(procedures: &[&dyn Procedure], case: &Case, verdict: Verdict)
         if remains.is_some() || own.is_some_and(|task| task.stage == TaskStage::Started) {
             return Some(Next::Act(remains));
         }
-        Some(Next::Record(Task {
-            kind: procedure.kind(),
-            number: last.map_or(1, |last| last.number.saturating_add((last.stage != TaskStage::Recorded).into())),
-            name,
-            subject,
-            attempt: attempt.clone(),
-            stage: TaskStage::Recorded,
-            since: case.now,
-            timeout,
-            message: String::new(),
-        }))
+        Some(Next::Record(wish.into_task(procedure.kind(), case.incident, case.attempt, case.now)))
     })
 }
 
@@ -110,7 +132,13 @@ pub(super) fn undo_if_due(context: &Context, incident: &Incident, task: &Task) -
 }
 
 fn procedure_of(task: &Task) -> Option<&'static dyn Procedure> {
-    BEFORE_AN_ATTEMPT.iter().chain(BEFORE_THE_REQUEST).copied().find(|procedure| procedure.kind() == task.kind)
+    const AFTER_THE_SWAP: &[&dyn Procedure] = &[&Step(TaskKind::After)];
+    BEFORE_AN_ATTEMPT
+        .iter()
+        .chain(BEFORE_THE_REQUEST)
+        .chain(AFTER_THE_SWAP)
+        .copied()
+        .find(|procedure| procedure.kind() == task.kind)
 }
 
 impl IncidentReconciler<'_> {
@@ -129,7 +157,7 @@ impl IncidentReconciler<'_> {
         for task in Vec::from_iter(self.incident.status.tasks.iter().filter(is_open).cloned()) {
             let Some(procedure) = procedure_of(&task) else { continue };
             let is_late = task.stage == TaskStage::Started && task.timeout.has_passed(task.since, self.now);
-            let (stage, message) = match procedure.follow(self.context, &self.incident, self.subject, &task) {
+            let (stage, message) = match procedure.follow(self.context, &self.incident, self.subject, &task, self.now) {
                 Progress::Absent => (TaskStage::Recorded, String::new()),
                 Progress::Running if is_late => {
                     (TaskStage::Failed, format!("{:?} {} did not complete in time.", task.kind, task.name))
@@ -146,7 +174,12 @@ impl IncidentReconciler<'_> {
 
     fn note_task(&mut self, task: Task) {
         if let Some((event, message)) = procedure_of(&task).and_then(|procedure| procedure.record(&task)) {
-            self.record(event, message, |record| record.ops_request = Some(task.name.to_string()));
+            self.record(event, message, |record| {
+                record.ops_request = (!task.name.is_empty()).then(|| task.name.to_string())
+            });
+        }
+        if task.kind == TaskKind::Check && task.is_over() {
+            self.note_check(&task);
         }
         self.incident.status.tasks.retain(|other| other.kind != task.kind);
         self.incident.status.tasks.push(task);

@@ -5,6 +5,7 @@ use kbheal_model::{
     effect::Write,
     incident::{Incident, Task, TaskKind, TaskStage},
     record::Event,
+    time::Time,
 };
 
 use super::{Procedure, Progress, Verdict, Wish};
@@ -34,7 +35,7 @@ impl Procedure for Switchover {
         Some(Effect::Write(Write::CreateRequest(request)))
     }
 
-    fn follow(&self, context: &Context, incident: &Incident, _: Option<Subject>, task: &Task) -> Progress {
+    fn follow(&self, context: &Context, incident: &Incident, _: Option<Subject>, task: &Task, _: Time) -> Progress {
         match context.snapshot.get::<OpsRequest>(&incident.key.namespace, &task.name) {
             None if task.stage == TaskStage::Recorded => Progress::Absent,
             None => Progress::Failed("The switchover was deleted before it finished.".to_owned()),

@@ -37,6 +37,7 @@ mod serving;
 mod sources;
 mod stakes;
 mod stale;
+mod steps;
 mod switchovers;
 mod targets;
 mod teams;

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# The start of every proof. KubeBlocks cannot pick a pod by name, so a proof runs in any Ready pod of the component,
-# which has a client and the password, and dials the instance and the primary from there.
-# Arguments: the action, the cluster, the full name of this pod's component, the instance, the primary.
+# The start of every proof and step. KubeBlocks cannot pick a pod by name, so most run in any Ready pod of the component,
+# which has a client and the password, and dial the instance and the peer from there. One that needs a certain pod's
+# files runs in every pod, and ends at once in the others.
+# $0 is the OpsDefinition. Arguments: the action, the cluster, the full name of this pod's component, the instance, the peer.
 set -euo pipefail
 
 fail() {

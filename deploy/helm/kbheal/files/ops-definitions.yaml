@@ -1,0 +1,11 @@
+# Each OpsDefinition runs one script of the folder proofs, once for each action. No container's name means the first,
+# as the name differs among the relatives of Redis. `pods` is Any unless it says All.
+kbheal-mysql: {script: mysql, container: mysql, actions: [connect, recoverable, replication]}
+kbheal-redis: {script: redis, actions: [connect, replication]}
+kbheal-sentinel: {script: sentinel, actions: [connect, membership]}
+kbheal-sentinel-check: {script: sentinel, actions: [connect, copies]}
+kbheal-sentinel-join: {script: sentinel, pods: All, actions: [join]}
+# The agent's container has the same volume and tools, and stays up while a blank member keeps exiting.
+kbheal-etcd: {script: etcd, container: kbagent, actions: [connect, membership]}
+kbheal-etcd-check: {script: etcd, container: kbagent, actions: [connect, copies]}
+kbheal-etcd-join: {script: etcd, container: kbagent, pods: All, actions: [join]}
