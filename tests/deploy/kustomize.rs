@@ -25,7 +25,7 @@ fn the_plain_manifests_are_what_the_chart_renders() {
     let copies = "helm/kbheal/files";
     succeed(
         Command::new("diff")
-            .args(["-r", "--exclude=proofs"])
+            .args(["-r", "--exclude=proofs", "--exclude=ops-definitions.yaml"])
             .arg(fresh.path().join(copies))
             .arg(repository_file("deploy").join(copies)),
     );

@@ -1,7 +1,8 @@
-//! The OpsDefinitions behind the proofs that need a password.
+//! The OpsDefinitions behind the steps, and the proofs that need a password.
 
 use std::{collections::BTreeSet, process::Command};
 
+use kbheal_model::incident::TaskKind;
 use kbheal_policy::recipe::{Probe, built_in};
 use kbheal_testbed::*;
 use serde_json::{Value, json};
@@ -11,8 +12,10 @@ use crate::{helm::*, placement::*, support::*};
 const GROUPS: [(&str, &str); 2] = [("operations.kubeblocks.io", "proofs"), ("apps.kubeblocks.io", "proofs-0.9")];
 
 fn named_by_recipes() -> BTreeSet<String> {
-    let probes = built_in().iter().filter_map(|recipe| recipe.spec.proof.as_ref()?.probe());
-    probes.filter_map(|probe| if let Probe::OpsDefinition(name) = probe { Some(name) } else { None }).collect()
+    let proofs = built_in().iter().filter_map(|recipe| recipe.spec.proof.as_ref()?.probe());
+    let kinds = [TaskKind::Check, TaskKind::Before, TaskKind::After];
+    let steps = built_in().iter().flat_map(|recipe| kinds.into_iter().filter_map(|kind| recipe.spec.step(kind)));
+    proofs.chain(steps.map(|step| step.probe)).filter_map(|probe| if let Probe::OpsDefinition(name) = probe { Some(name) } else { None }).collect()
 }
 
 fn rendered_with(flags: &[&str]) -> Vec<Value> {
@@ -30,7 +33,8 @@ fn the_chart_and_kustomize_have_those_that_the_recipes_name_in_the_group_that_is
         assert_eq!(rendered.iter().map(|it| it.name().to_owned()).collect::<BTreeSet<_>>(), named_by_recipes());
         for definition in &rendered {
             assert_eq!(definition["apiVersion"], format!("{group}/v1alpha1"));
-            assert_eq!(definition["spec"]["actions"][0]["name"], "connect");
+            let changes_something = ["-join", "-forget"].iter().any(|end| definition.name().ends_with(end));
+            assert_eq!(definition["spec"]["actions"][0]["name"] != "connect", changes_something);
         }
         assert_eq!(rendered_with(&[&served, "--set=opsDefinitions.install=false"]), [] as [Value; 0]);
 

@@ -9,8 +9,8 @@ use std::sync::LazyLock;
 
 pub use format::{Harms, Messages, Peers, RecipeSpec, Recommendation, RecommendedSource};
 pub(crate) use proof::{BodyPattern, UrlPath};
-pub use proof::{HttpProof, Probe, Proof, ProofAnswer, ProofCall};
-pub use step::{Step, StepCall};
+pub use proof::{HttpProof, Probe, Proof, ProofAnswer, ProofCall, StepCall};
+pub use step::Step;
 
 use crate::spec::envelope::compiled_in;
 

@@ -6,13 +6,14 @@ use kbheal_model::{
     Key, Pod, Text,
     facts::ProofVariables,
     fixed_schema,
+    incident::TaskKind,
     time::{Duration, Time},
 };
 use regex::bytes::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{StepCall, reply::ReplyVariables};
+use super::reply::ReplyVariables;
 use crate::{
     Bindings, Expression,
     fields::{self, positive, present, regex_fault},
@@ -92,6 +93,14 @@ pub struct ProofCall {
     pub asked_at: Time,
     /// Unset for a proof.
     pub step: Option<StepCall>,
+}
+
+/// The task that a call is part of. Such a call goes to a peer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StepCall {
+    pub instance: Text,
+    pub kind: TaskKind,
+    pub number: u32,
 }
 
 impl ProofCall {

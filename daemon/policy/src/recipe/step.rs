@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kbheal_model::{Text, incident::TaskKind, time::Duration};
+use kbheal_model::{incident::TaskKind, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -49,14 +49,6 @@ pub struct Step {
     pub kind: TaskKind,
     pub probe: Probe,
     pub within: Duration,
-}
-
-/// The task that a call is part of. Such a call goes to a peer.
-#[derive(Clone, Debug, PartialEq)]
-pub struct StepCall {
-    pub instance: Text,
-    pub kind: TaskKind,
-    pub number: u32,
 }
 
 impl Check {
