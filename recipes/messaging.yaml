@@ -2,11 +2,14 @@ apiVersion: kbheal.io/v1alpha1
 kind: EngineRecipe
 metadata: {name: kafka-broker}
 spec:
-  componentDefs: [kafka, "kafka-broker*", "kafka27-broker*"]
+  componentDefs: ["kafka-broker*"]
   peers: Spread
   from:
     - {source: Replica}
   lastCopy: [topics]
+  check: {opsDefinition: kbheal-kafka-check, within: 5m}
+  # A broker is Ready before it has fetched any message.
+  proof: {opsDefinition: kbheal-kafka, within: 12h}
   advice: >-
     First run `kafka-topics.sh --describe --unavailable-partitions`. A blank broker empties each listed partition, on
     its other replicas too. If one has another replica, first save what that holds with `kafka-leader-election.sh
@@ -17,6 +20,22 @@ spec:
     partition of a topic with one copy was empty. When it was the last replica in step, all three copies ended empty,
     though on 3.9.0 they had no leader until the brokers restarted. On 3.3.2, an unclean election beforehand kept every
     message.
+---
+# The brokers that keep their metadata in ZooKeeper, and the definition that does not say what its pods are.
+apiVersion: kbheal.io/v1alpha1
+kind: EngineRecipe
+metadata: {name: kafka-older}
+spec:
+  componentDefs: [kafka, "kafka27-broker*"]
+  peers: Spread
+  from:
+    - {source: Replica}
+  lastCopy: [topics]
+  advice: >-
+    First run `kafka-topics.sh --describe --unavailable-partitions`. A blank broker empties each listed partition, on
+    its other replicas too, and by the addon's default every topic has one copy. The other partitions refill, which is
+    done when `--under-replicated-partitions` lists none.
+  verified: Read from the addon's scripts; not run.
 ---
 apiVersion: kbheal.io/v1alpha1
 kind: EngineRecipe
@@ -82,14 +101,19 @@ spec:
   componentDefs: ["rabbitmq*"]
   peers: Spread
   quorum: true
-  from: []
-  unsafe:
-    emptyVolume: A blank node may start a cluster of its own, or rejoin and drop its classic queues without a word.
+  from:
+    - {source: Replica}
+  lastCopy: []
+  check: {opsDefinition: kbheal-rabbitmq-check, within: 5m}
+  # A blank node that the others still know may rejoin, and drop its classic queues without a word.
+  before: {opsDefinition: kbheal-rabbitmq-forget}
+  after: {opsDefinition: kbheal-rabbitmq-join, within: 20m}
+  proof: {opsDefinition: kbheal-rabbitmq, within: 2h}
   advice: >-
-    On a healthy node, run `rabbitmqctl forget_cluster_node` for the lost one. Then rebuild it by hand on an empty volume,
-    and check that `rabbitmqctl cluster_status` on a healthy node lists it as running. If it is alone, run `stop_app`,
-    `reset`, `join_cluster` and `start_app` on it. Then run `rabbitmq-queues grow NODE all`, and `rabbitmq-streams
-    add_replica` for each stream, or they stay one member short. Its classic queues are gone.
+    The management page lists each queue that is down. A classic queue on the lost node has no other copy, and is deleted
+    when you approve. The steps need RabbitMQ 3.13 or later. Otherwise run `rabbitmqctl forget_cluster_node` on a healthy
+    node, and rebuild the lost one by hand on an empty volume. If it is then alone, run `stop_app`, `reset`, `join_cluster`
+    and `start_app` on it. Then run `rabbitmq-queues grow NODE all`, and `rabbitmq-streams add_replica` for each stream.
   verified: Read from the addon's scripts; not run.
 ---
 apiVersion: kbheal.io/v1alpha1

@@ -10,6 +10,10 @@ spec:
     - {source: NewBackup, methods: [xtrabackup]}
   # Once the disk is 80% full, the continuous backup leaves only five files of binlog.
   archivingPurgesLog: true
+  unsafe:
+    formerPrimary: >-
+      It comes back under its old server ID, and so would skip those transactions in the binlog. Take a backup now, or
+      grant rights.newBackup.
   proof:
     opsDefinition: kbheal-mysql
     # A sound replica may have six days of binlog to apply.
@@ -40,6 +44,10 @@ spec:
     - {source: NewBackup, methods: [xtrabackup]}
   archivingPurgesLog: true
   needsApproval: true
+  unsafe:
+    formerPrimary: >-
+      It comes back under its old server ID, and so would skip those transactions in the binlog. Take a backup now, or
+      grant rights.newBackup.
   proof:
     opsDefinition: kbheal-mysql
     within: 2h

@@ -35,7 +35,6 @@ spec:
     - {source: LatestFullBackup, methods: [datafile]}
     - {source: Replica}
   lastCopy: [datafile]
-  needsApproval: true
   unsafe:
     postProvision: A second run may register the wrong primary with the sentinels.
   proof: {opsDefinition: kbheal-redis}
@@ -74,7 +73,6 @@ spec:
     - {source: NewBackup, methods: [backup-for-rebuild-instance]}
     - {source: LatestFullBackup, methods: [backup-for-rebuild-instance]}
   lastCopy: []
-  needsApproval: true
   unsafe:
     emptyVolume: A blank node stays a primary with no slots, and the cluster goes on listing its old ID.
     withPeers:

@@ -40,6 +40,8 @@ spec:
   lastCopy: []
   unsafe:
     firstInstance: The addon names only pod 0 as the first master, so a blank pod 0 founds an empty cluster of its own.
+  check: {opsDefinition: kbheal-opensearch-check}
+  proof: {opsDefinition: kbheal-opensearch, within: 12h}
   advice: >-
     Approve if `GET _cluster/health` is green or yellow. If it is red, some shard had its only copy on the lost disk.
     Afterwards, `GET _cat/nodes` on another node must list the rebuilt one, since a node that is alone is green too.

@@ -49,10 +49,15 @@ fn only_engines_that_were_seen_to_recover_or_that_were_always_healed_are_unatten
             "mysql-mgr",
             "apecloud-mysql",
             "redis",
+            "valkey",
+            "redis-cluster",
             "redis-sentinel",
             "mongodb",
             "etcd",
-            "zookeeper"
+            "zookeeper",
+            "kafka-broker",
+            "rabbitmq",
+            "opensearch",
         ]
     );
 }

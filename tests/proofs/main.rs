@@ -2,9 +2,12 @@
 
 mod endpoints;
 mod etcd;
+mod kafka;
 mod mongodb;
 mod mysql;
+mod opensearch;
 mod postgresql;
+mod rabbitmq;
 mod redis;
 mod script;
 mod sentinel;

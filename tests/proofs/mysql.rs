@@ -166,6 +166,26 @@ async fn a_replica_is_compared_with_the_present_primary_and_may_have_no_other_ro
 }
 
 #[tokio::test]
+async fn a_former_primary_that_is_restored_from_before_its_last_writes_skips_them_and_fails_at_once() {
+    let mysql = Mysql::new();
+    let pod = mysql.pod("mysql-8.0-1.0.2").with_primary("shop-mysql-2");
+    let [former, _restored, _successor] = [0, 1, 2].map(|member| mysql.start(member, ""));
+    mysql.sql(0, FIRST_ROW).await;
+    for replica in [1, 2] {
+        mysql.follow(replica, 0).await;
+        mysql.wait_for(replica, "SELECT n FROM shop.orders", "1").await;
+    }
+    mysql.sql(1, "STOP REPLICA; SET GLOBAL server_id = 10").await;
+    mysql.sql(0, "INSERT shop.orders VALUES (2)").await;
+    mysql.wait_for(2, "SELECT n FROM shop.orders", "2").await;
+    drop(former);
+    mysql.sql(2, "STOP REPLICA; RESET REPLICA ALL; INSERT shop.orders VALUES (3)").await;
+    mysql.follow(1, 2).await;
+    mysql.wait_for(1, "SELECT n FROM shop.orders", "3").await;
+    assert_eq!((mysql.rows(1).await.as_str(), pod.prove("shop-mysql-1")), ("1,3", Answer::Never));
+}
+
+#[tokio::test]
 async fn a_blank_member_of_a_group_passes_only_once_it_has_cloned_another() {
     let mysql = Mysql::new();
     let pod = mysql.pod("mysql-mgr-8.0-1.0.2");

@@ -39,7 +39,8 @@ impl<'a> Pod<'a> {
         let hosts = (0..).zip(members).map(|(member, component)| {
             format!("{} {component}-{member}.{component}-headless\n", servers.address(member))
         });
-        fs::write(servers.dir().join("hosts"), hosts.collect::<String>()).expect("a hosts file");
+        fs::write(servers.dir().join("hosts"), hosts.collect::<String>() + "127.0.0.1 localhost\n")
+            .expect("a hosts file");
         fs::write(servers.dir().join("nsswitch.conf"), "passwd: files\nhosts: files\n").expect("a resolver's file");
         let (actions, peer) = (actions_for(shipped_proof(definition)), format!("{}-0", members[0]));
         let pod = Self { servers, component: members[0], actions, variables: vec![], peer };

@@ -1,11 +1,11 @@
 #!/bin/sh
-# Writes the tar file $1: a Debian with the servers, which every image but kbheal's is built on.
+# Writes the tar file $1: a Debian with the servers that it packages, which every image but kbheal's is built on.
 set -eu
 
 export PATRONI_PACKAGES='patroni==4.0.4 ydiff==1.3'
 servers=postgresql-15,pgbouncer,redis-server,etcd-server,etcd-client
 for_patroni=python3,python3-click,python3-dateutil,python3-prettytable,python3-psutil,python3-psycopg2,python3-urllib3,python3-yaml
-for_scripts=curl,dumb-init,git,jq,procps,runit,socat,zstd
+for_scripts=curl,dumb-init,git,jq,netcat-openbsd,openssl,procps,runit,socat,zstd
 
 # The group 103 is the addon's fsGroup, without which Patroni cannot read its token. The operator's Jobs take sh for bash.
 # shellcheck disable=SC2016 # mmdebstrap gives each hook the new root as $1.
@@ -18,5 +18,6 @@ mmdebstrap --variant=minbase --format=tar --skip=output/dev --include="$servers,
   --customize-hook='chroot "$1" groupmod --non-unique --gid 103 postgres' \
   --customize-hook='chroot "$1" usermod --home /home/postgres postgres' \
   --customize-hook='chroot "$1" install -d -o postgres -g postgres /home/postgres /config' \
+  --customize-hook='chroot "$1" useradd --system mysql && chroot "$1" useradd --system rabbitmq' \
   --customize-hook='ln -sf bash "$1/usr/bin/sh"' \
   bookworm "$1"

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod command;
+mod engine;
 mod host;
 mod scenes;
 mod stage;

@@ -62,7 +62,7 @@ pub use proxy::{Fault, Match, ProxiedRequest, Proxy, Rule};
 pub use rustix::process::Signal;
 pub use story::play_side_by_side;
 pub use tools::{database::Database, servers::Server, servers::Servers};
-pub use tools::{find_on_path, program::Program};
+pub use tools::{find_on_path, packages::install_packages, program::Program};
 pub use wait::{Observation, eventually, secs, stays, wait_until_steady};
 
 /// A failing test must not hide its cause behind a poisoned lock.

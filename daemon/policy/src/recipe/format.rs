@@ -161,6 +161,9 @@ pub struct Harms {
     /// Why it does harm to rebuild the instance with ordinal 0 while it has peers.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub first_instance: Option<String>,
+    /// Why it does harm to restore a former primary, beside its peers, from a backup that is older than its last writes.
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub former_primary: Option<String>,
     /// Why it does harm to restore a backup beside a healthy peer. The keys are backup methods, or `*` for all.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub with_peers: BTreeMap<String, String>,
@@ -231,6 +234,7 @@ impl Harms {
         let plain = [
             ("an empty volume", &self.empty_volume),
             ("the first instance", &self.first_instance),
+            ("an older backup for a former primary", &self.former_primary),
             ("postProvision again", &self.post_provision),
         ];
         let with_peers = self.with_peers.iter().map(|(method, why)| (format!("backup {method} beside peers"), why));

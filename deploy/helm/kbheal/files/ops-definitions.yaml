@@ -9,3 +9,11 @@ kbheal-sentinel-join: {script: sentinel, pods: All, actions: [join]}
 kbheal-etcd: {script: etcd, container: kbagent, actions: [connect, membership]}
 kbheal-etcd-check: {script: etcd, container: kbagent, actions: [connect, copies]}
 kbheal-etcd-join: {script: etcd, container: kbagent, pods: All, actions: [join]}
+kbheal-kafka: {script: kafka, container: kafka, actions: [connect, replication]}
+kbheal-kafka-check: {script: kafka, container: kafka, actions: [connect, copies]}
+kbheal-rabbitmq: {script: rabbitmq, container: rabbitmq, actions: [connect, membership]}
+kbheal-rabbitmq-check: {script: rabbitmq, container: rabbitmq, actions: [connect, copies]}
+kbheal-rabbitmq-forget: {script: rabbitmq, container: rabbitmq, actions: [forget]}
+kbheal-rabbitmq-join: {script: rabbitmq, container: rabbitmq, actions: [join]}
+kbheal-opensearch: {script: opensearch, container: opensearch, actions: [connect, membership]}
+kbheal-opensearch-check: {script: opensearch, container: opensearch, actions: [connect, copies]}

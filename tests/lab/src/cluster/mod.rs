@@ -1,5 +1,6 @@
 //! The Kubernetes cluster inside the lab's namespaces.
 
+pub mod addons;
 pub mod images;
 mod machine;
 pub mod volumes;
@@ -13,7 +14,6 @@ use kbheal_testbed::{Api, Kind, Object, RoutedPlane};
 pub use self::machine::Machine;
 use crate::command::run;
 
-pub const ADDONS: [&str; 3] = ["postgresql", "redis", "etcd"];
 pub const KUBECONFIG: &str = "/mnt/logs/plane/user-admin.kubeconfig";
 pub const FILES: &str = "/mnt/run/files";
 
@@ -49,7 +49,7 @@ pub async fn serve() -> Result<bool> {
         run(&format!("kubectl label node {node} kb-controller=true"))?;
         run(&format!("kubectl taint node {node} kb-controller=true:NoSchedule"))?;
     }
-    say("Installing KubeBlocks and its addons.");
+    say("Installing KubeBlocks.");
     install_kubeblocks(&plane, &api).await?;
     say("The lab is up.");
     fs::write("/mnt/run/up", "")?;
@@ -57,21 +57,12 @@ pub async fn serve() -> Result<bool> {
 }
 
 async fn install_kubeblocks(plane: &RoutedPlane, api: &Api) -> Result<()> {
-    let install = |chart: &str| {
-        let options = format!("--namespace kb-system --create-namespace --no-hooks -f {FILES}/values/{chart}.yaml");
-        // The etcd addon has a null, which the API server refuses in an apply.
-        run(&format!("helm install {chart} /mnt/run/charts/{chart} --server-side=false {options}"))
-    };
     run("kubectl create -f /mnt/run/crds/snapshot")?;
-    install("kubeblocks")?;
-    for addon in ADDONS {
-        install(addon)?;
-    }
+    let options = format!("--create-namespace --no-hooks --server-side=false -f {FILES}/values/kubeblocks.yaml");
+    run(&format!("helm install kubeblocks /mnt/run/charts/kubeblocks --namespace kb-system {options}"))?;
     run("kubectl --namespace kb-system rollout status deployment --timeout 10m")?;
     run(&format!("kubectl create -f {FILES}/storage.yaml"))?;
-    for (kind, phase) in [(Kind::ComponentDefinition, "Available"), (Kind::BackupRepo, "Ready")] {
-        let all_are = async || api.list(kind).await.is_ok_and(|all| all.iter().all(|it| it.phase() == phase));
-        plane.wait_until(&format!("a {kind:?}"), all_are).await?;
-    }
-    Ok(())
+    let is_ready =
+        async || api.list(Kind::BackupRepo).await.is_ok_and(|all| all.iter().all(|it| it.phase() == "Ready"));
+    plane.wait_until("the BackupRepo", is_ready).await
 }

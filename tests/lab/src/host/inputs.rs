@@ -7,13 +7,16 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use kbheal_testbed::repository_file;
+use kbheal_testbed::{install_packages, repository_file};
 
 use super::{Home, programs};
 use crate::{
-    cluster::ADDONS,
     command::{command, output_of, remove, run_aloud, sha256},
+    engine::Engine,
+    scenes,
 };
+
+const FILES: &str = "tests/lab/files";
 
 /// The first four folders are of one release of KubeBlocks 1.0.
 #[derive(Args)]
@@ -30,6 +33,9 @@ pub struct Inputs {
     /// The addons' charts: addons of their repository
     #[arg(long, env = "KUBEBLOCKS_ADDONS", value_name = "DIR")]
     addons: Option<PathBuf>,
+    /// For the scene valkey-lost-member: the same of the branch main
+    #[arg(long, env = "KUBEBLOCKS_ADDONS_MAIN", value_name = "DIR")]
+    addons_main: Option<PathBuf>,
     /// For the scene whole-node: the repository of fence-agents-remediation, with its program built as bin/manager
     #[arg(long, env = "FENCE_AGENTS_REMEDIATION", value_name = "DIR")]
     remediator: Option<PathBuf>,
@@ -41,7 +47,6 @@ pub struct Inputs {
 impl Inputs {
     pub fn stage(&self, home: &Home) -> Result<()> {
         let operator = |name| find(&self.operator, "--operator or KUBEBLOCKS_BIN", name);
-        let addon = |name| find(&self.addons, "--addons or KUBEBLOCKS_ADDONS", name);
         let chart = |name| find(&self.chart, "--chart or KUBEBLOCKS_CHART", name);
         let mut copies = vec![
             (operator("manager")?, "operator/manager".to_owned()),
@@ -51,9 +56,14 @@ impl Inputs {
             (chart("crds/snapshot")?, "crds/snapshot".into()),
             (chart(".")?, "charts/kubeblocks".into()),
         ];
-        for name in ADDONS {
-            copies.push((addon(name)?, format!("charts/{name}")));
-            copies.push((addon("kblib")?, format!("charts/{name}/charts/kblib")));
+        for Engine { addon, .. } in Engine::all(&repository_file(FILES))? {
+            let (folder, option) = match addon.only_on_main {
+                true if self.addons_main.is_none() => continue,
+                true => (&self.addons_main, "--addons-main or KUBEBLOCKS_ADDONS_MAIN"),
+                false => (&self.addons, "--addons or KUBEBLOCKS_ADDONS"),
+            };
+            copies.push((find(folder, option, &addon.chart)?, format!("charts/{}", addon.chart)));
+            copies.push((find(folder, option, "kblib")?, format!("charts/{}/charts/kblib", addon.chart)));
         }
         for (source, target) in [("bin/manager", "remediator/manager"), ("config/crd/bases", "remediator/crds")] {
             if self.remediator.is_some() {
@@ -86,7 +96,20 @@ fn find(folder: &Option<PathBuf>, option: &str, file: &str) -> Result<PathBuf> {
 /// This program and its files, so that a lab that is up plays the scenes as they are now.
 pub fn stage_lab(home: &Home) -> Result<()> {
     copy(&std::env::current_exe()?, &home.file("run/bin/lab"))?;
-    copy(&repository_file("tests/lab/files"), &home.file("run/files"))
+    copy(&repository_file(FILES), &home.file("run/files"))
+}
+
+/// Packs the server of each engine that these scenes need, unless Debian has it.
+pub fn stage_servers(home: &Home, scenes: &[String]) -> Result<()> {
+    for name in scenes::named(scenes).flat_map(|scene| scene.engines) {
+        let tar = home.file(&format!("run/server-{name}.tar"));
+        let Some(image) = Engine::read(repository_file(FILES), name)?.image.filter(|_| !tar.exists()) else { continue };
+        let packages = Vec::from_iter(image.packages.iter().map(String::as_str));
+        let prefix = install_packages(&packages.join("+").replace([':', '='], "-"), &packages, |_| Ok(()))?;
+        let mut pack = command(r"tar --create --sort=name --mtime=@0 --transform s,^\.,opt/server,S --file");
+        output_of(pack.arg(tar).arg("--directory").arg(prefix).arg("."))?;
+    }
+    Ok(())
 }
 
 fn stage_debian(home: &Home) -> Result<()> {

@@ -41,6 +41,7 @@ pub async fn exec(home: &Home, command: &[String]) -> Result<bool> {
 }
 
 async fn perform(home: &Home, scenes: &[String]) -> Result<bool> {
+    inputs::stage_servers(home, scenes)?;
     let passed = namespaces::enter(home)?.args(["lab", "perform"]).args(scenes).status().await?.success();
     println!("The Incidents and the logs are in {}.", home.file("logs").display());
     Ok(passed)

@@ -9,7 +9,7 @@ use super::Home;
 use crate::command::{command, run_aloud};
 
 /// Each with Debian's package for it.
-const OF_THE_SYSTEM: [(&str, &str); 13] = [
+const OF_THE_SYSTEM: [(&str, &str); 19] = [
     ("/usr/bin/containerd", "containerd"),
     ("/usr/sbin/runc", "runc"),
     ("/usr/lib/cni/ptp", "containernetworking-plugins"),
@@ -22,6 +22,12 @@ const OF_THE_SYSTEM: [(&str, &str); 13] = [
     ("/usr/bin/psql", "postgresql-client"),
     ("/usr/bin/redis-cli", "redis-tools"),
     ("/usr/bin/etcdctl", "etcd-client"),
+    ("/usr/bin/mariadb", "mariadb-client-core"),
+    ("/usr/lib/python3/dist-packages/kafka", "python3-kafka"),
+    ("/usr/lib/python3/dist-packages/kazoo", "python3-kazoo"),
+    ("/usr/lib/python3/dist-packages/pika", "python3-pika"),
+    ("/usr/lib/python3/dist-packages/pymongo", "python3-pymongo"),
+    ("/usr/lib/python3/dist-packages/redis", "python3-redis"),
     ("/etc/ssl/certs/ca-certificates.crt", "ca-certificates"),
 ];
 const OF_KUBERNETES: [&str; 6] =

@@ -11,7 +11,7 @@ pub async fn stale_failover(stage: &Stage) {
     let (primary, stale) = (stage.primary().await, stage.secondary().await);
     let sound = stage.secondary_other_than(&stale).await;
     let (newest, diverged) = (stage.volume_of(&primary).await, stage.volume_of(&sound).await);
-    stage.wait_until_successors_are_known().await;
+    stage.wait_until_successors_are_known(&primary).await;
     cut_off_from_its_primary(stage, &stale).await;
     // The writer's pause before the fault adds a minute, since it waits for that replica in vain.
     tokio::time::sleep(secs(120)).await;

@@ -1,36 +1,40 @@
 //! The scenes. Each is a story that starts with a healthy database, and ends with its rows being counted.
 
 mod copies;
-mod etcd;
+mod members;
+mod mysql;
 mod postgresql;
 mod redis;
 mod running;
 
 use futures::future::LocalBoxFuture;
 
-use crate::stage::{Change, Change::*, ETCD, Engine, POSTGRESQL, REDIS, Stage};
+use crate::stage::{Change, Change::*, Stage};
 
 pub struct Scene {
     pub name: &'static str,
-    pub engine: &'static Engine,
+    /// That of its database, and then those of the neighbours that its story adds.
+    pub engines: &'static [&'static str],
     /// How it differs from the stock policies and the usual database.
     pub changes: &'static [Change],
     pub story: fn(&Stage) -> LocalBoxFuture<'_, ()>,
 }
 
 macro_rules! scene {
-    ($name:literal, $engine:ident, $story:path $(, $change:expr)*) => {
-        Scene { name: $name, engine: &$engine, changes: &[$($change),*], story: |stage| Box::pin($story(stage)) }
+    ($name:literal, $engine:expr, $story:path $(, $change:expr)*) => {
+        Scene { name: $name, engines: $engine, changes: &[$($change),*], story: |stage| Box::pin($story(stage)) }
     };
 }
 
+const POSTGRESQL: &[&str] = &["postgresql"];
+const REDIS: &[&str] = &["redis"];
 const BACKUP: Change = Sources(&["LatestFullBackup"]);
 const BACKUP_THEN_REPLICA: Change = Sources(&["LatestFullBackup", "Replica"]);
 const SHORT_PROOF: Change = ProofWithin("90s");
 
 pub const ALL: &[Scene] = &[
-    scene!("lost-secondary", POSTGRESQL, postgresql::lost_secondary),
-    scene!("lost-primary", POSTGRESQL, postgresql::lost_primary),
+    scene!("lost-secondary", POSTGRESQL, members::lose_secondary),
+    scene!("lost-primary", POSTGRESQL, members::lose_primary),
     scene!("recycled-wal", POSTGRESQL, postgresql::recycled_wal),
     scene!("truncated-archive", POSTGRESQL, postgresql::truncated_archive),
     scene!("older-backup", POSTGRESQL, postgresql::older_backup, BACKUP),
@@ -50,8 +54,24 @@ pub const ALL: &[Scene] = &[
     scene!("pushed-commit", POSTGRESQL, postgresql::pushed_commit, Change::Git),
     scene!("stale-failover", POSTGRESQL, copies::stale_failover, ShortKeep, StaleFor("5m")),
     scene!("node-returns", POSTGRESQL, copies::node_returns, ShortKeep, OneReplica),
-    scene!("redis-lost-secondary", REDIS, redis::lost_secondary),
-    scene!("redis-lost-primary", REDIS, redis::lost_primary),
+    scene!("redis-lost-secondary", REDIS, members::lose_secondary),
+    scene!("redis-lost-primary", REDIS, members::lose_primary),
     scene!("sentinel-lost", REDIS, redis::lost_sentinel, SentinelsBeside),
-    scene!("etcd-lost-member", ETCD, etcd::lost_member),
+    scene!("post-provision", REDIS, redis::post_provision, RefusedRegistration),
+    scene!("mysql-lost-secondary", &["mysql"], members::lose_each),
+    scene!("mysql-diverged", &["mysql"], mysql::diverged, Sources(&["Recommended"])),
+    scene!("etcd-lost-member", &["etcd"], members::lose_each),
+    scene!("mongodb-lost-secondary", &["mongodb"], members::lose_each),
+    scene!("redis-cluster-lost-member", &["redis-cluster"], members::lose_each),
+    scene!("valkey-lost-member", &["valkey"], members::lose_each),
+    scene!("zookeeper-lost-member", &["zookeeper"], members::lose_each),
+    scene!("kafka-lost-broker", &["kafka"], members::lose_each),
+    scene!("rabbitmq-lost-node", &["rabbitmq"], members::lose_each),
+    scene!("opensearch-lost-node", &["opensearch"], members::lose_each),
+    scene!("mixed-node", &["mysql", "redis", "etcd", "kafka"], members::mixed_node),
 ];
+
+/// No names mean all scenes.
+pub fn named(names: &[String]) -> impl Iterator<Item = &'static Scene> {
+    ALL.iter().filter(|scene| names.is_empty() || names.iter().any(|name| name == scene.name))
+}

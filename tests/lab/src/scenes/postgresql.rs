@@ -3,17 +3,8 @@
 use futures::future::join_all;
 use kbheal_testbed::eventually;
 
-use crate::stage::{Instance, PATIENCE, Stage};
-
-pub async fn lost_secondary(stage: &Stage) {
-    stage.back_up("nightly").await;
-    lose_and_heal(stage, &stage.secondary().await).await;
-}
-
-pub async fn lost_primary(stage: &Stage) {
-    stage.back_up("nightly").await;
-    lose_and_heal(stage, &stage.primary().await).await;
-}
+use super::members::lose_and_heal;
+use crate::stage::{PATIENCE, Stage};
 
 /// A replica restored from this backup would be Ready, and would never catch up.
 pub async fn recycled_wal(stage: &Stage) {
@@ -68,7 +59,7 @@ pub async fn partition(stage: &Stage) {
 /// A machine with a primary and replicas of two more clusters is cut off and left running. Nobody types a command.
 pub async fn whole_node(stage: &Stage) {
     let _remediator = stage.start_remediator();
-    let neighbours = [stage.add_neighbour("blog").await, stage.add_neighbour("wiki").await];
+    let neighbours = [stage.add_neighbour("blog", "postgresql").await, stage.add_neighbour("wiki", "postgresql").await];
     let (stages, machine) = ([stage, &neighbours[0], &neighbours[1]], stage.primary().await.machine);
     let instances = join_all(stages.map(|stage| stage.instance_on(machine))).await;
 
@@ -115,7 +106,6 @@ pub async fn no_source_left(stage: &Stage) {
     stage.expect_proof_failed(&secondary, &["nightly"]).await;
 }
 
-/// The stock policies give a replica an empty volume, which Patroni fills from the primary.
 /// The chart's sidecar is the real git-sync.
 pub async fn pushed_commit(stage: &Stage) {
     let secondary = stage.secondary().await;
@@ -124,11 +114,6 @@ pub async fn pushed_commit(stage: &Stage) {
     stage.command("status").await;
     let incident = stage.expect_healed(&secondary, &["Replica"]).await;
     stage.expect_record_names(&incident, &commit).await;
-}
-
-async fn lose_and_heal(stage: &Stage, instance: &Instance) {
-    stage.lose_machine_of(instance).await;
-    stage.expect_healed(instance, &["Replica"]).await;
 }
 
 /// Hours of traffic in a moment: fills WAL segments until the primary no longer has the one that it is writing now.

@@ -1,16 +1,7 @@
 //! Redis with Sentinel.
 
-use crate::stage::{Instance, Stage};
-
-pub async fn lost_secondary(stage: &Stage) {
-    stage.back_up("nightly").await;
-    lose_and_heal(stage, &stage.secondary().await).await;
-}
-
-pub async fn lost_primary(stage: &Stage) {
-    stage.back_up("nightly").await;
-    lose_and_heal(stage, &stage.primary().await).await;
-}
+use super::members::lose_and_heal;
+use crate::stage::Stage;
 
 /// The second loss leaves two Sentinels, so the failover needs the vote of the one that was rebuilt.
 pub async fn lost_sentinel(stage: &Stage) {
@@ -23,9 +14,9 @@ pub async fn lost_sentinel(stage: &Stage) {
     }
 }
 
-/// The stock policies restore the backup, for its ACLs, and Redis then takes all the keys from the primary.
-async fn lose_and_heal(stage: &Stage, instance: &Instance) {
-    stage.lose_machine_of(instance).await;
-    let incident = stage.expect_healed(instance, &["nightly"]).await;
-    stage.expect_proof_by("kbheal-redis", &incident).await;
+/// The stage is set only once kbheal has applied the action. Without it, no Sentinel would promote a replica.
+pub async fn post_provision(stage: &Stage) {
+    stage.expect_registered_once();
+    super::members::lose_primary(stage).await;
+    stage.expect_registered_once();
 }

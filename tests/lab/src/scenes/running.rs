@@ -36,7 +36,7 @@ pub(super) async fn cut_off_from_its_primary(stage: &Stage, secondary: &Instance
 
 /// The machine has the primary of one cluster and a secondary of another. Neither writer pauses.
 pub async fn evacuation(stage: &Stage) {
-    let (neighbour, primary) = (stage.add_neighbour("blog").await, stage.primary().await);
+    let (neighbour, primary) = (stage.add_neighbour("blog", "postgresql").await, stage.primary().await);
     let secondary = neighbour.instance_on(primary.machine).await;
     if neighbour.primary().await.name == secondary.name {
         let order = serde_json::json!({"leader": secondary.name});

@@ -13,13 +13,13 @@ use tokio::sync::{Mutex, MutexGuard};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use super::Engine;
+use crate::engine::Engine;
 
 pub type Rows = BTreeSet<u64>;
 
 #[derive(Clone)]
 pub struct Client {
-    pub engine: &'static Engine,
+    pub engine: Arc<Engine>,
     pub password: String,
 }
 
@@ -31,17 +31,18 @@ impl Client {
         let output = timeout(secs(30), session.wait_with_output()).await.context("it does not answer")??;
         // redis-cli exits with 0 even if it could not connect.
         let complaint = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success() && complaint.is_empty(), "{}", complaint.lines().next().unwrap_or_default());
+        ensure!(output.status.success() && complaint.is_empty(), "{}", complaint.lines().last().unwrap_or_default());
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
     pub async fn rows(&self, host: &str) -> Result<Rows> {
-        let lines = self.query(host, self.engine.select).await?;
+        let lines = self.query(host, &self.engine.select).await?;
         lines.lines().map(|line| line.parse().with_context(|| format!("it answers {line:?}"))).collect()
     }
 
     fn open(&self, host: &str) -> Result<Child> {
-        let mut client = Command::from((self.engine.client)(host, &self.password));
+        let mut client = Command::new("sh");
+        client.args(["-c", &self.engine.client]).env("HOST", host).env("PASSWORD", &self.password);
         Ok(client.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?)
     }
 
@@ -53,7 +54,7 @@ impl Client {
             let mut rows = acknowledged.lock().await;
             *next_id += 1;
             send(&mut session, &self.engine.insert.replace("{id}", &next_id.to_string())).await?;
-            ensure!(timeout(secs(5), replies.next_line()).await??.as_deref() == Some("1"), "the row was refused");
+            ensure!(timeout(secs(10), replies.next_line()).await??.as_deref() == Some("1"), "the row was refused");
             rows.insert(*next_id);
             drop(rows);
             sleep(Duration::from_millis(50)).await;

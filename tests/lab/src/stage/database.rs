@@ -1,5 +1,6 @@
 //! What a story may ask of the database.
 
+use anyhow::ensure;
 use kbheal_testbed::{Kind, Object, eventually};
 use serde_json::{Value, json};
 
@@ -17,25 +18,45 @@ pub struct Instance {
     pub machine: Machine,
 }
 
+impl Instance {
+    pub fn ordinal(&self) -> u8 {
+        self.name.rsplit('-').next().and_then(|end| end.parse().ok()).expect("an instance's name ends in its ordinal")
+    }
+
+    pub(super) fn component(&self) -> &str {
+        self.name.rsplit_once('-').unwrap_or_default().0
+    }
+}
+
 impl Stage {
     pub async fn primary(&self) -> Instance {
-        self.pick("a primary", |pod| pod.label(ROLE) == self.client.engine.roles[0]).await
+        self.pick("a primary", |pod| self.leads(pod)).await
     }
 
     /// The first by name, which is also the one that the operator backs up.
     pub async fn secondary(&self) -> Instance {
-        self.pick("a secondary", |pod| pod.label(ROLE) == self.client.engine.roles[1]).await
+        self.pick("a secondary", |pod| self.follows(pod)).await
     }
 
     pub async fn secondary_other_than(&self, other: &Instance) -> Instance {
-        self.pick("another secondary", |pod| pod.label(ROLE) == self.client.engine.roles[1] && pod.name() != other.name)
-            .await
+        self.pick("another secondary", |pod| self.follows(pod) && pod.name() != other.name).await
+    }
+
+    pub async fn member(&self, ordinal: u8) -> Instance {
+        self.pick("that member", |pod| pod.name().ends_with(&format!("-{ordinal}"))).await
     }
 
     pub async fn wait_until_primary(&self, instance: &Instance) {
-        self.pick("that primary", |pod| pod.label(ROLE) == self.client.engine.roles[0] && pod.name() == instance.name)
-            .await;
+        self.pick("that primary", |pod| self.leads(pod) && pod.name() == instance.name).await;
         self.write_more().await;
+    }
+
+    pub(super) fn leads(&self, pod: &Value) -> bool {
+        self.engine().roles.as_ref().is_some_and(|[leader, _]| pod.label(ROLE) == leader)
+    }
+
+    fn follows(&self, pod: &Value) -> bool {
+        self.engine().roles.as_ref().is_some_and(|[_, follower]| pod.label(ROLE) == follower)
     }
 
     pub async fn instance_on(&self, machine: Machine) -> Instance {
@@ -57,8 +78,8 @@ impl Stage {
 
     /// By the addon's usual method. Rows are written afterwards, so that a restore alone cannot pass a scene.
     pub async fn back_up(&self, name: &str) -> Value {
-        let engine = self.client.engine;
-        let policy = format!("{}-{}-backup-policy", self.cluster, engine.name);
+        let engine = self.engine();
+        let policy = format!("{}-{}-backup-policy", self.cluster, engine.component);
         let spec = json!({"backupPolicyName": policy, "backupMethod": engine.backup_method});
         let backup = json!({"metadata": {"name": name, "namespace": NAMESPACE}, "spec": spec});
         self.api.create(Kind::Backup, backup).await.or_fail();
@@ -76,9 +97,19 @@ impl Stage {
         self.client.query(pod.text("/status/podIP"), statement).await.or_fail()
     }
 
+    pub async fn wait_for_answer(&self, instance: &Instance, statement: &str, wanted: &str) {
+        let ask = async || {
+            let pod = self.get(Kind::Pod, &instance.name).await;
+            let answer = self.client.query(pod.text("/status/podIP"), statement).await?;
+            ensure!(answer == wanted, "it answers {answer:?}");
+            Ok(())
+        };
+        eventually(&format!("{} answers {wanted:?}", instance.name), PATIENCE, ask).await;
+    }
+
     /// In the database's container.
     pub fn shell(&self, instance: &Instance, script: &str) {
-        let container = self.client.engine.name;
+        let container = &self.engine().component;
         output_of(
             command(&format!("kubectl exec --namespace {NAMESPACE} {} -c {container} -- sh -c", instance.name))
                 .arg(script),
@@ -91,9 +122,16 @@ impl Stage {
     }
 
     pub(super) async fn pods(&self) -> Vec<Value> {
-        let workload = format!("{}-{}", self.cluster, self.client.engine.name);
-        let pods = list(&self.api, Kind::Pod).await.or_fail().into_iter();
-        pods.filter(|pod| pod.text("/metadata/ownerReferences/0/name") == workload).collect()
+        let has_rows = |pod: &Value| {
+            let owner = |kind| pod.label(&format!("apps.kubeblocks.io/{kind}-name")) == self.engine().component;
+            pod.label("app.kubernetes.io/instance") == self.cluster && (owner("component") || owner("sharding"))
+        };
+        list(&self.api, Kind::Pod)
+            .await
+            .or_fail()
+            .into_iter()
+            .filter(|pod| pod.is_instance() && has_rows(pod))
+            .collect()
     }
 
     async fn pick(&self, what: &str, is_wanted: impl Fn(&Value) -> bool) -> Instance {

@@ -23,6 +23,7 @@ impl Stage {
         let incidents = self.incidents_of(instance).await;
         let phases: Vec<_> = incidents.iter().map(Object::phase).collect();
         self.expect(phases.len() == 1, &format!("one fault of {} gave the Incidents {phases:?}", instance.name));
+        self.past.borrow_mut().push(incident.uid().into());
         incident
     }
 
@@ -53,6 +54,25 @@ impl Stage {
         };
         let incident = self.wait_for_incident(instance, "is held or acted on", is_decided).await;
         self.expect(has_recorded_hold(&incident, reason), &format!("{reason} does not hold {}", incident.name()));
+    }
+
+    /// Expects that the recipe's check says no, and that kbheal then asks a person.
+    pub async fn expect_asked_after_a_no(&self, instance: &Instance) {
+        let is_decided = |it: &Value| is_held_by(it, "AwaitingApproval") || !attempts_made(it).is_empty();
+        let incident = self.wait_for_incident(instance, "asks or is acted on", is_decided).await;
+        self.expect_sources(&incident, &[]);
+        let check = &incident["status"]["check"];
+        self.expect(check.text("/message").contains("copies"), &format!("the check has not said no: {check}"));
+        self.command("status").await;
+    }
+
+    /// Switches its machine on again, and expects the Incident to close with no attempt.
+    pub async fn expect_back_on_its_disk(&self, instance: &Instance) {
+        self.power_on(instance.machine).await;
+        let incident = self.wait_for_incident(instance, "ends", has_ended).await;
+        self.expect(incident.phase() == "Closed", &format!("{} is {}", incident.name(), incident.phase()));
+        self.expect_sources(&incident, &[]);
+        self.past.borrow_mut().push(incident.uid().into());
     }
 
     /// Expects the Incident to become and to stay Unverified with the hold ProofFailed, and the instance to lack rows.
@@ -108,7 +128,8 @@ impl Stage {
     pub async fn expect_moved(&self, instance: &Instance) {
         let pod = self.get(Kind::Pod, &instance.name).await;
         self.expect(pod.text("/spec/nodeName") != instance.machine.name(), &format!("{} has not moved", instance.name));
-        let incident = self.incidents_of(instance).await.swap_remove(0);
+        let incidents = list(&self.api, Kind::Incident).await.or_fail();
+        let incident = incidents.iter().find(|it| it.text("/spec/instance") == instance.name).expect("an Incident");
         let old = self.api.get(Kind::PersistentVolume, incident.text("/status/keptVolumes/0/volume")).await.or_fail();
         self.expect(
             old.is_some_and(|old| old["spec"]["persistentVolumeReclaimPolicy"] == "Retain"),
@@ -160,20 +181,24 @@ impl Stage {
 
     async fn incidents_of(&self, instance: &Instance) -> Vec<Value> {
         let incidents = list(&self.api, Kind::Incident).await.or_fail().into_iter();
-        incidents.filter(|incident| incident.text("/spec/instance") == instance.name).collect()
+        incidents.filter(|incident| self.is_about(instance, incident)).collect()
+    }
+
+    fn is_about(&self, instance: &Instance, incident: &Value) -> bool {
+        incident.text("/spec/instance") == instance.name && !self.past.borrow().iter().any(|uid| uid == incident.uid())
     }
 
     /// The first version that passes the test, even if it did not last.
     async fn wait_for_incident(&self, instance: &Instance, what: &str, test: impl Fn(&Value) -> bool) -> Value {
-        let is_it = |incident: &Value| incident.text("/spec/instance") == instance.name && test(incident);
+        let is_it = |incident: &Value| self.is_about(instance, incident) && test(incident);
         let find = async || self.narrator.seen(Kind::Incident).into_iter().find(is_it);
         eventually(&format!("the Incident of {} {what}", instance.name), PATIENCE * 2, find).await
     }
 }
 
-/// `Replica`, or the name of the backup.
+/// `Replica`, `NewBackup`, or the name of an older backup.
 fn source_of(attempt: &Value) -> &str {
-    attempt["backup"].as_str().unwrap_or(attempt.text("/source"))
+    attempt["backup"].as_str().filter(|_| attempt["source"] != "NewBackup").unwrap_or(attempt.text("/source"))
 }
 
 fn is_held_by(incident: &Value, reason: &str) -> bool {

@@ -18,6 +18,10 @@ impl Stage {
         self.add_machine();
     }
 
+    pub fn has_led(&self, instance: &Instance) -> bool {
+        self.leaders.borrow().contains(&instance.name)
+    }
+
     pub fn add_machine(&self) {
         Machine::unused().and_then(Machine::power_on).or_fail();
     }
@@ -70,11 +74,11 @@ impl Stage {
     /// Replication is asynchronous, so a primary takes its last rows with it, whatever kbheal does. To demand every
     /// row all the same, the writer pauses before a primary is struck, until the others have what it wrote.
     pub async fn pause_if_primary(&self, instance: &Instance) -> Option<MutexGuard<'_, Rows>> {
-        let is_primary = self.get(Kind::Pod, &instance.name).await.label(ROLE) == self.client.engine.roles[0];
-        if !is_primary {
+        if !self.leads(&self.get(Kind::Pod, &instance.name).await) {
             return None;
         }
-        self.wait_until_successors_are_known().await;
+        self.leaders.borrow_mut().push(instance.name.clone());
+        self.wait_until_successors_are_known(instance).await;
         let pause = self.writer.pause().await;
         let census = self.wait_for_rows(&pause, secs(60)).await;
         self.say(&format!("The writer pauses until the fault: {census}."));

@@ -34,6 +34,8 @@ pub enum Change {
     OneReplica,
     /// Each replica of Redis shares its machine with a Sentinel.
     SentinelsBeside,
+    /// The Sentinels refuse the postProvision action of Redis at first, and a policy takes it over after a minute.
+    RefusedRegistration,
 }
 
 pub fn install(tag: &str, engine: &str, changes: &[Change]) -> Result<()> {
@@ -59,6 +61,11 @@ pub fn install(tag: &str, engine: &str, changes: &[Change]) -> Result<()> {
         let mut policy = read("node-fencing.yaml")?.swap_remove(0);
         shorten(&mut policy, changes);
         files.insert("node-fencing.yaml".into(), policy.to_string().into());
+    }
+    if changes.contains(&Change::RefusedRegistration) {
+        let spec = json!({"mode": "Enforce", "match": {"componentDefs": ["redis-7*"]}, "triggers": ["OperatorFailure"], "stalledAfter": "1m"});
+        let policy = json!({"apiVersion": "kbheal.io/v1alpha1", "kind": "PostProvisionPolicy", "metadata": {"name": "registration"}, "spec": spec});
+        files.insert("registration.yaml".into(), policy.to_string().into());
     }
     let is_silent = changes.contains(&Change::SilentPrometheus);
     if is_silent {

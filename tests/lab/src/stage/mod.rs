@@ -5,14 +5,15 @@
 mod client;
 mod database;
 mod endings;
-mod engine;
 mod faults;
 mod fencing;
 mod git;
 mod kbheal;
+mod manifest;
 mod manual;
 mod narrator;
 mod performance;
+mod registration;
 mod rows;
 mod setting;
 mod timing;
@@ -28,17 +29,12 @@ use self::{
     client::{Client, Rows, Writer},
     narrator::Narrator,
 };
-pub use self::{
-    database::Instance,
-    engine::{ETCD, Engine, POSTGRESQL, REDIS},
-    kbheal::Change,
-    performance::perform,
-};
+pub use self::{database::Instance, kbheal::Change, performance::perform};
 
-/// The manifests in files/clusters agree with these.
+use crate::engine::Engine;
+
 pub const NAMESPACE: &str = "scene";
 const CLUSTER: &str = "shop";
-const REPLICAS: usize = 3;
 
 /// Generous, since it only matters when a scene fails.
 pub const PATIENCE: Duration = secs(600);
@@ -56,9 +52,17 @@ pub struct Stage {
     stale: RefCell<Option<String>>,
     /// Acknowledged rows that the story expects to be only on old volumes at its end.
     aside: RefCell<Rows>,
+    /// The instances that led when they were struck.
+    leaders: RefCell<Vec<String>>,
+    /// The UIDs of the Incidents that the story is done with, since an instance may be struck again.
+    past: RefCell<Vec<String>>,
 }
 
 impl Stage {
+    pub fn engine(&self) -> &Engine {
+        &self.client.engine
+    }
+
     pub fn say(&self, what: &str) {
         self.narrator.say(what);
     }

@@ -10,11 +10,11 @@ use super::{NAMESPACE, Narrator, Stage};
 use crate::cluster::{self, images};
 use crate::scenes::{self, Scene};
 
-/// Returns whether all passed. No names mean all scenes.
+/// Returns whether all passed.
 pub async fn perform(names: &[String]) -> Result<bool> {
     let (api, kbheal_tag) = (cluster::connect()?, images::load_kbheal()?);
     let (mut results, mut all_passed) = (vec![], true);
-    for scene in scenes::ALL.iter().filter(|scene| names.is_empty() || names.iter().any(|name| name == scene.name)) {
+    for scene in scenes::named(names) {
         println!("\n{}", scene.name);
         let narrator = Narrator::new();
         let (rows, flaws) = play(&api, scene, &kbheal_tag, &narrator).await;

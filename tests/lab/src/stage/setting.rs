@@ -8,45 +8,40 @@ use kbheal_testbed::{Api, Kind, Object, eventually};
 use serde_json::json;
 
 use super::{
-    CLUSTER, Change, Client, Engine, NAMESPACE, Narrator, OrFail, PATIENCE, REPLICAS, Stage, Writer, kbheal, key, list,
+    CLUSTER, Change, Client, NAMESPACE, Narrator, OrFail, PATIENCE, Stage, Writer, kbheal, key, list, manifest,
+    registration,
 };
-use crate::cluster::{FILES, Machine, volumes::SHARED};
+use crate::cluster::{FILES, Machine, addons, volumes::SHARED};
 use crate::command::{remove, run};
-use crate::scenes::Scene;
+use crate::{engine::Engine, scenes::Scene};
 
 impl Stage {
     pub(super) async fn set(api: &Api, scene: &Scene, kbheal_tag: &str, narrator: Narrator) -> Self {
-        let engine = scene.engine;
         narrator.say("Setting the stage.");
         clear(api).await.or_fail();
-        let replicas = if scene.changes.contains(&Change::OneReplica) { 1 } else { REPLICAS };
-        for _ in 0..replicas {
+        for name in scene.engines {
+            addons::install(api, &Engine::read(FILES, name).or_fail()).await.or_fail();
+        }
+        let engine = Engine::read(FILES, scene.engines[0]).or_fail();
+        for _ in 0..manifest::of(&engine, CLUSTER, scene.changes).1 {
             Machine::unused().and_then(Machine::power_on).or_fail();
         }
-        kbheal::install(kbheal_tag, engine.name, scene.changes).or_fail();
+        kbheal::install(kbheal_tag, &engine.name, scene.changes).or_fail();
         run(&format!("kubectl create namespace {NAMESPACE}")).or_fail();
-        let manifest =
-            if scene.changes.contains(&Change::SentinelsBeside) { "redis-beside-sentinels" } else { engine.name };
-        let stage = Self::with_cluster(api, CLUSTER, manifest, engine, replicas, narrator).await;
+        let stage = Self::with_cluster(api, CLUSTER, engine, scene.changes, narrator).await;
         stage.add_machine();
         stage
     }
 
     /// One more database with a writer of its own, on the same machines as this one.
-    pub async fn add_neighbour(&self, cluster: &'static str) -> Self {
+    pub async fn add_neighbour(&self, cluster: &'static str, engine: &str) -> Self {
         let pods = self.pods().await;
         let is_spare = |node: &String| pods.iter().all(|pod| pod.text("/spec/nodeName") != node);
         let spares = Vec::from_iter(Machine::workers().map(Machine::name).filter(is_spare)).join(" ");
         run(&format!("kubectl cordon {spares}")).or_fail();
-        let neighbour = Self::with_cluster(
-            &self.api,
-            cluster,
-            self.client.engine.name,
-            self.client.engine,
-            self.replicas,
-            self.narrator.clone(),
-        )
-        .await;
+        let engine = Engine::read(FILES, engine).or_fail();
+        let neighbour =
+            Self::with_cluster(&self.api, cluster, engine, &[Change::SentinelsBeside], self.narrator.clone()).await;
         run(&format!("kubectl uncordon {spares}")).or_fail();
         neighbour
     }
@@ -54,31 +49,33 @@ impl Stage {
     async fn with_cluster(
         api: &Api,
         cluster: &'static str,
-        manifest: &str,
-        engine: &'static Engine,
-        replicas: usize,
+        engine: Engine,
+        changes: &[Change],
         narrator: Narrator,
     ) -> Self {
-        let manifest = fs::read_to_string(format!("{FILES}/clusters/{manifest}.yaml")).expect("the lab has its files");
-        let manifest = manifest.replacen(&format!("replicas: {REPLICAS}"), &format!("replicas: {replicas}"), 1);
-        fs::write("/mnt/run/cluster.yaml", manifest.replace(CLUSTER, cluster))
-            .expect("the lab's folder can be written");
-        run("kubectl create -f /mnt/run/cluster.yaml").or_fail();
-        let get = async |kind, name: &str| api.get(kind, &key(name)).await.or_fail().unwrap_or_default();
-        eventually("the Cluster is Running", PATIENCE, async || get(Kind::Cluster, cluster).await.phase() == "Running")
-            .await;
-        let secret =
-            get(Kind::Secret, &format!("{cluster}-{}-account-{}", engine.name, engine.account.unwrap_or_default()))
-                .await;
-        let password = BASE64_STANDARD.decode(secret.text("/data/password")).expect("a Secret's data is base64");
-        let client = Client { engine, password: String::from_utf8_lossy(&password).into() };
-        let service = get(Kind::Service, &format!("{cluster}-{}-{}", engine.name, engine.service)).await;
-        let primary = service.text("/spec/clusterIP");
-        eventually("the primary answers", PATIENCE, async || client.query(primary, engine.prepare).await).await;
+        let (manifest, replicas) = manifest::of(&engine, cluster, changes);
+        fs::write("/mnt/run/cluster.json", manifest.to_string()).expect("the lab's folder can be written");
+        run("kubectl create -f /mnt/run/cluster.json").or_fail();
+        if changes.contains(&Change::RefusedRegistration) {
+            registration::refuse_until_taken_over(api, &narrator).await;
+        }
+        let runs =
+            async || api.get(Kind::Cluster, &key(cluster)).await.or_fail().is_some_and(|it| it.phase() == "Running");
+        eventually("the Cluster is Running", PATIENCE, runs).await;
+        narrator.say(&format!("The Cluster {cluster} is Running."));
+        // The first by name is the component's own, and not that of one whose name is longer. Shards share a password.
+        let (start, end) = (format!("{cluster}-{}-", engine.component), format!("-account-{}", engine.account));
+        let secrets = list(api, Kind::Secret).await.or_fail();
+        let secret = secrets.iter().find(|it| it.name().starts_with(&start) && it.name().ends_with(&end));
+        let password = BASE64_STANDARD.decode(secret.map_or("", |it| it.text("/data/password"))).expect("it is base64");
+        let host = format!("{cluster}-{}.{NAMESPACE}.svc.cluster.local", engine.service);
+        let client = Client { engine: engine.into(), password: String::from_utf8_lossy(&password).into() };
+        eventually("the database answers", PATIENCE, async || client.query(&host, &client.engine.prepare).await).await;
 
-        let writer = Writer::start(client.clone(), primary.into());
-        let (flaws, stale, aside) = Default::default();
-        let stage = Self { api: api.clone(), cluster, replicas, narrator, client, writer, flaws, stale, aside };
+        let writer = Writer::start(client.clone(), host);
+        let (flaws, stale, aside, leaders, past) = Default::default();
+        let api = api.clone();
+        let stage = Self { api, cluster, replicas, narrator, client, writer, flaws, stale, aside, leaders, past };
         stage.write_more().await;
         let rows = stage.acknowledged().await;
         let census = stage.wait_for_rows(&rows, PATIENCE).await;

@@ -60,9 +60,9 @@ impl Stage {
     }
 
     /// A database that has just been made is not at rest. kbheal keeps a primary's volume if it never saw the successor.
-    pub async fn wait_until_successors_are_known(&self) {
+    pub async fn wait_until_successors_are_known(&self, primary: &Instance) {
         let is_unknown = |it: &Value| it["place"] == "Up" && it["leadsSince"].is_null() && it["verdict"] == "Untaken";
-        let name = format!("{NAMESPACE}.{}-{}", self.cluster, self.client.engine.name);
+        let name = format!("{NAMESPACE}.{}", primary.component());
         let are_known =
             async || !self.get(Kind::CopyAccount, &name).await.items("/status/copies").iter().any(is_unknown);
         eventually("kbheal has taken the proof of each secondary", PATIENCE, are_known).await;
@@ -70,6 +70,9 @@ impl Stage {
 
     /// An ordinary loss needs nobody to clean up after it.
     pub(super) async fn expect_old_volumes_are_due(&self) {
+        if self.engine().healing.keeps_a_leaders_volume && !self.leaders.borrow().is_empty() {
+            return;
+        }
         let copies = kept_volumes().or_fail();
         for incident in list(&self.api, Kind::Incident).await.or_fail().iter().filter(|it| it.phase() == "Healed") {
             for volume in incident.items("/status/keptVolumes").iter().map(|it| it.text("/volume")) {

@@ -15,7 +15,7 @@ use crate::tools::Tools;
 use crate::{Api, Object, Version};
 
 pub(super) const ADDRESS: &str = "10.99.0.1";
-pub(super) const SERVER_NAMES: [&str; 3] = [ADDRESS, "10.96.0.1", "kubernetes.default.svc"];
+pub(super) const SERVER_NAMES: [&str; 4] = [ADDRESS, "10.96.0.1", "kubernetes.default", "kubernetes.default.svc"];
 
 /// It has every controller and KubeBlocks' CRDs. It listens on 10.99.0.1 and takes 10.96.0.0/16 for Services, so it
 /// needs a network namespace that was made for it.

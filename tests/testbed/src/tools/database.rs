@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::{cache_folder, conda, install_once};
+use super::packages::install_packages;
 use crate::OrFail;
 use crate::process::run_to_end;
 
@@ -18,6 +18,10 @@ pub enum Database {
     Etcd,
     /// With pymongo, since the package has no shell.
     Mongodb,
+    /// The jars are in `libs`.
+    Kafka,
+    Rabbitmq,
+    Opensearch,
 }
 
 impl Database {
@@ -36,14 +40,17 @@ impl Database {
             Self::Redis => ("redis-7.2", &["redis-server=7.2", "openssl"]),
             Self::Etcd => ("etcd-3.4", &["etcd=3.4"]),
             Self::Mongodb => ("mongodb-8.0", &["mongodb=8.0", "python=3.12", "pymongo"]),
+            Self::Kafka => (
+                "kafka-3.9",
+                &["openjdk=21", "org.apache.kafka:kafka_2.13:3.9.0", "org.apache.kafka:kafka-tools:3.9.0"],
+            ),
+            Self::Rabbitmq => ("rabbitmq-4.1", &["rabbitmq-server=4.1.3"]),
+            Self::Opensearch => ("opensearch-2.19", &["opensearch=2.19.1", "openjdk=21"]),
         };
-        let prefix = cache_folder()?.join(folder);
-        install_once(&prefix, |prefix| {
-            eprintln!("installing {} into {}", packages.join(", "), prefix.display());
-            conda::install(conda::installer().context("install micromamba")?, prefix, packages)?;
-            if matches!(self, Self::Postgresql) { add_patroni(prefix) } else { Ok(()) }
-        })?;
-        Ok(prefix)
+        install_packages(folder, packages, |prefix| match self {
+            Self::Postgresql => add_patroni(prefix),
+            _ => Ok(()),
+        })
     }
 }
 

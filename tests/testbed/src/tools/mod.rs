@@ -3,6 +3,7 @@
 mod conda;
 pub(crate) mod database;
 mod debian;
+pub(crate) mod packages;
 pub(crate) mod program;
 mod releases;
 pub(crate) mod servers;

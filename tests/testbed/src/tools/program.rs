@@ -18,8 +18,10 @@ pub enum Program {
     Chromedriver,
     Helm,
     Kubectl,
+    Mvn,
     Prometheus,
     Promtool,
+    Ruff,
     Shellcheck,
 }
 
@@ -69,10 +71,12 @@ impl Program {
             Self::Chromedriver => bail!("it has to come from the system"),
             Self::Helm => or_else(from_conda("kubernetes-helm=4"), &|| releases::install_helm(&bin)),
             Self::Kubectl => or_else(from_conda("kubernetes-client=1.34"), &|| releases::install_kubectl(&bin)),
+            Self::Mvn => from_conda("maven"),
             // conda-forge's has no promtool.
             Self::Prometheus | Self::Promtool => {
                 or_else(unpack_prometheus(prefix), &|| releases::install_prometheus(&bin))
             }
+            Self::Ruff => from_conda("ruff"),
             Self::Shellcheck => from_conda("shellcheck"),
         }
     }

@@ -13,7 +13,8 @@ use crate::{OrFail, Port};
 
 /// The user namespace hides root, whom PostgreSQL and MySQL refuse. The PID namespace ends whatever a server has
 /// detached, and the IPC namespace takes its shared memory along.
-const CONFINED: [&str; 7] = ["--user", "--map-user=65534", "--pid", "--fork", "--kill-child", "--mount-proc", "--ipc"];
+const CONFINED: [&str; 7] =
+    ["--map-user=65534", "--map-group=65534", "--pid", "--fork", "--kill-child", "--mount-proc", "--ipc"];
 
 pub struct Servers {
     pub prefix: PathBuf,

@@ -82,6 +82,7 @@ pub(super) fn vet(case: &Case, offer: &Offer, backup: &Backup) -> Result<Choice,
     let actions = method::vet(case, offer, method, &backup.coverage, facts)?;
     let data = Data::Backup { name: backup.key.name.to_string(), post_ready: actions.has_post_ready };
     let harm = harm::of_backup(case, method, &backup.source_pods)
+        .or_else(|| harm::of_age(case, backup))
         .or_else(|| of_later_version(case, backup))
         .or_else(|| nearly_empty(case, backup));
     Ok(Choice::of(offer, data, harm))

@@ -1,6 +1,6 @@
 //! What a recipe knows to do harm. Each answer is a whole sentence.
 
-use kbheal_model::{Method, Source, Text};
+use kbheal_model::{Backup, Method, Source, Text};
 use kbheal_policy::recipe::Peers;
 
 use super::Offer;
@@ -53,4 +53,15 @@ pub(super) fn of_backup(case: &Case, method: &Method, source_pods: &[Text]) -> O
     let harms = case.policies.harms_for(case.group, Some(&method.action_set))?;
     let why = harms.of_method(&method.name, case.group.has_healthy_peer(case.instance))?;
     Some(format!("Restoring a backup of method {} would do harm. {why}", method.name))
+}
+
+/// An instance that was once the primary took its last write before the present one took over.
+pub(super) fn of_age(case: &Case, backup: &Backup) -> Option<String> {
+    let Case { group, instance, .. } = case;
+    let why = case.policies.harms_for(group, None)?.former_primary.as_ref()?;
+    let has_led = group.account.copies.iter().any(|copy| copy.instance == *instance.name && copy.was_primary);
+    let successor = group.account.leader().filter(|leader| leader.instance != *instance.name);
+    let is_older = successor.is_none_or(|it| backup.taken < it.leads_since);
+    (has_led && is_older && group.has_healthy_peer(instance))
+        .then(|| format!("Backup {} may be older than the writes that {} took. {why}", backup.key.name, instance.name))
 }

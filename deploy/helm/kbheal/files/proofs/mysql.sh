@@ -32,10 +32,14 @@ field() {
   sed -n -E "s/^ *($1): //p" <<< "$status"
 }
 
+# 5.7 knows only the second statement, and 8.4 only the first.
+read_status() {
+  status=$(ask "$host" "SHOW REPLICA STATUS" --vertical 2> /dev/null || ask "$host" "SHOW SLAVE STATUS" --vertical)
+}
+
 # The instance is read first, or the primary's newest transactions would look like extra ones.
 own=$(gtids "$host" executed)
-# 5.7 knows only the second statement, and 8.4 only the first.
-status=$(ask "$host" "SHOW REPLICA STATUS" --vertical 2> /dev/null || ask "$host" "SHOW SLAVE STATUS" --vertical)
+read_status
 source=$(field 'Source_UUID|Master_UUID')
 
 wanted=$(gtids "$primary" executed)
@@ -54,6 +58,17 @@ has_extra=$(ask "$primary" "SELECT WAIT_FOR_EXECUTED_GTID_SET(GTID_SUBTRACT('$ow
 if [[ $source == "$uuid" && $(field Last_IO_Error) == *"fatal error 1236"* ]]; then
   has_purged=$(ask "$primary" "SELECT GTID_SUBSET(@@global.gtid_purged, '$own')")
   [[ $has_purged == 1 ]] || never "$primary has purged the binlog that $host needs."
+fi
+# A replica skips what was written under its own server ID, as by the lost primary whose place it has taken.
+if [[ $source == "$uuid" && $action == recoverable ]]; then
+  position=$(ask "$primary" "SHOW BINARY LOG STATUS" 2> /dev/null || ask "$primary" "SHOW MASTER STATUS")
+  read -r file offset _ <<< "$position"
+  if [[ $(ask "$host" "SELECT WAIT_FOR_EXECUTED_GTID_SET('$wanted', 2)") == 1 ]]; then
+    read_status
+    if [[ $(field 'Relay_[A-Za-z]+_Log_File') == "$file" && $(field 'Exec_[A-Za-z]+_Log_Pos') -ge $offset ]]; then
+      [[ $(ask "$host" "SELECT WAIT_FOR_EXECUTED_GTID_SET('$wanted', 2)") != 1 ]] || never "$host has skipped transactions of $primary."
+    fi
+  fi
 fi
 [[ $action != recoverable ]] || exit 0
 
