@@ -24,7 +24,8 @@ impl Cluster {
         let line = format!(
             "mkdir data-{member}; cd data-{member}; mkdir plugins logs modules; from={prefix}/libexec/opensearch
              cp -r $from/bin $from/config .; ln -s $from/lib .; cp -r $from/modules/transport-netty4 modules
-             export OPENSEARCH_JAVA_HOME={prefix}/lib/jvm OPENSEARCH_JAVA_OPTS='-Xms256m -Xmx256m -XX:TieredStopAtLevel=1'
+             export OPENSEARCH_JAVA_HOME={prefix}/lib/jvm _JAVA_OPTIONS=-XX:-UsePerfData OPENSEARCH_TMPDIR=$PWD
+             export OPENSEARCH_JAVA_OPTS='-Xms256m -Xmx256m -XX:TieredStopAtLevel=1'
              exec bin/opensearch -Enode.name=shop-search-{member} -Enode.roles={roles} -Enetwork.host={address} \
                -Ehttp.port={port} -Etransport.port=9300 -Ediscovery.seed_hosts={} \
                -Ecluster.initial_cluster_manager_nodes=shop-search-{manager} \

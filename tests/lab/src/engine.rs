@@ -76,7 +76,7 @@ pub struct Healing {
     /// The OpsDefinitions that must have run.
     #[serde(default)]
     pub requests: Vec<String>,
-    /// The proof does not compare a member with its leader, so after a failover kbheal keeps every old volume.
+    /// The proof does not compare a member with its leader, or is taken too seldom, so after a failover kbheal keeps every old volume.
     #[serde(default)]
     pub keeps_a_leaders_volume: bool,
     /// The hold that leaves pod 0 to a person.

@@ -22,7 +22,8 @@ component: shard
 account: default
 service: any
 roles: [primary, secondary]
-healing: {source: NewBackup, requests: [kbheal-redis]}
+# The shards take turns of five minutes at their proofs.
+healing: {source: NewBackup, requests: [kbheal-redis], keepsALeadersVolume: true}
 # The ten keys fall on all three shards. A member answers for its own shard's from its own copy.
 client: |
   exec python3 -uc '

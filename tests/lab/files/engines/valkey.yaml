@@ -17,7 +17,8 @@ image:
   setup: ln -s /opt/server/bin/valkey-cli /opt/server/bin/valkey-server /opt/server/bin/valkey-sentinel usr/bin
 cluster:
   componentSpecs:
-    - {name: valkey, componentDef: valkey-9, disableExporter: true}
+    # KubeBlocks 1.0 cannot manage the parameters of this addon.
+    - {name: valkey, componentDef: valkey-9, disableExporter: true, configs: [{name: valkey-replication-config, externalManaged: false}]}
     - {name: valkey-sentinel, componentDef: valkey-sentinel-9}
 component: valkey
 account: default

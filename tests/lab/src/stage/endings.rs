@@ -62,15 +62,15 @@ impl Stage {
         let incident = self.wait_for_incident(instance, "asks or is acted on", is_decided).await;
         self.expect_sources(&incident, &[]);
         let check = &incident["status"]["check"];
-        self.expect(check.text("/message").contains("copies"), &format!("the check has not said no: {check}"));
+        self.expect(check.text("/message").contains("says no"), &format!("the check has not said no: {check}"));
         self.command("status").await;
     }
 
-    /// Switches its machine on again, and expects the Incident to close with no attempt.
+    /// Switches its machine on again, and expects it to recover with no attempt.
     pub async fn expect_back_on_its_disk(&self, instance: &Instance) {
         self.power_on(instance.machine).await;
         let incident = self.wait_for_incident(instance, "ends", has_ended).await;
-        self.expect(incident.phase() == "Closed", &format!("{} is {}", incident.name(), incident.phase()));
+        self.expect(incident.phase() == "Recovered", &format!("{} is {}", incident.name(), incident.phase()));
         self.expect_sources(&incident, &[]);
         self.past.borrow_mut().push(incident.uid().into());
     }
@@ -210,7 +210,7 @@ fn has_recorded_hold(incident: &Value, reason: &str) -> bool {
 }
 
 fn has_ended(incident: &Value) -> bool {
-    matches!(incident.phase(), "Healed" | "Closed" | "Unverified")
+    matches!(incident.phase(), "Healed" | "Recovered" | "Closed" | "Unverified")
 }
 
 fn is_vouched_for(incident: &Value) -> bool {

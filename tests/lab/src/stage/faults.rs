@@ -78,7 +78,9 @@ impl Stage {
             return None;
         }
         self.leaders.borrow_mut().push(instance.name.clone());
-        self.wait_until_successors_are_known(instance).await;
+        if !self.engine().healing.keeps_a_leaders_volume {
+            self.wait_until_successors_are_known(instance).await;
+        }
         let pause = self.writer.pause().await;
         let census = self.wait_for_rows(&pause, secs(60)).await;
         self.say(&format!("The writer pauses until the fault: {census}."));
