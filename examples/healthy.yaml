@@ -141,6 +141,13 @@ items:
     metadata: {name: mysql-xtrabackup}
     spec: {backupType: Full, restore: {prepareData: {}}}
   - apiVersion: dataprotection.kubeblocks.io/v1alpha1
+    kind: BackupPolicy
+    metadata: {name: shop-mysql-backup-policy, namespace: prod, labels: *shop}
+    spec:
+      backupRepoName: s3
+      backupMethods: [{name: xtrabackup, actionSetName: mysql-xtrabackup}]
+    status: {phase: Available}
+  - apiVersion: dataprotection.kubeblocks.io/v1alpha1
     kind: Backup
     metadata:
       name: shop-sunday

@@ -43,8 +43,8 @@ spec:
     While all the other members are up, rebuild a member on an empty volume. It keeps its ID, and the leader sends it a
     snapshot. The command `srvr` on port 2181 shows a mode once it has caught up.
   verified: >-
-    ZooKeeper 3.9.4 ran as processes. A wiped follower, leader, first member and observer each came back with every
-    znode, and had no mode until then.
+    ZooKeeper 3.9 ran in the lab, from its addon. After a lost follower, leader and pod 0, every member had every znode.
+    As a process, a wiped observer came back too.
 ---
 # Pulsar's definition declares no roles, so nothing shows that a member has caught up.
 apiVersion: kbheal.io/v1alpha1

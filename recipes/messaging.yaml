@@ -16,10 +16,9 @@ spec:
     --election-type unclean`. By the addon's default every topic has one copy, the consumers' offsets too. The rest
     refill, which is done when `--under-replicated-partitions` lists none.
   verified: >-
-    Kafka 3.3.2 and 3.9.0 ran as processes. A wiped broker got back every message of a topic with three copies, and its
-    partition of a topic with one copy was empty. When it was the last replica in step, all three copies ended empty,
-    though on 3.9.0 they had no leader until the brokers restarted. On 3.3.2, an unclean election beforehand kept every
-    message.
+    Kafka 3.9.0 ran in the lab, from its addon. After two lost brokers the cluster had every message, and kbheal asked
+    when a lost broker had the only copy of a partition. As processes, a wiped broker that was the last replica in step
+    emptied all three copies. On 3.3.2, an unclean election beforehand kept every message.
 ---
 # The brokers that keep their metadata in ZooKeeper, and the definition that does not say what its pods are.
 apiVersion: kbheal.io/v1alpha1
@@ -114,7 +113,9 @@ spec:
     when you approve. The steps need RabbitMQ 3.13 or later. Otherwise run `rabbitmqctl forget_cluster_node` on a healthy
     node, and rebuild the lost one by hand on an empty volume. If it is then alone, run `stop_app`, `reset`, `join_cluster`
     and `start_app` on it. Then run `rabbitmq-queues grow NODE all`, and `rabbitmq-streams add_replica` for each stream.
-  verified: Read from the addon's scripts; not run.
+  verified: >-
+    RabbitMQ 3.13.7 ran in the lab, from its addon. After two lost nodes a quorum queue had every message, and kbheal
+    asked when a lost node had a classic queue.
 ---
 apiVersion: kbheal.io/v1alpha1
 kind: EngineRecipe

@@ -28,8 +28,8 @@ spec:
     Rebuild a member on an empty volume, and it copies the data from the others. A datafile backup does not help beside
     a healthy peer: MongoDB 7 and older discard it, and MongoDB 8 does not start on it. `rs.status()` shows the progress.
   verified: >-
-    MongoDB 8.0 ran as processes. A blank member copied every document, and was no secondary until then. The addon's
-    supervisor was not run.
+    MongoDB 8.0 ran in the lab, from its addon, with a stand-in for the addon's supervisor. After a lost secondary and a
+    lost primary, every member had every document.
 ---
 apiVersion: kbheal.io/v1alpha1
 kind: EngineRecipe

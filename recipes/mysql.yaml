@@ -14,6 +14,7 @@ spec:
     formerPrimary: >-
       It comes back under its old server ID, and so would skip those transactions in the binlog. Take a backup now, or
       grant rights.newBackup.
+  restored: {opsDefinition: kbheal-mysql-restored}
   proof:
     opsDefinition: kbheal-mysql
     # A sound replica may have six days of binlog to apply.
@@ -29,9 +30,9 @@ spec:
     Beside a primary, use an xtrabackup backup that is younger than its oldest binlog. On an empty volume a replica never
     catches up once any binlog has been purged. `SHOW REPLICA STATUS` says why a replica has stopped.
   verified: >-
-    MySQL 8.0.33 ran as processes. The proof passed a replica that had the rows, and failed one that was behind, had
-    extra rows, followed a former primary, or whose binlog was purged. The restore by xtrabackup was read from the addon's
-    scripts, and not run.
+    MySQL 8.0.33 ran in the lab, from its addon, with stand-ins for xtrabackup and the addon's supervisor. After a lost
+    secondary and a lost primary, every replica had every row. The proof failed a backup with an extra transaction, and
+    as processes also a replica that was behind, followed a former primary, or whose binlog was purged.
 ---
 # Since KubeBlocks 1.0 this definition no longer runs the addon's script that repairs the GTIDs after a restore.
 apiVersion: kbheal.io/v1alpha1

@@ -7,7 +7,8 @@ spec:
   from:
     - {source: Replica}
     - {source: NewBackup, methods: [pg-basebackup]}
-  lastCopy: [pg-basebackup]
+  lastCopy: [pg-basebackup, archive-wal]
+  restored: {opsDefinition: kbheal-postgresql-restored}
   unsafe:
     asLastCopy:
       wal-g: The restore leaves the data folder empty, and Patroni then waits for ever for a leader to bootstrap.

@@ -13,6 +13,7 @@ spec:
       backup-for-rebuild-instance: The backup holds only ACL users and node configuration, and no keys.
     postProvision: A second run may register the wrong primary with the sentinels.
   proof: {opsDefinition: kbheal-redis}
+  restored: {opsDefinition: kbheal-redis-restored}
   logs:
     damage:
       - 'Bad file format reading the append only file|Wrong RDB checksum|Wrong signature trying to load DB from file|Internal error in RDB reading'
@@ -35,13 +36,16 @@ spec:
     - {source: LatestFullBackup, methods: [datafile]}
     - {source: Replica}
   lastCopy: [datafile]
+  needsApproval: true
   unsafe:
     postProvision: A second run may register the wrong primary with the sentinels.
   proof: {opsDefinition: kbheal-redis}
   advice: >-
     A replica copies every key from the primary, but no ACL users. A restore also registers the primary with the
     sentinels again, so approve it only while no failover is under way.
-  verified: Read from the addon's scripts; not run.
+  verified: >-
+    Its addon did not come up in the lab, so no rebuild was run. It prints a role in a form that KubeBlocks 1.0.2 cannot
+    read, and no pod got one.
 ---
 apiVersion: kbheal.io/v1alpha1
 kind: EngineRecipe
@@ -67,7 +71,7 @@ apiVersion: kbheal.io/v1alpha1
 kind: EngineRecipe
 metadata: {name: redis-cluster}
 spec:
-  componentDefs: ["redis-cluster*", "falkordb-cluster*"]
+  componentDefs: ["redis-cluster*"]
   # Only this method's restore leaves the flag that makes the node drop its old ID and join again.
   from:
     - {source: NewBackup, methods: [backup-for-rebuild-instance]}
@@ -86,8 +90,31 @@ spec:
     While the shard has a primary, rebuild from a backup by the method backup-for-rebuild-instance, and the node joins
     again and copies the keys. If the whole shard is lost, restore a datafile backup into a new cluster.
   verified: >-
-    Redis 7.2 ran as processes, and the proof failed until a node had joined its shard. The restore was read from the
-    addon's scripts, and not run.
+    Redis 7.0 ran in the lab, from its addon, as three shards of two. After a lost secondary and a lost primary, every
+    node had its shard's keys.
+---
+# Its addon follows that of Redis Cluster.
+apiVersion: kbheal.io/v1alpha1
+kind: EngineRecipe
+metadata: {name: falkordb-cluster}
+spec:
+  componentDefs: ["falkordb-cluster*"]
+  from:
+    - {source: NewBackup, methods: [backup-for-rebuild-instance]}
+    - {source: LatestFullBackup, methods: [backup-for-rebuild-instance]}
+  lastCopy: []
+  needsApproval: true
+  unsafe:
+    emptyVolume: A blank node does not join its shard.
+    withPeers: &overwrites
+      datafile: The restore writes old keys into the running cluster.
+    asLastCopy:
+      <<: *overwrites
+      backup-for-rebuild-instance: The backup has no keys.
+    postProvision: A second run scales the cluster out.
+  proof: {opsDefinition: kbheal-redis}
+  advice: Approve while the shard has a primary. If the whole shard is lost, restore a datafile backup into a new cluster.
+  verified: Read from the addon's scripts; not run.
 ---
 apiVersion: kbheal.io/v1alpha1
 kind: EngineRecipe

@@ -45,7 +45,10 @@ spec:
   advice: >-
     Approve if `GET _cluster/health` is green or yellow. If it is red, some shard had its only copy on the lost disk.
     Afterwards, `GET _cat/nodes` on another node must list the rebuilt one, since a node that is alone is green too.
-  verified: Read from the addon's scripts; not run.
+  verified: >-
+    OpenSearch 2.19 ran in the lab, from its addon and without its security plugin. After two lost nodes the cluster had
+    every document, and kbheal asked when a lost node had the only copy of a shard. It held pod 0. The check and the
+    proof have not run over HTTPS.
 ---
 apiVersion: kbheal.io/v1alpha1
 kind: EngineRecipe

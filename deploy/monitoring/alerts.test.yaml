@@ -114,6 +114,38 @@ tests:
               summary: "Restored databases whose log archive is still pinned: 1."
               runbook_url: docs/tasks/alerts.md#kbhealarchivingstopped
 
+  - name: a backup that is missing, has failed or is untested alerts
+    interval: 1m
+    input_series:
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="NoBackupSinceRestore"}', values: 0 1x130}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="RestoreTestFailed"}', values: 0 1x130}
+      - {series: 'kbheal_database_troubles{job="kbheal", instance="a", trouble="RestoreTestOverdue"}', values: 0 1x130}
+    alert_rule_test:
+      - {alertname: KbhealNoBackupSinceRestore, eval_time: 120m, exp_alerts: []}
+      - alertname: KbhealNoBackupSinceRestore
+        eval_time: 121m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: "Restored databases that have no full backup since: 1."
+              runbook_url: docs/tasks/alerts.md#kbhealnobackupsincerestore
+      - {alertname: KbhealRestoreTestFailed, eval_time: 1m, exp_alerts: []}
+      - alertname: KbhealRestoreTestFailed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: "Databases whose backup has failed its restore test: 1."
+              runbook_url: docs/tasks/alerts.md#kbhealrestoretestfailed
+      - {alertname: KbhealRestoreTestOverdue, eval_time: 1m, exp_alerts: []}
+      - alertname: KbhealRestoreTestOverdue
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: kbheal, severity: warning}
+            exp_annotations:
+              summary: "Databases whose restore test is a day overdue: 1."
+              runbook_url: docs/tasks/alerts.md#kbhealrestoretestoverdue
+
   - name: a proof that cannot be taken alerts
     interval: 1m
     input_series:

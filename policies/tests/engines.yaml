@@ -76,14 +76,14 @@ spec:
 apiVersion: kbheal.io/v1alpha1
 kind: PolicyTest
 metadata:
-  name: a-kafka-broker-waits-for-an-approval
+  name: a-kafka-broker-waits-for-an-approval-if-its-check-says-no
 spec:
   world:
     clusters:
-      - {component: kafka-broker, backups: []}
+      - {component: kafka-broker, backups: [], stepOutcomes: {check: Fails}}
   timeline:
     - deleteNode: n2
-    - at: 5m
+    - at: 6m
       expect:
         db-kafka-broker-1: {verdict: Held, holds: [AwaitingApproval]}
 ---

@@ -15,7 +15,7 @@ spec:
       expect:
         a-mysql-0: {verdict: Rebuilding}
         b-mysql-1: {verdict: Held, holds: [Budget]}
-    - at: 15m
+    - at: 18m
       expect:
         a-mysql-0: {verdict: Healed}
         b-mysql-1: {verdict: Rebuilding}

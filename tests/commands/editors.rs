@@ -31,7 +31,8 @@ fn the_schema_describes_every_field_of_every_kind() {
             "PolicyTest",
             "EngineRecipe",
             "Delegation",
-            "DrillWaiver"
+            "DrillWaiver",
+            "RestoreTest"
         ])
     );
     for (kind, case) in kinds.iter().zip(all["allOf"].as_array().unwrap()) {

@@ -130,3 +130,11 @@ fn the_front_door_leads_to_every_page() {
     missing.retain(|page| page.starts_with(repository_file("docs")) && *page != door && !linked.contains(page));
     assert!(missing.is_empty(), "docs/README.md does not link to {missing:?}");
 }
+
+/// Earlier releases refuse that action, and say so only in their log.
+#[test]
+fn the_manual_and_the_example_name_the_oldest_remediator_that_switches_a_machine_off() {
+    for file in ["docs/tasks/lose-a-node.md", "examples/node-fencing.yaml"] {
+        assert!(std::fs::read_to_string(repository_file(file)).unwrap().contains("v0.6.0"), "{file}");
+    }
+}

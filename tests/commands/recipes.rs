@@ -49,7 +49,6 @@ fn only_engines_that_were_seen_to_recover_or_that_were_always_healed_are_unatten
             "mysql-mgr",
             "apecloud-mysql",
             "redis",
-            "valkey",
             "redis-cluster",
             "redis-sentinel",
             "mongodb",

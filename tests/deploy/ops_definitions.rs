@@ -15,7 +15,9 @@ fn named_by_recipes() -> BTreeSet<String> {
     let proofs = built_in().iter().filter_map(|recipe| recipe.spec.proof.as_ref()?.probe());
     let kinds = [TaskKind::Check, TaskKind::Before, TaskKind::After];
     let steps = built_in().iter().flat_map(|recipe| kinds.into_iter().filter_map(|kind| recipe.spec.step(kind)));
+    let checks = built_in().iter().filter_map(|recipe| recipe.spec.restored.as_ref()?.definition());
     proofs
+        .chain(checks.map(|name| Probe::OpsDefinition(name.into())))
         .chain(steps.map(|step| step.probe))
         .filter_map(|probe| if let Probe::OpsDefinition(name) = probe { Some(name) } else { None })
         .collect()

@@ -54,6 +54,16 @@ fn by_default_it_writes_only_its_own_records_and_each_switch_adds_its_own_rights
 
     let added = |rights: Value| Vec::from_iter(&grants(&render(json!({"rights": rights}))) - &default);
     assert_eq!(added(json!({"newBackup": true})), ["create backups.dataprotection.kubeblocks.io"]);
+    let for_trials = &BTreeSet::from_iter(added(json!({"rebuild": true, "newBackup": true, "trialClusters": true})))
+        - &BTreeSet::from_iter(added(json!({"rebuild": true, "newBackup": true})));
+    assert_eq!(
+        Vec::from_iter(for_trials),
+        [
+            "create clusters.apps.kubeblocks.io",
+            "delete clusters.apps.kubeblocks.io",
+            "patch backuppolicies.dataprotection.kubeblocks.io"
+        ]
+    );
     assert_eq!(added(json!({"logs": true})), ["get pods/log"]);
     assert_eq!(added(json!({"postProvision": true})), ["get configmaps"]);
     assert_eq!(added(json!({"fence": true})), ["patch components.apps.kubeblocks.io"]);

@@ -40,7 +40,7 @@ fn values_that_do_not_go_together_are_refused_with_the_fix() {
     for (values, words) in [
         (json!({"policies": {"existingConfigMap": "a", "git": {"repo": "b"}}}), "set only one of"),
         (json!({"policies": {"stock": []}}), "there are no policies"),
-        (json!({"policies": {"stock": ["node-lost"]}}), "Choose from: data-corruption,"),
+        (json!({"policies": {"stock": ["node-lost"]}}), "Choose from: component-lost,"),
         (json!({"policies": {"git": {"repo": "https://me:word@127.0.0.1/a"}}}), "httpsSecret"),
         (json!({"env": {"KBHEAL_WEBHOOK_URL": "http://127.0.0.1/hook"}}), "webhook.secret"),
         (json!({"prometheus": {"url": "http://127.0.0.1", "urlSecret": "a"}}), "set only one of"),

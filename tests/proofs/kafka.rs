@@ -12,8 +12,7 @@ use crate::{
 
 const DEFINITION: &str = "kafka-broker-1.0.2";
 const INSTANCE: &str = "shop-broker-1";
-const JAVA: &str =
-    r#"java -Xmx300m -XX:-UsePerfData -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -cp "$(dirname "$(command -v java)")/../libs/*""#;
+const JAVA: &str = r#"java -Xmx300m -XX:-UsePerfData -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -cp "$(dirname "$(command -v java)")/../libs/*""#;
 const LOGIN: &str = "org.apache.kafka.common.security.plain.PlainLoginModule required";
 
 struct Cluster(Servers);

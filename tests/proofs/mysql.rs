@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     PATIENCE,
-    script::{Answer, Pod, SECRET},
+    script::{Answer, Pod, SECRET, TRIAL},
 };
 
 /// The addon too switches performance_schema off, below 8 GiB.
@@ -275,4 +275,21 @@ fn damaged_files_are_rebuilt_if_the_log_is_printed_and_asked_about_under_the_add
     stock_verdict(servers.dir(), &log, json!({"verdict": "Healed", "policy": "mysql-corruption"}));
     let log = printed(0, "--skip-log-error --innodb-bufer-pool-size=2G");
     stock_verdict(servers.dir(), &log, json!({"verdict": "Unmatched"}));
+}
+
+#[tokio::test]
+async fn restored_data_passes_only_with_a_row_of_the_users() {
+    let mysql = Mysql::new();
+    let pod = mysql.pod("mysql-8.0-1.0.2").with("MYSQL_HOST", mysql.servers.address(0));
+    let trial = pod.restored_in(TRIAL, "mysql-8.0-1.0.2");
+    let _server = mysql.start(0, "");
+    mysql.sql(0, "CREATE DATABASE `a b`; CREATE TABLE `a b`.empty_one (n INT)").await;
+    assert_eq!(trial.prove("shop-mysql-0"), Answer::No);
+    mysql.sql(0, FIRST_ROW).await;
+    assert_eq!(trial.prove("shop-mysql-0"), Answer::Yes);
+    for (query, answer) in [("SELECT COUNT(*) FROM orders", Answer::Yes), ("SELECT MAX(n) > 1 FROM orders", Answer::No)]
+    {
+        let own = trial.with("KBHEAL_QUERY", query).with("KBHEAL_DATABASE", "shop");
+        assert_eq!(own.prove("shop-mysql-0"), answer, "{query}");
+    }
 }

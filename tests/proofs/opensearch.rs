@@ -50,6 +50,7 @@ async fn a_node_may_go_only_while_others_have_its_shards_and_passes_only_once_ev
     let (_peer, node) = tokio::join!(cluster.start(0, 0), cluster.start(1, 0));
     let pod = Pod::new(&cluster.0, DEFINITION, &["shop-search"; 2]);
     let check = pod.taking(DEFINITION, TaskKind::Check);
+    cluster.ask(0, "PUT", "shared", r#"{"settings": {"unassigned.node_left.delayed_timeout": 0}}"#).await;
     cluster.ask(0, "PUT", "shared/_doc/1?refresh=true", "{}").await;
     assert_eq!((pod.prove(INSTANCE), check.prove(INSTANCE)), (Answer::Yes, Answer::Yes));
 

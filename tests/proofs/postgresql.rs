@@ -7,7 +7,11 @@ use kbheal_policy::recipe::{HttpProof, Probe, ProofAnswer};
 use kbheal_testbed::*;
 use serde_json::{Value, json};
 
-use crate::{PATIENCE, shipped_proof};
+use crate::{
+    PATIENCE,
+    script::{Answer, Pod, TRIAL},
+    shipped_proof,
+};
 
 const PRIMARY: u8 = 0;
 const LAG_ALONE: &str = "/replica?lag=16MB";
@@ -304,4 +308,32 @@ async fn a_replica_can_lead_only_if_patroni_would_switch_over_to_it() {
         eventually("Patroni takes that one", PATIENCE, async || patroni.switch_over_to(2)).await;
         assert_eq!(patroni.sql(2, "SELECT pg_is_in_recovery()").unwrap(), "f");
     }
+}
+
+#[tokio::test]
+async fn restored_data_passes_only_with_a_row_and_a_replay_that_reached_its_time() {
+    let patroni = Patroni::with_one_row(Database::PATRONI_VERSIONS[1]).await;
+    let servers = &patroni.servers;
+    let trial =
+        Pod::new(servers, "postgresql-16-1.0.2", &["shop-postgresql"]).restored_in(TRIAL, "postgresql-16-1.0.2");
+    let trial =
+        trial.with("PGHOST", servers.address(PRIMARY)).with("PGPORT", servers.port()).with("PGUSER", "postgres");
+    let answer = |pod: &Pod| pod.prove("shop-postgresql-0");
+    assert_eq!(answer(&trial), Answer::Yes);
+    for (query, expected) in [
+        ("SELECT max(n) = 1 FROM orders", Answer::Yes),
+        ("SELECT count(*) FROM orders WHERE n > 1", Answer::No),
+        ("DELETE FROM orders RETURNING n", Answer::No),
+    ] {
+        assert_eq!(answer(&trial.with("KBHEAL_QUERY", query)), expected, "{query}");
+    }
+
+    let history = r"mkdir -p root/data/pg_wal; printf '1\t0/3000060\tbefore 2030-01-01 00:00:01.5+00\n' > root/data/pg_wal/2.history";
+    servers.run(history, &[]).unwrap();
+    for (time, expected) in [("2030-01-01T00:00:01Z", Answer::Yes), ("2030-01-01T00:05:00Z", Answer::Never)] {
+        assert_eq!(answer(&trial.with("PGROOT", "root").with("KBHEAL_RECOVERS_TO", time)), expected, "{time}");
+    }
+
+    patroni.on_primary("DELETE FROM orders");
+    assert_eq!(answer(&trial), Answer::No);
 }

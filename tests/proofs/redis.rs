@@ -4,7 +4,7 @@ use kbheal_testbed::*;
 
 use crate::{
     PATIENCE,
-    script::{Answer, Pod, SECRET},
+    script::{Answer, Pod, SECRET, TRIAL},
 };
 
 struct Redis {
@@ -163,4 +163,19 @@ async fn only_a_pod_of_the_requests_own_cluster_is_dialled() {
         assert_eq!(pod.with_primary(instance).prove("shop-redis-1"), Answer::Untaken, "the primary {instance}");
     }
     assert!(!redis.servers.dir().join("ran").exists());
+}
+
+#[tokio::test]
+async fn restored_data_passes_only_with_a_key_and_only_in_a_trial_cluster() {
+    let redis = Redis::new(false);
+    let pod = redis.pod("redis-7-1.0.2", &["shop-redis"]).with("REDIS_HOST", redis.servers.address(0));
+    let trial = pod.restored_in(TRIAL, "redis-7-1.0.2");
+    let _server = redis.start(0, "").await;
+    assert_eq!(trial.prove("shop-redis-0"), Answer::No);
+    assert_eq!(redis.ask(0, "SET order 1"), "OK");
+    assert_eq!(trial.prove("shop-redis-0"), Answer::Yes);
+    assert_eq!(pod.restored_in("shop", "redis-7-1.0.2").prove("shop-redis-0"), Answer::Untaken);
+    for (query, answer) in [("EXISTS order", Answer::Yes), ("EXISTS other", Answer::No), ("NONSENSE", Answer::No)] {
+        assert_eq!(trial.with("KBHEAL_QUERY", query).prove("shop-redis-0"), answer, "{query}");
+    }
 }

@@ -12,6 +12,8 @@ use crate::shipped_proof;
 /// With what a shell or a client would trip over.
 pub const SECRET: &str = "s3cret $HOME;*";
 
+pub const TRIAL: &str = "kbtrial-0123abcd";
+
 /// Names resolve by the test's own file, and never by the machine's DNS.
 const WITH_OWN_HOSTS: &str =
     r#"mount --bind hosts /etc/hosts && mount --bind nsswitch.conf /etc/nsswitch.conf && exec "$@""#;
@@ -27,6 +29,7 @@ pub enum Answer {
 #[derive(Clone)]
 pub struct Pod<'a> {
     servers: &'a Servers,
+    cluster: &'a str,
     component: &'a str,
     actions: Vec<Value>,
     variables: Vec<(&'a str, String)>,
@@ -42,8 +45,12 @@ impl<'a> Pod<'a> {
         fs::write(servers.dir().join("hosts"), hosts.collect::<String>() + "127.0.0.1 localhost\n")
             .expect("a hosts file");
         fs::write(servers.dir().join("nsswitch.conf"), "passwd: files\nhosts: files\n").expect("a resolver's file");
-        let (actions, peer) = (actions_for(shipped_proof(definition)), format!("{}-0", members[0]));
-        let pod = Self { servers, component: members[0], actions, variables: vec![], peer };
+        let actions = match shipped_proof(definition) {
+            Probe::Http(_) => Vec::new(),
+            probe => actions_for(probe),
+        };
+        let peer = format!("{}-0", members[0]);
+        let pod = Self { servers, cluster: "shop", component: members[0], actions, variables: vec![], peer };
         pod.with("PATH", servers.search_path())
             .with("HOSTNAME", format!("{}-0", members[0]))
             .with("SERVICE_PORT", servers.port())
@@ -72,6 +79,13 @@ impl<'a> Pod<'a> {
         Self { actions: actions_for(step.probe), ..self.clone() }
     }
 
+    /// The same pod in this cluster, for the recipe's check of restored data.
+    pub fn restored_in(&self, cluster: &'a str, definition: &str) -> Self {
+        let policies = PolicySet::default();
+        let check = policies.recipe_for(definition).and_then(|recipe| recipe.spec.restored.as_ref()?.definition());
+        Self { cluster, actions: actions_for(Probe::OpsDefinition(check.expect("a check").into())), ..self.clone() }
+    }
+
     pub fn prove(&self, instance: &str) -> Answer {
         for action in &self.actions {
             let mut command = Command::new("unshare");
@@ -95,7 +109,7 @@ impl<'a> Pod<'a> {
 
     fn expand(&self, word: &str, instance: &str) -> String {
         match word {
-            "$(KB_CLUSTER_NAME)" => "shop".to_owned(),
+            "$(KB_CLUSTER_NAME)" => self.cluster.to_owned(),
             "$(KB_CLUSTER_COMP_NAME)" => self.component.to_owned(),
             "$(INSTANCE)" => instance.to_owned(),
             "$(PEER)" => self.peer.clone(),

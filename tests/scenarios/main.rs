@@ -38,6 +38,7 @@ mod stopped;
 mod switchovers;
 mod teams;
 mod tenants;
+mod trials;
 mod upgrade;
 mod versions;
 mod volumes;

@@ -143,6 +143,20 @@ pub enum Command {
     /// The command warns if no daemon is there to keep the accounts.
     /// `release` and `accept` need the cluster-wide right to patch `copyaccounts.kbheal.io`.
     Copies(copies::CopiesArgs),
+    /// Restore a database's backup into a trial cluster, check the data, and delete that cluster
+    ///
+    /// The daemon runs the test, which needs the chart's `rights.trialClusters`. The command waits for the result, and
+    /// the test goes on if you interrupt it. The exit code is 0 if it has passed, 1 if it has failed, and 3 if it is
+    /// inconclusive. You need the cluster-wide right to patch `copyaccounts.kbheal.io`.
+    TestRestore(test_restore::TestRestoreArgs),
+    /// Show each database's losses in a period, what it would lose now, and its last restore test
+    ///
+    /// A loss lasts from when the instance went down until its Incident ended. DOWN is the time in which every replica
+    /// was lost, so it leaves out failovers. NO REDUNDANCY is the time in which a loss left one replica at most, and
+    /// DEGRADED the time in which any was lost. These go by the present number of replicas. WOULD LOSE NOW is the age of
+    /// the newest writes that kbheal could restore if all the disks died. You need the cluster-wide right to list
+    /// `rebuildrecords.kbheal.io`.
+    Report(report::ReportArgs),
     /// Say that the disks of nodes which are down are gone for good, so that they no longer count as an outage
     ///
     /// A write-off ends an outage with no cooldown, and needs cluster-wide rights. It covers only nodes that are down
@@ -173,9 +187,10 @@ impl Cli {
     pub fn misuse(&self) -> Option<String> {
         let suits = match (&self.command, self.output) {
             (_, Format::Text | Format::Json) => true,
-            (Command::Audit(audit::AuditCommand::List(_) | audit::AuditCommand::Rebuilds(_)), format) => {
-                format == Format::Csv
-            }
+            (
+                Command::Audit(audit::AuditCommand::List(_) | audit::AuditCommand::Rebuilds(_)) | Command::Report(_),
+                format,
+            ) => format == Format::Csv,
             (Command::Validate(_), format) => format == Format::Github,
             (Command::Test(_), format) => format != Format::Csv,
             _ => false,

@@ -11,7 +11,7 @@ use chrono::Utc;
 use clap::Args;
 use kbheal_engine::{Context, Options};
 use kbheal_k8s::{Api, discovery, dump, live, rights};
-use kbheal_model::{Kind, snapshot::Snapshot, time::Time};
+use kbheal_model::{Kind, OptionalRights, snapshot::Snapshot, time::Time};
 use kbheal_policy::PolicySet;
 
 use crate::{answers::Scene, args::ClusterArgs, output::Format};
@@ -38,9 +38,9 @@ impl Fleet {
     pub async fn open(args: &FleetArgs, cluster: &ClusterArgs, policies: PolicySet) -> anyhow::Result<Self> {
         let Some(path) = &args.from else {
             let api = within_reach(cluster.connect().await?, &cluster.namespaces).await?;
-            let may_take_backups = !cluster.impersonates() || rights::may_take_backups(&api).await?;
+            let rights = if cluster.impersonates() { rights::optional(&api).await? } else { OptionalRights::ALL };
             let mut fleet = Self::live(api, policies).await?;
-            fleet.context.may_take_backups = may_take_backups;
+            fleet.context.rights = rights;
             return Ok(Self { now: args.now.unwrap_or(fleet.now), ..fleet });
         };
         let dump = read_snapshot(path, dump::read)?;

@@ -57,6 +57,8 @@ async fn dispatch(Cli { command, cluster, output }: Cli) -> anyhow::Result<ExitC
         Command::Test(args) => return test::test(&args, output),
         Command::Schema(args) => return schema::schema(&args),
         Command::Completions(args) => return completions::completions(&args, Cli::command(), output),
+        Command::TestRestore(args) => return test_restore::test_restore(&args, &cluster, output).await,
+        Command::Report(args) => report::report(&args, &cluster, output).await,
         Command::Drill(args) => drill::drill(&args, &cluster, output).await,
         Command::Audit(command) => return audit::audit(&command, &cluster, output).await,
         Command::Doctor(args) => return doctor::doctor(&args, &cluster, output).await,

@@ -14,7 +14,7 @@ pub enum Format {
     #[default]
     Text,
     Json,
-    /// For `audit list` and `audit rebuilds`
+    /// For `audit list`, `audit rebuilds` and `report`
     Csv,
     /// Workflow annotations, for `validate` and `test`
     Github,

@@ -4,7 +4,7 @@ use kbheal_model::{Key, time::Time};
 
 use crate::{
     Answer, Context, Effect, Failure, Owner, Step, Warning, controller::Controller, directives, fencing, heal,
-    pacing::Pacing, records,
+    pacing::Pacing, records, trials,
 };
 
 /// Among steps of the same priority and namespace, those of an earlier controller come first.
@@ -16,6 +16,7 @@ pub(crate) fn all() -> Vec<Box<dyn Controller>> {
         Box::new(directives::Directives),
         Box::new(fencing::Fencing::default()),
         Box::new(records::Records::default()),
+        Box::new(trials::Trials::default()),
         Box::new(Teams),
         Box::new(Proofs),
     ]

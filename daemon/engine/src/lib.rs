@@ -26,6 +26,7 @@ mod stop;
 mod teams;
 #[cfg(test)]
 mod tests;
+mod trials;
 pub mod world;
 
 pub use context::{Alerts, Context, Obstacle};

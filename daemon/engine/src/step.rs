@@ -74,7 +74,7 @@ pub enum Owner {
         set: Key,
         cluster: Text,
     },
-    /// A Directive, a RebuildRecord, or a team's policy or pause.
+    /// A Directive, a RebuildRecord, a trial cluster, a backup, or a team's policy or pause.
     Fleet(Key),
 }
 
@@ -183,6 +183,10 @@ pub enum Operation {
     UnpinBackup,
     #[strum(to_string = "create the Backup")]
     CreateBackup,
+    #[strum(to_string = "create a trial cluster")]
+    CreateTrial,
+    #[strum(to_string = "delete a trial cluster")]
+    DeleteTrial,
     #[strum(to_string = "create the OpsRequest")]
     CreateRequest,
     #[strum(to_string = "stop the OpsRequest")]
@@ -238,7 +242,9 @@ impl Effect {
             Self::Write(Write::PinBackup { .. }) => Operation::PinBackup,
             Self::Write(Write::StopArchivers { .. }) => Operation::StopArchivers,
             Self::Write(Write::UnpinBackup { .. }) => Operation::UnpinBackup,
-            Self::Write(Write::CreateBackup(_)) => Operation::CreateBackup,
+            Self::Write(Write::CreateBackup(_) | Write::BackUpTrial { .. }) => Operation::CreateBackup,
+            Self::Write(Write::CreateTrial(_)) => Operation::CreateTrial,
+            Self::Write(Write::DeleteTrial { .. }) => Operation::DeleteTrial,
             Self::Write(Write::CreateRequest(_)) => Operation::CreateRequest,
             Self::Write(Write::ExpireRequest { .. }) => Operation::ExpireRequest,
             Self::Write(Write::DeleteRequest { .. }) => Operation::DeleteRequest,

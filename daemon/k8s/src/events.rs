@@ -47,6 +47,8 @@ impl Notice {
                     | Event::VolumeKept
                     | Event::VolumeBack
                     | Event::ArchivePinned
+                    | Event::RestoreTestFailed
+                    | Event::RestoreTestInconclusive
                     | Event::PostProvisionFailed
                     | Event::PostProvisionStalled
                     | Event::PostProvisionUnknown

@@ -24,6 +24,7 @@ pub mod rights;
 pub mod sidecar;
 pub mod standing;
 mod transport;
+mod trial;
 pub mod watch;
 pub mod writes;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 use kbheal_model::{
-    Kind, KubeBlocks, Mode, Source, Trigger,
+    Kind, KubeBlocks, Mode, OptionalRights, Source, Trigger,
     fence::{Method, Remediator},
 };
 use kbheal_policy::PolicySet;
@@ -32,6 +32,7 @@ pub struct Needs<'a> {
     pub lease_namespace: Option<&'a str>,
     pub rebuild: bool,
     pub take_backups: bool,
+    pub run_trials: bool,
     pub read_logs: bool,
     pub call_sidecars: bool,
     pub set_markers: bool,
@@ -67,6 +68,8 @@ impl Needs<'_> {
             selects_namespaces: policies.selects_namespaces(),
             rebuild: acting().next().is_some(),
             take_backups: acting().any(|spec| spec.rebuild.from.contains(&Source::NewBackup)),
+            run_trials: acting().any(|spec| spec.rebuild.from.contains(&Source::PointInTime))
+                || policies.restore_tests.iter().any(|test| acts && test.spec.mode == Mode::Enforce),
             fences: acting().filter_map(|spec| spec.fencing.clone()).collect(),
             call_sidecars: has_sidecars && running().next().is_some(),
             set_markers,
@@ -81,6 +84,7 @@ impl Needs<'_> {
         Self {
             rebuild: self.rebuild && !other.rebuild,
             take_backups: self.take_backups && !other.take_backups,
+            run_trials: self.run_trials && !other.run_trials,
             read_logs: self.read_logs && !other.read_logs,
             call_sidecars: self.call_sidecars && !other.call_sidecars,
             set_markers: self.set_markers && !other.set_markers,
@@ -121,11 +125,14 @@ impl Needs<'_> {
         want(leads, api.resource(Kind::Inquiry), &["list", "watch", "delete"], asked_in);
         want(leads, of_kbheal("inquiries/status"), &["patch"], asked_in);
         want(leads, EVENTS, &["create"], own);
-        want(self.rebuild, api.resource(Kind::OpsRequest), &["create", "patch", "delete"], own);
-        want(self.rebuild, api.resource(Kind::PersistentVolume), &["patch"], all);
-        want(self.rebuild, api.resource(Kind::PersistentVolumeClaim), &["delete"], own);
-        want(self.rebuild, RESTORES, &["deletecollection"], own);
-        want(self.take_backups, api.resource(Kind::Backup), &["create"], own);
+        let restores = self.rebuild || self.run_trials;
+        want(restores, api.resource(Kind::OpsRequest), &["create", "patch", "delete"], own);
+        want(restores, api.resource(Kind::PersistentVolume), &["patch"], all);
+        want(restores, api.resource(Kind::PersistentVolumeClaim), &["delete"], own);
+        want(restores, RESTORES, &["deletecollection"], own);
+        want(self.take_backups || self.run_trials, api.resource(Kind::Backup), &["create"], own);
+        want(self.run_trials, api.resource(Kind::Cluster), &["create", "delete"], own);
+        want(self.run_trials, api.resource(Kind::BackupPolicy), &["patch"], own);
         want(self.call_sidecars, CONFIG_MAPS, &["get"], own);
         want(self.set_markers, api.resource(Kind::Component), &["patch"], own);
         want(true, api.resource(Kind::Job), &["create", "patch", "delete"], self.jobs_in);
@@ -179,10 +186,12 @@ pub async fn readable_kinds(api: &Api, watch: bool, dispensable: impl Fn(Kind) -
     Ok(kinds)
 }
 
-/// The one right that `Recommended` can do without.
-pub async fn may_take_backups(api: &Api) -> Result<bool> {
-    let rights = review_all(api, &Needs { take_backups: true, ..Needs::default() }).await?;
-    Ok(rights.iter().all(|right| right.missing.is_empty()))
+/// Those that `Recommended` can do without.
+pub async fn optional(api: &Api) -> Result<OptionalRights> {
+    let has = async |needs| Ok::<_, Error>(review_all(api, &needs).await?.iter().all(|right| right.missing.is_empty()));
+    let take_backups = has(Needs { take_backups: true, ..Needs::default() }).await?;
+    let run_trials = take_backups && has(Needs { run_trials: true, ..Needs::default() }).await?;
+    Ok(OptionalRights { take_backups, run_trials })
 }
 
 /// Whether the caller has the cluster-wide right that a Directive shows.

@@ -1,7 +1,7 @@
 //! Carries out writes. Each names its object by UID, can be repeated, and leaves its result in the snapshot.
 
 use kbheal_model::{
-    DONE_ANNOTATION, Key, Kind, RETAIN, Text,
+    CLUSTER_LABEL, DONE_ANNOTATION, Key, Kind, RETAIN, Text,
     effect::{JobOrder, Write},
     snapshot::Snapshot,
     time::{Time, timestamp},
@@ -17,7 +17,7 @@ use crate::{
     },
     error::Tolerate,
     fence::Fence,
-    job, live,
+    job, live, trial,
 };
 
 pub struct Writer<'a> {
@@ -49,6 +49,17 @@ impl Writer<'_> {
                 self.annotate_backup(backup, uid, json!({PINNED_ANNOTATION: null, STOPPED_ANNOTATION: null})).await
             }
             Write::CreateBackup(manifest) => self.create(Kind::Backup, manifest).await,
+            Write::CreateTrial(order) => {
+                let source = self.api.fetch(self.api.resource(Kind::Component), &order.source).await?;
+                self.create(Kind::Cluster, &trial::manifest(order, &source)).await
+            }
+            Write::BackUpTrial { manifest, like } => self.back_up_trial(manifest, like).await,
+            Write::DeleteTrial { cluster, uid, claims } => {
+                if let Some(uid) = uid {
+                    self.delete(Kind::Cluster, cluster, uid).await?;
+                }
+                self.discard_restore(cluster, claims, Some(CLUSTER_LABEL)).await
+            }
             Write::CreateRequest(manifest) => self.create(Kind::OpsRequest, manifest).await,
             Write::ExpireRequest { request, uid } => {
                 self.patch(Kind::OpsRequest, request, &json!({"metadata": {"uid": uid}, "spec": {"timeoutSeconds": 1}}))
@@ -58,7 +69,8 @@ impl Writer<'_> {
                 self.delete_request(request, uid, *strip_finalizers).await
             }
             Write::DiscardRestore { request, claims, stop_restores } => {
-                self.discard_restore(request, claims, *stop_restores).await
+                let label = stop_restores.then(|| self.api.version.capabilities().request_label);
+                self.discard_restore(request, claims, label).await
             }
             // A Component that has changed since it was read is left alone, and read again.
             Write::Mark { component, resource_version, value } => {
@@ -93,10 +105,20 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// The Restores go first: the claims are the only sign that there is something to discard.
-    async fn discard_restore(&mut self, request: &Key, claims: &[(Text, Text)], stop_restores: bool) -> Result<()> {
-        if stop_restores {
-            let selector = format!("{}={}", self.api.version.capabilities().request_label, request.name);
+    /// The recovered rows must be no less secret, and no less safe, than the backups that they came from.
+    async fn back_up_trial(&mut self, manifest: &Value, like: &Key) -> Result<()> {
+        let model: Value = self.api.fetch(self.api.resource(Kind::Backup), like).await?;
+        let status = &model["status"];
+        let spec = json!({"backupRepoName": status["backupRepoName"], "encryptionConfig": status["encryptionConfig"]});
+        let policy = like.sibling(manifest["spec"]["backupPolicyName"].as_str().unwrap_or_default());
+        self.api.patch(self.api.resource(Kind::BackupPolicy), &policy, &Patch::Merge(&json!({"spec": spec}))).await?;
+        self.create(Kind::Backup, manifest).await
+    }
+
+    /// The Restores whose `label` names the owner go first: the claims are the only sign that there is something to discard.
+    async fn discard_restore(&mut self, request: &Key, claims: &[(Text, Text)], label: Option<&str>) -> Result<()> {
+        if let Some(label) = label {
+            let selector = format!("{label}={}", request.name);
             let its_own = ListParams::default().labels(&selector);
             self.api
                 .call(RESTORES.within(&request.namespace).delete_collection(&DeleteParams::default(), &its_own))

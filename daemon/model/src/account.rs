@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Backup, Custom, Key, Text,
     record::Record,
+    restoration::{Fork, Tests},
     set_name,
     time::{Time, timestamp},
 };
@@ -28,12 +29,12 @@ pub struct Spec {
     pub orders: Vec<Order>,
 }
 
-/// Written by `kbheal copies release` and `kbheal copies accept`. Each is carried out once.
+/// Written by `kbheal copies release`, `kbheal copies accept` and `kbheal test-restore`. Each is carried out once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Order {
     pub number: u32,
     pub by: String,
-    /// The UID of the volume or the backup that is given up, or the time at which the stale primary took over.
+    /// The UID of the volume or the backup that is given up, the time at which the stale primary took over, or a test.
     pub subject: Text,
 }
 
@@ -55,6 +56,11 @@ pub struct Account {
     pub doubts: Vec<Doubt>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pin: Option<Box<Pin>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fork: Option<Box<Fork>>,
+    /// The tests of its backups.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tests: Option<Box<Tests>>,
     /// The number of the last order that has been carried out.
     pub orders_taken: u32,
     /// The audit records, oldest first.
@@ -178,6 +184,8 @@ pub enum Standing {
     Unknown,
     Stale,
     Diverged,
+    /// A backup that has failed its test.
+    Broken,
 }
 
 impl CopyAccount {
@@ -264,7 +272,7 @@ impl Doubt {
     pub fn covers(&self, backup: &Backup) -> bool {
         backup.source_pods.contains(&self.instance)
             && backup.taken.is_none_or(|ended| ended > self.from)
-            && self.until.is_none_or(|until| backup.created.or(backup.taken) < Some(until))
+            && self.until.is_none_or(|until| backup.began_before(until))
     }
 }
 

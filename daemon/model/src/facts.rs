@@ -79,6 +79,7 @@ pub struct ComponentFacts {
     pub phase: Text,
     pub replicas: i64,
     pub healthy_replicas: i64,
+    pub lost_replicas: i64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -18,6 +18,7 @@ pub enum Source {
     NewBackup,
     Replica,
     Recommended,
+    PointInTime,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -25,4 +26,15 @@ pub enum Trigger {
     Rebuild,
     OperatorFailure,
     Provision,
+}
+
+/// The rights that `Recommended` can do without.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct OptionalRights {
+    pub take_backups: bool,
+    pub run_trials: bool,
+}
+
+impl OptionalRights {
+    pub const ALL: Self = Self { take_backups: true, run_trials: true };
 }

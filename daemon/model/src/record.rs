@@ -63,6 +63,10 @@ pub enum Event {
     StepStarted,
     StepPassed,
     StepFailed,
+    RestoreTestStarted,
+    RestoreTestPassed,
+    RestoreTestFailed,
+    RestoreTestInconclusive,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -56,6 +56,9 @@ pub struct Capabilities {
     /// A restored volume goes on naming the request that made it.
     pub marks_volumes: bool,
     pub rebuilds_shards: bool,
+    pub has_trial_clusters: bool,
+    /// A new Cluster names its backup in `spec.restore`, and not in an annotation.
+    pub restores_by_spec: bool,
     /// A Switchover names only the instance that gets the role, and not the one that gives it up.
     pub switchover_names_only_the_candidate: bool,
     pub is_supported: bool,
@@ -81,6 +84,8 @@ impl KubeBlocks {
                 has_swap_race: true,
                 marks_volumes: true,
                 rebuilds_shards: true,
+                has_trial_clusters: false,
+                restores_by_spec: false,
                 switchover_names_only_the_candidate: true,
                 is_supported: true,
             },
@@ -91,6 +96,7 @@ impl KubeBlocks {
                 request_label: "operations.kubeblocks.io/ops-name",
                 staged_label: "operations.kubeblocks.io/rebuild-tmp-pvc",
                 runs_actions_as_jobs: false,
+                has_trial_clusters: true,
                 switchover_names_only_the_candidate: false,
                 ..Self::V0_9.capabilities()
             },
@@ -105,6 +111,7 @@ impl KubeBlocks {
                 agent_retries: true,
                 has_swap_race: false,
                 rebuilds_shards: false,
+                restores_by_spec: true,
                 ..Self::V1_1.capabilities()
             },
         }

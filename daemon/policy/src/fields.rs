@@ -59,7 +59,7 @@ impl From<LogPattern> for String {
 }
 
 /// The name of a document, or of a Kubernetes object.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Name(pub String);
 

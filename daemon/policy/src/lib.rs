@@ -21,6 +21,7 @@ pub use spec::{
     healing::{LogSign, LogTest, Policy, Rebuild, RebuildSpec},
     limits::{Concurrency, Limits},
     post_provision::{DEFAULT_STALLED_AFTER, PostProvisionPolicy},
+    restore_test::{DataCheck, RestoreTest},
     scope::Wildcard,
     waiver::Waiver,
     window::Window,

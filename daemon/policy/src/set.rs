@@ -11,7 +11,7 @@ use kbheal_model::{
 };
 
 use crate::{
-    Bindings, Grant, Limits, Policy, PostProvisionPolicy, Problem, Waiver,
+    Bindings, Grant, Limits, Policy, PostProvisionPolicy, Problem, RestoreTest, Waiver,
     recipe::{Harms, Messages, Recipe, built_in},
     spec::delegation::DelegationSpec,
 };
@@ -22,6 +22,8 @@ pub struct PolicySet {
     pub policies: Vec<Arc<Policy>>,
     /// In the same order.
     pub post_provision: Vec<Arc<PostProvisionPolicy>>,
+    /// Those that enforce come first, and then the name decides.
+    pub restore_tests: Vec<Arc<RestoreTest>>,
     /// The user's own, by name.
     pub recipes: Vec<Arc<Recipe>>,
     pub limits: Limits,
@@ -65,10 +67,11 @@ impl Undecided {
 }
 
 impl PolicySet {
-    /// The name, mode and hash of each policy of either kind.
+    /// The name, mode and hash of each policy of any kind.
     pub fn summary(&self) -> impl Iterator<Item = (&str, Mode, &str)> {
         let healing = self.policies.iter().map(|policy| (&*policy.spec.name, policy.spec.mode, &*policy.spec.hash));
-        healing.chain(self.post_provision.iter().map(|policy| (&*policy.name, policy.spec.mode, &*policy.hash)))
+        let actions = self.post_provision.iter().map(|policy| (&*policy.name, policy.spec.mode, &*policy.hash));
+        healing.chain(actions).chain(self.restore_tests.iter().map(|test| (&*test.name, test.spec.mode, &*test.hash)))
     }
 
     /// The policies whose `match` holds and whose `when` is true or undecided, in deciding order.
@@ -101,7 +104,7 @@ impl PolicySet {
     pub fn selects_namespaces(&self) -> bool {
         let scopes =
             self.policies.iter().map(|it| &it.scope).chain(self.post_provision.iter().map(|it| &it.spec.scope));
-        scopes.into_iter().any(|scope| scope.namespace_selector.is_some())
+        scopes.chain(self.restore_tests.iter().map(|it| &it.spec.scope)).any(|scope| scope.namespace_selector.is_some())
     }
 
     /// `None` if no Delegation covers the namespace.

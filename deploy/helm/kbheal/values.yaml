@@ -7,6 +7,8 @@ rights:
   rebuild: false
   # Take a backup, for the source NewBackup.
   newBackup: false
+  # Create and delete trial clusters, for PointInTime and for restore tests. It needs rights.rebuild and Kubernetes 1.30.
+  trialClusters: false
   # Read pods' logs, for logMatches and for taking postProvision over on KubeBlocks 1.x.
   logs: false
   # Read the ConfigMaps with an action's variables, to call postProvision on KubeBlocks 1.x.
@@ -37,6 +39,7 @@ nodeLeaseNamespace: medik8s-leases
 policies:
   # Files of the repository's policies/. data-corruption and replica-stale are left out because they need rights.logs.
   stock:
+    - component-lost
     - last-copy
     - limits
     - node-gone

@@ -1481,6 +1481,216 @@ spec:
 apiVersion: apps.kubeblocks.io/v1alpha1
 kind: OpsDefinition
 metadata:
+  name: kbheal-mysql-restored
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+spec:
+  parametersSchema:
+    openAPIV3Schema:
+      type: object
+      required: [INSTANCE]
+      properties:
+        INSTANCE:
+          description: The name of the pod in question.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+        PEER:
+          description: The name of the primary's pod, or of another healthy peer's. Without it the first action fails.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+  podInfoExtractors:
+    - name: any
+      podSelector: {multiPodSelectionPolicy: Any}
+  actions:
+    - name: connect
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: "mysql"
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1 query=$${KBHEAL_QUERY:-}
+            [[ $$2 == kbtrial-* ]] || fail "This is no trial cluster."
+            postgresql() {
+              PGDATABASE=$${2:-postgres} psql --no-psqlrc --quiet --no-align --tuples-only --set ON_ERROR_STOP=1 \
+                --host "$${PGHOST:-127.0.0.1}" <<< "SET default_transaction_read_only = on; $$1"
+            }
+            postgresql_has_rows() {
+              local databases database
+              databases=$$(postgresql "SELECT datname FROM pg_database WHERE datallowconn AND NOT datistemplate") || return
+              while read -r database; do
+                postgresql "SELECT format('SELECT 1 FROM ONLY %s LIMIT 1', oid::regclass) FROM pg_class
+                  WHERE relkind = 'r' AND oid >= 16384 AND relname <> 'kb_health_check' AND pg_relation_size(oid) > 0
+                  AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = pg_class.oid AND deptype = 'e')
+                  ORDER BY pg_relation_size(oid) DESC LIMIT 100 \\gexec" "$$database"
+              done <<< "$$databases"
+            }
+            postgresql_reached_its_time() {
+              local reason
+              while read -r reason; do
+                (($$(date -d "$$reason" +%s) < $$(date -d "$$KBHEAL_RECOVERS_TO" +%s))) || return 0
+              done < <(sed -n 's/.*\tbefore \([0-9]\{4\}-\)/\1/p' "$$PGROOT"/data/pg_wal/*.history)
+              return 1
+            }
+            mysql_says() {
+              MYSQL_PWD=$${MYSQL_ROOT_PASSWORD:-} mysql --no-defaults --protocol=TCP --user="$${MYSQL_ROOT_USER:-root}" \
+                --host="$${MYSQL_HOST:-127.0.0.1}" --port="$${SERVICE_PORT:-3306}" --batch --raw --skip-column-names $${2:+"--database=$$2"} <<< "$$1"
+            }
+            mysql_has_rows() {
+              local statements
+              statements=$$(mysql_says "SELECT CONCAT('SELECT 1 FROM ', sys.quote_identifier(table_schema), '.', sys.quote_identifier(table_name), ' LIMIT 1;')
+                FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_name <> 'kb_health_check'
+                AND table_schema NOT IN ('mysql', 'sys', 'performance_schema') ORDER BY table_rows DESC LIMIT 1000") || return
+              mysql_says "$$statements"
+            }
+            redis_says() {
+              REDISCLI_AUTH=$${REDIS_DEFAULT_PASSWORD:-} redis-cli -h "$${REDIS_HOST:-127.0.0.1}" -p "$${SERVICE_PORT:-6379}" -n "$${KBHEAL_DATABASE:-0}" <<< "$$1"
+            }
+            case $$0:$$action in
+              *:connect) ;;
+              *-postgresql-*:recoverable)
+                [[ $${KBHEAL_RECOVERS_TO:-} ]] || exit 0
+                ! grep -qs 'recovery ended before configured recovery target was reached' "$$PGROOT"/pg_log/* || fail "A log is missing."
+                [[ $$(postgresql "SELECT pg_is_in_recovery()" 2> /dev/null) != f ]] || postgresql_reached_its_time || fail "A log is missing."
+                ;;
+              *:rows)
+                case $$0:$${query:+own} in
+                  *-postgresql-*:own) found=$$(postgresql "$$query" "$${KBHEAL_DATABASE:-}") ;;
+                  *-postgresql-*) found=$$(postgresql_has_rows) ;;
+                  *-mysql-*:own) found=$$(mysql_says "$$query" "$${KBHEAL_DATABASE:-}") ;;
+                  *-mysql-*) found=$$(mysql_has_rows) ;;
+                  *:own) found=$$(redis_says "$$query") ;;
+                  *) found=$$(redis_says "INFO keyspace" | sed -n 's/^db[0-9]*:keys=\([0-9]*\).*/\1/p') ;;
+                esac
+                [[ $${found%%[$$'\n\t|']*} =~ ^(t|true|[0-9]*\.?[0-9]*[1-9][0-9]*\.?[0-9]*)$$ ]] || fail "The data is not there."
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-mysql-restored
+          - connect
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+    - name: rows
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: "mysql"
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1 query=$${KBHEAL_QUERY:-}
+            [[ $$2 == kbtrial-* ]] || fail "This is no trial cluster."
+            postgresql() {
+              PGDATABASE=$${2:-postgres} psql --no-psqlrc --quiet --no-align --tuples-only --set ON_ERROR_STOP=1 \
+                --host "$${PGHOST:-127.0.0.1}" <<< "SET default_transaction_read_only = on; $$1"
+            }
+            postgresql_has_rows() {
+              local databases database
+              databases=$$(postgresql "SELECT datname FROM pg_database WHERE datallowconn AND NOT datistemplate") || return
+              while read -r database; do
+                postgresql "SELECT format('SELECT 1 FROM ONLY %s LIMIT 1', oid::regclass) FROM pg_class
+                  WHERE relkind = 'r' AND oid >= 16384 AND relname <> 'kb_health_check' AND pg_relation_size(oid) > 0
+                  AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = pg_class.oid AND deptype = 'e')
+                  ORDER BY pg_relation_size(oid) DESC LIMIT 100 \\gexec" "$$database"
+              done <<< "$$databases"
+            }
+            postgresql_reached_its_time() {
+              local reason
+              while read -r reason; do
+                (($$(date -d "$$reason" +%s) < $$(date -d "$$KBHEAL_RECOVERS_TO" +%s))) || return 0
+              done < <(sed -n 's/.*\tbefore \([0-9]\{4\}-\)/\1/p' "$$PGROOT"/data/pg_wal/*.history)
+              return 1
+            }
+            mysql_says() {
+              MYSQL_PWD=$${MYSQL_ROOT_PASSWORD:-} mysql --no-defaults --protocol=TCP --user="$${MYSQL_ROOT_USER:-root}" \
+                --host="$${MYSQL_HOST:-127.0.0.1}" --port="$${SERVICE_PORT:-3306}" --batch --raw --skip-column-names $${2:+"--database=$$2"} <<< "$$1"
+            }
+            mysql_has_rows() {
+              local statements
+              statements=$$(mysql_says "SELECT CONCAT('SELECT 1 FROM ', sys.quote_identifier(table_schema), '.', sys.quote_identifier(table_name), ' LIMIT 1;')
+                FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_name <> 'kb_health_check'
+                AND table_schema NOT IN ('mysql', 'sys', 'performance_schema') ORDER BY table_rows DESC LIMIT 1000") || return
+              mysql_says "$$statements"
+            }
+            redis_says() {
+              REDISCLI_AUTH=$${REDIS_DEFAULT_PASSWORD:-} redis-cli -h "$${REDIS_HOST:-127.0.0.1}" -p "$${SERVICE_PORT:-6379}" -n "$${KBHEAL_DATABASE:-0}" <<< "$$1"
+            }
+            case $$0:$$action in
+              *:connect) ;;
+              *-postgresql-*:recoverable)
+                [[ $${KBHEAL_RECOVERS_TO:-} ]] || exit 0
+                ! grep -qs 'recovery ended before configured recovery target was reached' "$$PGROOT"/pg_log/* || fail "A log is missing."
+                [[ $$(postgresql "SELECT pg_is_in_recovery()" 2> /dev/null) != f ]] || postgresql_reached_its_time || fail "A log is missing."
+                ;;
+              *:rows)
+                case $$0:$${query:+own} in
+                  *-postgresql-*:own) found=$$(postgresql "$$query" "$${KBHEAL_DATABASE:-}") ;;
+                  *-postgresql-*) found=$$(postgresql_has_rows) ;;
+                  *-mysql-*:own) found=$$(mysql_says "$$query" "$${KBHEAL_DATABASE:-}") ;;
+                  *-mysql-*) found=$$(mysql_has_rows) ;;
+                  *:own) found=$$(redis_says "$$query") ;;
+                  *) found=$$(redis_says "INFO keyspace" | sed -n 's/^db[0-9]*:keys=\([0-9]*\).*/\1/p') ;;
+                esac
+                [[ $${found%%[$$'\n\t|']*} =~ ^(t|true|[0-9]*\.?[0-9]*[1-9][0-9]*\.?[0-9]*)$$ ]] || fail "The data is not there."
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-mysql-restored
+          - rows
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+---
+apiVersion: apps.kubeblocks.io/v1alpha1
+kind: OpsDefinition
+metadata:
   name: kbheal-opensearch
   labels:
     app.kubernetes.io/name: kbheal
@@ -1789,6 +1999,307 @@ spec:
             esac
           - kbheal-opensearch-check
           - copies
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+---
+apiVersion: apps.kubeblocks.io/v1alpha1
+kind: OpsDefinition
+metadata:
+  name: kbheal-postgresql-restored
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+spec:
+  parametersSchema:
+    openAPIV3Schema:
+      type: object
+      required: [INSTANCE]
+      properties:
+        INSTANCE:
+          description: The name of the pod in question.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+        PEER:
+          description: The name of the primary's pod, or of another healthy peer's. Without it the first action fails.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+  podInfoExtractors:
+    - name: any
+      podSelector: {multiPodSelectionPolicy: Any}
+  actions:
+    - name: connect
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: "postgresql"
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1 query=$${KBHEAL_QUERY:-}
+            [[ $$2 == kbtrial-* ]] || fail "This is no trial cluster."
+            postgresql() {
+              PGDATABASE=$${2:-postgres} psql --no-psqlrc --quiet --no-align --tuples-only --set ON_ERROR_STOP=1 \
+                --host "$${PGHOST:-127.0.0.1}" <<< "SET default_transaction_read_only = on; $$1"
+            }
+            postgresql_has_rows() {
+              local databases database
+              databases=$$(postgresql "SELECT datname FROM pg_database WHERE datallowconn AND NOT datistemplate") || return
+              while read -r database; do
+                postgresql "SELECT format('SELECT 1 FROM ONLY %s LIMIT 1', oid::regclass) FROM pg_class
+                  WHERE relkind = 'r' AND oid >= 16384 AND relname <> 'kb_health_check' AND pg_relation_size(oid) > 0
+                  AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = pg_class.oid AND deptype = 'e')
+                  ORDER BY pg_relation_size(oid) DESC LIMIT 100 \\gexec" "$$database"
+              done <<< "$$databases"
+            }
+            postgresql_reached_its_time() {
+              local reason
+              while read -r reason; do
+                (($$(date -d "$$reason" +%s) < $$(date -d "$$KBHEAL_RECOVERS_TO" +%s))) || return 0
+              done < <(sed -n 's/.*\tbefore \([0-9]\{4\}-\)/\1/p' "$$PGROOT"/data/pg_wal/*.history)
+              return 1
+            }
+            mysql_says() {
+              MYSQL_PWD=$${MYSQL_ROOT_PASSWORD:-} mysql --no-defaults --protocol=TCP --user="$${MYSQL_ROOT_USER:-root}" \
+                --host="$${MYSQL_HOST:-127.0.0.1}" --port="$${SERVICE_PORT:-3306}" --batch --raw --skip-column-names $${2:+"--database=$$2"} <<< "$$1"
+            }
+            mysql_has_rows() {
+              local statements
+              statements=$$(mysql_says "SELECT CONCAT('SELECT 1 FROM ', sys.quote_identifier(table_schema), '.', sys.quote_identifier(table_name), ' LIMIT 1;')
+                FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_name <> 'kb_health_check'
+                AND table_schema NOT IN ('mysql', 'sys', 'performance_schema') ORDER BY table_rows DESC LIMIT 1000") || return
+              mysql_says "$$statements"
+            }
+            redis_says() {
+              REDISCLI_AUTH=$${REDIS_DEFAULT_PASSWORD:-} redis-cli -h "$${REDIS_HOST:-127.0.0.1}" -p "$${SERVICE_PORT:-6379}" -n "$${KBHEAL_DATABASE:-0}" <<< "$$1"
+            }
+            case $$0:$$action in
+              *:connect) ;;
+              *-postgresql-*:recoverable)
+                [[ $${KBHEAL_RECOVERS_TO:-} ]] || exit 0
+                ! grep -qs 'recovery ended before configured recovery target was reached' "$$PGROOT"/pg_log/* || fail "A log is missing."
+                [[ $$(postgresql "SELECT pg_is_in_recovery()" 2> /dev/null) != f ]] || postgresql_reached_its_time || fail "A log is missing."
+                ;;
+              *:rows)
+                case $$0:$${query:+own} in
+                  *-postgresql-*:own) found=$$(postgresql "$$query" "$${KBHEAL_DATABASE:-}") ;;
+                  *-postgresql-*) found=$$(postgresql_has_rows) ;;
+                  *-mysql-*:own) found=$$(mysql_says "$$query" "$${KBHEAL_DATABASE:-}") ;;
+                  *-mysql-*) found=$$(mysql_has_rows) ;;
+                  *:own) found=$$(redis_says "$$query") ;;
+                  *) found=$$(redis_says "INFO keyspace" | sed -n 's/^db[0-9]*:keys=\([0-9]*\).*/\1/p') ;;
+                esac
+                [[ $${found%%[$$'\n\t|']*} =~ ^(t|true|[0-9]*\.?[0-9]*[1-9][0-9]*\.?[0-9]*)$$ ]] || fail "The data is not there."
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-postgresql-restored
+          - connect
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+    - name: recoverable
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: "postgresql"
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1 query=$${KBHEAL_QUERY:-}
+            [[ $$2 == kbtrial-* ]] || fail "This is no trial cluster."
+            postgresql() {
+              PGDATABASE=$${2:-postgres} psql --no-psqlrc --quiet --no-align --tuples-only --set ON_ERROR_STOP=1 \
+                --host "$${PGHOST:-127.0.0.1}" <<< "SET default_transaction_read_only = on; $$1"
+            }
+            postgresql_has_rows() {
+              local databases database
+              databases=$$(postgresql "SELECT datname FROM pg_database WHERE datallowconn AND NOT datistemplate") || return
+              while read -r database; do
+                postgresql "SELECT format('SELECT 1 FROM ONLY %s LIMIT 1', oid::regclass) FROM pg_class
+                  WHERE relkind = 'r' AND oid >= 16384 AND relname <> 'kb_health_check' AND pg_relation_size(oid) > 0
+                  AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = pg_class.oid AND deptype = 'e')
+                  ORDER BY pg_relation_size(oid) DESC LIMIT 100 \\gexec" "$$database"
+              done <<< "$$databases"
+            }
+            postgresql_reached_its_time() {
+              local reason
+              while read -r reason; do
+                (($$(date -d "$$reason" +%s) < $$(date -d "$$KBHEAL_RECOVERS_TO" +%s))) || return 0
+              done < <(sed -n 's/.*\tbefore \([0-9]\{4\}-\)/\1/p' "$$PGROOT"/data/pg_wal/*.history)
+              return 1
+            }
+            mysql_says() {
+              MYSQL_PWD=$${MYSQL_ROOT_PASSWORD:-} mysql --no-defaults --protocol=TCP --user="$${MYSQL_ROOT_USER:-root}" \
+                --host="$${MYSQL_HOST:-127.0.0.1}" --port="$${SERVICE_PORT:-3306}" --batch --raw --skip-column-names $${2:+"--database=$$2"} <<< "$$1"
+            }
+            mysql_has_rows() {
+              local statements
+              statements=$$(mysql_says "SELECT CONCAT('SELECT 1 FROM ', sys.quote_identifier(table_schema), '.', sys.quote_identifier(table_name), ' LIMIT 1;')
+                FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_name <> 'kb_health_check'
+                AND table_schema NOT IN ('mysql', 'sys', 'performance_schema') ORDER BY table_rows DESC LIMIT 1000") || return
+              mysql_says "$$statements"
+            }
+            redis_says() {
+              REDISCLI_AUTH=$${REDIS_DEFAULT_PASSWORD:-} redis-cli -h "$${REDIS_HOST:-127.0.0.1}" -p "$${SERVICE_PORT:-6379}" -n "$${KBHEAL_DATABASE:-0}" <<< "$$1"
+            }
+            case $$0:$$action in
+              *:connect) ;;
+              *-postgresql-*:recoverable)
+                [[ $${KBHEAL_RECOVERS_TO:-} ]] || exit 0
+                ! grep -qs 'recovery ended before configured recovery target was reached' "$$PGROOT"/pg_log/* || fail "A log is missing."
+                [[ $$(postgresql "SELECT pg_is_in_recovery()" 2> /dev/null) != f ]] || postgresql_reached_its_time || fail "A log is missing."
+                ;;
+              *:rows)
+                case $$0:$${query:+own} in
+                  *-postgresql-*:own) found=$$(postgresql "$$query" "$${KBHEAL_DATABASE:-}") ;;
+                  *-postgresql-*) found=$$(postgresql_has_rows) ;;
+                  *-mysql-*:own) found=$$(mysql_says "$$query" "$${KBHEAL_DATABASE:-}") ;;
+                  *-mysql-*) found=$$(mysql_has_rows) ;;
+                  *:own) found=$$(redis_says "$$query") ;;
+                  *) found=$$(redis_says "INFO keyspace" | sed -n 's/^db[0-9]*:keys=\([0-9]*\).*/\1/p') ;;
+                esac
+                [[ $${found%%[$$'\n\t|']*} =~ ^(t|true|[0-9]*\.?[0-9]*[1-9][0-9]*\.?[0-9]*)$$ ]] || fail "The data is not there."
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-postgresql-restored
+          - recoverable
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+    - name: rows
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: "postgresql"
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1 query=$${KBHEAL_QUERY:-}
+            [[ $$2 == kbtrial-* ]] || fail "This is no trial cluster."
+            postgresql() {
+              PGDATABASE=$${2:-postgres} psql --no-psqlrc --quiet --no-align --tuples-only --set ON_ERROR_STOP=1 \
+                --host "$${PGHOST:-127.0.0.1}" <<< "SET default_transaction_read_only = on; $$1"
+            }
+            postgresql_has_rows() {
+              local databases database
+              databases=$$(postgresql "SELECT datname FROM pg_database WHERE datallowconn AND NOT datistemplate") || return
+              while read -r database; do
+                postgresql "SELECT format('SELECT 1 FROM ONLY %s LIMIT 1', oid::regclass) FROM pg_class
+                  WHERE relkind = 'r' AND oid >= 16384 AND relname <> 'kb_health_check' AND pg_relation_size(oid) > 0
+                  AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = pg_class.oid AND deptype = 'e')
+                  ORDER BY pg_relation_size(oid) DESC LIMIT 100 \\gexec" "$$database"
+              done <<< "$$databases"
+            }
+            postgresql_reached_its_time() {
+              local reason
+              while read -r reason; do
+                (($$(date -d "$$reason" +%s) < $$(date -d "$$KBHEAL_RECOVERS_TO" +%s))) || return 0
+              done < <(sed -n 's/.*\tbefore \([0-9]\{4\}-\)/\1/p' "$$PGROOT"/data/pg_wal/*.history)
+              return 1
+            }
+            mysql_says() {
+              MYSQL_PWD=$${MYSQL_ROOT_PASSWORD:-} mysql --no-defaults --protocol=TCP --user="$${MYSQL_ROOT_USER:-root}" \
+                --host="$${MYSQL_HOST:-127.0.0.1}" --port="$${SERVICE_PORT:-3306}" --batch --raw --skip-column-names $${2:+"--database=$$2"} <<< "$$1"
+            }
+            mysql_has_rows() {
+              local statements
+              statements=$$(mysql_says "SELECT CONCAT('SELECT 1 FROM ', sys.quote_identifier(table_schema), '.', sys.quote_identifier(table_name), ' LIMIT 1;')
+                FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_name <> 'kb_health_check'
+                AND table_schema NOT IN ('mysql', 'sys', 'performance_schema') ORDER BY table_rows DESC LIMIT 1000") || return
+              mysql_says "$$statements"
+            }
+            redis_says() {
+              REDISCLI_AUTH=$${REDIS_DEFAULT_PASSWORD:-} redis-cli -h "$${REDIS_HOST:-127.0.0.1}" -p "$${SERVICE_PORT:-6379}" -n "$${KBHEAL_DATABASE:-0}" <<< "$$1"
+            }
+            case $$0:$$action in
+              *:connect) ;;
+              *-postgresql-*:recoverable)
+                [[ $${KBHEAL_RECOVERS_TO:-} ]] || exit 0
+                ! grep -qs 'recovery ended before configured recovery target was reached' "$$PGROOT"/pg_log/* || fail "A log is missing."
+                [[ $$(postgresql "SELECT pg_is_in_recovery()" 2> /dev/null) != f ]] || postgresql_reached_its_time || fail "A log is missing."
+                ;;
+              *:rows)
+                case $$0:$${query:+own} in
+                  *-postgresql-*:own) found=$$(postgresql "$$query" "$${KBHEAL_DATABASE:-}") ;;
+                  *-postgresql-*) found=$$(postgresql_has_rows) ;;
+                  *-mysql-*:own) found=$$(mysql_says "$$query" "$${KBHEAL_DATABASE:-}") ;;
+                  *-mysql-*) found=$$(mysql_has_rows) ;;
+                  *:own) found=$$(redis_says "$$query") ;;
+                  *) found=$$(redis_says "INFO keyspace" | sed -n 's/^db[0-9]*:keys=\([0-9]*\).*/\1/p') ;;
+                esac
+                [[ $${found%%[$$'\n\t|']*} =~ ^(t|true|[0-9]*\.?[0-9]*[1-9][0-9]*\.?[0-9]*)$$ ]] || fail "The data is not there."
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-postgresql-restored
+          - rows
           - $(KB_CLUSTER_NAME)
           - $(KB_CLUSTER_COMP_NAME)
           - $(INSTANCE)
@@ -2833,6 +3344,216 @@ spec:
             echo "$$host is in step."
           - kbheal-redis
           - replication
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+---
+apiVersion: apps.kubeblocks.io/v1alpha1
+kind: OpsDefinition
+metadata:
+  name: kbheal-redis-restored
+  labels:
+    app.kubernetes.io/name: kbheal
+    app.kubernetes.io/instance: "kbheal"
+spec:
+  parametersSchema:
+    openAPIV3Schema:
+      type: object
+      required: [INSTANCE]
+      properties:
+        INSTANCE:
+          description: The name of the pod in question.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+        PEER:
+          description: The name of the primary's pod, or of another healthy peer's. Without it the first action fails.
+          type: string
+          pattern: ^[a-z0-9][-a-z0-9]*$
+          maxLength: 63
+  podInfoExtractors:
+    - name: any
+      podSelector: {multiPodSelectionPolicy: Any}
+  actions:
+    - name: connect
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: ""
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1 query=$${KBHEAL_QUERY:-}
+            [[ $$2 == kbtrial-* ]] || fail "This is no trial cluster."
+            postgresql() {
+              PGDATABASE=$${2:-postgres} psql --no-psqlrc --quiet --no-align --tuples-only --set ON_ERROR_STOP=1 \
+                --host "$${PGHOST:-127.0.0.1}" <<< "SET default_transaction_read_only = on; $$1"
+            }
+            postgresql_has_rows() {
+              local databases database
+              databases=$$(postgresql "SELECT datname FROM pg_database WHERE datallowconn AND NOT datistemplate") || return
+              while read -r database; do
+                postgresql "SELECT format('SELECT 1 FROM ONLY %s LIMIT 1', oid::regclass) FROM pg_class
+                  WHERE relkind = 'r' AND oid >= 16384 AND relname <> 'kb_health_check' AND pg_relation_size(oid) > 0
+                  AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = pg_class.oid AND deptype = 'e')
+                  ORDER BY pg_relation_size(oid) DESC LIMIT 100 \\gexec" "$$database"
+              done <<< "$$databases"
+            }
+            postgresql_reached_its_time() {
+              local reason
+              while read -r reason; do
+                (($$(date -d "$$reason" +%s) < $$(date -d "$$KBHEAL_RECOVERS_TO" +%s))) || return 0
+              done < <(sed -n 's/.*\tbefore \([0-9]\{4\}-\)/\1/p' "$$PGROOT"/data/pg_wal/*.history)
+              return 1
+            }
+            mysql_says() {
+              MYSQL_PWD=$${MYSQL_ROOT_PASSWORD:-} mysql --no-defaults --protocol=TCP --user="$${MYSQL_ROOT_USER:-root}" \
+                --host="$${MYSQL_HOST:-127.0.0.1}" --port="$${SERVICE_PORT:-3306}" --batch --raw --skip-column-names $${2:+"--database=$$2"} <<< "$$1"
+            }
+            mysql_has_rows() {
+              local statements
+              statements=$$(mysql_says "SELECT CONCAT('SELECT 1 FROM ', sys.quote_identifier(table_schema), '.', sys.quote_identifier(table_name), ' LIMIT 1;')
+                FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_name <> 'kb_health_check'
+                AND table_schema NOT IN ('mysql', 'sys', 'performance_schema') ORDER BY table_rows DESC LIMIT 1000") || return
+              mysql_says "$$statements"
+            }
+            redis_says() {
+              REDISCLI_AUTH=$${REDIS_DEFAULT_PASSWORD:-} redis-cli -h "$${REDIS_HOST:-127.0.0.1}" -p "$${SERVICE_PORT:-6379}" -n "$${KBHEAL_DATABASE:-0}" <<< "$$1"
+            }
+            case $$0:$$action in
+              *:connect) ;;
+              *-postgresql-*:recoverable)
+                [[ $${KBHEAL_RECOVERS_TO:-} ]] || exit 0
+                ! grep -qs 'recovery ended before configured recovery target was reached' "$$PGROOT"/pg_log/* || fail "A log is missing."
+                [[ $$(postgresql "SELECT pg_is_in_recovery()" 2> /dev/null) != f ]] || postgresql_reached_its_time || fail "A log is missing."
+                ;;
+              *:rows)
+                case $$0:$${query:+own} in
+                  *-postgresql-*:own) found=$$(postgresql "$$query" "$${KBHEAL_DATABASE:-}") ;;
+                  *-postgresql-*) found=$$(postgresql_has_rows) ;;
+                  *-mysql-*:own) found=$$(mysql_says "$$query" "$${KBHEAL_DATABASE:-}") ;;
+                  *-mysql-*) found=$$(mysql_has_rows) ;;
+                  *:own) found=$$(redis_says "$$query") ;;
+                  *) found=$$(redis_says "INFO keyspace" | sed -n 's/^db[0-9]*:keys=\([0-9]*\).*/\1/p') ;;
+                esac
+                [[ $${found%%[$$'\n\t|']*} =~ ^(t|true|[0-9]*\.?[0-9]*[1-9][0-9]*\.?[0-9]*)$$ ]] || fail "The data is not there."
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-redis-restored
+          - connect
+          - $(KB_CLUSTER_NAME)
+          - $(KB_CLUSTER_COMP_NAME)
+          - $(INSTANCE)
+          - $(PEER)
+    - name: rows
+      failurePolicy: Fail
+      parameters: [INSTANCE, PEER]
+      exec:
+        podInfoExtractorName: any
+        containerName: ""
+        command:
+          - bash
+          - -c
+          - |
+            set -euo pipefail
+            fail() {
+              echo "$$1" >&2
+              exit 1
+            }
+            host_of() {
+              local cluster=$$1 component=$$2 instance=$$3 name
+              for name in "$$@"; do
+                [[ $$name =~ ^[a-z0-9][-a-z0-9]*$$ ]] || fail "An argument is not a Kubernetes name."
+              done
+              if [[ $$instance != "$$component"-* ]]; then
+                local sharding=$${component%-*}
+                [[ $$sharding == "$$cluster"-* && $$instance == "$$sharding"-*-* ]] || fail "The instance is not in $$component."
+                name=$${instance#"$$sharding"-}
+                component=$$sharding-$${name%%-*}
+              fi
+              echo "$$instance.$$component-headless"
+            }
+            action=$$1 query=$${KBHEAL_QUERY:-}
+            [[ $$2 == kbtrial-* ]] || fail "This is no trial cluster."
+            postgresql() {
+              PGDATABASE=$${2:-postgres} psql --no-psqlrc --quiet --no-align --tuples-only --set ON_ERROR_STOP=1 \
+                --host "$${PGHOST:-127.0.0.1}" <<< "SET default_transaction_read_only = on; $$1"
+            }
+            postgresql_has_rows() {
+              local databases database
+              databases=$$(postgresql "SELECT datname FROM pg_database WHERE datallowconn AND NOT datistemplate") || return
+              while read -r database; do
+                postgresql "SELECT format('SELECT 1 FROM ONLY %s LIMIT 1', oid::regclass) FROM pg_class
+                  WHERE relkind = 'r' AND oid >= 16384 AND relname <> 'kb_health_check' AND pg_relation_size(oid) > 0
+                  AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = pg_class.oid AND deptype = 'e')
+                  ORDER BY pg_relation_size(oid) DESC LIMIT 100 \\gexec" "$$database"
+              done <<< "$$databases"
+            }
+            postgresql_reached_its_time() {
+              local reason
+              while read -r reason; do
+                (($$(date -d "$$reason" +%s) < $$(date -d "$$KBHEAL_RECOVERS_TO" +%s))) || return 0
+              done < <(sed -n 's/.*\tbefore \([0-9]\{4\}-\)/\1/p' "$$PGROOT"/data/pg_wal/*.history)
+              return 1
+            }
+            mysql_says() {
+              MYSQL_PWD=$${MYSQL_ROOT_PASSWORD:-} mysql --no-defaults --protocol=TCP --user="$${MYSQL_ROOT_USER:-root}" \
+                --host="$${MYSQL_HOST:-127.0.0.1}" --port="$${SERVICE_PORT:-3306}" --batch --raw --skip-column-names $${2:+"--database=$$2"} <<< "$$1"
+            }
+            mysql_has_rows() {
+              local statements
+              statements=$$(mysql_says "SELECT CONCAT('SELECT 1 FROM ', sys.quote_identifier(table_schema), '.', sys.quote_identifier(table_name), ' LIMIT 1;')
+                FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_name <> 'kb_health_check'
+                AND table_schema NOT IN ('mysql', 'sys', 'performance_schema') ORDER BY table_rows DESC LIMIT 1000") || return
+              mysql_says "$$statements"
+            }
+            redis_says() {
+              REDISCLI_AUTH=$${REDIS_DEFAULT_PASSWORD:-} redis-cli -h "$${REDIS_HOST:-127.0.0.1}" -p "$${SERVICE_PORT:-6379}" -n "$${KBHEAL_DATABASE:-0}" <<< "$$1"
+            }
+            case $$0:$$action in
+              *:connect) ;;
+              *-postgresql-*:recoverable)
+                [[ $${KBHEAL_RECOVERS_TO:-} ]] || exit 0
+                ! grep -qs 'recovery ended before configured recovery target was reached' "$$PGROOT"/pg_log/* || fail "A log is missing."
+                [[ $$(postgresql "SELECT pg_is_in_recovery()" 2> /dev/null) != f ]] || postgresql_reached_its_time || fail "A log is missing."
+                ;;
+              *:rows)
+                case $$0:$${query:+own} in
+                  *-postgresql-*:own) found=$$(postgresql "$$query" "$${KBHEAL_DATABASE:-}") ;;
+                  *-postgresql-*) found=$$(postgresql_has_rows) ;;
+                  *-mysql-*:own) found=$$(mysql_says "$$query" "$${KBHEAL_DATABASE:-}") ;;
+                  *-mysql-*) found=$$(mysql_has_rows) ;;
+                  *:own) found=$$(redis_says "$$query") ;;
+                  *) found=$$(redis_says "INFO keyspace" | sed -n 's/^db[0-9]*:keys=\([0-9]*\).*/\1/p') ;;
+                esac
+                [[ $${found%%[$$'\n\t|']*} =~ ^(t|true|[0-9]*\.?[0-9]*[1-9][0-9]*\.?[0-9]*)$$ ]] || fail "The data is not there."
+                ;;
+              *) fail "There is no such action." ;;
+            esac
+          - kbheal-redis-restored
+          - rows
           - $(KB_CLUSTER_NAME)
           - $(KB_CLUSTER_COMP_NAME)
           - $(INSTANCE)

@@ -43,8 +43,6 @@ pub struct Engine {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Addon {
     pub chart: String,
-    #[serde(default)]
-    pub only_on_main: bool,
     pub values: Value,
 }
 

@@ -9,6 +9,7 @@ pub mod evacuate;
 pub mod explain;
 pub mod plan;
 pub mod rebuild;
+pub mod report;
 mod scene;
 pub mod settings;
 pub mod status;
@@ -73,6 +74,8 @@ pub async fn reply(Letter { name, body, .. }: &Letter, scene: &mut Scene<'_>) ->
         explain::Explain,
         plan::Plan,
         rebuild::Rebuild,
+        report::Report,
+        report::ToTest,
         settings::WhichSettings,
         status::Status,
         write_off::WriteOff

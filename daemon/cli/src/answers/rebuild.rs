@@ -53,6 +53,7 @@ impl Question for Rebuild {
             let is_pointless = match hold.reason {
                 Reason::InstanceHealthy => self.request.allow_ready,
                 Reason::NotDelegated => scene.context.open_incident(id).is_some_and(goes_ahead_unasked),
+                Reason::NoUsableBackup => self.request.to_time.is_some(),
                 _ => false,
             };
             if is_pointless {

@@ -1,7 +1,7 @@
 //! The daemon's policies, limits and rights, for a command that reads the fleet itself.
 
 use kbheal_engine::{Context, Options};
-use kbheal_model::snapshot::Snapshot;
+use kbheal_model::{OptionalRights, snapshot::Snapshot};
 use kbheal_policy::{PolicySet, SourceFile};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ pub struct WhichSettings {}
 pub struct Settings {
     documents: Vec<String>,
     observes_only: bool,
-    may_take_backups: bool,
+    rights: OptionalRights,
     pub namespaces: Vec<String>,
 }
 
@@ -28,7 +28,7 @@ impl Question for WhichSettings {
         Ok(Settings {
             documents: context.policies().documents.to_vec(),
             observes_only: context.is_observing_only(),
-            may_take_backups: context.may_take_backups,
+            rights: context.rights,
             namespaces: context.namespaces.clone(),
         })
     }
@@ -40,7 +40,7 @@ impl Settings {
         let files = Vec::from_iter(self.documents.into_iter().map(|text| SourceFile { path: ORIGIN.to_owned(), text }));
         let options = Options { observe_only: self.observes_only, ..Options::default() };
         let mut context = Context::new(snapshot, PolicySet::load(ORIGIN, &files).map_err(Rejected)?, options);
-        (context.may_take_backups, context.namespaces) = (self.may_take_backups, self.namespaces);
+        (context.rights, context.namespaces) = (self.rights, self.namespaces);
         Ok(context)
     }
 }

@@ -60,7 +60,8 @@ pub async fn copies(args: &CopiesArgs, global: &ClusterArgs, format: Format) -> 
     answer.printout.print(format)
 }
 
-async fn order(api: &Api, set: &Key, subject: Text) -> anyhow::Result<()> {
+/// Returns the order's number.
+pub(super) async fn order(api: &Api, set: &Key, subject: Text) -> anyhow::Result<u32> {
     crd::require_up_to_date(api).await?;
     let by = rights::user_name(api).await?;
     let ordered = |account: Option<CopyAccount>| {
@@ -69,5 +70,6 @@ async fn order(api: &Api, set: &Key, subject: Text) -> anyhow::Result<()> {
         Some(account)
     };
     let stored = own::update(api, &CopyAccount::key_for(set), |account| anyhow::Ok(ordered(account))).await;
-    stored.context(NEEDED_RIGHT)?.map(drop).with_context(|| format!("no daemon has stored an account of {set}"))
+    let number = |account: CopyAccount| account.spec.orders.last().map(|order| order.number);
+    stored.context(NEEDED_RIGHT)?.and_then(number).with_context(|| format!("no daemon has stored an account of {set}"))
 }

@@ -1,7 +1,7 @@
 //! `kbheal rebuild`: writes the request into an Incident, for the daemon to carry out.
 
 use anyhow::{Context as _, ensure};
-use chrono::Utc;
+use chrono::{SubsecRound, Utc};
 use clap::Args;
 use kbheal_k8s::{
     Api, crd,
@@ -12,7 +12,7 @@ use kbheal_model::{
     Source,
     directive::Directive,
     incident::{Incident, ManualRequest},
-    time::Duration,
+    time::{Duration, Time},
 };
 use serde_json::json;
 
@@ -29,12 +29,15 @@ pub struct RebuildArgs {
     /// The instances of one namespace, by the names of their pods or of their incidents
     #[arg(required = true, value_name = "INSTANCE")]
     pub instances: Vec<String>,
-    /// The sources to try, in order: Recommended, LatestFullBackup, NewBackup, Replica
+    /// The sources to try, in order: Recommended, LatestFullBackup, NewBackup, Replica, PointInTime
     #[arg(long, value_name = "SOURCE", value_delimiter = ',', default_value = "Recommended", value_parser = source)]
     pub from: Vec<Source>,
     /// Restore this backup, whatever the engine's recipe recommends
     #[arg(long, value_name = "NAME", conflicts_with = "from")]
     pub backup: Option<String>,
+    /// Recover a last copy from its log archive to this time, like 2027-03-01T09:00:00Z
+    #[arg(long, value_name = "TIME", conflicts_with_all = ["from", "backup"], value_parser = whole_second)]
+    pub to_time: Option<Time>,
     /// A variable for the restore job; repeat it for several
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
     pub restore_env: Vec<(String, String)>,
@@ -63,6 +66,12 @@ fn positive(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "it must be longer than 0s".to_owned())
 }
 
+/// The operator knows no finer time.
+fn whole_second(text: &str) -> Result<Time, String> {
+    let time: Time = text.parse().map_err(|_| "write it with its zone, like 2027-03-01T09:00:00Z".to_owned())?;
+    Ok(time.trunc_subsecs(0))
+}
+
 fn source(text: &str) -> Result<Source, String> {
     serde_json::from_value(text.into()).map_err(|error| error.to_string())
 }
@@ -85,8 +94,13 @@ pub async fn rebuild(args: &RebuildArgs, cluster: &ClusterArgs, format: Format) 
         by: rights::user_name(&api).await?,
         at: Utc::now(),
         // Recommended may lead to a source that takes no backup.
-        from: if args.backup.is_some() { vec![Source::LatestFullBackup] } else { args.from.clone() },
+        from: match (&args.backup, args.to_time) {
+            (Some(_), _) => vec![Source::LatestFullBackup],
+            (_, Some(_)) => vec![Source::PointInTime],
+            _ => args.from.clone(),
+        },
         backup: args.backup.clone(),
+        to_time: args.to_time,
         restore_env: args.restore_env.iter().cloned().collect(),
         timeout: args.timeout,
         force: args.force,

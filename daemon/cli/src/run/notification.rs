@@ -187,7 +187,11 @@ impl<'a> Notification<'a> {
         let r#type = match record.event {
             Event::FenceRequested => Occasion::FenceStarted,
             Event::PauseOverdue => Occasion::PauseOverdue,
-            Event::StalePrimary | Event::VolumeKept | Event::VolumeBack | Event::ArchivePinned => Occasion::RowsAtStake,
+            Event::StalePrimary
+            | Event::VolumeKept
+            | Event::VolumeBack
+            | Event::ArchivePinned
+            | Event::RestoreTestFailed => Occasion::RowsAtStake,
             _ => return None,
         };
         Some(Self { r#type, event, seq, policy, ..plain })
@@ -224,6 +228,7 @@ impl<'a> Notification<'a> {
             (Occasion::PauseOverdue, _) => "is still paused",
             (Occasion::RowsAtStake, Some(Event::StalePrimary)) => "has a stale primary",
             (Occasion::RowsAtStake, Some(Event::ArchivePinned)) => "has lost its last copy",
+            (Occasion::RowsAtStake, Some(Event::RestoreTestFailed)) => "has a backup that does not restore",
             (Occasion::RowsAtStake, _) => "has an old volume that may hold newer rows",
             (_, Some(Event::AbortFailed)) => "is being rebuilt although it should not be: the abort came too late",
             (_, Some(Event::ProofNotTaken)) => "is unproven, and its data needs a check",

@@ -97,7 +97,7 @@ impl Daemon {
         let is_dry_run = self.is_dry_run();
         let context = &mut self.driver.context;
         if !context.is_observing_only() {
-            context.may_take_backups = rights::may_take_backups(&self.api).await?;
+            context.rights = rights::optional(&self.api).await?;
         }
         if !is_dry_run {
             context.snapshot.names_vouched_since = admission::vouched_since(&self.api).await?;

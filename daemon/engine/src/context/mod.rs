@@ -24,7 +24,7 @@ pub(crate) use evaluate::Finding;
 use evaluate::Memory;
 use foldhash::fast::FixedState;
 use kbheal_model::{
-    InstanceId, Key, Kind, Node, Occupancy, Text,
+    InstanceId, Key, Kind, Node, Occupancy, OptionalRights, Text,
     directive::{Directive, Order},
     effect::{Reading, Write},
     incident::{Incident, Status},
@@ -54,8 +54,8 @@ pub(crate) const UNMATCHED_ALERT_AFTER: Duration = Duration::minutes(15);
 pub struct Context {
     /// Must be whole before the first plan: a missing list would look like a fleet of deleted objects.
     pub snapshot: Snapshot,
-    /// Without the right to create Backups, `Recommended` passes over `NewBackup`.
-    pub may_take_backups: bool,
+    /// Without these, `Recommended` passes over `NewBackup` and `PointInTime`.
+    pub rights: OptionalRights,
     /// Why Prometheus gave no answer when it was last asked.
     pub prometheus_failure: Option<String>,
     /// Those that this daemon looks after. With none it has them all.
@@ -90,7 +90,7 @@ impl Context {
         snapshot.declare_machine_labels(&policies.limits.machine_labels);
         Self {
             snapshot,
-            may_take_backups: true,
+            rights: OptionalRights::ALL,
             prometheus_failure: None,
             teams: Teams::beside(policies.policies.clone()),
             policies,

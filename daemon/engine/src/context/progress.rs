@@ -6,6 +6,7 @@ use kbheal_model::{
     replica_group::ReplicaGroup,
     snapshot::Link,
     time::Time,
+    trial::Trial,
 };
 
 use super::Context;
@@ -65,7 +66,12 @@ impl Context {
             // A volume snapshot needs no pod.
             let takes_snapshot =
                 |backup: &Backup| backup.method.as_ref().is_some_and(|method| method.snapshots_volumes);
+            let trial = attempt
+                .recovery
+                .as_ref()
+                .and_then(|_| Trial::find(snapshot, &Trial::key_for(&request), &incident.spec.component));
             return snapshot.find(&request).is_some_and(takes_snapshot)
+                || trial.is_some_and(|trial| trial.is_at_work())
                 || helpers.any(|pod| pod.labels.get(BACKUP_NAME_LABEL) == Some(&request.name));
         }
         // A task has a timeout of its own.

@@ -1,9 +1,10 @@
-//! What people have decided with `kbheal copies release` and `kbheal copies accept`.
+//! What people have decided with `kbheal copies release`, `kbheal copies accept` and `kbheal test-restore`.
 
 use kbheal_model::{
     Key,
     account::{Order, Place},
     record::Event,
+    restoration::{Asked, Tests},
     set_name,
     text::shortened,
 };
@@ -20,7 +21,11 @@ impl Bookkeeper<'_> {
     }
 
     /// An order whose subject is gone is dropped.
-    fn carry_out(&mut self, Order { by, subject, .. }: &Order) {
+    fn carry_out(&mut self, Order { by, subject, number }: &Order) {
+        if let Some(backup) = subject.strip_prefix(Tests::ORDER) {
+            self.account.tests.get_or_insert_default().asked = Some(Asked { order: *number, backup: backup.into() });
+            return;
+        }
         let (snapshot, set) =
             (self.inputs.snapshot, Key::new(&self.spec.namespace, set_name(&self.spec.cluster, &self.spec.component)));
         let doubt =

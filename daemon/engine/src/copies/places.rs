@@ -33,7 +33,7 @@ impl Bookkeeper<'_> {
         }
         // A new Cluster of the same name is another database. Whatever is left of the old one is nowhere else.
         self.account.cluster_uid = group.cluster.uid.clone();
-        self.account.stale_primary = None;
+        (self.account.stale_primary, self.account.fork, self.account.tests) = (None, None, None);
         self.account.doubts.clear();
         for copy in &mut self.account.copies {
             (copy.leads_since, copy.verdict, copy.is_ahead) = (None, Verdict::Untaken, !copy.is_given_up);
@@ -62,7 +62,8 @@ impl Bookkeeper<'_> {
             copy.is_covered = place == Place::Left && checked.unwrap_or(copy.is_covered);
         }
         for seat in seats {
-            if self.account.copies.iter().any(|copy| seat.holds(copy)) {
+            let is_known = self.account.copies.iter().any(|copy| seat.holds(copy));
+            if is_known || (!is_first_sight && self.is_being_swapped(&seat)) {
                 continue;
             }
             // A volume that is down at first sight may have been the primary's, unless its pod says otherwise.
@@ -113,6 +114,12 @@ impl Bookkeeper<'_> {
             self.account.copies[index].is_in_reach = Some(is_in_reach);
             self.record(event, message);
         }
+    }
+
+    /// During a swap the claims come and go, and mix old volumes with new ones. None of that is a copy until a pod is up on it.
+    fn is_being_swapped(&self, seat: &Seat) -> bool {
+        let incident = self.group.and_then(|group| self.inputs.snapshot.open_incident(&group.id_named(&seat.instance)));
+        seat.place == Place::Down && incident.and_then(Incident::active_attempt).is_some()
     }
 
     /// The claims of a new Cluster are bound before any pod has a role. It may also be made over older claims.

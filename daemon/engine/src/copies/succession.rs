@@ -1,14 +1,16 @@
 //! Which copy takes the writes, and what it may lack when it takes over.
 
 use kbheal_model::{
+    Backup,
     account::{Copy, Place, StalePrimary, Verdict},
     rebuild_record::RebuildRecord,
     record::Event,
+    restoration::Fork,
     snapshot::Link,
     time::Time,
 };
 
-use super::{Bookkeeper, NORMAL_LAG};
+use super::{Bookkeeper, NORMAL_LAG, archive::find_pinned};
 
 impl Bookkeeper<'_> {
     /// Where no one role takes the writes, any sound copy stands in for the primary for as long as it is up.
@@ -122,8 +124,24 @@ impl Bookkeeper<'_> {
         let is_known_stale = !is_in_step && (successor.is_behind() || is_second_guess);
         if self.is_restored_as_last_copy(successor) {
             self.account.stale_primary = None;
+            self.note_fork(successor);
         } else if is_known_stale && has_peers {
             self.note_stale_primary(successor);
+        }
+    }
+
+    /// A copy that has every archived row can feed the archive again.
+    fn note_fork(&mut self, restored: &Copy) {
+        let snapshot = self.inputs.snapshot;
+        let incident = self.group.and_then(|group| snapshot.open_incident(&group.id_named(&restored.instance)));
+        let attempt = incident.and_then(|incident| incident.status.attempts.last());
+        let recovered = attempt.and_then(|attempt| attempt.recovery.as_ref()).map(|of| of.until);
+        let backup = || snapshot.get::<Backup>(&self.spec.namespace, attempt?.backup.as_ref()?)?.taken;
+        self.account.fork =
+            Some(Box::new(Fork { at: self.now, until: recovered.or_else(backup), is_backed_up: false }));
+        if let Some(pin) = self.account.pin.as_mut().filter(|_| recovered.is_some()) {
+            let mut pinned = pin.backups.iter().filter_map(|known| find_pinned(snapshot, &self.spec.namespace, known));
+            pin.is_overtaken = pinned.any(|backup| backup.is_archive() && backup.taken > recovered);
         }
     }
 

@@ -25,7 +25,8 @@ pub(crate) struct Case<'a> {
     pub operator: Capabilities,
     pub policies: &'a PolicySet,
     pub recipe: Option<&'a Recipe>,
-    pub may_take_backups: bool,
+    /// Every disk of the component is supposed to be lost.
+    pub is_alone: bool,
     /// Other namespaces may have instances that the snapshot lacks.
     pub sees_only_some: bool,
     /// Nothing will be done, so a fence that could begin is taken to succeed.
@@ -62,7 +63,7 @@ impl<'a> Case<'a> {
             operator: context.snapshot.release().capabilities(),
             policies: &context.policies,
             recipe: context.policies.recipe_for(&group.component.definition),
-            may_take_backups: context.may_take_backups,
+            is_alone: false,
             sees_only_some: !context.namespaces.is_empty(),
             is_rehearsal: mandate.spec.mode == Mode::Observe,
             supposes_backing: false,
@@ -78,6 +79,10 @@ impl<'a> Case<'a> {
             cause: &mandate.cause,
             now,
         }
+    }
+
+    pub fn has_healthy_peer(&self) -> bool {
+        !self.is_alone && self.group.has_healthy_peer(self.instance)
     }
 
     pub(super) fn overrides(&self) -> Vec<Reason> {

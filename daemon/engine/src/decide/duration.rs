@@ -25,6 +25,7 @@ const EARLIER_REBUILDS: usize = 3;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Basis {
     EarlierRebuild,
+    RestoreTest,
     BackupSize,
     VolumeSize,
 }
@@ -41,6 +42,7 @@ impl Basis {
         let rate = format!("at an assumed {} MiB/s, and {OVERHEAD} more", USUAL_RATE >> 20);
         match self {
             Self::EarlierRebuild => "the last rebuild of the component".to_owned(),
+            Self::RestoreTest => "the last restore test of the component".to_owned(),
             Self::BackupSize => format!("the size of a backup {rate}"),
             Self::VolumeSize => format!("full volumes {rate}"),
         }
@@ -65,7 +67,8 @@ impl Work {
     /// A rebuild that ran out of time counts too, so that the next gets twice as long.
     pub fn timeout(self, case: &Case) -> Duration {
         case.spec.rebuild.timeout.unwrap_or_else(|| {
-            let earlier = earlier(case).into_iter().take(EARLIER_REBUILDS).map(|it| self.scaled(it).saturating_mul(2));
+            let earlier = earlier(case).into_iter().take(EARLIER_REBUILDS).map(|it| self.scaled(it));
+            let earlier = earlier.chain(self.as_tested(case)).map(|seconds| seconds.saturating_mul(2));
             let seconds = earlier.fold(self.bytes / SLOWEST_RATE, u64::max).min(LONGEST_DEFAULT.as_seconds().into());
             Duration::seconds(seconds as u32).max(Rebuild::LEAST_DEFAULT_TIMEOUT)
         })
@@ -74,14 +77,24 @@ impl Work {
     pub fn expected(self, case: &Case) -> (Duration, Basis) {
         let healed = earlier(case).into_iter().find(|record| record.status.outcome == Outcome::Healed);
         let by_size = (self.bytes / USUAL_RATE + u64::from(OVERHEAD.as_seconds()), self.basis);
-        let (seconds, basis) = healed.map_or(by_size, |record| (self.scaled(record), Basis::EarlierRebuild));
+        let otherwise = self.as_tested(case).map_or(by_size, |seconds| (seconds, Basis::RestoreTest));
+        let (seconds, basis) = healed.map_or(otherwise, |record| (self.scaled(record), Basis::EarlierRebuild));
         (Duration::seconds(seconds.min(Duration::days(30).as_seconds().into()) as u32), basis)
     }
 
     /// The seconds that an earlier rebuild would have taken, had the data been as large as now.
     fn scaled(self, RebuildRecord { spec, status, .. }: &RebuildRecord) -> u64 {
         let took = Duration::between(spec.started_at, status.ended_at.unwrap_or(spec.started_at).min(status.deadline));
-        let growth = if status.bytes == 0 { 1.0 } else { (self.bytes as f64 / status.bytes as f64).max(1.0) };
+        self.grown(took, status.bytes)
+    }
+
+    fn as_tested(self, case: &Case) -> Option<u64> {
+        let result = case.group.account.tests.as_ref()?.last_passed()?;
+        Some(self.grown(result.took(), result.test.bytes))
+    }
+
+    fn grown(self, took: Duration, bytes_then: u64) -> u64 {
+        let growth = if bytes_then == 0 { 1.0 } else { (self.bytes as f64 / bytes_then as f64).max(1.0) };
         (f64::from(took.as_seconds()) * growth) as u64
     }
 }

@@ -1,7 +1,7 @@
 //! The objects that kbheal asks KubeBlocks for.
 
 use kbheal_model::{
-    INCIDENT_ANNOTATION, Kind, KubeBlocks, MANAGED_BY_LABEL, Text,
+    INCIDENT_ANNOTATION, Key, Kind, KubeBlocks, MANAGED_BY_LABEL, Text,
     incident::Incident,
     rebuild_record::RebuildRecord,
     replica_group::{Instance, ReplicaGroup},
@@ -114,23 +114,38 @@ impl<'a> Order<'a> {
     }
 
     pub fn backup(&self, new: &NewBackup, timeout: Duration) -> Value {
-        let hours = NEW_BACKUP_LIFETIME.as_seconds().saturating_add(timeout.as_seconds()) / 3600;
-        let spec =
-            json!({"backupPolicyName": new.policy, "backupMethod": new.method, "retentionPeriod": format!("{hours}h")});
-        self.object("dataprotection.kubeblocks.io/v1alpha1", "Backup", spec)
+        backup(&self.key(), self.incident, new, Some(timeout))
+    }
+
+    fn key(&self) -> Key {
+        self.group.cluster.key.sibling(self.name)
     }
 
     fn object(&self, api_version: &str, kind: &str, spec: Value) -> Value {
-        json!({
-            "apiVersion": api_version,
-            "kind": kind,
-            "metadata": {
-                "name": self.name,
-                "namespace": self.group.cluster.key.namespace,
-                "labels": {MANAGED_BY_LABEL: "kbheal"},
-                "annotations": {INCIDENT_ANNOTATION: self.incident},
-            },
-            "spec": spec,
-        })
+        object(&self.key(), self.incident, api_version, kind, spec)
     }
+}
+
+/// It is kept for a week longer than it is needed, or else for ever.
+pub(crate) fn backup(key: &Key, incident: &str, new: &NewBackup, needed_for: Option<Duration>) -> Value {
+    let mut spec = json!({"backupPolicyName": new.policy, "backupMethod": new.method});
+    if let Some(time) = needed_for {
+        let hours = NEW_BACKUP_LIFETIME.as_seconds().saturating_add(time.as_seconds()) / 3600;
+        spec["retentionPeriod"] = json!(format!("{hours}h"));
+    }
+    object(key, incident, "dataprotection.kubeblocks.io/v1alpha1", "Backup", spec)
+}
+
+fn object(key: &Key, incident: &str, api_version: &str, kind: &str, spec: Value) -> Value {
+    json!({
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": {
+            "name": key.name,
+            "namespace": key.namespace,
+            "labels": {MANAGED_BY_LABEL: "kbheal"},
+            "annotations": {INCIDENT_ANNOTATION: incident},
+        },
+        "spec": spec,
+    })
 }

@@ -27,7 +27,7 @@ use kbheal_model::{
 pub(crate) use manifest::Order;
 pub(crate) use proposal::Proposal;
 use source::Choice;
-pub(crate) use source::Data;
+pub(crate) use source::{Data, NewBackup};
 pub(crate) use subject::Subject;
 
 pub(crate) struct Assessment {

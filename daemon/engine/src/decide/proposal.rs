@@ -25,6 +25,7 @@ impl Proposal {
         let data = match &self.data {
             Data::Backup { name, .. } => format!("from backup {name}"),
             Data::New(new) => format!("from a new {} backup", new.method),
+            Data::Recovery { of, .. } => format!("from {}, by way of a trial cluster", of.describe()),
             Data::Empty => "on an empty volume that its peers fill".to_owned(),
         };
         let node = self.target.as_ref().map(|target| format!(" on node {}", target.node)).unwrap_or_default();

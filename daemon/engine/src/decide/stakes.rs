@@ -42,6 +42,7 @@ pub(crate) fn loss(case: &Case, data: &Data) -> Option<Loss> {
     let since = match data {
         Data::Backup { name, .. } => case.snapshot.get(&incident.key.namespace, name).and_then(|it: &Backup| it.taken),
         Data::New(_) => Some(began),
+        Data::Recovery { of, .. } => Some(of.until),
         Data::Empty => None,
     };
     // A peer may have gone on taking writes, and so may the instance between two crashes.
@@ -59,7 +60,10 @@ pub(crate) fn loses(case: &Case, choice: Option<&Choice>) -> String {
         Some(loss) if is_one_of_unlike && loss.since.is_some() => {
             format!("{}, where no peer has them", loss.describe())
         }
-        Some(loss) => loss.describe(),
+        Some(loss) => {
+            let remedy = choice.and_then(|choice| source::saved_by_the_right(case, &choice.data));
+            Vec::from_iter([loss.describe()].into_iter().chain(remedy)).join(". ")
+        }
         None if has_another_copy(case) => "only writes that never reached its peers".to_owned(),
         None => "whatever its source lacks, and it has no source at present".to_owned(),
     }

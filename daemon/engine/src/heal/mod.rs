@@ -192,12 +192,14 @@ fn leads_to_request(effect: &Effect) -> bool {
         return matches!(effect, Effect::StoreRebuild(record) if record.is_open());
     };
     match write {
-        Write::KeepVolume { .. } | Write::CreateBackup(_) | Write::CreateRequest(_) => true,
+        Write::KeepVolume { .. } | Write::CreateBackup(_) | Write::CreateTrial(_) | Write::CreateRequest(_) => true,
         Write::ReturnVolume { .. }
         | Write::NoteMachine { .. }
         | Write::PinBackup { .. }
         | Write::StopArchivers { .. }
         | Write::UnpinBackup { .. }
+        | Write::BackUpTrial { .. }
+        | Write::DeleteTrial { .. }
         | Write::ExpireRequest { .. }
         | Write::DeleteRequest { .. }
         | Write::DiscardRestore { .. }

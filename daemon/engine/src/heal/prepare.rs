@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Effect,
-    decide::{self, Data, Mandate, Order, Proposal, Subject, check, manifest},
+    decide::{self, Mandate, Order, Proposal, Subject, check, manifest},
 };
 
 /// With [`Attempt`]s of a kilobyte, this keeps an Incident that is retried for months small.
@@ -97,7 +97,7 @@ impl<'a> IncidentReconciler<'a> {
         };
         Attempt {
             number: self.incident.attempt_number(),
-            stage: if matches!(proposal.data, Data::New(_)) { Stage::BackingUp } else { Stage::Recorded },
+            stage: if proposal.data.is_to_be_taken() { Stage::BackingUp } else { Stage::Recorded },
             started_at: self.now,
             since: self.now,
             deadline: proposal.timeout.after(self.now),
@@ -105,7 +105,8 @@ impl<'a> IncidentReconciler<'a> {
             keep_old_volume: rebuild.keep_old_volume,
             source: proposal.source,
             backup: proposal.data.backup_name(&request).map(Text::from),
-            post_ready: matches!(proposal.data, Data::Backup { post_ready: true, .. }),
+            recovery: proposal.data.recovery().cloned().map(Box::new),
+            post_ready: proposal.data.has_post_ready(),
             target_node: proposal.target.as_ref().map(|target| target.node.clone()),
             force: proposal.force,
             overrides: proposal.overrides.clone(),
@@ -201,7 +202,7 @@ impl<'a> IncidentReconciler<'a> {
         if subject.instance.is_healthy() != attempt.was_ready() {
             return Err(Interruption::Withdraw("The instance's health has changed since it was decided.".to_owned()));
         }
-        if !matches!(proposal.data, Data::New(_)) {
+        if !proposal.data.is_to_be_taken() {
             let fresh = self.prepare(subject, &mandate, &proposal, attempt.ops_request.to_string());
             *attempt = Attempt { started_at: attempt.started_at, ..fresh };
             self.announce(attempt, &proposal);

@@ -138,7 +138,11 @@ impl<'a> IncidentReconciler<'a> {
             let owner = self.incident.key.sibling(&self.incident.spec.instance);
             let cause =
                 self.context.obstacles.of(&owner).next().map(|it| format!(" {}", it.message)).unwrap_or_default();
-            let what = if attempt.stage == Stage::BackingUp { "Backup" } else { "Attempt" };
+            let what = match (attempt.stage, &attempt.recovery) {
+                (Stage::BackingUp, Some(_)) => "The trial cluster for",
+                (Stage::BackingUp, None) => "Backup",
+                _ => "Attempt",
+            };
             let why =
                 format!("{what} {} made no progress for {}.{cause}", attempt.ops_request, attempt.schedule_timeout);
             self.fail_before_the_request(attempt, why);
@@ -177,8 +181,8 @@ impl<'a> IncidentReconciler<'a> {
             Err(Interruption::Withdraw(why)) => {
                 // A backup is real work for the database, so taking one uses up an attempt.
                 let has_backup = self.context.snapshot.find::<Backup>(&self.request_key(attempt)).is_some();
-                let stage = if attempt.source == Source::NewBackup && (has_backup || attempt.stage != Stage::BackingUp)
-                {
+                let takes_one = matches!(attempt.source, Source::NewBackup | Source::PointInTime);
+                let stage = if takes_one && (has_backup || attempt.stage != Stage::BackingUp) {
                     Stage::Ended
                 } else {
                     Stage::Withdrawn

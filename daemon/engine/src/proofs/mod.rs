@@ -16,7 +16,7 @@ use kbheal_model::{
     InstanceId, Key, Kind, Text,
     account::Verdict,
     facts::Facts,
-    incident::Incident,
+    incident::{Incident, TaskKind},
     replica_group::{Instance, ReplicaGroup},
     snapshot::Snapshot,
     time::{Duration, Time},
@@ -39,6 +39,8 @@ pub(crate) struct Proofs {
     agenda: Agenda<InstanceId>,
     pub sampling: Sampling,
     pub tries: steps::Tries,
+    /// The checks of trial clusters.
+    pub trial_tries: steps::Tries,
 }
 
 impl Proofs {
@@ -79,7 +81,7 @@ impl Proofs {
     }
 
     pub fn clock_was_set(&mut self) {
-        (self.progress, self.agenda, self.tries) = Default::default();
+        (self.progress, self.agenda, self.tries, self.trial_tries) = Default::default();
     }
 
     pub fn asked(&mut self, id: &InstanceId, call: &ProofCall) {
@@ -99,7 +101,8 @@ impl Proofs {
         received_at: Time,
     ) -> bool {
         if let Some(step) = &call.step {
-            self.tries.answered(call, step, answer, received_at);
+            let tries = if step.kind == TaskKind::Backup { &mut self.trial_tries } else { &mut self.tries };
+            tries.answered(call, step, answer, received_at);
             return true;
         }
         let first = InstanceId {

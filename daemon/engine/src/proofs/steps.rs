@@ -30,7 +30,11 @@ impl Tries {
         last.filter(|it| (it.step.kind, it.step.number) == (task.kind, task.number) && it.asked_at >= task.since)
     }
 
-    pub(super) fn asked(&mut self, call: &ProofCall, step: &StepCall) {
+    pub fn of_step(&self, pod: &Key, step: &StepCall) -> Option<&Try> {
+        self.0.get(pod).filter(|it| it.step == *step)
+    }
+
+    pub fn asked(&mut self, call: &ProofCall, step: &StepCall) {
         let instance = call.pod.sibling(&step.instance);
         let last = self.0.get(&instance).filter(|last| last.step == *step);
         let count = 1 + last.map_or(0, |last| last.count);

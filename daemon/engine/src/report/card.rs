@@ -96,6 +96,7 @@ fn describe(case: &Case, data: &Data) -> String {
             format!("Backup {name}{}{}.", taken.unwrap_or_default(), bytes.unwrap_or_default())
         }
         Data::New(new) => format!("A new {} backup.", new.method),
+        Data::Recovery { of, .. } => format!("A trial cluster that restores {}.", of.describe()),
         Data::Empty => "An empty volume, which gets what its peers have.".to_owned(),
     }
 }

@@ -7,6 +7,7 @@ use kbheal_model::{
     account::{Account, Copy, CopyAccount, Place, Spec, Standing, Verdict, Volume},
     incident::Incident,
     replica_group::ReplicaGroup,
+    restoration::{Restoration, TestOutcome, TestResult},
     snapshot::Link,
     time::{Time, timestamp},
 };
@@ -221,19 +222,32 @@ impl Lister<'_> {
 
     fn backup(&self, group: Option<&ReplicaGroup>, backup: &Backup) -> CopyReport {
         let distrusted = group.and_then(|group| copies::distrusts(&self.context.snapshot, group, backup));
+        let is_of_it = |result: &&TestResult| {
+            let of = result.test.of.as_ref().filter(|_| result.outcome != TestOutcome::Inconclusive);
+            // A failed replay may be the archive's fault, so it says nothing against the base.
+            let is_base = |of: &Restoration| {
+                of.backup_uid == backup.uid && (of.archive.is_none() || result.outcome == TestOutcome::Passed)
+            };
+            of.is_some_and(|of| is_base(of) || of.archive.as_ref() == Some(&backup.key.name))
+        };
+        let tested = self.account.tests.iter().flat_map(|tests| &tests.results).rfind(is_of_it);
         let note = match distrusted {
             _ if self.is_pinned(backup) && backup.is_safe_from_expiry() => {
                 "It is pinned, since the last copy was lost.".to_owned()
             }
             _ if self.is_pinned(backup) => "The last copy was lost, and kbheal could not pin it.".to_owned(),
             Some(instance) => format!("It was read from {instance} while that was not proven."),
-            None => String::new(),
+            None => tested.map(|result| result.message.clone()).unwrap_or_default(),
         };
         CopyReport {
             instance: backup.source_pods.first().cloned().unwrap_or_default(),
             whole_until: backup.taken.filter(|_| distrusted.is_none()),
-            // Only a restore would prove it.
-            standing: if distrusted.is_some() { Standing::Stale } else { Standing::Unknown },
+            standing: match tested.map(|result| result.outcome) {
+                _ if distrusted.is_some() => Standing::Stale,
+                Some(TestOutcome::Passed) => Standing::Proven,
+                Some(_) => Standing::Broken,
+                None => Standing::Unknown,
+            },
             note,
             has_rows_to_give_up: self.is_pinned(backup),
             ..self.report(

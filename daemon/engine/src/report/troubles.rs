@@ -30,6 +30,9 @@ pub enum Trouble {
     KeptVolumeInReach,
     ArchiveAtRisk,
     ArchivingStopped,
+    NoBackupSinceRestore,
+    RestoreTestFailed,
+    RestoreTestOverdue,
     PauseOverdue,
     RebuildFailed,
     AwaitingApproval,
@@ -63,7 +66,7 @@ impl Troubles {
     pub(super) fn of(context: &Context, now: Time) -> Self {
         let (snapshot, mut troubles) = (&context.snapshot, Self::default());
         snapshot.unordered().for_each(|incident| troubles.add_incident(incident, now));
-        troubles.add_copies(context);
+        troubles.add_copies(context, now);
         for run in snapshot.unordered::<PostProvisionRun>() {
             if let phase @ (RunPhase::Failed | RunPhase::Stalled | RunPhase::Unknown) = run.status.phase {
                 troubles.add(Trouble::PostProvisionStuck, &format!("{phase:?}"), &run.key.namespace, &run.spec.cluster);
@@ -114,12 +117,16 @@ impl Troubles {
         }
     }
 
-    fn add_copies(&mut self, context: &Context) {
+    fn add_copies(&mut self, context: &Context, now: Time) {
         let clusters = || context.snapshot.unordered::<Cluster>().map(|it| (&it.uid, it.key.name.as_str()));
         let names = LazyCell::new(|| HashMap::<_, _>::from_iter(clusters()));
         for (namespace, account) in context.snapshot.accounts() {
             let counts = count_copies(context, [(namespace, account)]);
+            let (fork, tests) = (account.fork.as_ref(), account.tests.as_ref());
             for (trouble, count) in [
+                (Trouble::NoBackupSinceRestore, fork.is_some_and(|fork| !fork.is_backed_up).into()),
+                (Trouble::RestoreTestFailed, tests.is_some_and(|tests| tests.is_failing(now)).into()),
+                (Trouble::RestoreTestOverdue, tests.is_some_and(|tests| tests.is_overdue(now)).into()),
                 (Trouble::StalePrimary, counts.stale_primaries),
                 (Trouble::StaleReplica, counts.stale_replicas),
                 (Trouble::KeptVolumeInReach, counts.kept_in_reach),

@@ -62,6 +62,7 @@ impl World {
             Effect::ReadLive(reads) => reads.iter().for_each(|read| self.read(read)),
             Effect::Prove(call) => {
                 let answer = match &call.step {
+                    Some(_) if call.cluster.starts_with(TRIAL_PREFIX) => self.check_trial(&call.pod.name),
                     Some(step) => self.take_step(step, &call.pod.name),
                     None => self.take_proof(&call.pod.name),
                 };
@@ -196,7 +197,11 @@ impl World {
                 });
                 (Kind::Backup, backup)
             }
-            Write::CreateBackup(manifest) => (Kind::Backup, self.accept_backup(&manifest)),
+            Write::CreateBackup(manifest) | Write::BackUpTrial { manifest, .. } => {
+                (Kind::Backup, self.accept_backup(&manifest))
+            }
+            Write::CreateTrial(order) => (Kind::Cluster, self.accept_trial(*order)),
+            Write::DeleteTrial { cluster, claims, .. } => return self.delete_trial(&cluster, &claims),
             Write::CreateRequest(manifest) => (Kind::OpsRequest, self.accept_request(manifest)),
             Write::ExpireRequest { request, .. } => {
                 self.api.edit(&request.name, |request: &mut OpsRequest| request.timeout_seconds = 1);

@@ -12,6 +12,7 @@ mod medik8s;
 mod operator;
 mod steps;
 mod switchover;
+mod trials;
 mod workloads;
 
 use std::{
@@ -36,6 +37,7 @@ use kbheal_policy::{
 };
 pub use medik8s::Medik8s;
 pub use operator::{Fate, Order};
+pub use trials::{Flaw, Trials};
 pub use workloads::CORRUPTION;
 
 use crate::{Alerts, Step};
@@ -112,6 +114,7 @@ pub struct World {
     pub steps_taken: Vec<(TaskKind, Text)>,
     pub actions: Actions,
     pub medik8s: Medik8s,
+    pub trials: Trials,
     /// How the storage driver ties a new local volume to its node.
     pub affinity: fn(&Node) -> Vec<NodeTerm>,
     /// Every write of the daemon's that has reached the API server.
@@ -157,6 +160,7 @@ impl World {
             steps_taken: Vec::new(),
             actions: Actions::new(),
             medik8s: Medik8s::default(),
+            trials: Trials::default(),
             affinity: |node| pinned_by(HOSTNAME_LABEL, node.hostname().unwrap_or(&node.key.name)),
             writes: Vec::new(),
             last_writer: Key::default(),
@@ -183,6 +187,7 @@ impl World {
         if !self.troubles.no_controllers {
             self.run_remediators();
             self.run_operator();
+            self.run_trials();
             self.run_helper_pods();
             self.run_actions();
             self.run_workloads();
@@ -195,6 +200,7 @@ impl World {
     pub fn next_event(&self) -> Option<Time> {
         let times = self
             .operators_deadlines()
+            .chain(self.trial_deadlines())
             .chain(self.action_deadlines())
             .chain(self.eviction_deadlines())
             .chain(self.medik8s.deadlines());

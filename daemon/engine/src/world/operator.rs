@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use kbheal_model::{time::Time, *};
 use serde_json::Value;
 
-use super::{Content, Replica, World};
+use super::{Content, Flaw, Replica, World};
 
 /// A request's last phase, and why it failed.
 type Ending = Option<(&'static str, &'static str)>;
@@ -217,6 +217,10 @@ impl World {
         }
     }
 
+    fn is_truncated(&self, rebuild: &Rebuild) -> bool {
+        rebuild.order.backup.as_ref().and_then(|name| self.trials.flaws.get(name)) == Some(&Flaw::Truncated)
+    }
+
     fn lacks_backup(&self, rebuild: &Rebuild) -> bool {
         rebuild.order.backup.as_ref().is_some_and(|name| self.api.object(Kind::Backup, name).is_none())
     }
@@ -324,7 +328,9 @@ impl World {
         match (rebuild.progress, rebuild.fate) {
             (Progress::Restoring, _) if is_discarded => self.stage_volumes(rebuild),
             (Progress::Restoring, _) if !self.is_restored(rebuild) => {}
-            (Progress::Restoring, Fate::RestoreFails) => return Some(("Failed", "due to the Restore \"r\" is Failed")),
+            (Progress::Restoring, fate) if fate == Fate::RestoreFails || self.is_truncated(rebuild) => {
+                return Some(("Failed", "due to the Restore \"r\" is Failed"));
+            }
             (Progress::Restoring, _) => self.detach(rebuild),
             (Progress::Detached, _) => self.release(rebuild),
             (Progress::Released, _) if has_claims => self.strip_finalizers(&rebuild.replica),

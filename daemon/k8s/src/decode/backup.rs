@@ -61,10 +61,12 @@ pub(super) struct BackupStatus {
     completion_timestamp: Option<Time>,
     expiration: Option<Time>,
     total_size: String,
+    parent_backup_name: Option<Text>,
 }
 
 #[derive(Default, Deserialize)]
 struct TimeRange {
+    start: Option<Time>,
     end: Option<Time>,
 }
 
@@ -117,6 +119,8 @@ pub(super) fn backup(Wire { metadata, mut status, .. }: Wire<Skipped, BackupStat
         repo: status.backup_repo_name,
         source_pods: status.targets.into_iter().flat_map(|target| target.selected_target_pods).collect(),
         taken: status.time_range.end.or(status.completion_timestamp),
+        archived_from: status.time_range.start,
+        parent: status.parent_backup_name,
         expires: status.expiration,
         bytes: Quantity::of_text(status.total_size.trim()).map(Quantity::units),
     }

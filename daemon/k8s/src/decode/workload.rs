@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use kbheal_model::{
     CLUSTER_LABEL, COMPONENT_LABEL, Cluster, Component, ComponentDefinition, DONE_ANNOTATION, Deployment,
-    HOSTNAME_LABEL, InstanceSet, Labels, Quirks, Text,
+    HOSTNAME_LABEL, InstanceSet, Labels, Quirks, TRIAL_LABEL, TRIAL_PREFIX, Text,
 };
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -46,6 +46,7 @@ pub(super) fn cluster(Wire { mut metadata, spec, status }: Wire<ClusterSpec, Clu
         deleting: metadata.is_deleting(),
         paused: metadata.is_paused(),
         restoring,
+        is_trial: metadata.label(TRIAL_LABEL).is_some() && metadata.key().name.starts_with(TRIAL_PREFIX),
         // 1.1 reports Skipped for every sharding that declares no action.
         sharding_actions: status
             .shardings

@@ -157,6 +157,7 @@ Backup:
     targets: *target
     timeRange: keep
     totalSize: keep
+    parentBackupName: keep
     completionTimestamp: keep
     expiration: keep
 BackupPolicy:

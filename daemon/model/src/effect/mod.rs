@@ -6,4 +6,4 @@ mod write;
 
 pub use read::{Query, Read, Reading};
 pub use sidecar::{AGENT_CODES, ActionResult, Call};
-pub use write::{JobOrder, Write};
+pub use write::{JobOrder, TrialOrder, Write};

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::{
     Key, Text,
     directive::Directive,
+    restoration::Restoration,
     time::{Duration, Time},
 };
 
@@ -47,6 +48,18 @@ pub enum Write {
         expires: Option<Time>,
     },
     CreateBackup(Value),
+    CreateTrial(Box<TrialOrder>),
+    /// Have the trial's BackupPolicy use the repository and the encryption of another backup, and create this one.
+    BackUpTrial {
+        manifest: Value,
+        like: Key,
+    },
+    /// Delete a trial cluster's Restores, the Cluster if it has a UID, and these claims, given by name and UID.
+    DeleteTrial {
+        cluster: Key,
+        uid: Option<Text>,
+        claims: Vec<(Text, Text)>,
+    },
     CreateRequest(Value),
     /// Set `timeoutSeconds` to 1, the only thing that stops a running rebuild.
     ExpireRequest {
@@ -98,6 +111,18 @@ pub struct JobOrder {
     pub lists: Vec<(String, String)>,
 }
 
+#[derive(Clone, Debug)]
+pub struct TrialOrder {
+    pub cluster: Key,
+    /// The Component that it is modelled on, and that one's name within its Cluster.
+    pub source: Key,
+    pub component: Text,
+    pub restoration: Restoration,
+    pub restores_by_spec: bool,
+    /// For the check of its data.
+    pub variables: Vec<(&'static str, String)>,
+}
+
 impl Write {
     /// Whether the write destroys something, or starts what cannot be called off, if the view behind it is out of date.
     pub fn needs_live_view(&self) -> bool {
@@ -114,6 +139,9 @@ impl Write {
             | Self::StopArchivers { .. }
             | Self::UnpinBackup { .. }
             | Self::CreateBackup(_)
+            | Self::CreateTrial(_)
+            | Self::BackUpTrial { .. }
+            | Self::DeleteTrial { .. }
             | Self::ExpireRequest { .. }
             | Self::Mark { .. }
             | Self::RenewNodeLease(_)

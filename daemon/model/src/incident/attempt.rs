@@ -5,6 +5,7 @@ use super::ProofAttempt;
 use crate::{
     RETAIN, Source, Text,
     hold::Reason,
+    restoration::Restoration,
     time::{Duration, Time},
 };
 
@@ -26,6 +27,9 @@ pub struct Attempt {
     pub source: Source,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backup: Option<Text>,
+    /// What a trial cluster restores, so that the backup can be taken from that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recovery: Option<Box<Restoration>>,
     /// The restore has a stage that runs on the started database.
     #[serde(default)]
     pub post_ready: bool,

@@ -62,6 +62,9 @@ pub struct ManualRequest {
     pub from: Vec<Source>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backup: Option<String>,
+    /// The time to which PointInTime recovers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to_time: Option<Time>,
     #[serde(default)]
     pub restore_env: Labels,
     #[serde(default, skip_serializing_if = "Option::is_none")]

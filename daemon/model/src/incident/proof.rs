@@ -73,10 +73,11 @@ impl Incident {
 
     /// Whether any part of the backup was read from the rebuilt replica before its data could be believed.
     pub fn distrusts(&self, backup: &Backup) -> bool {
-        let Some(doubted_since) = self.distrusted_since() else { return false };
+        // An archive runs through every rebuild, and is fed only by the primary.
+        let Some(doubted_since) = self.distrusted_since().filter(|_| !backup.is_archive()) else { return false };
         backup.source_pods.contains(&self.spec.instance)
             && backup.taken.is_none_or(|ended| ended >= doubted_since)
-            && self.trusted_since().is_none_or(|since| backup.created.or(backup.taken) < Some(since))
+            && self.trusted_since().is_none_or(|since| backup.began_before(since))
     }
 
     /// Since when the instance has been on other volumes than those that it began with.

@@ -39,6 +39,10 @@ pub struct Backup {
     pub source_pods: Vec<Text>,
     pub created: Option<Time>,
     pub taken: Option<Time>,
+    /// Where an archive begins. It ends at `taken`.
+    pub archived_from: Option<Time>,
+    /// The backup that an incremental one builds on.
+    pub parent: Option<Text>,
     pub expires: Option<Time>,
     pub deleting: bool,
     /// The operator has been told to leave it alone.
@@ -81,6 +85,11 @@ pub struct ActionSet {
 }
 
 impl Backup {
+    /// The API server knows whole seconds, and kbheal may create a backup within the second of a verdict.
+    pub fn began_before(&self, time: Time) -> bool {
+        self.created.or(self.taken).is_none_or(|began| began.timestamp() < time.timestamp())
+    }
+
     /// A continuous backup of the database's log.
     pub fn is_archive(&self) -> bool {
         self.backup_type == "Continuous"
@@ -100,4 +109,11 @@ impl Backup {
     pub fn is_safe_from_expiry(&self) -> bool {
         self.is_pinned && self.expires.is_none()
     }
+}
+
+#[test]
+fn a_backup_of_the_same_second_did_not_begin_before() {
+    let at = |millis| Time::from_timestamp_millis(millis).unwrap();
+    let backup = Backup { created: Some(at(5000)), ..Backup::default() };
+    assert_eq!([5000, 5900, 6000].map(|millis| backup.began_before(at(millis))), [false, false, true]);
 }

@@ -1,6 +1,9 @@
 use crate::{Key, LabelSelector, MACHINE_LABELS, NodeTerm, Requirement, Text, time::Time};
 
 pub const RETAIN: &str = "Retain";
+/// A trial cluster has this label, and a name that starts so. A label can be added to any Cluster, but no name changes.
+pub const TRIAL_LABEL: &str = "kbheal.io/trial";
+pub const TRIAL_PREFIX: &str = "kbtrial-";
 
 /// Their volumes are never on a node's own disks. Drivers that tie a volume to a zone need no entry.
 const NETWORK_DRIVERS: &str =
@@ -114,6 +117,14 @@ pub struct PersistentVolumeClaim {
 }
 
 impl PersistentVolumeClaim {
+    /// The trial cluster that it was made for. Its name has to say so too, since anyone can change its labels.
+    pub fn trial(&self) -> Option<Key> {
+        let set = self.set.as_ref().filter(|set| self.key.name.contains(&format!("-{set}-")))?;
+        let (unique, _) = set.strip_prefix(TRIAL_PREFIX)?.split_once('-')?;
+        let is_kbheals = unique.len() == 8 && unique.bytes().all(|digit| digit.is_ascii_hexdigit());
+        is_kbheals.then(|| self.key.sibling(format!("{TRIAL_PREFIX}{unique}")))
+    }
+
     /// The OpsRequest that made this claim to restore into, unless it is an instance's own.
     pub fn temporary_for(&self) -> Option<&str> {
         let request_uid = self.key.name.strip_prefix("rebuild-")?.split('-').next()?;

@@ -24,6 +24,7 @@ pub struct Cluster {
     pub annotations: Labels,
     pub deleting: bool,
     pub restoring: bool,
+    pub is_trial: bool,
     pub paused: bool,
     /// The OpsRequests that the operator is running or has queued.
     pub queue: Vec<Text>,

@@ -79,6 +79,7 @@ impl ComponentFacts {
             phase: group.component.phase.clone(),
             replicas: group.instances.len() as i64,
             healthy_replicas: group.healthy_count() as i64,
+            lost_replicas: group.lost_count() as i64,
         }
     }
 }

@@ -57,6 +57,7 @@ pub struct Disk<'a> {
 }
 
 impl<'a> ReplicaGroup<'a> {
+    /// A trial cluster has none, so nothing heals, counts or reports it.
     pub fn find(snapshot: &'a Snapshot, key: &Key) -> Option<Self> {
         let set: &InstanceSet = snapshot.find(key)?;
         let component: &Component = snapshot.find(key)?;
@@ -65,7 +66,7 @@ impl<'a> ReplicaGroup<'a> {
             None => names_in_use(snapshot, key),
         };
         let definition = snapshot.get::<ComponentDefinition>("", &component.definition);
-        let cluster: &Cluster = snapshot.get(&key.namespace, &set.cluster)?;
+        let cluster = snapshot.get::<Cluster>(&key.namespace, &set.cluster).filter(|cluster| !cluster.is_trial)?;
         let open: Vec<&Incident> = snapshot
             .linked::<Incident>(Link::IncidentsOf(key.clone()))
             .filter(|one| one.is_open() && one.spec.cluster_uid == cluster.uid)
@@ -148,6 +149,10 @@ impl<'a> ReplicaGroup<'a> {
             Some(sharding) => coverage.sharding.as_ref() == Some(sharding),
             None => coverage.sharding.is_none() && coverage.component == self.set.component,
         }
+    }
+
+    pub fn lost_count(&self) -> usize {
+        self.instances.iter().filter(|instance| !instance.disks.is_empty() && instance.has_lost_all_data()).count()
     }
 
     pub fn healthy_count(&self) -> usize {

@@ -25,6 +25,8 @@ pub enum Link {
     /// By a volume of theirs that has no claim any more.
     AccountsOfVolume(Text),
     TemporaryClaimsOf(Key),
+    TrialClusters,
+    TrialClaims,
     PodsOn(Text),
     PodsOf(Key),
     /// By one of [`Pod::kin`].
@@ -77,7 +79,9 @@ pub(super) fn of(object: &Object) -> Vec<Link> {
             claim.volume.clone().map(Link::ClaimsOfVolume),
             set_of_claim(claim).map(Link::ClaimsOf),
             claim.temporary_for().map(|request| Link::TemporaryClaimsOf(key.sibling(request))),
+            claim.trial().map(|_| Link::TrialClaims),
         ],
+        Object::Cluster(cluster) => vec![cluster.is_trial.then_some(Link::TrialClusters)],
         Object::CSIStorageCapacity(capacity) => vec![Some(Link::CapacitiesOf(capacity.storage_class.clone()))],
         Object::Pod(pod) => vec![
             pod.set.as_ref().map(|set| Link::PodsOf(key.sibling(set))),

@@ -53,7 +53,7 @@ variables!(Facts {
     ],
     component: [
         name, definition, service_kind as "serviceKind", sharding, phase, replicas,
-        healthy_replicas as "healthyReplicas"
+        healthy_replicas as "healthyReplicas", lost_replicas as "lostReplicas"
     ],
     cluster: [name, namespace, phase, labels, annotations],
 } fn example() -> Self {
@@ -66,7 +66,7 @@ variables!(ProofVariables { pod: [name, role, labels, annotations, restarts] });
 variables!(PostProvisionFacts {
     component: [
         name, definition, service_kind as "serviceKind", sharding, phase, replicas,
-        healthy_replicas as "healthyReplicas"
+        healthy_replicas as "healthyReplicas", lost_replicas as "lostReplicas"
     ],
     cluster: [name, namespace, phase, labels, annotations],
     rebuild: [instance, source, peer_survived as "peerSurvived"],

@@ -17,6 +17,7 @@ use crate::{
         envelope::{Document, Kind},
         healing::Spec,
         post_provision::PostProvisionSpec,
+        restore_test::{RestoreTest, RestoreTestSpec},
         scope::Scope,
         team,
     },
@@ -33,6 +34,7 @@ const WHERE: &[&str] = &["spec", "rebuild", "backup", "where"];
 pub(super) enum Content {
     Policy(Box<Policy>),
     PostProvision(Box<PostProvisionPolicy>),
+    RestoreTest(Box<RestoreTest>),
     Limits(Limits),
     Delegation(DelegationSpec),
     Waiver(Waiver),
@@ -101,6 +103,13 @@ impl Parsed<'_> {
                 faults.extend(waiver.flaws().map(|flaw| located(flaw, self, Gravity::Fatal)));
                 Content::Waiver(waiver)
             }),
+            Kind::RestoreTest => {
+                let read = self.spec::<RestoreTestSpec>(kind, faults);
+                self.check_scope(read.as_ref().map(|(_, spec)| &spec.scope), faults);
+                let (name, spec) = read?;
+                faults.extend(spec.flaws().map(|flaw| located(flaw, self, Gravity::Fatal)));
+                Some(Content::RestoreTest(Box::new(RestoreTest::new(name, spec))))
+            }
             Kind::HealingLimits => self.spec(kind, faults).map(|(_, limits)| Content::Limits(limits)),
             Kind::PolicyTest => self.spec(kind, faults).map(|(name, spec)| Content::Test(name, Box::new(spec))),
             Kind::EngineRecipe => {
@@ -125,6 +134,8 @@ impl Parsed<'_> {
                     spec.filter(|spec| spec.has_two_log_tests()).map(|_| self.tree.key_span(&["spec", "logShows"]));
                 faults
                     .extend(twice.map(|span| Fault::fatal(span, "a policy has `logMatches` or `logShows`, not both")));
+                let limit = spec.and_then(|spec| spec.rebuild.flaw());
+                faults.extend(limit.map(|flaw| located(flaw, self, Gravity::Fatal)));
                 let wrong_group = spec.and_then(|spec| spec.node_fencing.as_ref()?.api_version_fault());
                 let place = || self.tree.value_span(&["spec", "nodeFencing", "template", "apiVersion"]);
                 faults.extend(wrong_group.map(|message| Fault::fatal(place(), message)));

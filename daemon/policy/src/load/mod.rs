@@ -145,6 +145,7 @@ impl Loader<'_> {
             Some(Content::Waiver(waiver)) => set.waivers.push(waiver),
             Some(Content::Policy(policy)) => set.policies.push(Arc::from(policy)),
             Some(Content::PostProvision(policy)) => set.post_provision.push(Arc::from(policy)),
+            Some(Content::RestoreTest(test)) => set.restore_tests.push(Arc::from(test)),
             Some(Content::Recipe(recipe)) => {
                 faults.extend(recipe.spec.flaws().into_iter().map(|flaw| located(flaw, document, Gravity::Fatal)));
                 set.recipes.push(Arc::from(recipe));
@@ -192,6 +193,7 @@ impl Loader<'_> {
         let set = &mut self.review.set;
         set.sort_policies();
         set.post_provision.sort_by_key(|policy| (Reverse(policy.spec.priority), policy.spec.mode, policy.name.clone()));
+        set.restore_tests.sort_by_key(|test| (Reverse(test.spec.mode), test.name.clone()));
         set.recipes.sort_by(|one, other| one.name.cmp(&other.name));
         // Recipes and Delegations join the list, so that a set without any keeps the hash it always had.
         let recipes = set.recipes.iter().map(|recipe| serde_json::json!([recipe.name, recipe.spec]));

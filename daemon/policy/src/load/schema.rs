@@ -16,6 +16,7 @@ use crate::{
         envelope::{Document, Kind},
         healing::Spec,
         post_provision::PostProvisionSpec,
+        restore_test::RestoreTestSpec,
     },
 };
 
@@ -32,6 +33,7 @@ static SCHEMAS: LazyLock<Vec<Schema>> = LazyLock::new(|| {
         Kind::EngineRecipe => derive::<RecipeSpec>(kind),
         Kind::Delegation => derive::<DelegationSpec>(kind),
         Kind::DrillWaiver => derive::<Waiver>(kind),
+        Kind::RestoreTest => derive::<RestoreTestSpec>(kind),
     };
     Kind::ALL.iter().map(schema).collect()
 });

@@ -12,7 +12,7 @@ use super::{
     step::{Action, Check},
 };
 use crate::{
-    Wildcard,
+    DataCheck, Wildcard,
     fields::{LogPattern, non_empty, present},
     problem::Flaw,
 };
@@ -42,8 +42,8 @@ pub struct RecipeSpec {
     /// switched on, Recommended then tries NewBackup first.
     #[serde(default)]
     pub archiving_purges_log: bool,
-    /// The backup methods that Recommended may restore when no other copy is left. The default is any method, or none
-    /// if `from` is empty.
+    /// The backup methods that Recommended may restore when no other copy is left. The default is any method of a full
+    /// or incremental backup, or none if `from` is empty. A log archive is replayed only if its method is named here.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub last_copy: Option<Vec<String>>,
     /// Recommended asks for an approval, whatever the policy's mode.
@@ -61,6 +61,8 @@ pub struct RecipeSpec {
     pub after: Option<Action>,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub restored: Option<DataCheck>,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub logs: Option<Messages>,
     /// Text that kbheal shows with a hold or a request for approval.
@@ -162,6 +164,7 @@ pub struct Harms {
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub first_instance: Option<String>,
     /// Why it does harm to restore a former primary, beside its peers, from a backup that is older than its last writes.
+    /// It binds only `Recommended`. The proof judges a source that a policy names.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub former_primary: Option<String>,
     /// Why it does harm to restore a backup beside a healthy peer. The keys are backup methods, or `*` for all.
@@ -207,6 +210,7 @@ impl RecipeSpec {
     pub(crate) fn flaws(&self) -> Vec<Flaw> {
         let mut flaws = Vec::from_iter(self.proof.as_ref().and_then(Proof::flaw));
         flaws.extend(self.check.as_ref().and_then(Check::flaw));
+        flaws.extend(self.restored.as_ref().and_then(|check| check.flaw("restored")));
         if self.check.is_some() && self.peers == Peers::Unrelated {
             flaws.push(Flaw::in_key(&["spec", "check"], "Unrelated peers have no copy for a check to find"));
         }

@@ -17,6 +17,7 @@ pub enum Kind {
     EngineRecipe,
     Delegation,
     DrillWaiver,
+    RestoreTest,
 }
 
 impl Kind {

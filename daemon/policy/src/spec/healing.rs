@@ -25,6 +25,7 @@ use super::{
 use crate::{
     Expression, Window,
     fields::{LogPattern, non_empty, positive, present},
+    problem::Flaw,
     spec::envelope::compiled_in,
 };
 
@@ -174,6 +175,10 @@ pub struct Rebuild {
     /// Permits a restore when no other copy of the data is left.
     #[serde(default)]
     pub allow_data_loss: bool,
+    /// kbheal asks for an approval if a restore would lose the writes of a longer time than this, or of an unknown time.
+    /// It needs `allowDataLoss`.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub max_data_loss: Option<Duration>,
     /// How long the old volume stays on Retain after the Incident is Healed. It stays longer if its rows may be nowhere
     /// else.
     #[serde(default = "three_days")]
@@ -189,6 +194,12 @@ pub struct Rebuild {
 
 impl Rebuild {
     pub const LEAST_DEFAULT_TIMEOUT: Duration = Duration::hours(2);
+
+    pub(crate) fn flaw(&self) -> Option<Flaw> {
+        let message = "`maxDataLoss` limits what `allowDataLoss: true` permits, so it needs that";
+        (self.max_data_loss.is_some() && !self.allow_data_loss)
+            .then(|| Flaw::in_key(&["spec", "rebuild", "maxDataLoss"], message))
+    }
 
     /// Why a Ready instance may be rebuilt, if it may.
     pub fn motive(&self) -> Option<Motive> {
@@ -216,6 +227,8 @@ pub struct BackupFilter {
     /// Only a rebuild by hand names its backup.
     #[serde(skip)]
     pub name: Option<String>,
+    #[serde(skip)]
+    pub to_time: Option<Time>,
 }
 
 impl BackupFilter {
@@ -321,12 +334,17 @@ impl RebuildSpec {
             mode: Mode::Enforce,
             rebuild: Rebuild {
                 from: request.from.clone(),
-                backup: BackupFilter { name: request.backup.clone(), ..BackupFilter::default() },
+                backup: BackupFilter {
+                    name: request.backup.clone(),
+                    to_time: request.to_time,
+                    ..BackupFilter::default()
+                },
                 restore_env: request.restore_env.clone(),
                 timeout: request.timeout,
                 schedule_timeout: five_minutes(),
                 force: request.force,
                 allow_data_loss: request.allow_data_loss,
+                max_data_loss: None,
                 keep_old_volume: three_days(),
                 allow_ready: request.allow_ready,
                 evacuate: false,

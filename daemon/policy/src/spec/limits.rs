@@ -32,6 +32,9 @@ pub struct Limits {
     /// default is 1.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub sampled_components: Option<u32>,
+    /// How many restore tests may run at once. The default is 1, and with 0 they all wait.
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub max_restore_tests: Option<u32>,
     /// Node labels whose value names one machine, where kbheal cannot tell. A volume that requires one is
     /// `volume.local`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -73,6 +76,7 @@ impl Default for Limits {
             max_nodes_down: Share::Percent(20),
             outage_cooldown: Duration::minutes(10),
             sampled_components: None,
+            max_restore_tests: None,
             machine_labels: Vec::new(),
             network_drivers: Vec::new(),
         }

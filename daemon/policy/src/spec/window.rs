@@ -38,13 +38,19 @@ impl Window {
     }
 
     pub fn next_opening(&self, now: Time) -> Option<Time> {
-        self.cron.0.find_next_occurrence(&now.with_timezone(&self.time_zone.0), false).ok().map(|next| next.to_utc())
+        self.cron.next_after(now, &self.time_zone)
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct Schedule(Cron);
+
+impl Schedule {
+    pub fn next_after(&self, time: Time, zone: &Zone) -> Option<Time> {
+        self.0.find_next_occurrence(&time.with_timezone(&zone.0), false).ok().map(|next| next.to_utc())
+    }
+}
 
 fixed_schema!(Schedule, {"type": "string", "x-check": "cron"});
 

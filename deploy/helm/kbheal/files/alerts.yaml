@@ -53,6 +53,33 @@ groups:
         annotations:
           summary: "Log archives of lost last copies that the operator may delete: {{ $value }}."
           runbook_url: docs/tasks/alerts.md#kbhealarchiveatrisk
+      - alert: KbhealNoBackupSinceRestore
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="NoBackupSinceRestore"}) > 0
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: "Restored databases that have no full backup since: {{ $value }}."
+          runbook_url: docs/tasks/alerts.md#kbhealnobackupsincerestore
+      - alert: KbhealRestoreTestFailed
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="RestoreTestFailed"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Databases whose backup has failed its restore test: {{ $value }}."
+          runbook_url: docs/tasks/alerts.md#kbhealrestoretestfailed
+      - alert: KbhealRestoreTestOverdue
+        expr: >-
+          max by (namespace, job, database_namespace, database_cluster)
+          (kbheal_database_troubles{job="kbheal", trouble="RestoreTestOverdue"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Databases whose restore test is a day overdue: {{ $value }}."
+          runbook_url: docs/tasks/alerts.md#kbhealrestoretestoverdue
       - alert: KbhealArchivingStopped
         expr: >-
           max by (namespace, job, database_namespace, database_cluster)

@@ -169,6 +169,7 @@ spec:
                       - NewBackup
                       - Replica
                       - Recommended
+                      - PointInTime
                       type: string
                     type: array
                   restoreEnv:
@@ -176,6 +177,11 @@ spec:
                       type: string
                     type: object
                   timeout:
+                    nullable: true
+                    type: string
+                  toTime:
+                    description: The time to which PointInTime recovers.
+                    format: date-time
                     nullable: true
                     type: string
                 required:
@@ -344,6 +350,30 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    recovery:
+                      description: What a trial cluster restores, so that the backup can be taken from that.
+                      nullable: true
+                      properties:
+                        archive:
+                          nullable: true
+                          type: string
+                        backup:
+                          type: string
+                        backupUID:
+                          type: string
+                        method:
+                          description: That of the full backup on which it rests.
+                          type: string
+                        until:
+                          description: The time up to which it has the writes.
+                          format: date-time
+                          type: string
+                      required:
+                      - backup
+                      - backupUID
+                      - method
+                      - until
+                      type: object
                     scheduleTimeout:
                       type: string
                     since:
@@ -356,6 +386,7 @@ spec:
                       - NewBackup
                       - Replica
                       - Recommended
+                      - PointInTime
                       type: string
                     stage:
                       enum:
@@ -763,6 +794,10 @@ spec:
                       - StepStarted
                       - StepPassed
                       - StepFailed
+                      - RestoreTestStarted
+                      - RestoreTestPassed
+                      - RestoreTestFailed
+                      - RestoreTestInconclusive
                       type: string
                     facts:
                       description: What `when` sees.
@@ -796,6 +831,9 @@ spec:
                             definition:
                               type: string
                             healthyReplicas:
+                              format: int64
+                              type: integer
+                            lostReplicas:
                               format: int64
                               type: integer
                             name:
@@ -1471,6 +1509,10 @@ spec:
                       - StepStarted
                       - StepPassed
                       - StepFailed
+                      - RestoreTestStarted
+                      - RestoreTestPassed
+                      - RestoreTestFailed
+                      - RestoreTestInconclusive
                       type: string
                     facts:
                       description: What `when` sees.
@@ -1504,6 +1546,9 @@ spec:
                             definition:
                               type: string
                             healthyReplicas:
+                              format: int64
+                              type: integer
+                            lostReplicas:
                               format: int64
                               type: integer
                             name:
@@ -2068,6 +2113,10 @@ spec:
                       - StepStarted
                       - StepPassed
                       - StepFailed
+                      - RestoreTestStarted
+                      - RestoreTestPassed
+                      - RestoreTestFailed
+                      - RestoreTestInconclusive
                       type: string
                     facts:
                       description: What `when` sees.
@@ -2101,6 +2150,9 @@ spec:
                             definition:
                               type: string
                             healthyReplicas:
+                              format: int64
+                              type: integer
+                            lostReplicas:
                               format: int64
                               type: integer
                             name:
@@ -2442,6 +2494,7 @@ spec:
                 - NewBackup
                 - Replica
                 - Recommended
+                - PointInTime
                 - null
                 nullable: true
                 type: string
@@ -2574,8 +2627,8 @@ spec:
               orders:
                 items:
                   description: >-
-                    Written by `kbheal copies release` and `kbheal copies accept`. Each is carried
-                    out once.
+                    Written by `kbheal copies release`, `kbheal copies accept` and `kbheal
+                    test-restore`. Each is carried out once.
                   properties:
                     by:
                       type: string
@@ -2585,8 +2638,8 @@ spec:
                       type: integer
                     subject:
                       description: >-
-                        The UID of the volume or the backup that is given up, or the time at which the
-                        stale primary took over.
+                        The UID of the volume or the backup that is given up, the time at which the
+                        stale primary took over, or a test.
                       type: string
                   required:
                   - number
@@ -2709,6 +2762,23 @@ spec:
                   - from
                   type: object
                 type: array
+              fork:
+                description: The database has gone back in time, so its history forks here.
+                nullable: true
+                properties:
+                  at:
+                    description: When the restored copy began to take writes.
+                    format: date-time
+                    type: string
+                  isBackedUp:
+                    description: A full backup has been taken since.
+                    type: boolean
+                  until:
+                    description: The time up to which it has the earlier writes.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
               ordersTaken:
                 description: The number of the last order that has been carried out.
                 format: int64
@@ -2808,6 +2878,10 @@ spec:
                       - StepStarted
                       - StepPassed
                       - StepFailed
+                      - RestoreTestStarted
+                      - RestoreTestPassed
+                      - RestoreTestFailed
+                      - RestoreTestInconclusive
                       type: string
                     facts:
                       description: What `when` sees.
@@ -2841,6 +2915,9 @@ spec:
                             definition:
                               type: string
                             healthyReplicas:
+                              format: int64
+                              type: integer
+                            lostReplicas:
                               format: int64
                               type: integer
                             name:
@@ -3066,6 +3143,145 @@ spec:
                 required:
                 - instance
                 - since
+                type: object
+              tests:
+                description: The tests of its backups.
+                nullable: true
+                properties:
+                  asked:
+                    description: What `kbheal test-restore` has ordered.
+                    nullable: true
+                    properties:
+                      backup:
+                        description: Empty for what kbheal would choose.
+                        type: string
+                      order:
+                        format: int64
+                        minimum: 0
+                        type: integer
+                    type: object
+                  due:
+                    description: The next time of the schedule.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  owedSince:
+                    description: The first time of the schedule for which no test has passed or failed.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  results:
+                    description: >-
+                      The latest, the latest that has passed, and each failure whose backup still
+                      exists. The oldest comes first.
+                    items:
+                      properties:
+                        bytes:
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        cluster:
+                          description: The trial cluster.
+                          type: string
+                        deadline:
+                          format: date-time
+                          type: string
+                        endedAt:
+                          format: date-time
+                          type: string
+                        failedCheck:
+                          description: >-
+                            The hash of the check that has failed it. The failure counts only while that
+                            check is in force.
+                          type: string
+                        message:
+                          type: string
+                        of:
+                          description: Unset if there was nothing to restore.
+                          nullable: true
+                          properties:
+                            archive:
+                              nullable: true
+                              type: string
+                            backup:
+                              type: string
+                            backupUID:
+                              type: string
+                            method:
+                              description: That of the full backup on which it rests.
+                              type: string
+                            until:
+                              description: The time up to which it has the writes.
+                              format: date-time
+                              type: string
+                          required:
+                          - backup
+                          - backupUID
+                          - method
+                          - until
+                          type: object
+                        order:
+                          description: The number of the order, or 0 for a test on schedule.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        outcome:
+                          enum:
+                          - Passed
+                          - Failed
+                          - Inconclusive
+                          type: string
+                        startedAt:
+                          format: date-time
+                          type: string
+                      type: object
+                    type: array
+                  running:
+                    nullable: true
+                    properties:
+                      bytes:
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      cluster:
+                        description: The trial cluster.
+                        type: string
+                      deadline:
+                        format: date-time
+                        type: string
+                      of:
+                        description: Unset if there was nothing to restore.
+                        nullable: true
+                        properties:
+                          archive:
+                            nullable: true
+                            type: string
+                          backup:
+                            type: string
+                          backupUID:
+                            type: string
+                          method:
+                            description: That of the full backup on which it rests.
+                            type: string
+                          until:
+                            description: The time up to which it has the writes.
+                            format: date-time
+                            type: string
+                        required:
+                        - backup
+                        - backupUID
+                        - method
+                        - until
+                        type: object
+                      order:
+                        description: The number of the order, or 0 for a test on schedule.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      startedAt:
+                        format: date-time
+                        type: string
+                    type: object
                 type: object
             type: object
         required:
@@ -3299,6 +3515,10 @@ spec:
                       - StepStarted
                       - StepPassed
                       - StepFailed
+                      - RestoreTestStarted
+                      - RestoreTestPassed
+                      - RestoreTestFailed
+                      - RestoreTestInconclusive
                       type: string
                     facts:
                       description: What `when` sees.
@@ -3332,6 +3552,9 @@ spec:
                             definition:
                               type: string
                             healthyReplicas:
+                              format: int64
+                              type: integer
+                            lostReplicas:
                               format: int64
                               type: integer
                             name:

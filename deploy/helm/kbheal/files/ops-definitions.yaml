@@ -17,3 +17,6 @@ kbheal-rabbitmq-forget: {script: rabbitmq, container: rabbitmq, actions: [forget
 kbheal-rabbitmq-join: {script: rabbitmq, container: rabbitmq, actions: [join]}
 kbheal-opensearch: {script: opensearch, container: opensearch, actions: [connect, membership]}
 kbheal-opensearch-check: {script: opensearch, container: opensearch, actions: [connect, copies]}
+kbheal-postgresql-restored: {script: restored, container: postgresql, actions: [connect, recoverable, rows]}
+kbheal-mysql-restored: {script: restored, container: mysql, actions: [connect, rows]}
+kbheal-redis-restored: {script: restored, actions: [connect, rows]}

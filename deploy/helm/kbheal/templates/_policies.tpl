@@ -36,8 +36,10 @@
   {{- if or $spec.logMatches $spec.logShows }} logs{{ end }}
   {{- if and $acts (eq $kind "HealingPolicy") }} rebuild
     {{- if contains "\"NewBackup\"" (toJson $spec.rebuild) }} newBackup{{ end }}
+    {{- if contains "\"PointInTime\"" (toJson $spec.rebuild) }} trialClusters{{ end }}
     {{- if $spec.nodeFencing }} nodeFencing{{ end }}
   {{- end }}
+  {{- if and $acts (eq $kind "RestoreTest") }} trialClusters{{ end }}
   {{- if and $acts (eq $kind "PostProvisionPolicy") }}
     {{- /* Jobs mean KubeBlocks 0.9, which has no sidecar to call or to read the log of. */}}
     {{- if not $values.rights.jobsIn }} postProvision{{ end }}

@@ -116,7 +116,16 @@
   resources: [statefulsets/scale]
   verbs: [patch]
 {{- end }}
-{{- if .Values.rights.newBackup }}
+{{- if .Values.rights.trialClusters }}
+{{- /* An admission policy confines these to the trial clusters. */}}
+- apiGroups: [apps.kubeblocks.io]
+  resources: [clusters]
+  verbs: [create, delete]
+- apiGroups: [dataprotection.kubeblocks.io]
+  resources: [backuppolicies]
+  verbs: [patch]
+{{- end }}
+{{- if or .Values.rights.newBackup .Values.rights.trialClusters }}
 - apiGroups: [dataprotection.kubeblocks.io]
   resources: [backups]
   verbs: [create]

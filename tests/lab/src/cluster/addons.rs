@@ -1,8 +1,8 @@
 //! Gives the cluster an engine's images and its addon.
 
-use std::{fs, path::Path};
+use std::fs;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use kbheal_testbed::{Api, Kind, Object, eventually, secs};
 
 use super::images;
@@ -13,10 +13,9 @@ pub async fn install(api: &Api, engine: &Engine) -> Result<()> {
     images::load_engine(engine)?;
     let chart = &engine.addon.chart;
     let folder = format!("/mnt/run/charts/{chart}");
-    ensure!(Path::new(&folder).exists(), "start the lab with --addons-main, or KUBEBLOCKS_ADDONS_MAIN");
     if run(&format!("helm status {chart} --namespace kb-system")).is_err() {
         fs::write("/mnt/run/addon.json", engine.addon.values.to_string())?;
-        // The etcd addon has a null, which the API server refuses in an apply. Those of main have fields that 1.0 drops.
+        // The etcd addon has a null, which the API server refuses in an apply.
         let options = "--server-side=false --disable-openapi-validation --no-hooks -f /mnt/run/addon.json";
         run(&format!("helm install {chart} {folder} --namespace kb-system {options}"))?;
     }

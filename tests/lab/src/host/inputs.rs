@@ -24,7 +24,10 @@ pub struct Inputs {
     /// A folder with the operator's programs manager, dataprotection and kbagent
     #[arg(long, env = "KUBEBLOCKS_BIN", value_name = "DIR")]
     operator: Option<PathBuf>,
-    /// A folder with the operator's CRDs as 1.0/crds.json
+    /// The operator's line of releases
+    #[arg(long, env = "KUBEBLOCKS_VERSION", default_value = "1.0", value_parser = ["1.0", "1.1", "1.2"])]
+    release: String,
+    /// A folder with the operator's CRDs as RELEASE/crds.json
     #[arg(long, env = "KUBEBLOCKS_CRDS", value_name = "DIR")]
     crds: Option<PathBuf>,
     /// The operator's chart: deploy/helm of its repository
@@ -33,9 +36,6 @@ pub struct Inputs {
     /// The addons' charts: addons of their repository
     #[arg(long, env = "KUBEBLOCKS_ADDONS", value_name = "DIR")]
     addons: Option<PathBuf>,
-    /// For the scene valkey-lost-member: the same of the branch main
-    #[arg(long, env = "KUBEBLOCKS_ADDONS_MAIN", value_name = "DIR")]
-    addons_main: Option<PathBuf>,
     /// For the scene whole-node: the repository of fence-agents-remediation, with its program built as bin/manager
     #[arg(long, env = "FENCE_AGENTS_REMEDIATION", value_name = "DIR")]
     remediator: Option<PathBuf>,
@@ -52,16 +52,18 @@ impl Inputs {
             (operator("manager")?, "operator/manager".to_owned()),
             (operator("dataprotection")?, "operator/dataprotection".into()),
             (operator("kbagent")?, "operator/usr/bin/kbagent".into()),
-            (find(&self.crds, "--crds or KUBEBLOCKS_CRDS", "1.0/crds.json")?, "crds/1.0/crds.json".into()),
+            (
+                find(&self.crds, "--crds or KUBEBLOCKS_CRDS", &format!("{}/crds.json", self.release))?,
+                "crds/1.0/crds.json".into(),
+            ),
             (chart("crds/snapshot")?, "crds/snapshot".into()),
             (chart(".")?, "charts/kubeblocks".into()),
         ];
+        if self.release != "1.2" {
+            copies.push((operator("reloader")?, "operator/usr/bin/reloader".into()));
+        }
         for Engine { addon, .. } in Engine::all(&repository_file(FILES))? {
-            let (folder, option) = match addon.only_on_main {
-                true if self.addons_main.is_none() => continue,
-                true => (&self.addons_main, "--addons-main or KUBEBLOCKS_ADDONS_MAIN"),
-                false => (&self.addons, "--addons or KUBEBLOCKS_ADDONS"),
-            };
+            let (folder, option) = (&self.addons, "--addons or KUBEBLOCKS_ADDONS");
             copies.push((find(folder, option, &addon.chart)?, format!("charts/{}", addon.chart)));
             copies.push((find(folder, option, "kblib")?, format!("charts/{}/charts/kblib", addon.chart)));
         }

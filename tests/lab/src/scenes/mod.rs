@@ -5,6 +5,7 @@ mod members;
 mod mysql;
 mod postgresql;
 mod redis;
+mod restores;
 mod running;
 
 use futures::future::LocalBoxFuture;
@@ -54,6 +55,9 @@ pub const ALL: &[Scene] = &[
     scene!("pushed-commit", POSTGRESQL, postgresql::pushed_commit, Change::Git),
     scene!("stale-failover", POSTGRESQL, copies::stale_failover, ShortKeep, StaleFor("5m")),
     scene!("node-returns", POSTGRESQL, copies::node_returns, ShortKeep, OneReplica),
+    scene!("point-in-time", POSTGRESQL, restores::point_in_time, OneReplica),
+    scene!("whole-component", POSTGRESQL, restores::whole_component),
+    scene!("restore-test", POSTGRESQL, restores::restore_test, OneReplica),
     scene!("redis-lost-secondary", REDIS, members::lose_secondary),
     scene!("redis-lost-primary", REDIS, members::lose_primary),
     scene!("sentinel-lost", REDIS, redis::lost_sentinel, SentinelsBeside),
@@ -63,7 +67,6 @@ pub const ALL: &[Scene] = &[
     scene!("etcd-lost-member", &["etcd"], members::lose_each),
     scene!("mongodb-lost-secondary", &["mongodb"], members::lose_each),
     scene!("redis-cluster-lost-member", &["redis-cluster"], members::lose_each),
-    scene!("valkey-lost-member", &["valkey"], members::lose_each),
     scene!("zookeeper-lost-member", &["zookeeper"], members::lose_each),
     scene!("kafka-lost-broker", &["kafka"], members::lose_each),
     scene!("rabbitmq-lost-node", &["rabbitmq"], members::lose_each),

@@ -76,11 +76,18 @@ impl Stage {
         }
     }
 
+    fn backup_policy(&self) -> String {
+        format!("{}-{}-backup-policy", self.cluster, self.engine().component)
+    }
+
+    pub async fn take_backups_from_the_primary(&self) {
+        let change = json!({"spec": {"target": {"podSelector": {"matchLabels": {"kubeblocks.io/role": "primary"}}}}});
+        self.api.patch(Kind::BackupPolicy, &super::key(&self.backup_policy()), change).await.or_fail();
+    }
+
     /// By the addon's usual method. Rows are written afterwards, so that a restore alone cannot pass a scene.
     pub async fn back_up(&self, name: &str) -> Value {
-        let engine = self.engine();
-        let policy = format!("{}-{}-backup-policy", self.cluster, engine.component);
-        let spec = json!({"backupPolicyName": policy, "backupMethod": engine.backup_method});
+        let spec = json!({"backupPolicyName": self.backup_policy(), "backupMethod": self.engine().backup_method});
         let backup = json!({"metadata": {"name": name, "namespace": NAMESPACE}, "spec": spec});
         self.api.create(Kind::Backup, backup).await.or_fail();
         let has_ended = |backup: &Value| matches!(backup.phase(), "Completed" | "Failed");

@@ -1,5 +1,7 @@
 //! What a story may expect of kbheal.
 
+use std::collections::BTreeSet;
+
 use kbheal_testbed::{Kind, Object, eventually, secs};
 use serde_json::Value;
 
@@ -9,8 +11,18 @@ impl Stage {
     /// Waits for the Incident to end, and expects it to be Healed and Proven after attempts from these sources. The
     /// instance must by then have every row that was acknowledged before this call. Returns the Incident.
     pub async fn expect_healed(&self, instance: &Instance, sources: &[&str]) -> Value {
+        self.expect_healed_once(has_ended, instance, sources).await
+    }
+
+    /// The same for an Incident that has been Unverified.
+    pub async fn expect_healed_after_all(&self, instance: &Instance, sources: &[&str]) -> Value {
+        self.stale.take();
+        self.expect_healed_once(|it| it.phase() == "Healed", instance, sources).await
+    }
+
+    async fn expect_healed_once(&self, is_over: fn(&Value) -> bool, instance: &Instance, sources: &[&str]) -> Value {
         let earlier_rows = self.acknowledged().await;
-        let incident = self.wait_for_incident(instance, "ends", has_ended).await;
+        let incident = self.wait_for_incident(instance, "ends", is_over).await;
         let name = incident.name();
         assert!(incident.phase() == "Healed", "{name} is {}, not Healed", incident.phase());
 
@@ -90,11 +102,40 @@ impl Stage {
         self.expect_sources(&incident, sources);
     }
 
-    /// Waits until kbheal asks, and then runs `kbheal approve`.
-    pub async fn approve(&self, instance: &Instance) {
+    pub(super) async fn wait_until_healed(&self, instance: &Instance, sources: &[&str]) -> Value {
+        let incident = self.wait_for_incident(instance, "ends", has_ended).await;
+        assert!(incident.phase() == "Healed", "{} is {}, not Healed", incident.name(), incident.phase());
+        self.expect_sources(&incident, sources);
+        self.past.borrow_mut().push(incident.uid().into());
+        incident
+    }
+
+    pub(super) async fn wait_until_asked(&self, instance: &Instance) -> Value {
         let asks = |incident: &Value| is_held_by(incident, "AwaitingApproval");
         let incident = self.wait_for_incident(instance, "asks for an approval", asks).await;
         self.expect_sources(&incident, &[]);
+        incident
+    }
+
+    /// Waits until the outage holds each, and then runs `kbheal write-off`.
+    pub async fn write_off(&self, instances: &[&Instance]) {
+        for instance in instances {
+            self.wait_for_incident(instance, "is held by the outage", |it| is_held_by(it, "MassOutage")).await;
+        }
+        let nodes = Vec::from_iter(instances.iter().map(|it| format!("--node {}", it.machine.name()))).join(" ");
+        self.command(&format!("write-off {nodes}")).await;
+    }
+
+    pub async fn expect_one_approval(&self) {
+        let incidents = self.history(Kind::Incident).await;
+        let asked =
+            BTreeSet::from_iter(incidents.iter().filter(|it| is_held_by(it, "AwaitingApproval")).map(Object::name));
+        self.expect(asked.len() == 1, &format!("approvals were asked for {asked:?}"));
+    }
+
+    /// Waits until kbheal asks, and then runs `kbheal approve`.
+    pub async fn approve(&self, instance: &Instance) {
+        let incident = self.wait_until_asked(instance).await;
         self.command(&format!("approve --namespace {NAMESPACE} {}", incident.name())).await;
     }
 
@@ -196,9 +237,9 @@ impl Stage {
     }
 }
 
-/// `Replica`, `NewBackup`, or the name of an older backup.
+/// `Replica`, `NewBackup`, `PointInTime`, or the name of an older backup.
 fn source_of(attempt: &Value) -> &str {
-    attempt["backup"].as_str().filter(|_| attempt["source"] != "NewBackup").unwrap_or(attempt.text("/source"))
+    attempt["backup"].as_str().filter(|_| attempt["source"] == "LatestFullBackup").unwrap_or(attempt.text("/source"))
 }
 
 fn is_held_by(incident: &Value, reason: &str) -> bool {

@@ -18,6 +18,24 @@ impl Stage {
         self.add_machine();
     }
 
+    /// All at once, with no pause of the writer.
+    pub async fn lose_machines_of(&self, instances: &[&Instance]) {
+        self.say("Every machine of the database is lost.");
+        instances.iter().for_each(|it| it.machine.power_off().or_fail());
+        for instance in instances {
+            instance.machine.destroy().or_fail();
+            self.delete_node_of(instance).await;
+            self.add_machine();
+        }
+    }
+
+    pub async fn hand_over(&self, primary: &Instance, heir: &Instance) {
+        self.wait_until_successors_are_known(primary).await;
+        let order = json!({"leader": primary.name, "candidate": heir.name});
+        self.shell(primary, &format!("curl --data '{order}' localhost:8008/switchover"));
+        self.wait_until_primary(heir).await;
+    }
+
     pub fn has_led(&self, instance: &Instance) -> bool {
         self.leaders.borrow().contains(&instance.name)
     }

@@ -76,7 +76,7 @@ pub fn install(tag: &str, engine: &str, changes: &[Change]) -> Result<()> {
     let prometheus = if is_silent { "http://127.0.0.1:9" } else { "" };
     let is_in_git = changes.contains(&Change::Git);
     let policies = if is_in_git { super::git::serve(&files)? } else { json!({"files": files}) };
-    let values = json!({"image": {"tag": tag}, "prometheus": {"url": prometheus}, "rights": {"nodeFencing": fences}, "policies": policies});
+    let values = json!({"image": {"tag": tag}, "prometheus": {"url": prometheus}, "rights": {"nodeFencing": fences, "fence": changes.contains(&Change::RefusedRegistration)}, "policies": policies});
     fs::write("/mnt/run/scene.json", values.to_string())?;
     let values = format!("-f {FILES}/values/kbheal.yaml -f /mnt/run/scene.json");
     run(&format!("{HELM} install kbheal {STAGED}/chart --create-namespace {values}"))?;

@@ -2,6 +2,7 @@
 //!
 //! A step that cannot go on panics, and the rows are then counted all the same.
 
+mod archive;
 mod client;
 mod database;
 mod endings;
@@ -52,6 +53,8 @@ pub struct Stage {
     stale: RefCell<Option<String>>,
     /// Acknowledged rows that the story expects to be only on old volumes at its end.
     aside: RefCell<Rows>,
+    /// Those that the log archive is known to have.
+    archived: RefCell<Rows>,
     /// The instances that led when they were struck.
     leaders: RefCell<Vec<String>>,
     /// The UIDs of the Incidents that the story is done with, since an instance may be struck again.

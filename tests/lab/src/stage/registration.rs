@@ -1,6 +1,6 @@
 //! The Redis addon's postProvision action, which tells the Sentinels of the primary. It fails until kbheal has taken it over.
 
-use kbheal_testbed::{Api, Kind, Object, eventually, secs};
+use kbheal_testbed::{Api, Kind, Object, eventually};
 
 use super::{CLUSTER, NAMESPACE, Narrator, OrFail, PATIENCE, Stage, key, list};
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The addon makes this many settings at each Sentinel.
-const SETTINGS: u32 = 5;
+const SETTINGS: usize = 5;
 
 /// For a Cluster that has just been created. The operator starts Redis only once the Sentinels run.
 pub async fn refuse_until_taken_over(api: &Api, narrator: &Narrator) {
@@ -27,11 +27,13 @@ pub async fn refuse_until_taken_over(api: &Api, narrator: &Narrator) {
             .is_some_and(|it| it.annotation("kubeblocks.io/post-provision-done").starts_with("kbheal:"))
     };
     eventually("kbheal takes the action over", PATIENCE, is_taken_over).await;
-    // kbheal now waits for the operator's last attempt, which must fail like the others.
-    tokio::time::sleep(secs(20)).await;
-    let refusals = count("sentinel|monitor", "rejected_calls")[0];
-    narrator.say(&format!("The first Sentinel has refused the operator's registration {refusals} times."));
-    assert!(refusals > 0, "the operator never ran the action");
+    assert!(tell_the_sentinels("acl log").concat().contains("sentinel|monitor"), "the operator never ran the action");
+    // Only once kbheal has tried is it certain that no attempt of the operator's is still under way.
+    let has_tried = async || {
+        let runs = list(api, Kind::PostProvisionRun).await.or_fail();
+        runs.iter().flat_map(|it| it.items("/status/records")).any(|it| it["event"] == "PostProvisionFailed")
+    };
+    eventually("kbheal's first attempt fails like the operator's", PATIENCE, has_tried).await;
     tell_the_sentinels("acl setuser default +@all");
 
     let done = async || list(api, Kind::PostProvisionRun).await.or_fail().into_iter().find(|it| it.phase() == "Done");
@@ -44,22 +46,23 @@ pub async fn refuse_until_taken_over(api: &Api, narrator: &Narrator) {
             record.text("/message")
         ));
     }
-    assert!(run.items("/status/attempts").len() == 1, "kbheal has not run the action once: {}", run["status"]);
+    let successes = run.items("/status/records").iter().filter(|it| it["event"] == "PostProvisionSucceeded");
+    assert!(successes.count() == 1, "the action has not succeeded once: {}", run["status"]);
 }
 
 impl Stage {
     pub fn expect_registered_once(&self) {
-        let calls = (count("sentinel|monitor", "calls"), count("sentinel|set", "calls"));
+        let calls = (count("+monitor "), count("+set "));
         self.say(&format!("The Sentinels have had these calls of MONITOR and SET: {calls:?}."));
         self.expect(calls == ([1; 3], [SETTINGS; 3]), "the action has not been applied exactly once");
     }
 }
 
-fn count(name: &str, what: &str) -> [u32; 3] {
-    tell_the_sentinels("info commandstats").map(|stats| {
-        let figures = stats.lines().find_map(|line| line.strip_prefix(&format!("cmdstat_{name}:")));
-        let figure = |it: &str| it.strip_prefix(&format!("{what}="))?.trim().parse().ok();
-        figures.and_then(|figures| figures.split(',').find_map(figure)).unwrap_or_default()
+/// In each Sentinel's log.
+fn count(event: &str) -> [usize; 3] {
+    [0, 1, 2].map(|ordinal| {
+        let logs = format!("kubectl logs --namespace {NAMESPACE} {CLUSTER}-redis-sentinel-{ordinal} -c redis-sentinel");
+        run(&logs).or_fail().matches(event).count()
     })
 }
 

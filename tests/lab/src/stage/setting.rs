@@ -38,7 +38,7 @@ impl Stage {
         let pods = self.pods().await;
         let is_spare = |node: &String| pods.iter().all(|pod| pod.text("/spec/nodeName") != node);
         let spares = Vec::from_iter(Machine::workers().map(Machine::name).filter(is_spare)).join(" ");
-        run(&format!("kubectl cordon {spares}")).or_fail();
+        eventually("the spare nodes are cordoned", PATIENCE, async || run(&format!("kubectl cordon {spares}"))).await;
         let engine = Engine::read(FILES, engine).or_fail();
         let neighbour =
             Self::with_cluster(&self.api, cluster, engine, &[Change::SentinelsBeside], self.narrator.clone()).await;
@@ -73,9 +73,10 @@ impl Stage {
         eventually("the database answers", PATIENCE, async || client.query(&host, &client.engine.prepare).await).await;
 
         let writer = Writer::start(client.clone(), host);
-        let (flaws, stale, aside, leaders, past) = Default::default();
+        let (flaws, stale, aside, archived, leaders, past) = Default::default();
         let api = api.clone();
-        let stage = Self { api, cluster, replicas, narrator, client, writer, flaws, stale, aside, leaders, past };
+        let stage =
+            Self { api, cluster, replicas, narrator, client, writer, flaws, stale, aside, archived, leaders, past };
         stage.write_more().await;
         let rows = stage.acknowledged().await;
         let census = stage.wait_for_rows(&rows, PATIENCE).await;
@@ -113,10 +114,20 @@ async fn release_what_waits_for_machines(api: &Api) -> Result<()> {
     for pod in list(api, Kind::Pod).await?.iter().filter(|pod| pod.is_terminating()) {
         api.delete(Kind::Pod, &pod.key(), json!({"gracePeriodSeconds": 0})).await?;
     }
+    for component in list(api, Kind::Component).await?.iter().filter(|it| it.is_terminating()) {
+        let skip = json!({"metadata": {"annotations": {"apps.kubeblocks.io/skip-pre-terminate": "true"}}});
+        api.patch(Kind::Component, &component.key(), skip).await?;
+    }
     for kind in [Kind::Backup, Kind::Restore, Kind::OpsRequest, Kind::Job] {
         for object in list(api, kind).await?.iter().filter(|object| object.is_terminating()) {
             api.patch(kind, &object.key(), json!({"metadata": {"finalizers": null}})).await?;
         }
+    }
+    // So does an archiver whose Backup was let go of above.
+    for archiver in run(&format!("kubectl get statefulsets --namespace {NAMESPACE} -o name"))?.lines() {
+        run(&format!(
+            r#"kubectl patch {archiver} --namespace {NAMESPACE} --type merge -p {{"metadata":{{"finalizers":null}}}}"#
+        ))?;
     }
     Ok(())
 }

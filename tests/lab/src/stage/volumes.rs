@@ -70,7 +70,9 @@ impl Stage {
 
     /// An ordinary loss needs nobody to clean up after it.
     pub(super) async fn expect_old_volumes_are_due(&self) {
-        if self.engine().healing.keeps_a_leaders_volume && !self.leaders.borrow().is_empty() {
+        let has_gone_back =
+            list(&self.api, Kind::RebuildRecord).await.or_fail().iter().any(|it| it["spec"]["source"] == "PointInTime");
+        if has_gone_back || (self.engine().healing.keeps_a_leaders_volume && !self.leaders.borrow().is_empty()) {
             return;
         }
         let copies = kept_volumes().or_fail();

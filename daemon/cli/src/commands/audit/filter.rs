@@ -42,7 +42,7 @@ pub fn allows(names: &[String], name: &str) -> bool {
     names.is_empty() || names.iter().any(|wanted| wanted == name)
 }
 
-fn moment(text: &str) -> Result<Time, String> {
+pub fn moment(text: &str) -> Result<Time, String> {
     let day = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc());
     let ago = || Some(Utc::now() - TimeDelta::seconds(text.parse::<Duration>().ok()?.as_seconds().into()));
     text.parse().ok().or_else(day).or_else(ago).ok_or("write it like 2026-03-01T09:00:00Z, 2026-03-01 or 7d".to_owned())

@@ -8,6 +8,8 @@ mod records;
 mod replay;
 mod verify;
 
+pub(super) use filter::moment;
+pub(super) use rebuilds::{print_csv, writes_lost};
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::Subcommand;

@@ -74,11 +74,15 @@ pub async fn rebuilds(filter: &Filter, cluster: &ClusterArgs, format: Format) ->
         ];
         return format.print(&json!({"rebuilds": rows}), || output::table(header, records.iter().zip(&rows).map(line)));
     }
+    print_csv(COLUMNS, &rows)
+}
+
+pub fn print_csv<const N: usize>(columns: [&str; N], rows: &[Value]) -> anyhow::Result<()> {
     output::stream(|out| {
         let mut writer = csv::Writer::from_writer(out);
-        writer.write_record(COLUMNS).map_err(as_io)?;
+        writer.write_record(columns).map_err(as_io)?;
         rows.iter()
-            .try_for_each(|row| writer.write_record(COLUMNS.map(|column| inert(&cell(&row[column])))).map_err(as_io))?;
+            .try_for_each(|row| writer.write_record(columns.map(|column| inert(&cell(&row[column])))).map_err(as_io))?;
         Ok(writer.flush()?)
     })
 }
@@ -92,7 +96,7 @@ fn since_loss(record: &RebuildRecord) -> Option<Duration> {
 }
 
 /// An attempt that never reached the volumes has lost nothing.
-fn writes_lost(record: &RebuildRecord) -> Option<Loss> {
+pub fn writes_lost(record: &RebuildRecord) -> Option<Loss> {
     let loss = record.spec.writes_lost.as_deref().filter(|_| record.status.outcome != Outcome::Aborted)?;
     Some(Loss { until: loss.until.or(record.status.ended_at), ..*loss })
 }

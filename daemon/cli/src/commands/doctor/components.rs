@@ -24,7 +24,7 @@ impl Checks {
         let (provisions, before) = (report::sources(&context, now), self.0.len());
         for one in &provisions {
             let name = &one.component;
-            self.sources(one, context.may_take_backups);
+            self.sources(one, context.rights.take_backups);
             if on_unknown_storage.contains(name) {
                 let fix = "If its volumes outlive a node, list their driver in networkDrivers. If not, give them a node affinity.";
                 self.add(

@@ -152,7 +152,7 @@ impl Checks {
             let needs =
                 rights::Needs { jobs_in: &report::namespaces_with_jobs(&fleet.context), ..rights::Needs::default() };
             self.permissions(&api, &needs, Status::Warning, GRANT_JOBS).await?;
-            fleet.context.may_take_backups = rights::may_take_backups(&api).await?;
+            fleet.context.rights = rights::optional(&api).await?;
         }
         fleet.context.evaluate(fleet.now);
         self.surroundings(&api, &fleet.context, &kinds).await;

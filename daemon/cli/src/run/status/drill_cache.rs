@@ -1,4 +1,4 @@
-//! A drill of every node, made again and again between the loop's other work.
+//! A drill of every node, and of every database's last copy, made again and again between the loop's other work.
 
 use std::{
     sync::Arc,
@@ -8,9 +8,9 @@ use std::{
 use chrono::Utc;
 use kbheal_engine::{
     Context,
-    report::{Detail, Drill, DrillOutcome, Forecast},
+    report::{self, Detail, Drill, DrillOutcome, Exposure, Forecast},
 };
-use kbheal_model::{InstanceId, Node, Text, hold::Reason, time::Time};
+use kbheal_model::{InstanceId, InstanceSet, Key, Node, Text, hold::Reason, time::Time};
 
 use crate::wording;
 
@@ -31,6 +31,8 @@ pub struct DrillCache {
     pub made_at: Option<Time>,
     /// Those that hold instances.
     pub machines: Vec<Machine>,
+    /// Those that would lose most come first.
+    pub exposures: Vec<Exposure>,
 }
 
 pub struct Machine {
@@ -54,6 +56,8 @@ pub(super) struct Sweep {
     /// The nodes still to do, last first.
     pending: Vec<String>,
     done: Vec<Machine>,
+    pending_sets: Vec<Key>,
+    exposures: Vec<Exposure>,
     worked: Duration,
     last_slice: Instant,
     resting_until: Instant,
@@ -72,6 +76,8 @@ impl Sweep {
             finished: Arc::default(),
             pending: Vec::new(),
             done: Vec::new(),
+            pending_sets: Vec::new(),
+            exposures: Vec::new(),
             worked,
             last_slice: now,
             resting_until: now,
@@ -88,7 +94,8 @@ impl Sweep {
         if began < self.resting_until || (is_busy && self.last_slice.elapsed() < SLICE_EVERY) {
             return false;
         }
-        if self.pending.is_empty() {
+        if self.is_over() {
+            self.pending_sets = context.snapshot.unordered::<InstanceSet>().map(|set| set.key.clone()).collect();
             self.pending = context.snapshot.all::<Node>().map(|node| node.key.name.to_string()).collect();
             self.pending.reverse();
         }
@@ -100,15 +107,23 @@ impl Sweep {
                 break;
             }
         }
+        while let Some(set) = self.pending_sets.pop_if(|_| began.elapsed() < SLICE) {
+            self.exposures.extend(report::exposure(context, &set, Utc::now()));
+        }
         (self.worked, self.last_slice) = (self.worked + began.elapsed(), Instant::now());
-        if self.pending.is_empty() {
-            self.finished =
-                Arc::new(DrillCache { made_at: Some(Utc::now()), machines: std::mem::take(&mut self.done) });
+        if self.is_over() {
+            let (machines, mut exposures) = (std::mem::take(&mut self.done), std::mem::take(&mut self.exposures));
+            exposures.sort_by_cached_key(|it| (it.restorable_until, it.name()));
+            self.finished = Arc::new(DrillCache { made_at: Some(Utc::now()), machines, exposures });
             let longest = LONGEST_REST_PER_NODE * self.finished.machines.len() as u32;
             let rest = longest.min(std::mem::take(&mut self.worked) * REST_FACTOR);
             self.resting_until = Instant::now() + rest.clamp(SHORTEST_REST, LONGEST_REST);
         }
-        !self.pending.is_empty()
+        !self.is_over()
+    }
+
+    fn is_over(&self) -> bool {
+        self.pending.is_empty() && self.pending_sets.is_empty()
     }
 }
 

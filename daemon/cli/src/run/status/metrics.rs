@@ -1,13 +1,15 @@
-//! `/metrics`. Outside `trouble_series`, every label value comes from a fixed list or is a hash.
+//! `/metrics`. Outside `trouble_series` and `backups`, every label value comes from a fixed list or is a hash.
 
 use std::fmt::Debug;
 
-use kbheal_engine::report::{DrillOutcome, Trouble, Troubles};
+use kbheal_engine::report::{DrillOutcome, Exposure, Trouble, Troubles};
 use kbheal_model::{
     Kind, Mode,
     hold::Reason,
     incident::{Phase, ProofResult},
+    restoration::TestOutcome,
     run::RunPhase::{Done, Failed, Running, Skipped, Stalled, Unknown, Waiting},
+    time::Time,
 };
 use prometheus_client::{
     encoding::text::encode,
@@ -49,7 +51,7 @@ pub fn render(overview: &Overview, counters: &Counters) -> String {
 /// Every metric, for the manual's reference.
 #[cfg(test)]
 pub fn sample() -> String {
-    let drilled = super::drill_cache::DrillCache { made_at: Some(Default::default()), machines: Vec::new() };
+    let drilled = super::drill_cache::DrillCache { made_at: Some(Default::default()), ..Default::default() };
     render(&Overview { role: Role::Leader, drill_cache: drilled.into(), ..Overview::default() }, &Counters::new())
 }
 
@@ -181,6 +183,38 @@ impl Gauges {
             let help = "Instances that would not be healed if their node died now. The reason is NoPolicy, ObserveOnly, \
                         UnknownStorage, or the first hold that neither time nor a plain approval lifts";
             self.labelled("unhealable_instances", help, series);
+            self.backups(&drill_cache.exposures, overview.at);
         }
+    }
+
+    fn backups(&mut self, exposures: &[Exposure], now: Time) {
+        let named = |it: &Exposure| {
+            let names = [
+                ("database_namespace", &it.namespace),
+                ("database_cluster", &it.cluster),
+                ("database_component", &it.component),
+            ];
+            Vec::from(names.map(|(label, name)| (label, trouble_series::name_or_nothing(name))))
+        };
+        let lengths = exposures.iter().filter_map(|it| Some((named(it), it.length(now)?.as_seconds() as usize)));
+        let help = format!(
+            "The writes that a database would lose if all its disks died now, for the worst {MOST_NAMED} that have a backup"
+        );
+        self.labelled("writes_at_risk_seconds", &help, lengths.take(MOST_NAMED).collect());
+        let unrestorable = exposures.iter().filter(|it| it.restorable_until.is_none()).count();
+        self.plain(
+            "unrestorable_databases",
+            "Databases with volumes, and no backup that kbheal would restore",
+            unrestorable,
+        );
+        let mut tests = Vec::from_iter(exposures.iter().filter_map(|it| Some((it.last_test?, it))));
+        tests.sort_by_key(|(test, _)| (test.outcome == TestOutcome::Passed, test.at));
+        let series = tests.into_iter().take(MOST_NAMED).map(|(test, it)| {
+            ([named(it), vec![("outcome", format!("{:?}", test.outcome))]].concat(), test.at.timestamp() as usize)
+        });
+        let help = format!(
+            "When a database's last restore test ended, for {MOST_NAMED}: those that did not pass, and then the oldest"
+        );
+        self.labelled("restore_test_timestamp_seconds", &help, series.collect());
     }
 }

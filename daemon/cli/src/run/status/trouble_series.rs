@@ -1,4 +1,4 @@
-//! The only series that name databases, and the bound on their number.
+//! The series that name databases in trouble, and the bound on their number.
 
 use std::collections::BTreeMap;
 
@@ -43,7 +43,7 @@ fn labels(trouble: Trouble, detail: &str, cluster: &Key) -> Labels {
 }
 
 /// A tenant can write any text into an Incident, and one stray quote would spoil the whole scrape.
-fn name_or_nothing(text: &str) -> String {
+pub fn name_or_nothing(text: &str) -> String {
     let is_name = text.len() <= 253 && text.bytes().all(|it| it.is_ascii_alphanumeric() || b"-.".contains(&it));
     if is_name { text.to_owned() } else { String::new() }
 }

@@ -1,10 +1,10 @@
 //! Guards for the copies of the data. The operator checks none of this.
 
 use kbheal_model::{
-    Backup, PersistentVolume,
+    Backup, PersistentVolume, Text,
     account::{Copy, Place, StalePrimary, Standing, Verdict},
     hold::{Class, Hold, Reason},
-    incident::Attempt,
+    incident::{Attempt, Incident},
     replica_group::{Instance, ReplicaGroup},
     time::Duration,
 };
@@ -53,6 +53,11 @@ pub(super) fn no_healthy_peer(case: &Case) -> Option<Hold> {
              run `kubectl uncordon {node}`."
         )));
     }
+    if let Some(first) = restored_first(case) {
+        let message =
+            format!("Every replica is lost. {first} is restored first, and this one is then rebuilt from it.");
+        return Some(Reason::NoHealthyPeer.because(message).of_class(Class::Queue));
+    }
     let may_return: Vec<&str> = case
         .group
         .peers_of(case.instance)
@@ -76,6 +81,24 @@ pub(super) fn no_healthy_peer(case: &Case) -> Option<Hold> {
         ),
     };
     Some(Reason::NoHealthyPeer.because(format!("{message} {}.", case.override_command(Reason::NoHealthyPeer))))
+}
+
+/// The peer whose restore this instance waits for. An engine lets only the last leader take writes on older data.
+pub(super) fn restored_first<'a>(case: &Case<'a>) -> Option<&'a Text> {
+    let Case { group, instance, .. } = *case;
+    if group.account.are_unlike || case.attempt.is_some() || !instance.has_lost_all_data() || case.has_healthy_peer() {
+        return None;
+    }
+    let is_being_restored = |peer: &&Instance| {
+        let attempt = case.context.open_incident(&group.id_of(peer)).and_then(Incident::active_attempt);
+        attempt.is_some_and(|attempt| !attempt.proof.had_healthy_peer)
+    };
+    let last_leader = || {
+        let is_whole_loss = case.spec.rebuild.allow_data_loss && group.lost_count() == group.instances.len();
+        let leader = group.account.leader().and_then(|leader| group.instance(&leader.instance));
+        leader.or(group.instances.first()).filter(|first| is_whole_loss && first.name != instance.name)
+    };
+    group.peers_of(instance).find(is_being_restored).or_else(last_leader).map(|first| first.name)
 }
 
 /// The old volumes that could still be mounted, and may have rows that no backup has.

@@ -66,10 +66,18 @@ pub(crate) fn reasons_to_ask(case: &Case, choice: Option<&Choice>, holds: &[Hold
     let by_engine = choice.filter(|choice| choice.is_recommended).and_then(|choice| doubt_about(case, choice));
     let by_check = check::doubt(case);
     let by_serving = choice.and_then(|choice| doubt_about_serving(case, choice));
-    let reasons = Vec::from_iter(
-        [by_fence.as_deref(), by_policy, by_check.as_deref(), by_engine, by_serving].into_iter().flatten(),
-    );
+    let by_loss = choice.and_then(|choice| doubt_about_loss(case, choice));
+    let reasons = [by_fence.as_deref(), by_policy, by_loss.as_deref(), by_check.as_deref(), by_engine, by_serving];
+    let reasons = Vec::from_iter(reasons.into_iter().flatten());
     (!reasons.is_empty()).then(|| reasons.join(" "))
+}
+
+fn doubt_about_loss(case: &Case, choice: &Choice) -> Option<String> {
+    let most = case.spec.rebuild.max_data_loss?;
+    match stakes::loss(case, &choice.data)?.length() {
+        Some(length) => (length > most).then(|| format!("More than maxDataLoss, {most}, would be lost.")),
+        None => Some(format!("It is not known that no more than maxDataLoss, {most}, would be lost.")),
+    }
 }
 
 /// Only a person may know how large a backup of this database should be.
@@ -90,8 +98,7 @@ fn doubt_about_serving(case: &Case, choice: &Choice) -> Option<&'static str> {
 /// Why a recommended source is not used unattended.
 fn doubt_about(case: &Case, choice: &Choice) -> Option<&'static str> {
     let Some(recipe) = case.recipe.map(|recipe| &recipe.spec) else {
-        let touches_peers =
-            matches!(choice.data, Data::Backup { post_ready: true, .. }) && case.group.has_healthy_peer(case.instance);
+        let touches_peers = choice.data.has_post_ready() && case.group.has_healthy_peer(case.instance);
         return touches_peers.then_some(
             "No recipe covers this engine, and the restore has a postReady stage, which may write into the live peers.",
         );

@@ -113,6 +113,10 @@ pub(super) fn holds(case: &Case, chosen: &Result<Choice, String>, placement: Opt
             !matches!(it.reason, AwaitingApproval | NoUsableBackup | UnsafeForEngine | NoTargetNode | VolumeTooSmall)
         });
     }
+    // The loss of a whole component is one decision, which is made for the replica that comes first.
+    if holds.iter().any(|hold| hold.reason == Reason::NoHealthyPeer) && copies::restored_first(case).is_some() {
+        holds.retain(|it| matches!(it.reason, Reason::NoHealthyPeer | Reason::MassOutage | Reason::Paused));
+    }
     holds.sort_by_key(|hold| (hold.reason != Reason::ProofFailed, hold.reason));
     engine::add_advice(case, &mut holds);
     #[cfg(test)]

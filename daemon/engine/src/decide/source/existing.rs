@@ -1,6 +1,6 @@
 //! Chooses among the backups that exist.
 
-use kbheal_model::{Backup, Source, facts::BackupFacts, text::size, time::timestamp};
+use kbheal_model::{Backup, Source, Text, facts::BackupFacts, restoration::Restoration, text::size, time::timestamp};
 use kbheal_policy::Rebuild;
 
 use super::{Choice, Data, Offer, harm, method, newest_first, safest};
@@ -11,11 +11,11 @@ use crate::{copies, decide::case::Case};
 const DWARFED_BY: u64 = 100;
 const BACKUPS_COMPARED: usize = 3;
 
-pub(super) fn latest(case: &Case, offer: &Offer) -> Result<Choice, String> {
+pub(super) fn latest<'a>(case: &Case<'a>, offer: &Offer) -> Result<Choice, String> {
     if let Some(name) = &case.spec.rebuild.backup.name {
         return named(case, offer, name);
     }
-    let judge = |backup: &Backup| vet(case, offer, backup).map_err(|why| format!("{}: {why}", backup.key.name));
+    let judge = |backup: &'a Backup| vet(case, offer, backup).map_err(|why| format!("{}: {why}", backup.key.name));
     safest(newest_first(case).into_iter().map(judge), "the component has no backup")
 }
 
@@ -28,7 +28,7 @@ pub(super) fn named(case: &Case, offer: &Offer, name: &str) -> Result<Choice, St
 }
 
 /// The operator checks only the type and the phase. It will restore another cluster's data without a word.
-pub(super) fn vet(case: &Case, offer: &Offer, backup: &Backup) -> Result<Choice, String> {
+pub(super) fn vet<'a>(case: &Case<'a>, offer: &Offer, backup: &'a Backup) -> Result<Choice, String> {
     let rebuild = &case.spec.rebuild;
     if backup.phase != "Completed" {
         return Err(format!("its phase is {:?}, not Completed", backup.phase));
@@ -40,9 +40,12 @@ pub(super) fn vet(case: &Case, offer: &Offer, backup: &Backup) -> Result<Choice,
         return Err("it was taken from another component".to_owned());
     }
     method::require_shard(case, &backup.coverage)?;
-    if backup.backup_type != "Full" {
+    // The source's name promises a full backup, so only the recipe's choice for a last copy goes further.
+    let takes_increments = (offer.is_recommended || offer.source == Source::PointInTime) && !case.has_healthy_peer();
+    if backup.backup_type != "Full" && !(backup.backup_type == "Incremental" && takes_increments) {
         return Err(format!("its type is {:?}, not Full", backup.backup_type));
     }
+    full_backup_of(case, backup)?;
     if backup.deleting {
         return Err("it is being deleted".to_owned());
     }
@@ -73,19 +76,60 @@ pub(super) fn vet(case: &Case, offer: &Offer, backup: &Backup) -> Result<Choice,
     if failures.any(|tried| !offer.is_last_resort || tried.source == Source::NewBackup) {
         return Err("an earlier restore from it failed".to_owned());
     }
-    let facts = BackupFacts {
-        name: backup.key.name.clone(),
-        method: method.name.clone(),
-        repo: backup.repo.clone().unwrap_or_default(),
-        labels: backup.labels.clone(),
-    };
-    let actions = method::vet(case, offer, method, &backup.coverage, facts)?;
+    require_no_failed_test(case, offer, backup, None)?;
+    let actions = method::vet(case, offer, method, &backup.coverage, facts(backup))?;
     let data = Data::Backup { name: backup.key.name.to_string(), post_ready: actions.has_post_ready };
     let harm = harm::of_backup(case, method, &backup.source_pods)
-        .or_else(|| harm::of_age(case, backup))
+        .or_else(|| harm::of_age(case, backup).filter(|_| offer.is_recommended))
+        .or_else(|| harm::of_history(case, backup))
         .or_else(|| of_later_version(case, backup))
         .or_else(|| nearly_empty(case, backup));
     Ok(Choice::of(offer, data, harm))
+}
+
+pub(super) fn facts(backup: &Backup) -> BackupFacts {
+    BackupFacts {
+        name: backup.key.name.clone(),
+        method: backup.method.as_ref().map(|method| method.name.clone()).unwrap_or_default(),
+        repo: backup.repo.clone().unwrap_or_default(),
+        labels: backup.labels.clone(),
+    }
+}
+
+pub(super) fn require_no_failed_test(
+    case: &Case,
+    offer: &Offer,
+    backup: &Backup,
+    archive: Option<&Text>,
+) -> Result<(), String> {
+    let tests = case.group.account.tests.as_ref().filter(|_| !offer.is_last_resort);
+    match tests.and_then(|tests| tests.failure_of(&backup.uid, archive)) {
+        Some(failure) => Err(format!("it failed its restore test at {}", timestamp(failure.ended_at))),
+        None => Ok(()),
+    }
+}
+
+/// The start of its chain, if every link is there.
+fn full_backup_of<'a>(case: &Case<'a>, mut backup: &'a Backup) -> Result<&'a Backup, String> {
+    while backup.backup_type == "Incremental" {
+        let name = backup.parent.as_ref().ok_or("it does not say what it builds on")?;
+        let is_sound = |it: &&Backup| {
+            it.phase == "Completed" && !it.deleting && it.cluster_uid == backup.cluster_uid && it.taken < backup.taken
+        };
+        let parent = case.snapshot.get(&backup.key.namespace, name).filter(is_sound);
+        backup = parent.ok_or_else(|| format!("it builds on {name}, which is gone or not Completed"))?;
+    }
+    Ok(backup)
+}
+
+pub(super) fn restoration<'a>(case: &Case<'a>, backup: &'a Backup) -> Result<Restoration, String> {
+    Ok(Restoration {
+        backup: backup.key.name.clone(),
+        backup_uid: backup.uid.clone(),
+        method: facts(full_backup_of(case, backup)?).method,
+        archive: None,
+        until: backup.taken.unwrap_or_default(),
+    })
 }
 
 /// Some engines open the files of a later patch and some do not, so a person may still choose this backup.

@@ -1,6 +1,6 @@
 //! What a recipe knows to do harm. Each answer is a whole sentence.
 
-use kbheal_model::{Backup, Method, Source, Text};
+use kbheal_model::{Backup, Method, Source, Text, time::timestamp};
 use kbheal_policy::recipe::Peers;
 
 use super::Offer;
@@ -9,7 +9,7 @@ use crate::decide::case::Case;
 /// Whatever the backup, if there is one.
 pub(super) fn of_source(case: &Case, offer: &Offer) -> Option<String> {
     let Case { group, instance, .. } = case;
-    let harms = case.policies.harms_for(group, None)?;
+    let harms = case.policies.harms_for(group, None).filter(|_| !case.is_alone)?;
     let is_blank = offer.source == Source::Replica;
     let is_first = group.instances.len() > 1 && instance.name.ends_with("-0");
     if let Some(why) = harms.first_instance.as_ref().filter(|_| is_first) {
@@ -29,7 +29,13 @@ pub(super) fn of_source(case: &Case, offer: &Offer) -> Option<String> {
     if is_blank && !offer.is_recommended && recipe.peers == Peers::Unrelated {
         return Some("The replicas do not copy from each other, so an empty volume would stay empty.".to_owned());
     }
-    let needs_everyone = recipe.quorum && (is_blank || offer.is_recommended) && group.has_healthy_peer(instance);
+    if recipe.quorum && offer.is_recommended && group.instances.len() > 1 && group.lost_count() == group.instances.len()
+    {
+        return Some(
+            "The members vote, and one that is restored alone has no majority. Restore into a new cluster.".to_owned(),
+        );
+    }
+    let needs_everyone = recipe.quorum && (is_blank || offer.is_recommended) && case.has_healthy_peer();
     let down: Vec<&str> =
         group.peers_of(instance).filter(|peer| !peer.is_healthy()).map(|peer| peer.name.as_str()).collect();
     (needs_everyone && !down.is_empty()).then(|| {
@@ -51,7 +57,7 @@ pub(super) fn of_backup(case: &Case, method: &Method, source_pods: &[Text]) -> O
         return None;
     }
     let harms = case.policies.harms_for(case.group, Some(&method.action_set))?;
-    let why = harms.of_method(&method.name, case.group.has_healthy_peer(case.instance))?;
+    let why = harms.of_method(&method.name, case.has_healthy_peer())?;
     Some(format!("Restoring a backup of method {} would do harm. {why}", method.name))
 }
 
@@ -62,6 +68,17 @@ pub(super) fn of_age(case: &Case, backup: &Backup) -> Option<String> {
     let has_led = group.account.copies.iter().any(|copy| copy.instance == *instance.name && copy.was_primary);
     let successor = group.account.leader().filter(|leader| leader.instance != *instance.name);
     let is_older = successor.is_none_or(|it| backup.taken < it.leads_since);
-    (has_led && is_older && group.has_healthy_peer(instance))
+    (has_led && is_older && case.has_healthy_peer())
         .then(|| format!("Backup {} may be older than the writes that {} took. {why}", backup.key.name, instance.name))
+}
+
+/// A backup from between the time that the database went back to, and its restore, has rows that it has given up.
+pub(super) fn of_history(case: &Case, backup: &Backup) -> Option<String> {
+    let fork = case.group.account.fork.as_ref()?;
+    let until = fork.until.filter(|until| backup.taken > Some(*until) && backup.began_before(fork.at))?;
+    Some(format!(
+        "The database has gone back to {}, so backup {} is of another history.",
+        timestamp(until),
+        backup.key.name
+    ))
 }

@@ -1,19 +1,24 @@
 //! Where the rebuilt volume's data comes from.
 
+mod alone;
 mod existing;
 mod fresh;
 mod harm;
 mod method;
 mod offer;
+mod recovery;
 mod review;
 
+pub(crate) use alone::{as_last_copy, backup_to_take};
 pub(crate) use fresh::method_to_take;
 use kbheal_model::{
     Backup, Source, Text,
     incident::{Attempt, Stage},
+    restoration::Restoration,
     snapshot::Link,
 };
 pub(crate) use offer::{Offer, offers};
+pub(crate) use recovery::{obstacle_to_trials, saved_by_the_right};
 pub(crate) use review::review;
 pub use review::{Judged, SourceReview};
 
@@ -28,6 +33,12 @@ pub(crate) enum Data {
         post_ready: bool,
     },
     New(NewBackup),
+    /// A trial cluster replays the log archive, and the instance is restored from a backup of that.
+    Recovery {
+        of: Box<Restoration>,
+        is_backed_up: bool,
+        post_ready: bool,
+    },
     /// An empty volume, which the peers fill.
     Empty,
 }
@@ -43,11 +54,30 @@ impl Data {
         if let Self::Backup { name, .. } = self { Some(name) } else { None }
     }
 
+    /// The backup that the request restores does not exist yet.
+    pub fn is_to_be_taken(&self) -> bool {
+        matches!(self, Self::New(_) | Self::Recovery { is_backed_up: false, .. })
+    }
+
+    pub fn has_post_ready(&self) -> bool {
+        matches!(self, Self::Backup { post_ready: true, .. } | Self::Recovery { post_ready: true, .. })
+    }
+
+    pub fn recovery(&self) -> Option<&Restoration> {
+        if let Self::Recovery { of, .. } = self { Some(of) } else { None }
+    }
+
+    /// `None` unless it comes from files that exist.
+    pub fn restoration(&self, case: &Case) -> Option<Restoration> {
+        let backup = || case.snapshot.get(&case.group.cluster.key.namespace, self.existing_backup()?);
+        self.recovery().cloned().or_else(|| existing::restoration(case, backup()?).ok())
+    }
+
     /// A new backup is named after the request that restores it.
     pub fn backup_name<'a>(&'a self, request: &'a str) -> Option<&'a str> {
         match self {
             Self::Backup { name, .. } => Some(name),
-            Self::New(_) => Some(request),
+            Self::New(_) | Self::Recovery { .. } => Some(request),
             Self::Empty => None,
         }
     }
@@ -82,6 +112,9 @@ fn choose_among(case: &Case, mut offers: Vec<Offer>) -> Result<Choice, String> {
             attempt.stage != Stage::BackingUp || backup.is_some_and(|backup| backup.phase == "Completed")
         };
         let again = |offer: &Offer| match attempt.backup.as_ref().filter(is_taken) {
+            taken if let Some(of) = &attempt.recovery => {
+                recovery::resume(case, offer, of, taken).map(|choice| with_harm_of_source(case, offer, choice))
+            }
             Some(name) => existing::named(case, offer, name).map(|choice| with_harm_of_source(case, offer, choice)),
             None => available(case, offer),
         };
@@ -110,8 +143,9 @@ pub(crate) fn available(case: &Case, offer: &Offer) -> Result<Choice, String> {
     let choice = match offer.source {
         _ if case.incident.status.attempts.iter().any(is_spent) => Err("it has left the replica stale".to_owned()),
         Source::LatestFullBackup | Source::Recommended => existing::latest(case, offer),
-        _ if !case.group.has_healthy_peer(case.instance) => Err("no healthy peer to copy from".to_owned()),
-        Source::NewBackup if offer.is_recommended && !case.may_take_backups => {
+        Source::PointInTime => obstacle_to_trials(case).map_or_else(|| recovery::plan(case, offer), Err),
+        _ if !case.has_healthy_peer() => Err("no healthy peer to copy from".to_owned()),
+        Source::NewBackup if offer.is_recommended && !case.context.rights.take_backups => {
             Err("kbheal may not create Backups; the chart's rights.newBackup grants that".to_owned())
         }
         Source::NewBackup => fresh::plan(case, offer),
@@ -150,4 +184,10 @@ pub(crate) fn newest_first<'a>(case: &Case<'a>) -> Vec<&'a Backup> {
     let mut backups: Vec<&Backup> = of_cluster.filter(|backup| case.group.is_covered_by(&backup.coverage)).collect();
     backups.sort_by_key(|backup| std::cmp::Reverse((backup.taken, &backup.key.name)));
     backups
+}
+
+/// The one that reaches furthest comes first.
+fn archives<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a Backup> + use<'a> {
+    let uid = &case.group.cluster.uid;
+    newest_first(case).into_iter().filter(move |it| it.is_archive() && it.cluster_uid == *uid)
 }

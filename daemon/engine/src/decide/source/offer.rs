@@ -3,7 +3,7 @@
 use kbheal_model::{Method, Source, time::Duration};
 use kbheal_policy::recipe::{Peers, Recommendation};
 
-use super::newest_first;
+use super::archives;
 use crate::decide::case::Case;
 
 /// One source, never `Recommended`, with the recipe's limits on it.
@@ -43,7 +43,7 @@ pub(crate) fn offers<'a>(case: &Case<'a>) -> Vec<Offer<'a>> {
 fn recommended<'a>(case: &Case<'a>) -> Vec<Offer<'a>> {
     let any_backup = Offer { is_recommended: true, ..Offer::named(Source::LatestFullBackup) };
     let Some(recipe) = case.recipe.map(|recipe| &recipe.spec) else { return vec![any_backup] };
-    let has_healthy_peer = case.group.has_healthy_peer(case.instance);
+    let has_healthy_peer = case.has_healthy_peer();
     let beside_peers = recipe.from.iter().filter(|_| has_healthy_peer);
     let beside_peers = beside_peers.map(|Recommendation { source, methods, max_age }| Offer {
         source: (*source).into(),
@@ -57,7 +57,10 @@ fn recommended<'a>(case: &Case<'a>) -> Vec<Offer<'a>> {
         Some([]) => None,
         Some(methods) => Some(Offer { methods, ..any_backup }),
     };
-    let mut offers: Vec<Offer> = beside_peers.chain(as_last_copy).collect();
+    // It gives way to a backup that is newer than the archive's end, so the first that is available loses least.
+    let has_archive = |offer: &Offer| !offer.methods.is_empty() && !has_healthy_peer && archives(case).next().is_some();
+    let recovery = as_last_copy.filter(has_archive).map(|offer| Offer { source: Source::PointInTime, ..offer });
+    let mut offers: Vec<Offer> = beside_peers.chain(recovery).chain(as_last_copy).collect();
     if recipe.archiving_purges_log && is_archiving(case) {
         offers.sort_by_key(|offer| offer.source != Source::NewBackup);
     }
@@ -66,9 +69,5 @@ fn recommended<'a>(case: &Case<'a>) -> Vec<Offer<'a>> {
 
 /// A continuous backup is Completed once it is switched off. One that has failed, as at a loss, has purged until then.
 fn is_archiving(case: &Case) -> bool {
-    newest_first(case).iter().any(|backup| {
-        backup.backup_type == "Continuous"
-            && backup.phase != "Completed"
-            && backup.cluster_uid == case.group.cluster.uid
-    })
+    archives(case).any(|archive| archive.phase != "Completed")
 }

@@ -1,16 +1,18 @@
-//! The backup that the source `NewBackup` takes from a healthy peer. One that is not needed after all expires by itself.
+//! The backup that `NewBackup` takes from a healthy peer, or `PointInTime` from a trial cluster. One that is not needed
+//! after all expires by itself.
 
 use kbheal_model::{
     Backup,
     effect::Write,
     incident::{Incident, Motive, Task, TaskKind},
-    time::Time,
+    time::{Duration, Time},
 };
 
 use super::{Procedure, Progress, Verdict, Wish};
 use crate::{
     Context, Effect, copies,
     decide::{Case, Data, Order, Subject},
+    trials::{Course, Job},
 };
 
 pub(super) struct NewBackup;
@@ -21,13 +23,20 @@ impl Procedure for NewBackup {
     }
 
     fn wanted(&self, case: &Case, verdict: Verdict) -> Option<Wish> {
-        let proposal = verdict.ok().filter(|proposal| matches!(proposal.data, Data::New(_)))?;
-        Some(Wish { name: case.attempt?.ops_request.clone(), subject: Default::default(), timeout: proposal.timeout })
+        let proposal = verdict.ok().filter(|proposal| proposal.data.is_to_be_taken())?;
+        // A recovery restores the data before it can back it up.
+        let transfers = if proposal.data.recovery().is_some() { 2 } else { 1 };
+        let timeout = Duration::seconds(proposal.timeout.as_seconds().saturating_mul(transfers));
+        Some(Wish { name: case.attempt?.ops_request.clone(), subject: Default::default(), timeout })
     }
 
     fn start(&self, case: &Case, verdict: Verdict, task: &Task) -> Option<Effect> {
-        let Data::New(new) = &verdict.ok()?.data else { return None };
-        Some(Effect::Write(Write::CreateBackup(Order::of(case, &task.name).backup(new, task.timeout))))
+        match &verdict.ok()?.data {
+            Data::New(new) => {
+                Some(Effect::Write(Write::CreateBackup(Order::of(case, &task.name).backup(new, task.timeout))))
+            }
+            _ => Some(Job::of_recovery(case.context, case.incident, case.group)?.create()),
+        }
     }
 
     fn follow(
@@ -36,10 +45,17 @@ impl Procedure for NewBackup {
         incident: &Incident,
         subject: Option<Subject>,
         task: &Task,
-        _: Time,
+        now: Time,
     ) -> Progress {
         let Some(backup) = context.snapshot.get::<Backup>(&incident.key.namespace, &task.name) else {
-            return Progress::Absent;
+            let job = subject.and_then(|subject| Job::of_recovery(context, incident, subject.group));
+            return match job.as_ref().map(|job| (job.course(now), job.restoration.describe())) {
+                None | Some((Course::Absent, _)) => Progress::Absent,
+                Some((Course::Underway(_) | Course::Sound, _)) => Progress::Running,
+                Some((Course::Unsound { why, .. } | Course::Inconclusive(why), what)) => {
+                    Progress::Failed(format!("The recovery of {what} has failed. {why}"))
+                }
+            };
         };
         let failed = |how: &str| Progress::Failed(format!("Backup {} {how}.", task.name));
         if backup.phase == "Failed" {

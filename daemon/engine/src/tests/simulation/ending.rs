@@ -143,6 +143,12 @@ impl History {
         for claim in world.api.all::<PersistentVolumeClaim>() {
             require(!claim.key.name.starts_with("rebuild-"), &[], || format!("{} is left behind", claim.key))?;
         }
+        let tests =
+            || world.api.all::<account::CopyAccount>().filter_map(|it| it.status.tests.as_ref()?.running.as_ref());
+        for remains in world.trial_remains() {
+            let is_in_use = tests().any(|test| remains.name.contains(test.cluster.as_str()));
+            require(is_in_use, &[], || format!("{remains} is left behind"))?;
+        }
         for node in world.api.all::<Node>().filter(|node| node.is_ready()).map(|node| &node.key.name) {
             let has_lease = world.medik8s.leases.get(node).is_some_and(|lease| lease.holder == fence::LEASE_HOLDER);
             require(world.fence_of(node).is_none() && !has_lease, &[], || format!("{node} is left under its fence"))?;

@@ -24,7 +24,7 @@ use crate::{
     pacing::LONGEST_PAUSE,
     tests::{
         Guard,
-        world::{Blueprint, Breach, Engine, Rule, World},
+        world::{Blueprint, Breach, Engine, Flaw, Rule, World},
     },
 };
 
@@ -184,6 +184,8 @@ impl History {
             world.rows.lags = rng.bool();
             if engine != Engine::Kafka && rng.u8(..3) == 0 {
                 world.add_archive("db");
+                let flaw = pick(&mut rng, &[None, None, Some(("db-log", Flaw::Gap)), Some(("db-b1", Flaw::Truncated))]);
+                world.trials.flaws.extend(flaw.map(|(name, flaw)| (name.into(), flaw)));
             }
         }
         world.now = Duration::minutes(rng.u32(1..60)).after(world.now);

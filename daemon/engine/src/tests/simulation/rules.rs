@@ -7,7 +7,9 @@ use kbheal_model::{Mode, Source, time::Duration};
 use kbheal_policy::PolicySet;
 use serde_json::json;
 
-use crate::tests::world::{delegation, node_fencing, parse, policy, post_provision_policy, recipe, shipped_with};
+use crate::tests::world::{
+    delegation, node_fencing, parse, policy, post_provision_policy, recipe, restore_test, shipped_with,
+};
 
 pub const TIMEOUT: Duration = Duration::minutes(12);
 /// The window of a policy that has one opens on the hour.
@@ -78,7 +80,9 @@ impl Rules {
                 "rebuild": {"from": ["Recommended"]}, "nodeFencing": node_fencing(),
             });
             let teams = delegation(json!({"namespaces": ["default", "tenant"], "maxMode": "Enforce"}));
-            let more = [vec![], vec![policy("failing-disk", failing)], vec![policy("fence", fencing)], vec![teams]];
+            let tests = restore_test(json!({"schedule": "7 */2 * * *"}));
+            let more =
+                [vec![], vec![policy("failing-disk", failing), tests], vec![policy("fence", fencing)], vec![teams]];
             let terms = Terms {
                 trigger: Trigger::Shipped,
                 mode: Mode::Enforce,

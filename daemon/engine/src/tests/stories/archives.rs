@@ -71,8 +71,9 @@ fn a_short_outage_pins_only_an_archive_that_is_about_to_expire() {
 }
 
 #[test]
-fn after_a_restore_it_stays_until_a_person_releases_it() {
+fn after_a_plain_restore_it_stays_until_a_person_releases_it() {
     let mut world = with_archive();
+    world.context_mut().rights.run_trials = false;
     world.delete_node("n1");
     world.pass("10m");
     world.approve(DB0, &[]);

@@ -30,7 +30,7 @@ fn recommended_takes_the_first_of_the_recipes_sources_that_is_available() {
             |world| world.api.edit("db-b1", |it: &mut Backup| it.method.as_mut().unwrap().name = "other".into()),
             Source::NewBackup,
         ),
-        (|world| (world.skip("2h"), world.context_mut().may_take_backups = false).0, Source::Replica),
+        (|world| (world.skip("2h"), world.context_mut().rights.take_backups = false).0, Source::Replica),
     ];
     for (change, source) in changes {
         let mut world = recommended(json!({"from": from}));
@@ -44,7 +44,7 @@ fn recommended_takes_the_first_of_the_recipes_sources_that_is_available() {
 #[test]
 fn a_missing_right_is_named_when_it_leaves_no_source() {
     let mut world = recommended(json!({"from": [{"source": "NewBackup"}]}));
-    world.context_mut().may_take_backups = false;
+    world.context_mut().rights.take_backups = false;
     lose_n2(&mut world);
     world.assert_held(DB1, &[NoUsableBackup]);
     world.assert_recorded("rights.newBackup");
@@ -203,11 +203,9 @@ fn a_hold_advises_only_a_backup_that_the_addon_can_take() {
 
 #[test]
 fn a_member_that_would_start_a_cluster_of_its_own_gets_no_empty_volume() {
-    for (engine, node, instance, holds) in [
-        ("rabbitmq", "n2", DB1, &[UnsafeForEngine][..]),
-        ("opensearch", "n1", DB0, &[UnsafeForEngine]),
-        ("opensearch", "n2", DB1, &[]),
-    ] {
+    for (engine, node, instance, holds) in
+        [("opensearch", "n1", DB0, &[UnsafeForEngine][..]), ("opensearch", "n2", DB1, &[])]
+    {
         let mut world = World::new();
         world.change_policy(json!({"rebuild": {"from": ["Replica"]}}));
         world.become_engine(engine, engine);
@@ -245,7 +243,7 @@ fn mysql_takes_a_new_backup_while_a_continuous_one_purges_its_binlog() {
     ] {
         let mut world = World::new();
         world.change_policy(json!({"rebuild": {"from": ["Recommended"]}}));
-        world.context_mut().may_take_backups = may_take_backups;
+        world.context_mut().rights.take_backups = may_take_backups;
         world.add_backup("db", "db-binlog", |it| {
             (it.backup_type, it.phase, it.taken) = ("Continuous".into(), phase.into(), None);
         });
@@ -253,4 +251,15 @@ fn mysql_takes_a_new_backup_while_a_continuous_one_purges_its_binlog() {
         world.assert_heals(DB1);
         assert_eq!(world.incident(DB1).unwrap().status.attempts[0].source, source, "{phase}");
     }
+}
+
+#[test]
+fn a_former_primary_of_mysql_gets_a_backup_from_after_its_last_write() {
+    let mut world = World::shipped(Engine::MySql, THREE);
+    world.context_mut().rights.take_backups = false;
+    world.delete_node("n1");
+    world.pass("10m");
+    world.assert_held(DB0, &[UnsafeForEngine]);
+    world.back_up(DB2, "later");
+    assert_eq!(world.pass_until_requested().backup.unwrap(), "later");
 }

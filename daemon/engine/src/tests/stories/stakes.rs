@@ -89,12 +89,14 @@ fn an_approval_given_while_a_peer_had_the_data_does_not_cover_the_last_copy() {
         policy("node-gone", json!({"mode": "Approve", "rebuild": {"allowDataLoss": true}})),
         limits(json!({"maxNodesDown": "2"})),
     ]);
-    world.delete_node("n2");
-    world.pass("1m");
-    assert_eq!(world.incident(DB1).unwrap().status.loss, None);
-    world.approve(DB1, &[]);
-    world.tick();
+    // The last leader is the one that would be restored.
+    world.troubles.no_failover = true;
     world.delete_node("n1");
+    world.pass("1m");
+    assert_eq!(world.incident(DB0).unwrap().status.loss, None);
+    world.approve(DB0, &[]);
+    world.tick();
+    world.delete_node("n2");
     world.pass("10m");
     world.assert_requests(0);
     world.assert_recorded("The approval by ada is void: a rebuild now loses");
@@ -103,6 +105,8 @@ fn an_approval_given_while_a_peer_had_the_data_does_not_cover_the_last_copy() {
 #[test]
 fn a_drill_of_a_broker_with_no_backup_says_that_it_starts_empty() {
     let mut world = World::shipped(Engine::Kafka, THREE);
+    let unchecked = json!({"componentDefs": ["kafka-broker"], "peers": "Spread", "from": [{"source": "Replica"}]});
+    world.context_mut().set_policies(shipped_with(&[recipe(unchecked)]));
     world.api.delete(Kind::Backup, "db-b1");
     world.tick();
     let forecast =

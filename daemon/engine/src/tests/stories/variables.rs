@@ -40,7 +40,7 @@ fn a_crashing_instance_on_a_ready_node() {
         },
         "component": {
             "name": "mysql", "definition": "mysql-8.0", "serviceKind": "mysql", "sharding": "shard",
-            "phase": "Failed", "replicas": 3, "healthyReplicas": 2,
+            "phase": "Failed", "replicas": 3, "healthyReplicas": 2, "lostReplicas": 0,
         },
         "cluster": {
             "name": "db", "namespace": "default", "phase": "Failed",

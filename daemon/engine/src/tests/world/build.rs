@@ -1,6 +1,9 @@
 //! Puts nodes, databases and backups into the world.
 
-use kbheal_model::{time::Duration, *};
+use kbheal_model::{
+    time::{Duration, Time},
+    *,
+};
 
 use super::{Replica, World, labels};
 
@@ -171,6 +174,7 @@ impl World {
     pub fn add_archive(&mut self, cluster: &str) {
         self.add_backup(cluster, &format!("{cluster}-log"), |archive| {
             (archive.backup_type, archive.phase, archive.expires) = ("Continuous".into(), "Running".into(), None);
+            archive.archived_from = Some(Time::UNIX_EPOCH);
         });
     }
 

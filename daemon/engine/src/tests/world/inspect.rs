@@ -129,6 +129,12 @@ impl World {
     }
 
     #[track_caller]
+    /// The Clusters and the claims of trials.
+    pub fn trial_remains(&self) -> Vec<&Key> {
+        let objects = self.api.objects(Kind::Cluster).chain(self.api.objects(Kind::PersistentVolumeClaim));
+        objects.map(Object::key).filter(|key| key.name.contains(TRIAL_PREFIX)).collect()
+    }
+
     pub fn assert_held(&self, instance: &str, reasons: &[Reason]) {
         assert_eq!(self.holds(instance), reasons, "\n{}", self.records());
     }

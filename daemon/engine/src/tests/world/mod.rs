@@ -16,7 +16,7 @@ use kbheal_model::{
     time::{Duration, Time},
 };
 use kbheal_policy::PolicySet;
-pub use people::{delegation, limits, merge, node_fencing, parse, policy, post_provision_policy, recipe};
+pub use people::{delegation, limits, merge, node_fencing, parse, policy, post_provision_policy, recipe, restore_test};
 use serde_json::json;
 
 pub use crate::world::*;

@@ -45,6 +45,12 @@ pub fn delegation(spec: Value) -> Value {
     document("Delegation", "teams", spec)
 }
 
+pub fn restore_test(changes: Value) -> Value {
+    let mut spec = json!({"mode": "Enforce", "schedule": "0 * * * *"});
+    merge(&mut spec, changes);
+    json!({"apiVersion": "kbheal.io/v1alpha1", "kind": "RestoreTest", "metadata": {"name": "hourly"}, "spec": spec})
+}
+
 pub fn limits(spec: Value) -> Value {
     document("HealingLimits", "fleet", spec)
 }
@@ -139,6 +145,12 @@ impl World {
         };
         self.safety.given_up.insert(name.into());
         self.order_for_copies(&set, subject)
+    }
+
+    /// What `kbheal test-restore` does.
+    pub fn order_restore_test(&mut self, instance: &str, backup: &str) {
+        let set = self.replica(instance).key_of(&self.replica(instance).set);
+        self.order_for_copies(&set, format!("{}{backup}", kbheal_model::restoration::Tests::ORDER).into());
     }
 
     /// What `kbheal copies accept` does, for each primary that is known to be stale.

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 
 use bit_set::BitSet;
-use kbheal_model::{time::Duration, *};
+use kbheal_model::{
+    time::{Duration, Time},
+    *,
+};
 
 use super::{Content, Replica, World};
 
 /// A replica that lags lacks the last row, if that is at most this old.
 pub const REPLICA_LAG: u32 = 60;
+const SHIP_EVERY: u32 = 300;
 const COLLECT_EVERY: u32 = 3600;
 
 #[derive(Default)]
@@ -30,6 +34,8 @@ pub struct Rows {
     latest: BTreeMap<Text, usize>,
     /// By the name of the volume or the backup.
     held: BTreeMap<Text, BitSet>,
+    /// Each archive, with the rows that a recovery to that time gives.
+    shipped: Vec<(Text, Time, BitSet)>,
     /// The archives that the operator has deleted because they had expired.
     pub collected: Vec<Text>,
     replicated_at: u64,
@@ -49,6 +55,12 @@ pub struct Reign {
     pub is_over: bool,
 }
 
+impl Rows {
+    pub fn shipped_by(&self, archive: &Text, time: Time) -> Option<&BitSet> {
+        self.shipped.iter().rfind(|(name, at, _)| name == archive && *at <= time).map(|(.., rows)| rows)
+    }
+}
+
 impl World {
     /// Each primary that serves takes one row, and hands it on.
     pub fn run_clients(&mut self, elapsed: Duration) {
@@ -64,7 +76,7 @@ impl World {
                 false => self.replicate(&replicas, seconds),
             }
         }
-        self.run_archivers(self.rows.clock % COLLECT_EVERY < seconds);
+        self.run_archivers(self.rows.clock % SHIP_EVERY < seconds, self.rows.clock % COLLECT_EVERY < seconds);
         self.rows.replicated_at = self.api.revision;
     }
 
@@ -112,7 +124,20 @@ impl World {
             && self.symptom_of(self.replica(instance)).is_none()
     }
 
+    /// The backup of a trial has what that had restored.
+    fn fill_recovered_backups(&mut self) {
+        for backup in
+            self.api.all::<Backup>().filter(|backup| !self.rows.held.contains_key(&backup.key.name)).collect::<Vec<_>>()
+        {
+            let Some(of) = self.trial_order(&backup.coverage.cluster).map(|order| &order.restoration) else { continue };
+            let shipped = of.archive.as_ref().and_then(|archive| self.rows.shipped_by(archive, of.until));
+            let rows = shipped.cloned().unwrap_or_else(|| self.rows_on(&of.backup));
+            self.rows.held.insert(backup.key.name.clone(), rows);
+        }
+    }
+
     fn fill_new_copies(&mut self) {
+        self.fill_recovered_backups();
         let is_new = |name: &Text| !self.rows.held.contains_key(name);
         let source_of = |backup: &Backup| {
             let any = self.replicas().find(|replica| replica.cluster == backup.coverage.cluster)?;
@@ -181,7 +206,7 @@ impl World {
     }
 
     /// Every archive is older than its retention, so it expires as soon as it fails.
-    fn run_archivers(&mut self, collects: bool) {
+    fn run_archivers(&mut self, ships: bool, collects: bool) {
         let archives = Vec::from_iter(
             self.api.all::<Backup>().filter(|it| it.key.name.ends_with("-log") && !it.is_safe_from_expiry()).cloned(),
         );
@@ -194,7 +219,11 @@ impl World {
                 None if is_stopped => {}
                 None => (archive.phase, archive.expires) = ("Failed".into(), archive.expires.or(Some(now))),
             });
-            self.rows.held.entry(key.name.clone()).or_default().union_with(&rows.unwrap_or_default());
+            if let Some(rows) = rows.filter(|_| ships) {
+                self.api.edit(&key.name, |archive: &mut Backup| archive.taken = Some(now));
+                self.rows.held.entry(key.name.clone()).or_default().union_with(&rows);
+                self.rows.shipped.push((key.name.clone(), now, rows));
+            }
             if collects && self.api.get::<Backup>(&key.name).is_some_and(|it| it.expires.is_some()) {
                 self.api.delete(Kind::Backup, &key.name);
                 self.rows.collected.push(key.name);

@@ -32,6 +32,8 @@ pub enum Rule {
     Majority,
     /// The operator does not collect an archive that has the only rows within reach.
     Archive,
+    /// A last copy is restored with every row that was written before the time that its approver was told.
+    PromisedRows,
 }
 
 #[derive(Debug)]
@@ -105,6 +107,7 @@ impl Safety {
         }
         for order in &world.requests[std::mem::replace(&mut self.requests, world.requests.len())..] {
             judge_majority(world, order)?;
+            judge_recovery(world, order)?;
         }
         for Incident { key, spec, status, .. } in world.api.all() {
             let proof = status.proof.as_ref().filter(|proof| proof.result == ProofResult::Proven);
@@ -167,6 +170,18 @@ fn judge_majority(world: &World, order: &Order) -> Result<(), Breach> {
     let left = members.iter().filter(|it| it.name != order.instance && world.is_healthy(&it.name)).count();
     let needed = if world.rows.votes { members.len() / 2 + 1 } else { 1 };
     require(Rule::Majority, left >= needed, || format!("{} leaves {left} of {} members", order.name, members.len()))
+}
+
+fn judge_recovery(world: &World, order: &Order) -> Result<(), Breach> {
+    let backup = order.backup.as_ref().and_then(|name| world.api.get::<Backup>(name));
+    let Some((backup, trial)) = backup.and_then(|it| Some((it, world.trial_order(&it.coverage.cluster)?))) else {
+        return Ok(());
+    };
+    let told = world.incident(&order.instance).and_then(|incident| incident.status.approved_loss?.since);
+    let promised =
+        trial.restoration.archive.as_ref().zip(told).and_then(|(archive, told)| world.rows.shipped_by(archive, told));
+    let missing = promised.map_or(0, |promised| promised.difference(&world.rows_on(&backup.key.name)).count());
+    require(Rule::PromisedRows, missing == 0, || format!("{} lacks {missing} rows that were promised", order.name))
 }
 
 fn judge_proven(world: &World, instance: &Text) -> Result<(), Breach> {

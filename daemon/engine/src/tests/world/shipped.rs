@@ -77,6 +77,9 @@ impl World {
         self.rows.diverges = engine == Engine::MySql;
         for mut set in Vec::from_iter(self.api.all::<InstanceSet>().filter(|_| engine == Engine::Kafka).cloned()) {
             (set.has_roles, set.primary_role) = (false, None);
+            // Each of its rows has one copy.
+            self.step_outcomes.entry(set.key.name.clone()).or_default().check =
+                kbheal_policy::policy_test::ProofOutcome::Fails;
             self.api.put(set);
         }
         for mut set in Vec::from_iter(self.api.all::<InstanceSet>().filter(|_| self.rows.votes).cloned()) {

@@ -1,6 +1,7 @@
-//! The databases that are down or have lost a copy, the worst first.
+//! The databases that are down or have lost a copy, the worst first, and what their backups are worth.
 
-use kbheal_engine::report::{Database, Health, Outlook};
+use kbheal_engine::report::{Database, Exposure, Health, Outlook};
+use kbheal_model::restoration::TestOutcome;
 use maud::{Markup, html};
 
 use super::{View, and_more, incidents::with_code};
@@ -32,6 +33,32 @@ fn row(database: &Database) -> Markup {
             td {
                 strong { (database.outlook.wording()) }
                 @for instance in database.instances.iter().take(MOST_INSTANCES) { br; (with_code(&instance.describe())) }
+            }
+        }
+    }
+}
+
+pub(super) fn backups(overview: &Overview, view: &View) -> Markup {
+    let is_shown = |it: &&Exposure| view.shows("", &format!("{}/{}-{}", it.namespace, it.cluster, it.component));
+    let has_failed = |it: &Exposure| it.last_test.is_some_and(|test| test.outcome == TestOutcome::Failed);
+    let mut shown = Vec::from_iter(overview.drill_cache.exposures.iter().filter(is_shown));
+    shown.sort_by_key(|it| !has_failed(it));
+    html! {
+        @if !shown.is_empty() {
+            section #backups {
+                h2 { "If all its disks died now" }
+                table {
+                    tr { th { "Database" } th { "Would lose" } th { "Restored from" } th { "Last restore test" } }
+                    @for it in shown.iter().take(MOST_SHOWN) {
+                        tr.urgent[has_failed(it)] {
+                            td.name { (it.name()) }
+                            td.name.unavailable[it.restorable_until.is_none()] { (it.would_lose(overview.at)) }
+                            td { (it.restorable_from.as_deref().unwrap_or("-")) }
+                            td.name { (it.tested()) }
+                        }
+                    }
+                }
+                (and_more(shown.len(), MOST_SHOWN))
             }
         }
     }

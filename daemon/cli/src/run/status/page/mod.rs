@@ -64,6 +64,7 @@ pub fn render(overview: &Overview, view: &View) -> String {
                         (incidents::open(overview, view))
                         (figures(overview))
                         (map::map(overview, view))
+                        (databases::backups(overview, view))
                         (policies::policies(overview))
                         (incidents::history(overview))
                     }
