@@ -24,8 +24,11 @@ pub(crate) fn manifest(order: &TrialOrder, source: &Value) -> Value {
         &from["volumeClaimTemplates"],
         |claim| json!({"name": claim["name"], "spec": only(&claim["spec"], &["accessModes", "resources", "storageClassName", "volumeMode"])}),
     );
-    // Those that the operator manages lead to the source's own ConfigMaps.
-    let is_own = |config: &&Value| config["externalManaged"] != true;
+    // Those that the operator manages lead to the source's own ConfigMaps. From 1.1 on, only their names show it.
+    let is_own = |config: &&Value| {
+        let managed = format!("{}-{}", order.source.name, config["name"].as_str().unwrap_or_default());
+        config["externalManaged"] != true && config["configMap"]["name"] != managed
+    };
     let configs = from["configs"].as_array().into_iter().flatten().filter(is_own);
     component["configs"] = configs.map(|config| only(config, &["name", "variables", "configMap"])).collect();
     component["schedulingPolicy"] = placement(&from["schedulingPolicy"]);
@@ -70,7 +73,8 @@ fn nothing_that_could_reach_production_is_taken_over() {
         "compDef": "postgresql-15", "replicas": 3, "labels": {"production": "x"}, "annotations": {"production": "x"},
         "services": [{"name": "production"}], "serviceRefs": [{"name": "production"}], "env": [{"name": "production"}],
         "systemAccounts": [{"secretRef": {"name": "production"}}], "volumes": [{"name": "production"}],
-        "configs": [{"name": "managed", "externalManaged": true, "configMap": {"name": "production"}}, {"name": "own"}],
+        "configs": [{"name": "managed", "externalManaged": true, "configMap": {"name": "production"}}, {"name": "own"},
+                    {"name": "production", "configMap": {"name": "db-postgresql-production"}}],
         "volumeClaimTemplates": [{"name": "data", "persistentVolumeClaimName": "production", "labels": {"production": "x"},
                                   "spec": {"storageClassName": "local", "volumeName": "production"}}],
         "schedulingPolicy": {"nodeName": "production", "nodeSelector": {HOSTNAME_LABEL: "production", "pool": "db"},
