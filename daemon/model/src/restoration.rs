@@ -119,13 +119,10 @@ impl Tests {
     /// An order with this subject asks for a test. The name of a backup may follow it.
     pub const ORDER: &str = "test-restore:";
 
-    pub fn result_for(&self, backup_uid: &str, archive: Option<&Text>) -> Option<&TestResult> {
-        let is_of_it = |of: &Restoration| of.backup_uid == backup_uid && of.archive.as_ref() == archive;
-        self.conclusive().rfind(|result| result.test.of.as_ref().is_some_and(is_of_it))
-    }
-
     pub fn failure_of(&self, backup_uid: &str, archive: Option<&Text>) -> Option<&TestResult> {
-        self.result_for(backup_uid, archive).filter(|result| result.outcome == TestOutcome::Failed)
+        let is_of_it = |of: &Restoration| of.backup_uid == backup_uid && of.archive.as_ref() == archive;
+        let latest = self.conclusive().rfind(|result| result.test.of.as_ref().is_some_and(is_of_it));
+        latest.filter(|result| result.outcome == TestOutcome::Failed)
     }
 
     pub fn has_failed(&self, of: &Restoration) -> bool {

@@ -15,7 +15,7 @@ pub(crate) const YES_LASTS: Duration = Duration::minutes(1);
 const NO_LASTS: Duration = Duration::minutes(5);
 
 fn applies(case: &Case) -> bool {
-    case.recipe.is_some_and(|recipe| recipe.spec.check.is_some()) && case.group.has_healthy_peer(case.instance)
+    case.recipe.is_some_and(|recipe| recipe.spec.check.is_some()) && case.has_healthy_peer()
 }
 
 /// The step `before` destroys the evidence.

@@ -81,7 +81,7 @@ pub(crate) fn assess(case: &Case) -> Assessment {
                     steps: case
                         .recipe
                         .iter()
-                        .filter(|_| case.group.has_healthy_peer(case.instance))
+                        .filter(|_| case.has_healthy_peer())
                         .flat_map(|it| it.spec.steps())
                         .map(|step| step.kind)
                         .collect(),

@@ -55,7 +55,7 @@ pub(crate) fn loss(case: &Case, data: &Data) -> Option<Loss> {
 
 /// Worded to follow "loses".
 pub(crate) fn loses(case: &Case, choice: Option<&Choice>) -> String {
-    let is_one_of_unlike = case.group.account.are_unlike && case.group.has_healthy_peer(case.instance);
+    let is_one_of_unlike = case.group.account.are_unlike && case.has_healthy_peer();
     match choice.and_then(|choice| loss(case, &choice.data)) {
         Some(loss) if is_one_of_unlike && loss.since.is_some() => {
             format!("{}, where no peer has them", loss.describe())

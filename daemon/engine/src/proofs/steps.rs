@@ -36,7 +36,7 @@ impl Tries {
 
     pub fn asked(&mut self, call: &ProofCall, step: &StepCall) {
         let instance = call.pod.sibling(&step.instance);
-        let last = self.0.get(&instance).filter(|last| last.step == *step);
+        let last = self.of_step(&instance, step);
         let count = 1 + last.map_or(0, |last| last.count);
         let follows_a_no = last.is_some_and(|last| matches!(last.answer, Some((ProofAnswer::No(_), _))));
         self.0.insert(instance, Try { step: step.clone(), asked_at: call.asked_at, count, follows_a_no, answer: None });

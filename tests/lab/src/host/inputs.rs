@@ -48,6 +48,7 @@ impl Inputs {
     pub fn stage(&self, home: &Home) -> Result<()> {
         let operator = |name| find(&self.operator, "--operator or KUBEBLOCKS_BIN", name);
         let chart = |name| find(&self.chart, "--chart or KUBEBLOCKS_CHART", name);
+        let of_addons = |name: &str| find(&self.addons, "--addons or KUBEBLOCKS_ADDONS", name);
         let mut copies = vec![
             (operator("manager")?, "operator/manager".to_owned()),
             (operator("dataprotection")?, "operator/dataprotection".into()),
@@ -63,9 +64,8 @@ impl Inputs {
             copies.push((operator("reloader")?, "operator/usr/bin/reloader".into()));
         }
         for Engine { addon, .. } in Engine::all(&repository_file(FILES))? {
-            let (folder, option) = (&self.addons, "--addons or KUBEBLOCKS_ADDONS");
-            copies.push((find(folder, option, &addon.chart)?, format!("charts/{}", addon.chart)));
-            copies.push((find(folder, option, "kblib")?, format!("charts/{}/charts/kblib", addon.chart)));
+            copies.push((of_addons(&addon.chart)?, format!("charts/{}", addon.chart)));
+            copies.push((of_addons("kblib")?, format!("charts/{}/charts/kblib", addon.chart)));
         }
         for (source, target) in [("bin/manager", "remediator/manager"), ("config/crd/bases", "remediator/crds")] {
             if self.remediator.is_some() {

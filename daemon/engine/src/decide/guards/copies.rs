@@ -44,7 +44,7 @@ pub(super) fn instance_healthy(case: &Case) -> Option<Hold> {
 }
 
 pub(super) fn no_healthy_peer(case: &Case) -> Option<Hold> {
-    if case.group.has_healthy_peer(case.instance) || case.motive().is_some() {
+    if case.has_healthy_peer() || case.motive().is_some() {
         return None;
     }
     if let Some(node) = case.drained_node() {
@@ -158,7 +158,7 @@ pub(super) fn no_primary(case: &Case) -> Option<Hold> {
     let peers = case.group.peers_of(case.instance);
     let primaries: Vec<&Instance> = peers.filter(|peer| peer.is_up() && case.group.is_primary(peer)).collect();
     let evidence = match primaries.as_slice() {
-        _ if !case.group.has_healthy_peer(case.instance) => return None,
+        _ if !case.has_healthy_peer() => return None,
         // Even if it is Healed: its data would spread to the rebuilt replica, and pass that one's proof.
         [only] if !case.distrusts(only) || case.group.account.stale_primary.is_some() => return None,
         [only] => format!("The role {role} is with {}, whose own rebuild is not proven or approved", only.name),

@@ -21,7 +21,7 @@ const LONGEST_ADVICE: usize = 1500;
 pub(crate) fn no_source(case: &Case, why: &str) -> Hold {
     let offers = source::offers(case);
     if let Some(recipe) = case.recipe.filter(|_| offers.is_empty()) {
-        let what = if case.group.has_healthy_peer(case.instance) { "this engine" } else { "this engine's last copy" };
+        let what = if case.has_healthy_peer() { "this engine" } else { "this engine's last copy" };
         let message = format!("The recipe {} leaves a rebuild of {what} to a person.", recipe.name);
         return Reason::UnsafeForEngine.because(message);
     }
@@ -98,13 +98,13 @@ fn doubt_about_serving(case: &Case, choice: &Choice) -> Option<&'static str> {
 /// Why a recommended source is not used unattended.
 fn doubt_about(case: &Case, choice: &Choice) -> Option<&'static str> {
     let Some(recipe) = case.recipe.map(|recipe| &recipe.spec) else {
-        let touches_peers = choice.data.has_post_ready() && case.group.has_healthy_peer(case.instance);
+        let touches_peers = choice.data.has_post_ready() && case.has_healthy_peer();
         return touches_peers.then_some(
             "No recipe covers this engine, and the restore has a postReady stage, which may write into the live peers.",
         );
     };
     match recipe.peers {
-        Peers::Spread if recipe.check.is_none() || !case.group.has_healthy_peer(case.instance) => {
+        Peers::Spread if recipe.check.is_none() || !case.has_healthy_peer() => {
             Some("Each replica holds other data, so a healthy peer does not show that there is a second copy.")
         }
         Peers::Unrelated => Some("The replicas are unrelated, so this one's writes since its last backup are lost."),
