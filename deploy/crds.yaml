@@ -1970,6 +1970,9 @@ spec:
                 - namespace
                 type: object
               nodes:
+                description: >-
+                  The first is the node in question. An evacuation may go on to name those whose
+                  own orders are about to follow.
                 items:
                   properties:
                     aliases:
@@ -2415,6 +2418,12 @@ spec:
                 type: string
               backup:
                 type: string
+              cause:
+                description: >-
+                  The node, gone or being emptied, whose rebuilds count as one towards
+                  maxCausesPerHour.
+                nullable: true
+                type: string
               cluster:
                 type: string
               component:
@@ -2423,6 +2432,9 @@ spec:
                 type: string
               instance:
                 type: string
+              isMove:
+                description: It moves a replica that is well, so it counts against the budget of moves.
+                type: boolean
               lastCopy:
                 description: No peer was healthy, so the backup is all that is left of the data.
                 type: boolean

@@ -1,4 +1,4 @@
-# Everything that the daemon may do except to fence nodes and to make trial clusters, for an installation without Helm: no Secrets, no pods/exec, no wildcard.
+# Everything that the daemon may do except to fence nodes and to make trial clusters or placeholders, for an installation without Helm: no Secrets, no pods/exec, no wildcard.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -57,7 +57,8 @@ spec:
     wal-g backup, restore that backup into a new cluster.
   verified: >-
     PostgreSQL 15 ran in the lab, from its addon. After each kind of loss every replica had every row, and the proof
-    failed a replica whose WAL was recycled. It also did so with Patroni 3.0.2 and 4.1.5 as processes.
+    failed a replica whose WAL was recycled. It also did so with Patroni 3.0.2 and 4.1.5 as processes. A last copy came
+    back from `archive-wal` with every archived row.
 ---
 apiVersion: kbheal.io/v1alpha1
 kind: EngineRecipe

@@ -65,15 +65,15 @@ data:
         from: [Recommended]
         allowDataLoss: true
   limits.yaml: |
-    # The defaults, spelled out, except for maxConcurrent, whose default is 1. Auto runs rebuilds side by side where the
-    # operator's release makes that safe. A number only caps what Auto would allow.
+    # Auto runs rebuilds side by side where the operator's release makes that safe. A number only caps what Auto would allow.
+    # The replicas of a node that is gone are one cause, and every other rebuild is a cause of its own.
     apiVersion: kbheal.io/v1alpha1
     kind: HealingLimits
     metadata:
       name: fleet
     spec:
       maxConcurrent: Auto
-      maxPerHour: 10
+      maxCausesPerHour: 10
       maxNodesDown: 20%
       outageCooldown: 10m
   node-gone.yaml: |

@@ -59,3 +59,41 @@ spec:
         a-mysql-0: {verdict: Rebuilding}
         b-mysql-1: {verdict: Rebuilding}
         c-mysql-2: {verdict: Rebuilding}
+---
+# Each cluster has one instance on n1. KubeBlocks 1.0 swaps one volume at a time, and the copies then overlap.
+apiVersion: kbheal.io/v1alpha1
+kind: PolicyTest
+metadata:
+  name: limits-bring-a-full-node-back-in-one-rebuild
+spec:
+  world:
+    nodes: 3
+    clusters:
+      - {name: a, component: postgresql, nodes: [n1, n2]}
+      - {name: b, component: postgresql, nodes: [n1, n2]}
+      - {name: c, component: postgresql, nodes: [n1, n2]}
+      - {name: d, component: postgresql, nodes: [n1, n2]}
+      - {name: e, component: postgresql, nodes: [n1, n2]}
+      - {name: f, component: postgresql, nodes: [n1, n2]}
+      - {name: g, component: postgresql, nodes: [n1, n2]}
+      - {name: h, component: postgresql, nodes: [n1, n2]}
+      - {name: i, component: postgresql, nodes: [n1, n2]}
+      - {name: j, component: postgresql, nodes: [n1, n2]}
+      - {name: k, component: postgresql, nodes: [n1, n2]}
+      - {name: l, component: postgresql, nodes: [n1, n2]}
+  timeline:
+    - deleteNode: n1
+    - at: 16m
+      expect:
+        a-postgresql-0: {verdict: Healed}
+        b-postgresql-0: {verdict: Healed}
+        c-postgresql-0: {verdict: Healed}
+        d-postgresql-0: {verdict: Healed}
+        e-postgresql-0: {verdict: Healed}
+        f-postgresql-0: {verdict: Healed}
+        g-postgresql-0: {verdict: Healed}
+        h-postgresql-0: {verdict: Healed}
+        i-postgresql-0: {verdict: Healed}
+        j-postgresql-0: {verdict: Healed}
+        k-postgresql-0: {verdict: Healed}
+        l-postgresql-0: {verdict: Healed}

@@ -9,19 +9,20 @@ use serde_json::Value;
 use crate::KBHEAL;
 
 const COPY: Duration = secs(60);
+const NODE_TAKES: Duration = secs(30);
 const PATIENCE: Duration = secs(1200);
 
 pub async fn measure() -> anyhow::Result<()> {
-    for replicas in [6, 20] {
+    for (replicas, has_spares) in [(40, true), (20, true), (6, true), (6, false)] {
         let bed = Bed::builder().nodes(2).start().await;
         ensure!(bed.has_real_operator(), "set KUBEBLOCKS_BIN and KUBEBLOCKS_VERSION; see docs/design/contributing.md");
-        lose_nodes(&bed, replicas).await?;
+        lose_nodes(&bed, replicas, has_spares).await?;
     }
     Ok(())
 }
 
 /// With the swap race only clones can overlap, so there the copy comes after the swap.
-async fn lose_nodes(bed: &Bed, replicas: usize) -> anyhow::Result<()> {
+async fn lose_nodes(bed: &Bed, replicas: usize, has_spares: bool) -> anyhow::Result<()> {
     let clones = bed.version() < Version::V1_1;
     if !clones {
         bed.name_release(&format!("{}.0", bed.version().as_str())).await;
@@ -47,10 +48,18 @@ async fn lose_nodes(bed: &Bed, replicas: usize) -> anyhow::Result<()> {
     .await;
     let plain = began.elapsed();
 
+    if !has_spares {
+        for number in 0..replicas / 2 {
+            bed.cordon(&format!("spare-{number}")).await;
+        }
+    }
     let source = if clones { "Replica" } else { "LatestFullBackup" };
     let (took, volumes) = (lose(bed, &kbheal, "node-1", source, replicas).await, 2 * replicas);
     let ratio = took.div_duration_f64(plain);
-    println!("{replicas} replicas from {source}: {took:.0?}; one plain rebuild: {plain:.0?}; {ratio:.2} times");
+    let onto = if has_spares { "spare nodes".to_owned() } else { format!("nodes that take {NODE_TAKES:?} to come") };
+    println!(
+        "{replicas} replicas from {source} onto {onto}: {took:.0?}; one plain rebuild: {plain:.0?}; {ratio:.2} times"
+    );
 
     take(Duration::ZERO);
     lose(bed, &kbheal, "node-0", "LatestFullBackup", volumes).await;
@@ -62,15 +71,21 @@ async fn lose_nodes(bed: &Bed, replicas: usize) -> anyhow::Result<()> {
 /// From the Node's deletion until so many Incidents are Healed. The policy does not wait, and the pods settle as usual.
 async fn lose(bed: &Bed, kbheal: &Kbheal<'_>, node: &str, source: &str, healed: usize) -> Duration {
     let policy = stock_policy("node-gone").replace("for: 2s", "for: 0s").replace("Recommended", source);
-    kbheal.set_policies(&[&policy, &stock_policy("limits").replace("maxPerHour: 10", "maxPerHour: 100")]);
+    let has_spares = bed.get(Kind::Node, "spare-0").await["spec"]["unschedulable"] != true;
+    let limits =
+        stock_policy("limits") + if has_spares { "" } else { "  spareNodes: {namespace: kbheal-spare, max: 10}\n" };
+    kbheal.set_policies(&[&policy, &limits]);
     let mut daemon = kbheal.replica(node).settle(None).start().await;
     let began = Instant::now();
     bed.delete_node(node).await;
-    eventually("all are healed", PATIENCE, async || {
+    let all_are_healed = eventually("all are healed", PATIENCE, async || {
         tokio::time::sleep(secs(1)).await;
         bed.list(Kind::Incident).await.iter().filter(|incident| incident.phase() == "Healed").count() >= healed
-    })
-    .await;
+    });
+    tokio::select! {
+        _ = bed.autoscale(NODE_TAKES), if !has_spares => {}
+        () = all_are_healed => {}
+    }
     let took = began.elapsed();
     daemon.terminate().await;
     took

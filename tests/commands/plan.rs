@@ -13,7 +13,7 @@ fn the_example_is_rebuilt_from_its_backup() {
         "prod/shop-mysql-1: rebuild from backup shop-monday on node node-4 (node-gone, Enforce)\n\
          The replica would be back in about 7m.\n\
          That rests on:\n  for 1, full volumes at an assumed 100 MiB/s, and 2m more\n  \
-         one swap at a time, and 10 in an hour\n"
+         one swap at a time, and 10 causes in an hour\n"
     );
 }
 

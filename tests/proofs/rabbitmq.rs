@@ -69,9 +69,15 @@ impl Cluster {
         assert!(self.ask(member, "POST", "exchanges/%2f/amq.default/publish", &row).await.contains("true"));
     }
 
-    async fn members_of(&self, queue: &str) -> usize {
-        let queue = self.ask(0, "GET", &format!("queues/%2f/{queue}"), "").await;
-        serde_json::from_str::<serde_json::Value>(&queue).expect("JSON").items("/members").len()
+    /// The management API answers from statistics, which are some seconds behind.
+    async fn expect_members(&self, count: usize) {
+        for kind in ["quorum", "stream"] {
+            eventually(&format!("the {kind} queue has {count} members"), PATIENCE, async || {
+                let queue = self.ask(0, "GET", &format!("queues/%2f/{kind}"), "").await;
+                serde_json::from_str::<serde_json::Value>(&queue).expect("JSON").items("/members").len() == count
+            })
+            .await;
+        }
     }
 }
 
@@ -94,7 +100,7 @@ async fn a_lost_node_is_forgotten_and_gets_its_replicas_back_and_a_sound_one_is_
     drop(node);
     assert_eq!((check.prove(INSTANCE), pod.prove(INSTANCE)), (Answer::Yes, Answer::Untaken));
     assert_eq!([forget.prove(INSTANCE), forget.prove(INSTANCE)], [Answer::Yes, Answer::Yes]);
-    assert_eq!((cluster.members_of("quorum").await, cluster.members_of("stream").await), (2, 2));
+    cluster.expect_members(2).await;
     assert_eq!(join.with_primary(INSTANCE).prove("shop-rabbitmq-1"), Answer::No, "the peer is down");
 
     let _alone = cluster.start(2, 2).await;
@@ -105,7 +111,7 @@ async fn a_lost_node_is_forgotten_and_gets_its_replicas_back_and_a_sound_one_is_
     cluster.0.run(purge, &[&cluster.0.port().to_string(), ON_LOOPBACK]).unwrap();
     eventually("it joins", PATIENCE, async || join.prove(INSTANCE) == Answer::Yes).await;
     eventually("it passes", PATIENCE, async || pod.prove(INSTANCE) == Answer::Yes).await;
-    assert_eq!((cluster.members_of("quorum").await, cluster.members_of("stream").await), (3, 3));
+    cluster.expect_members(3).await;
 
     drop(other);
     assert_eq!(check.prove("shop-rabbitmq-1"), Answer::No, "its classic queue is down");

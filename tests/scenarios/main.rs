@@ -7,6 +7,7 @@ mod aborts;
 mod accounts;
 mod admission;
 mod archives;
+mod autoscalers;
 mod by_hand;
 mod corruption;
 mod failed_pods;

@@ -77,3 +77,32 @@ async fn the_only_replica_of_a_drained_node_is_said_to_come_back_with_an_uncordo
     world.kubectl(&["uncordon", &node]).await;
     world.wait_for(Kind::Pod, "blog-db-0", "is ready", Object::is_ready).await;
 }
+
+#[tokio::test]
+async fn a_pool_is_emptied_as_one_job_and_nothing_moves_twice() {
+    let world = World::with_nodes(4).await;
+    let clusters = [("shop", ["node-0", "node-1"]), ("blog", ["node-2", "node-3"])];
+    let spec = |(name, [one, other]): (_, [_; 2])| {
+        ClusterSpec::new(name).replicas(2).on_nodes(&[one, other, "old-empty", "z-new"])
+    };
+    world.create_backed_up(clusters.map(spec)).await;
+    for secondary in ["shop-db-1", "blog-db-1"] {
+        world.kubectl(&["label", "node", &world.node_of(secondary).await, "pool=old"]).await;
+    }
+    // It would be the first choice, and its order is the last.
+    world.boot(NodeSpec::new("old-empty").label("pool", "old")).await;
+    world.boot("z-new").await;
+    world.refused(&["evacuate", "-l", "pool=none"], "no node has the labels").await;
+    world.refused(&["evacuate", "-l", "pool in old"], "selector").await;
+    world.refused(&["evacuate", "-l", " "], "every node").await;
+    let _daemon = world.run(&[Policy::node_gone(), Policy::stock("limits"), Policy::recipe(FROM_BACKUP)]).await;
+    let plan = world.wait_for_output(&["evacuate", "-l", "pool=old", "--dry-run"], "last of 2 replicas").await;
+    assert!(plan.contains("on node z-new") && !plan.contains("on node old"), "{plan}");
+    assert!(world.list(Kind::Directive).await.is_empty());
+
+    let done = world.command(&["evacuate", "-l", "pool=old", "--wait"]).await;
+    assert!(done.stderr.contains("0 of 2 have left") && done.stdout.contains("No instance has its data"), "{done:?}");
+    let requests = world.kbheal().requests().await;
+    assert_eq!(Vec::from_iter(requests.iter().map(|it| it.text(TARGET))), ["z-new"; 2]);
+    assert_eq!(world.command(&["evacuate", "-l", "pool=old", "--cancel"]).await.stdout.lines().count(), 3);
+}

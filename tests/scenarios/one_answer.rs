@@ -40,7 +40,7 @@ async fn the_commands_go_by_the_daemons_policies_limits_and_rights_or_say_that_n
     }
 
     assert!(!world.command(&repair).await.stdout.contains("Budget"));
-    world.set_policies(&policies(Policy::stock("limits").replace("maxPerHour: ", "maxPerHour: 0 # ")));
+    world.set_policies(&policies(Policy::stock("limits").replace("maxCausesPerHour: ", "maxPerHour: 0 # ")));
     for command in [&repair[..], &["evacuate", &node, "--dry-run"], &["drill"]] {
         world.wait_for_output(command, "maxPerHour (0)").await;
     }

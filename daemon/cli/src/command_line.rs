@@ -40,7 +40,7 @@ pub enum Command {
     /// If a rebuild is to come, `estimate` has `lastBackInSeconds`, the numbers `replicas` and `notCounted`, and the
     /// list `restsOn`. A rebuild is expected to take as long as the component's last one. Without one, kbheal assumes
     /// 100 MiB/s and two minutes more. The estimate leaves out held instances, the time of a fence, and what earlier
-    /// rebuilds have used of `maxPerHour`.
+    /// rebuilds have used of the hourly budget.
     Plan(plan::PlanArgs),
     /// Show what would come back if a node, a zone, or any one node died now; changes nothing
     ///
@@ -132,7 +132,7 @@ pub enum Command {
     /// `--allow-ready`, but accepts one whose rebuild has left it stale. The daemon drops the request if the instance
     /// recovers.
     Rebuild(rebuild::RebuildArgs),
-    /// Move every instance off a node that still works, one replica of each component at a time
+    /// Move every instance off a node or a pool that still works, one replica of each component at a time
     ///
     /// A move is an in-place rebuild onto another node, from the source `Recommended`. The instance keeps its name, the
     /// Cluster's spec does not change, and the old volume is kept for at least 72 hours. The command is itself the

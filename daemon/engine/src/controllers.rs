@@ -4,7 +4,7 @@ use kbheal_model::{Key, time::Time};
 
 use crate::{
     Answer, Context, Effect, Failure, Owner, Step, Warning, controller::Controller, directives, fencing, heal,
-    pacing::Pacing, records, trials,
+    pacing::Pacing, records, spare_nodes, trials,
 };
 
 /// Among steps of the same priority and namespace, those of an earlier controller come first.
@@ -12,6 +12,7 @@ pub(crate) fn all() -> Vec<Box<dyn Controller>> {
     vec![
         Box::new(Copies),
         Box::new(Warnings),
+        Box::new(spare_nodes::Spares::default()),
         Box::new(heal::Healer::default()),
         Box::new(directives::Directives),
         Box::new(fencing::Fencing::default()),

@@ -21,6 +21,7 @@ mod post_provision;
 mod proofs;
 mod records;
 pub mod report;
+mod spare_nodes;
 mod step;
 mod stop;
 mod teams;
@@ -31,6 +32,7 @@ pub mod world;
 
 pub use context::{Alerts, Context, Obstacle};
 pub use copies::{Kept, Remnant};
+pub use decide::placeholder::sample as sample_placeholder;
 pub use driver::Driver;
 pub use inputs::Options;
 pub use step::{Answer, Effect, Failure, Operation, Owner, Step, Warning};

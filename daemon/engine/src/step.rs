@@ -74,7 +74,7 @@ pub enum Owner {
         set: Key,
         cluster: Text,
     },
-    /// A Directive, a RebuildRecord, a trial cluster, a backup, or a team's policy or pause.
+    /// A Directive, a RebuildRecord, a trial cluster, a backup, a placeholder, or a team's policy or pause.
     Fleet(Key),
 }
 
@@ -201,6 +201,10 @@ pub enum Operation {
     RenewNodeLease,
     #[strum(to_string = "end the fence")]
     EndFence,
+    #[strum(to_string = "create a placeholder")]
+    CreatePlaceholder,
+    #[strum(to_string = "delete a placeholder")]
+    DeletePlaceholder,
     #[strum(to_string = "mark the Component")]
     Mark,
     #[strum(to_string = "write a Job")]
@@ -252,6 +256,8 @@ impl Effect {
             Self::Write(Write::StartFence(_)) => Operation::StartFence,
             Self::Write(Write::RenewNodeLease(_)) => Operation::RenewNodeLease,
             Self::Write(Write::EndFence(_)) => Operation::EndFence,
+            Self::Write(Write::CreatePlaceholder(_)) => Operation::CreatePlaceholder,
+            Self::Write(Write::DeletePlaceholder { .. }) => Operation::DeletePlaceholder,
             Self::Write(Write::Mark { .. }) => Operation::Mark,
             Self::Write(Write::CreateJob(_) | Write::SuspendJob { .. } | Write::DeleteJob { .. }) => {
                 Operation::WriteJob

@@ -80,3 +80,9 @@ pub async fn require_crds(api: &Api) -> Result<()> {
     let lacking = || Error::Setup("kbheal's CRDs are not installed. Run: kbheal crds | kubectl apply -f -".to_owned());
     has_crds(api).await?.then_some(()).ok_or_else(lacking)
 }
+
+/// Cluster Autoscaler leaves no mark on the nodes that it needs, but it reports in this ConfigMap.
+pub async fn has_cluster_autoscaler(api: &Api) -> bool {
+    let status = kbheal_model::Key::new("kube-system", "cluster-autoscaler-status");
+    api.fetch::<serde::de::IgnoredAny>(crate::catalog::CONFIG_MAPS, &status).await.is_ok()
+}

@@ -2,7 +2,8 @@
 
 use futures::future::try_join_all;
 use kbheal_model::{
-    CLUSTER_LABEL, COMPONENT_LABEL, Crash, Key, Kind, MANAGED_BY_LABEL, Object, Occupancy, Pod, Stored,
+    CLUSTER_LABEL, COMPONENT_LABEL, Crash, Key, Kind, MANAGED_BY_LABEL, Node, Object, Occupancy, PLACEHOLDER_LABEL,
+    Pod, Stored,
     effect::{Query, Read, Reading},
     snapshot::{Listing, Snapshot},
     time::Duration,
@@ -94,8 +95,20 @@ pub async fn ask(api: &Api, query: &Query) -> Result<Reading> {
         Query::AgentLog { pod, reaching_back } => {
             Reading::AgentLog { pod: pod.name.clone(), log: agent_log(api, pod, *reaching_back).await }
         }
+        Query::Placeholders { namespace } => {
+            let (selection, mut pods) =
+                (Selection { namespace, labels: PLACEHOLDER_LABEL, ..Selection::default() }, Vec::new());
+            each_pod(api, selection, |pod| pods.push(pod.clone())).await?;
+            Reading::Placeholders(pods)
+        }
         Query::JobPods { job, uid } => Reading::JobPods { job_uid: uid.clone(), pods: job_pods(api, job, uid).await? },
     })
+}
+
+/// The API server parses the selector, and says what is wrong with it.
+pub async fn nodes_matching(api: &Api, labels: &str) -> Result<Vec<Node>> {
+    let nodes = api.list(Kind::Node, Selection { labels, ..Selection::default() }).await?;
+    Ok(nodes.iter().filter_map(Node::from_object).cloned().collect())
 }
 
 /// Of every node.

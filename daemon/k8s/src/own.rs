@@ -121,9 +121,12 @@ pub async fn refusal_of_records(api: &Api, namespace: &str) -> Option<String> {
     let (resource, metadata) =
         (api.resource(kind), json!({"generateName": "check-", "labels": {MANAGED_BY_LABEL: "kbheal"}}));
     let body = json!({"apiVersion": resource.api_version(), "kind": kind.name(), "metadata": metadata, "spec": spec});
+    refusal_of(api, kind, namespace, &body).await
+}
+
+/// Why the API server would refuse to create the object, if it would.
+pub async fn refusal_of(api: &Api, kind: Kind, namespace: &str, object: &serde_json::Value) -> Option<String> {
     let dry_run = PostParams { dry_run: true, ..PostParams::default() };
-    api.call(resource.within(namespace).create(&dry_run, body.to_string().into()))
-        .await
-        .err()
-        .map(|error| error.to_string())
+    let answer = api.call(api.resource(kind).within(namespace).create(&dry_run, object.to_string().into())).await;
+    answer.err().map(|error| error.to_string())
 }

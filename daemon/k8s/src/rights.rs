@@ -40,6 +40,7 @@ pub struct Needs<'a> {
     pub delegates: Option<bool>,
     pub selects_namespaces: bool,
     pub fences: Vec<Method>,
+    pub placeholders_in: Option<String>,
     /// Write Jobs in these namespaces.
     pub jobs_in: &'a [&'a str],
 }
@@ -71,6 +72,7 @@ impl Needs<'_> {
             run_trials: acting().any(|spec| spec.rebuild.from.contains(&Source::PointInTime))
                 || policies.restore_tests.iter().any(|test| acts && test.spec.mode == Mode::Enforce),
             fences: acting().filter_map(|spec| spec.fencing.clone()).collect(),
+            placeholders_in: policies.limits.spare_nodes.as_ref().filter(|_| acts).map(|it| it.namespace().to_owned()),
             call_sidecars: has_sidecars && running().next().is_some(),
             set_markers,
             read_logs: (has_sidecars && set_markers)
@@ -91,6 +93,7 @@ impl Needs<'_> {
             delegates: self.delegates.filter(|_| other.delegates.is_none()),
             selects_namespaces: self.selects_namespaces && !other.selects_namespaces,
             fences: self.fences.into_iter().filter(|method| !other.fences.contains(method)).collect(),
+            placeholders_in: self.placeholders_in.filter(|own| other.placeholders_in.as_ref() != Some(own)),
             ..self
         }
     }
@@ -133,6 +136,7 @@ impl Needs<'_> {
         want(self.take_backups || self.run_trials, api.resource(Kind::Backup), &["create"], own);
         want(self.run_trials, api.resource(Kind::Cluster), &["create", "delete"], own);
         want(self.run_trials, api.resource(Kind::BackupPolicy), &["patch"], own);
+        want(true, api.resource(Kind::Pod), &["list", "create", "delete"], self.placeholders_in.as_deref().as_slice());
         want(self.call_sidecars, CONFIG_MAPS, &["get"], own);
         want(self.set_markers, api.resource(Kind::Component), &["patch"], own);
         want(true, api.resource(Kind::Job), &["create", "patch", "delete"], self.jobs_in);

@@ -80,6 +80,14 @@ impl Writer<'_> {
             Write::StartFence(directive) => Fence::of(self.api, directive).start().await,
             Write::RenewNodeLease(directive) => Fence::of(self.api, directive).hold_lease().await.map(drop),
             Write::EndFence(directive) => Fence::of(self.api, directive).end().await,
+            // No watch follows these pods, so they stay out of the snapshot.
+            Write::CreatePlaceholder(manifest) => {
+                let namespace = manifest["metadata"]["namespace"].as_str().unwrap_or_default();
+                self.api.create(self.api.resource(Kind::Pod), namespace, manifest).await.tolerate(409).map(drop)
+            }
+            Write::DeletePlaceholder { pod, uid } => {
+                self.api.delete(self.api.resource(Kind::Pod), pod, uid).await.tolerate(404).tolerate(409).map(drop)
+            }
             Write::CreateJob(order) => self.create_job(order).await,
             Write::SuspendJob { job, uid } => {
                 self.patch(Kind::Job, job, &json!({"metadata": {"uid": uid}, "spec": {"suspend": true}})).await

@@ -27,6 +27,7 @@ pub struct Spec {
     pub order: Order,
     pub by: String,
     pub at: Time,
+    /// The first is the node in question. An evacuation may go on to name those whose own orders are about to follow.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<NodeRef>,
     /// Who has taken a write-off, an evacuation or a pause back.
@@ -36,7 +37,7 @@ pub struct Spec {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, EnumDiscriminants)]
 #[serde(tag = "action")]
-#[strum_discriminants(name(Action), derive(JsonSchema))]
+#[strum_discriminants(name(Action), derive(Hash, JsonSchema))]
 pub enum Order {
     Override {
         attempt: AttemptRef,
@@ -198,7 +199,6 @@ impl Directive {
         Self { key, spec: Spec { order, by, at, nodes: vec![node], undone_by: None }, ..Self::default() }
     }
 
-    /// The first node, which is the only one unless a person has written the object.
     pub fn node(&self) -> &NodeRef {
         static NONE: std::sync::LazyLock<NodeRef> = std::sync::LazyLock::new(NodeRef::default);
         self.spec.nodes.first().unwrap_or(&NONE)

@@ -135,6 +135,19 @@ impl Hold {
     pub fn only_await_a_switchover(holds: &[Self]) -> bool {
         holds.iter().map(|hold| hold.reason).filter(|reason| *reason != Reason::Budget).eq([Reason::StillNeeded])
     }
+
+    /// Whether the rebuild is soon to go ahead once it has a node, so that one is worth its price meanwhile.
+    pub fn leave_use_for_a_node(holds: &[Self]) -> bool {
+        use Reason::*;
+        let is_fenced_first = holds.iter().any(|hold| hold.reason == Fencing);
+        !holds.is_empty()
+            && holds.iter().all(|hold| match hold.reason {
+                NoTargetNode => true,
+                OutsideWindow | Backoff => false,
+                NoPrimary | NoHealthyPeer | WaitingForOperator if is_fenced_first => true,
+                _ => hold.passes_by_itself(),
+            })
+    }
 }
 
 impl FromStr for Reason {

@@ -79,7 +79,8 @@ impl Reason {
             Self::NoTargetNode => Help {
                 cause: "No node [fits](../design/safety.md#the-choice-of-node) the pod and its new claims, or those \
                         claims would have no storage class.",
-                remedy: "Add, uncordon or free a node. Or override the hold and name a node with `--target-node NODE`. \
+                remedy: "Add, uncordon or free a node, or let kbheal [ask an autoscaler](../tasks/autoscalers.md) for \
+                         one. Or override the hold and name a node with `--target-node NODE`. \
                          That node may be cordoned, or look full or short of storage, but Kubernetes has to schedule \
                          the restore there within `scheduleTimeout`. kbheal refuses a node that is not Ready, is \
                          paused or is being emptied, and one that the pod's selector, affinities, topology spread or \
@@ -122,7 +123,8 @@ impl Reason {
                          [write the nodes off](../tasks/lose-a-node.md#when-many-nodes-are-down).",
             },
             Self::Budget => Help {
-                cause: "The limit `maxConcurrent`, `autoPerFleet`, `autoPerNode` or `maxPerHour` is reached. Or the \
+                cause: "The limit `maxConcurrent`, `autoPerFleet`, `autoPerNode`, `maxPerHour` or `maxCausesPerHour` is \
+                    reached. Or it is a move, and a lost node comes first. Or the \
                         operator has the [swap race](kubeblocks.md), and another rebuild has yet to swap. After five \
                         minutes, the message names the OpsRequest that is in the way.",
                 remedy: "Wait for [a turn](../tasks/lose-a-node.md#the-queue), or raise the limit. Do not override a \

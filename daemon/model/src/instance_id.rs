@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Key, Text, set_name};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct InstanceId {
     pub namespace: Text,
     pub cluster: Text,

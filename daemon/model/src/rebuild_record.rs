@@ -62,6 +62,12 @@ pub struct Spec {
     /// No peer was healthy, so the backup is all that is left of the data.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub last_copy: bool,
+    /// It moves a replica that is well, so it counts against the budget of moves.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_move: bool,
+    /// The node, gone or being emptied, whose rebuilds count as one towards maxCausesPerHour.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Text>,
 }
 
 /// How far it has come.

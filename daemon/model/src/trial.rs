@@ -1,7 +1,7 @@
 //! A throw-away Cluster that kbheal restores into, joined with its claims and pods.
 
 use crate::{
-    Cluster, Key, Node, PersistentVolumeClaim, Pod, TRIAL_PREFIX, set_name,
+    Cluster, Key, Node, PersistentVolume, PersistentVolumeClaim, Pod, TRIAL_PREFIX, set_name,
     snapshot::{Link, Snapshot},
     text::digest,
 };
@@ -13,6 +13,7 @@ pub struct Trial<'a> {
     pub pod: Option<&'a Pod>,
     /// Those that restore it or back it up.
     pub helpers: Vec<&'a Pod>,
+    claims: Vec<&'a PersistentVolumeClaim>,
 }
 
 impl<'a> Trial<'a> {
@@ -32,12 +33,21 @@ impl<'a> Trial<'a> {
                 || pod.labels.values().any(|it| it.starts_with(key.name.as_str()))
         };
         let helpers = snapshot.linked(Link::HelperPodsIn(key.namespace.clone())).filter(helps).collect();
-        Some(Self { snapshot, cluster, pod: snapshot.linked(Link::PodsOf(set)).next(), helpers })
+        Some(Self { snapshot, cluster, pod: snapshot.linked(Link::PodsOf(set)).next(), helpers, claims })
     }
 
     /// `Running` comes before the stage of a restore that works on the started database.
     pub fn is_restored(&self) -> bool {
         self.cluster.phase == "Running" && !self.cluster.restoring
+    }
+
+    /// A provisioner that ignores a claim's data source gives it an empty volume, and the operator reports success.
+    pub fn has_bypassed_its_restore(&self) -> bool {
+        let is_empty = |claim: &&PersistentVolumeClaim| {
+            let volume = claim.volume.as_ref().and_then(|name| self.snapshot.get::<PersistentVolume>("", name));
+            volume.is_some_and(|volume| volume.claim.as_ref() == Some(&claim.key) && !volume.is_populated)
+        };
+        self.snapshot.release().capabilities().restores_by_spec && self.claims.iter().any(is_empty)
     }
 
     pub fn is_at_work(&self) -> bool {

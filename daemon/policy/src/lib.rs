@@ -19,7 +19,7 @@ pub use spec::{
     delegation::{Grant, Permission},
     envelope::Kind,
     healing::{LogSign, LogTest, Policy, Rebuild, RebuildSpec},
-    limits::{Concurrency, Limits},
+    limits::{Concurrency, Limits, SpareNodes},
     post_provision::{DEFAULT_STALLED_AFTER, PostProvisionPolicy},
     restore_test::{DataCheck, RestoreTest},
     scope::Wildcard,

@@ -17,6 +17,8 @@ rights:
   fence: false
   # Have medik8s reboot or switch off a node, for a policy's nodeFencing. This right reaches every node.
   nodeFencing: false
+  # Create placeholder pods in spareNodeNamespace, for spareNodes in HealingLimits. It needs Kubernetes 1.30.
+  spareNodes: false
   # The namespaces in which postProvision may run as a Job, on KubeBlocks 0.9.
   # A Job can read every Secret of its namespace.
   jobsIn: []
@@ -34,6 +36,8 @@ namespaces: []
 operatorNamespace: kb-system
 # Where medik8s keeps the Leases of nodes, for rights.nodeFencing. It is created if it is missing.
 nodeLeaseNamespace: medik8s-leases
+# Where placeholder pods go, for rights.spareNodes. It is created if it is missing. Each release needs one of its own.
+spareNodeNamespace: kbheal-spare
 
 # Policies come from `stock` and `files` together, or from `existingConfigMap`, or from `git`.
 policies:

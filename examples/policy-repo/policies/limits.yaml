@@ -4,4 +4,4 @@ kind: HealingLimits
 metadata:
   name: fleet
 spec:
-  maxPerHour: 4
+  maxCausesPerHour: 4

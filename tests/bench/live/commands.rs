@@ -29,9 +29,13 @@ const GROUPS: [&[&str]; 9] = [
         "resume --cluster team-0/shop0",
     ],
     &["pause --node node-5", "resume --node node-5", "write-off --node node-1", "write-off --node node-1 --undo"],
-    &["rebuild team-4/shop4-mysql-2 --allow-ready --dry-run", "evacuate node-5 --dry-run"],
+    &[
+        "rebuild team-4/shop4-mysql-2 --allow-ready --dry-run",
+        "evacuate node-5 --dry-run",
+        "evacuate -l kubernetes.io/hostname=node-5 --dry-run",
+    ],
     &["pause --all", "evacuate node-5", "evacuate node-5 --cancel", "resume --all"],
-    &["copies team-0/shop0", "drill --node node-5", "plan", "audit rebuilds", "post-provision list"],
+    &["copies team-0/shop0", "drill --node node-5", "plan", "audit rebuilds", "post-provision list", "report"],
     &["drill", "copies", "snapshot"],
     &["explain team-0/shop0-mysql-1 --policies POLICIES", "doctor --lease-namespace kbheal"],
 ];

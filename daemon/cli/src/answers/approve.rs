@@ -67,7 +67,7 @@ impl Question for Approve {
         let supposed = Supposition {
             incidents: incidents.iter().flatten().cloned().collect(),
             is_backed: self.is_backed,
-            moves: Vec::new(),
+            ..Supposition::default()
         };
         let wanted = Vec::from_iter(supposed.incidents.iter().map(Incident::instance));
         let foresee = |context: &_, now| report::foresee(context, &wanted, &supposed, Detail::Verdict, now);

@@ -1,19 +1,24 @@
-//! Which instances have yet to leave a node, and how each stands.
+//! Which instances have yet to leave some nodes, and how each stands.
 
-use anyhow::{Context as _, ensure};
+use std::collections::BTreeMap;
+
+use anyhow::ensure;
 use kbheal_engine::{
     Context, Remnant,
-    report::{self, Decision, Detail, Supposition},
+    report::{self, Decision, Detail, Estimate, Supposition},
 };
-use kbheal_model::{InstanceId, Kind, Mode, Node, Pod, hold::Hold, incident::Phase, snapshot::Link};
+use kbheal_model::{InstanceId, Kind, Mode, Node, Pod, Text, hold::Hold, incident::Phase, snapshot::Link};
 use serde::{Deserialize, Serialize};
 
 use super::{Question, Scene, copies::NO_ACCOUNTS};
 use crate::wording;
 
+/// For more nodes than this the command reads the fleet itself.
+const MOST_FOR_THE_DAEMON: usize = 20;
+
 #[derive(Serialize, Deserialize)]
 pub struct Evacuate {
-    pub node: String,
+    pub nodes: Vec<String>,
     pub is_dry_run: bool,
     /// Tell what the Incidents say, and not what is foreseen.
     pub follows: bool,
@@ -25,6 +30,9 @@ pub struct Occupants {
     pub instances: Vec<Leaver>,
     /// The pods that have no data on the node.
     pub to_drain: Vec<String>,
+    pub estimate: Option<Estimate>,
+    /// The nodes that no longer exist.
+    pub gone: Vec<Text>,
 }
 
 /// An instance that has yet to leave the node.
@@ -32,6 +40,7 @@ pub struct Occupants {
 pub struct Leaver {
     #[serde(flatten)]
     instance: InstanceId,
+    pub node: Text,
     /// It will not move unless a person does something.
     pub stays: bool,
     state: String,
@@ -50,21 +59,34 @@ impl Question for Evacuate {
 
     /// A node is called empty only by someone who sees all of it.
     fn suits_the_daemon(&self, Scene { context, .. }: &Scene) -> bool {
-        context.namespaces.is_empty() && context.snapshot.stale().is_empty()
+        context.namespaces.is_empty() && context.snapshot.stale().is_empty() && self.nodes.len() <= MOST_FOR_THE_DAEMON
     }
 
     async fn answer(&self, scene: &mut Scene<'_>) -> anyhow::Result<Occupants> {
         ensure!(self.is_dry_run || !scene.unread.contains(&Kind::CopyAccount), NO_ACCOUNTS);
-        let node = scene.context.snapshot.get::<Node>("", &self.node).cloned();
-        let node = node.with_context(|| format!("node {} is gone", self.node))?;
-        let left = scene.context.left_on(&node);
+        let (mut left, mut homes, mut nodes, mut gone) = (BTreeMap::new(), BTreeMap::new(), Vec::new(), Vec::new());
+        for name in &self.nodes {
+            let Some(node) = scene.context.snapshot.get::<Node>("", name) else {
+                ensure!(self.follows, "node {name} is gone");
+                gone.push(name.as_str().into());
+                continue;
+            };
+            for (instance, remnant) in scene.context.left_on(node) {
+                homes.insert(instance.clone(), node.key.name.clone());
+                left.insert(instance, remnant);
+            }
+            nodes.push(node.key.name.clone());
+        }
         let wanted = Vec::from_iter(
             left.iter().filter(|(_, it)| **it == Remnant::Replica && !self.follows).map(|(id, _)| id.clone()),
         );
         let is_still_there =
             |id: &&InstanceId| scene.context.open_incident(id).is_none_or(|it| it.doubted_since().is_none());
-        let supposed =
-            Supposition { moves: wanted.iter().filter(is_still_there).cloned().collect(), ..Supposition::default() };
+        let supposed = Supposition {
+            moves: wanted.iter().filter(is_still_there).cloned().collect(),
+            emptied: nodes.clone(),
+            ..Supposition::default()
+        };
         let foresee = |context: &_, now| report::foresee(context, &wanted, &supposed, Detail::Verdict, now);
         let decisions = scene.settle(foresee, |all: &Vec<Decision>| all.iter().collect()).await?;
         let leaver = |(instance, remnant): (InstanceId, Remnant)| match Leaver::of_remnant(&instance, remnant) {
@@ -80,16 +102,20 @@ impl Question for Evacuate {
             None if self.follows => Leaver::recorded(scene.context, instance),
             None => Leaver::foreseen(decisions.iter().find(|it| it.instance == instance), instance),
         };
-        let instances = Vec::from_iter(left.into_iter().map(leaver));
+        let at_home =
+            |leaver: Leaver| Leaver { node: homes.get(&leaver.instance).cloned().unwrap_or_default(), ..leaver };
+        let instances = Vec::from_iter(left.into_iter().map(leaver).map(at_home));
         let is_leaver = |pod: &&Pod| {
             instances
                 .iter()
                 .any(|it| (&it.instance.namespace, &it.instance.name) == (&pod.key.namespace, &pod.key.name))
         };
-        let pods = scene.context.snapshot.linked::<Pod>(Link::PodsOn(node.key.name));
+        let pods = nodes.into_iter().flat_map(|node| scene.context.snapshot.linked::<Pod>(Link::PodsOn(node)));
         Ok(Occupants {
             to_drain: pods.filter(|pod| !is_leaver(pod)).map(|pod| pod.key.to_string()).collect(),
+            estimate: report::estimate(scene.context, decisions.iter().filter(|it| it.mode != Mode::Observe)),
             instances,
+            gone,
         })
     }
 }
@@ -98,7 +124,7 @@ impl Leaver {
     fn new(instance: InstanceId, state: Option<String>, holds: Vec<Hold>) -> Self {
         let stays = !holds.iter().all(Hold::passes_by_itself);
         let state = state.unwrap_or_else(|| if stays { "stays" } else { "waits for its turn" }.to_owned());
-        Self { instance, stays, state, holds }
+        Self { instance, node: Text::default(), stays, state, holds }
     }
 
     fn foreseen(decision: Option<&Decision>, instance: InstanceId) -> Self {
@@ -144,7 +170,7 @@ impl Leaver {
                 (true, format!("has left its old volume {volume}. {why} {}.", release(&volume)))
             }
         };
-        Some(Self { instance: instance.clone(), stays, state, holds: Vec::new() })
+        Some(Self { stays, ..Self::new(instance.clone(), Some(state), Vec::new()) })
     }
 
     pub fn lines(&self) -> Vec<String> {

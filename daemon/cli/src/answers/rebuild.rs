@@ -46,7 +46,7 @@ impl Question for Rebuild {
         let wanted = self.instances.iter().map(|name| scene.instance(name)).collect::<Result<BTreeSet<_>, _>>()?;
         let wanted = Vec::from_iter(wanted);
         let incidents = wanted.iter().map(|id| self.incident_for(scene.context, id)).collect::<Result<_, _>>()?;
-        let supposed = Supposition { incidents, is_backed: self.is_backed, moves: Vec::new() };
+        let supposed = Supposition { incidents, is_backed: self.is_backed, ..Supposition::default() };
         let foresee = |context: &_, now| report::foresee(context, &wanted, &supposed, Detail::Request, now);
         let decisions = scene.settle(foresee, |all: &Vec<Decision>| all.iter().collect()).await?;
         for (id, hold) in decisions.iter().flat_map(|one| one.holds.iter().map(|hold| (&one.instance, hold))) {

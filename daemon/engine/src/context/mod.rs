@@ -8,6 +8,7 @@ mod log_match;
 mod node_identity;
 mod obstacles;
 mod outage;
+mod placeholders;
 mod probation;
 mod progress;
 mod symptoms;
@@ -39,6 +40,7 @@ use obstacles::Obstacles;
 pub(crate) use obstacles::PATIENCE;
 use outage::OutageDetector;
 pub(crate) use outage::directive_about;
+pub(crate) use placeholders::{Placeholders, Purpose};
 
 use crate::{
     Options,
@@ -70,6 +72,7 @@ pub struct Context {
     pub(crate) accounts: Accounts,
     pub(crate) outage: OutageDetector,
     pub(crate) loads: Loads,
+    pub(crate) placeholders: Placeholders,
     /// By the UID of a fence's Directive, when it was last read that nobody else is at work on its node.
     pub(crate) clear_fences: BTreeMap<Text, Time>,
     pub(crate) obstacles: Obstacles,
@@ -104,6 +107,7 @@ impl Context {
             accounts: Accounts::default(),
             outage: OutageDetector::default(),
             loads: Loads::default(),
+            placeholders: Placeholders::default(),
             clear_fences: BTreeMap::new(),
             obstacles: Obstacles::default(),
             stalls: BTreeMap::new(),
@@ -162,7 +166,7 @@ impl Context {
             }
             Reading::NodeLoad { node, namespace, occupancy } => self.loads.take_in(&node, &namespace, occupancy, now),
             // No instance asks for these.
-            Reading::AgentLog { .. } | Reading::JobPods { .. } | Reading::Fence(_) => {}
+            Reading::AgentLog { .. } | Reading::JobPods { .. } | Reading::Fence(_) | Reading::Placeholders(_) => {}
         }
     }
 
@@ -253,8 +257,8 @@ impl Context {
         self.memories.values().map(Vec::len).sum()
     }
 
-    /// Rebuilds under way come first, then the component with the fewest healthy copies, then the policy's
-    /// `queuePriority`, then the longest wait.
+    /// Rebuilds under way come first, and moves last. Then comes the component with the fewest healthy copies, then the
+    /// policy's `queuePriority`, then the longest wait.
     pub(crate) fn instances_in_trouble(&self) -> Vec<InstanceId> {
         let mut troubled: BTreeMap<InstanceId, Option<&Incident>> =
             self.findings.keys().map(|id| (id.clone(), None)).collect();
@@ -263,6 +267,10 @@ impl Context {
         troubled.sort_by_cached_key(|(id, incident)| {
             (
                 incident.is_none_or(|incident| incident.active_attempt().is_none()),
+                self.findings.get(id).is_some_and(|it| {
+                    it.unhealthy_since.is_none()
+                        && it.candidates.first().is_some_and(|it| it.policy.spec.rebuild.evacuate)
+                }),
                 self.findings.get(id).map(|finding| finding.facts.component.healthy_replicas),
                 Reverse(
                     self.findings.get(id).and_then(|it| it.candidates.first()).map_or(0, |it| it.policy.queue_priority),

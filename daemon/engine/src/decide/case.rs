@@ -14,7 +14,7 @@ use kbheal_model::{
 };
 use kbheal_policy::{PolicySet, RebuildSpec, recipe::Recipe};
 
-use super::{Arrival, Cause, Mandate, Subject, fleet_state::FleetState};
+use super::{Arrival, Cause, Charge, Mandate, Subject, fleet_state::FleetState};
 use crate::copies;
 use crate::{Context, context::Loads};
 
@@ -189,6 +189,15 @@ impl<'a> Case<'a> {
             return role.is_none_or(|role| voting.iter().any(|it| it == role));
         }
         self.recipe.is_some_and(|recipe| recipe.spec.quorum) && !matches!(role, Some("learner" | "observer"))
+    }
+
+    pub(crate) fn charge(&self) -> Charge {
+        Charge::of(
+            self.context,
+            &self.fleet.emptying,
+            Subject { group: self.group, instance: self.instance },
+            Some(self.spec),
+        )
     }
 
     pub(crate) fn plight(&self) -> Plight {

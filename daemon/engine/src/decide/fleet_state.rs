@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kbheal_model::{
-    Backup, FormerOpsRequest, InstanceSet, Key, OpsRequest, Text,
+    Backup, FormerOpsRequest, InstanceSet, Key, Mode, OpsRequest, Text,
     directive::Action,
     hold::Reason,
     incident::{Attempt, Incident, Stage, State},
@@ -16,13 +16,15 @@ use kbheal_model::{
 };
 use kbheal_policy::{Concurrency, Policy};
 
-use super::{Arrival, Subject};
+use super::{Arrival, Charge, Subject, emptying::Emptying};
 use crate::Context;
 
 /// A request is sent within this long of its record's `since`, or the record is renewed first.
 pub(crate) const RECORD_IS_GOOD_FOR: Duration = Duration::minutes(1);
 /// After its request has ended, an attempt keeps its slot for this long at most, while its volumes are checked.
 const LONGEST_CHECK: Duration = Duration::minutes(6);
+/// No move begins while the replica of a lost node has at most this much of its `for` left.
+const LOSS_IS_IMMINENT: Duration = Duration::minutes(15);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct FleetState {
@@ -40,8 +42,12 @@ pub(crate) struct FleetState {
     pub(super) arrivals: BTreeMap<Text, Vec<Arrival>>,
     /// How many more nodes may be fenced.
     pub(super) fences_left: usize,
-    /// Those that count towards `maxPerHour`.
-    pub(super) started: BTreeSet<Key>,
+    /// Those that count towards the hourly budgets.
+    pub(super) started: BTreeMap<Key, Charge>,
+    pub(super) has_imminent_loss: bool,
+    pub(crate) emptying: Emptying,
+    /// How many more instances may ask for a node.
+    pub(crate) placeholders_left: usize,
     /// The attempts that keep their own cluster busy: the cluster, and the name of the request.
     pub(super) busy: BTreeSet<(Key, Text)>,
     pub(super) outage: Option<String>,
@@ -55,7 +61,6 @@ impl FleetState {
     pub fn gather(context: &Context, now: Time) -> Self {
         let (snapshot, limits) = (&context.snapshot, &context.policies.limits);
         let former = snapshot.unordered::<FormerOpsRequest>().filter(|request| request.is_unfinished_rebuild);
-        let is_switched_off = limits.max_concurrent == Concurrency::AtMost(0) || limits.max_per_hour == 0;
         let fences = snapshot.directives(Action::Fence).filter(|fence| {
             !Duration::days(1).has_passed(fence.spec.at, now) && context.outage.down_since(&fence.node().name).is_some()
         });
@@ -63,7 +68,10 @@ impl FleetState {
             outage: context.outage(),
             mostly_broken: mostly_broken(context, now),
             slots: former.map(|request| request.key.clone()).collect(),
-            is_switched_off,
+            is_switched_off: limits.hold_everything(),
+            has_imminent_loss: context.open_incidents().any(|incident| is_imminent_loss(context, incident, now)),
+            emptying: Emptying::gather(snapshot, now),
+            placeholders_left: context.placeholders.left(limits),
             fences_left: context.outage.most_nodes_down(limits).saturating_sub(fences.count()),
             ..Self::default()
         };
@@ -86,7 +94,7 @@ impl FleetState {
                 fleet.expect(arrival(snapshot, record));
             }
             let counts = context.looks_after(&record.spec.namespace) && is_of_this_hour(record, attempt, now);
-            fleet.started.extend(counts.then(|| record.request()));
+            fleet.started.extend(counts.then(|| (record.request(), Charge::recorded(record))));
         }
         fleet.slots.extend(supervised.iter().cloned());
         if fleet.swaps_race {
@@ -97,7 +105,7 @@ impl FleetState {
             .slots
             .difference(&supervised)
             .any(|request| limits.max_concurrent != Concurrency::Auto || !fleet.past_their_swap.contains(request));
-        context.open_incidents().for_each(|incident| fleet.count_in(incident, now));
+        context.open_incidents().for_each(|incident| fleet.count_in(incident));
         #[cfg(test)]
         if crate::tests::Guard::Distrust.is_off() {
             fleet.slots.extend(fleet.busy.iter().map(|(cluster, request)| cluster.sibling(request)));
@@ -106,9 +114,9 @@ impl FleetState {
     }
 
     /// Takes in what an earlier decision of the same pass did to its incident.
-    pub fn count_in(&mut self, incident: &Incident, now: Time) {
+    pub fn count_in(&mut self, incident: &Incident) {
         // The operator takes one request at a time for each cluster, but its other components need not wait for a proof.
-        let is_busy = |it: &&Attempt| it.holds_a_slot(now) && it.stage != Stage::Verifying;
+        let is_busy = |it: &&Attempt| it.is_active() && it.stage != Stage::Verifying;
         if let Some(attempt) = incident.active_attempt().filter(is_busy) {
             self.busy.insert((incident.key.sibling(&incident.spec.cluster), attempt.ops_request.clone()));
         }
@@ -131,9 +139,9 @@ impl FleetState {
     }
 
     /// For an attempt that the guards have just let go ahead.
-    pub fn reserve(&mut self, request: Key, cluster: Key, arrival: Option<Arrival>) {
+    pub fn reserve(&mut self, request: Key, cluster: Key, charge: Charge, arrival: Option<Arrival>) {
         self.busy.insert((cluster, request.name.clone()));
-        self.started.insert(request.clone());
+        self.started.insert(request.clone(), charge);
         self.slots.insert(request);
         self.expect(arrival);
     }
@@ -144,6 +152,15 @@ impl FleetState {
         on_node.retain(|other| other.pod.key != arrival.pod.key);
         on_node.push(arrival);
     }
+}
+
+/// A team chooses its own `for`, and must not hold up the platform's moves with it.
+fn is_imminent_loss(context: &Context, incident: &Incident, now: Time) -> bool {
+    let is_soon = |end: Time| now < end && end <= LOSS_IS_IMMINENT.after(now);
+    incident.status.mode == Mode::Enforce
+        && context.timer_end(incident).is_some_and(is_soon)
+        && context.policies.named(&incident.status.policy).is_some_and(|policy| !policy.spec.is_a_teams)
+        && context.findings.get(&incident.instance()).is_some_and(|it| it.facts.node.gone && it.facts.volume.local)
 }
 
 fn mostly_broken(context: &Context, now: Time) -> Option<(usize, usize)> {
@@ -207,7 +224,7 @@ fn is_past_its_swap(snapshot: &Snapshot, request: &OpsRequest) -> bool {
 
 fn holds_a_slot(context: &Context, record: &RebuildRecord, attempt: Option<&Attempt>, now: Time) -> bool {
     let (snapshot, status) = (&context.snapshot, &record.status);
-    let is_active = attempt.map_or(!context.looks_after(&record.spec.namespace), |attempt| attempt.holds_a_slot(now));
+    let is_active = attempt.map_or(!context.looks_after(&record.spec.namespace), Attempt::holds_a_slot);
     let is_backing_up = || status.outcome == Outcome::BackingUp && snapshot.find::<Backup>(&record.request()).is_some();
     let is_under_way = match snapshot.find::<OpsRequest>(&record.request()) {
         Some(request) if !request.is_finished() => true,

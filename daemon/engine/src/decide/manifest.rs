@@ -149,3 +149,8 @@ fn object(key: &Key, incident: &str, api_version: &str, kind: &str, spec: Value)
         "spec": spec,
     })
 }
+
+pub(crate) fn key_in(manifest: &Value) -> Key {
+    let field = |name: &str| manifest["metadata"][name].as_str().unwrap_or_default();
+    Key::new(field("namespace"), field("name"))
+}

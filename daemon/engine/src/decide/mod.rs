@@ -3,11 +3,14 @@
 mod arrivals;
 mod case;
 mod cause;
+mod charge;
 pub(crate) mod check;
 pub mod duration;
+mod emptying;
 mod fleet_state;
 pub mod guards;
 pub mod manifest;
+pub mod placeholder;
 mod placement;
 mod proposal;
 pub mod source;
@@ -17,6 +20,7 @@ mod subject;
 pub(crate) use arrivals::Arrival;
 pub(crate) use case::Case;
 pub(crate) use cause::{Cause, Mandate};
+pub(crate) use charge::Charge;
 use duration::Work;
 pub(crate) use fleet_state::{FleetState, RECORD_IS_GOOD_FOR};
 use kbheal_model::{
@@ -42,6 +46,8 @@ pub(crate) struct Assessment {
     pub target: Option<Text>,
     /// The node whose fence is all that is missing, and may begin.
     pub fence: Option<Text>,
+    /// The pod that would ask for a node, if a node is all that is missing and none has been asked for.
+    pub placeholder: Option<serde_json::Value>,
 }
 
 pub(crate) fn assess(case: &Case) -> Assessment {
@@ -56,13 +62,18 @@ pub(crate) fn assess(case: &Case) -> Assessment {
     let placement = case.instance.pod.map(|pod| placement::choose(case, pod));
 
     let mut holds = guards::holds(case, &chosen, placement.as_ref());
-    let (target, unread_node) = placement.map_or((None, None), |placement| (placement.target.ok(), placement.unread));
+    let (target, unread_node, wish) = placement.map_or((None, None, None), |it| (it.target.ok(), it.unread, it.wish));
+    // A drill takes an autoscaler to bring the node, as it takes a fence to succeed.
+    let awaits_node = wish.is_some() && !case.lost_nodes.is_empty();
+    holds.retain(|hold| !(awaits_node && hold.reason == Reason::NoTargetNode));
+    let wish = wish.filter(|_| guards::only_lacks_a_node(case, &holds));
     let backup = chosen.as_ref().ok().and_then(|choice| choice.data.existing_backup()).map(str::to_owned);
     let fence = guards::fence_to_begin(case, &holds).map(|node| node.key.name.clone());
     holds.retain(|hold| !(hold.reason == Reason::Fencing && fence.is_some() && case.is_rehearsal));
     let turns_on_the_target =
         |hold: &Hold| hold.reason == Reason::NoTargetNode || (hold.reason == Reason::Fencing && target.is_none());
     Assessment {
+        placeholder: wish.and_then(|wish| placeholder::to_ask(case, &wish)),
         unread_node: unread_node.filter(|_| holds.iter().all(turns_on_the_target)),
         target: target.as_ref().map(|target| target.node.clone()),
         clones: chosen.as_ref().is_ok_and(|choice| choice.data == Data::Empty),
@@ -86,6 +97,7 @@ pub(crate) fn assess(case: &Case) -> Assessment {
                         .map(|step| step.kind)
                         .collect(),
                     awaits_check: check::is_to_come(case),
+                    awaits_node,
                 })
             }
             _ => Err(holds),

@@ -18,6 +18,8 @@ pub(crate) struct Proposal {
     pub steps: Vec<TaskKind>,
     /// In a rehearsal, the check is taken to say yes.
     pub awaits_check: bool,
+    /// In a drill, an autoscaler is taken to add its node.
+    pub awaits_node: bool,
 }
 
 impl Proposal {
@@ -28,7 +30,9 @@ impl Proposal {
             Data::Recovery { of, .. } => format!("from {}, by way of a trial cluster", of.describe()),
             Data::Empty => "on an empty volume that its peers fill".to_owned(),
         };
-        let node = self.target.as_ref().map(|target| format!(" on node {}", target.node)).unwrap_or_default();
+        let node = self.target.as_ref().map(|target| format!(" on node {}", target.node));
+        let node =
+            node.or(self.awaits_node.then(|| " on a node that an autoscaler adds".to_owned())).unwrap_or_default();
         let fence = self.fence.as_ref().map(|node| format!(", after a fence of {node}")).unwrap_or_default();
         let actions = self.steps.iter().filter(|kind| **kind != TaskKind::Check).filter_map(|kind| kind.step());
         let actions = String::from_iter(actions.map(|name| format!(", with the step `{name}`")));

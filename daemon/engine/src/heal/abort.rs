@@ -10,7 +10,7 @@ use kbheal_model::{
 use kbheal_policy::Undecided;
 
 use super::{reconciler::IncidentReconciler, tasks::After};
-use crate::decide::{Mandate, Subject, guards};
+use crate::decide::{Mandate, Subject, guards, placeholder};
 
 impl IncidentReconciler<'_> {
     /// The operator checks the instance once, and would wipe it even if it had recovered since.
@@ -57,6 +57,12 @@ impl IncidentReconciler<'_> {
         let target = attempt.target_node.as_ref().and_then(|node| self.context.snapshot.get::<Node>("", node));
         if let Some(target) = target.filter(|node| self.context.snapshot.evacuation_of(node).is_some()) {
             return Some(format!("Its target, node {}, is being emptied.", target.key));
+        }
+        if let Some(target) = target.filter(|node| node.is_being_removed()) {
+            return Some(format!("Its target, node {}, is being removed.", target.key));
+        }
+        if let Some(why) = placeholder::lost_room(self.context, &self.incident, attempt, self.now) {
+            return Some(why);
         }
         if attempt.proof.had_healthy_peer && !group.has_healthy_peer(instance) {
             return Some("The instance has lost its last healthy peer.".to_owned());

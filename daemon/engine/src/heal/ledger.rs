@@ -11,7 +11,7 @@ use kbheal_model::{
 use super::{prepare::Interruption, reconciler::IncidentReconciler};
 use crate::{
     Effect,
-    decide::{Mandate, Proposal, RECORD_IS_GOOD_FOR},
+    decide::{Charge, Mandate, Proposal, RECORD_IS_GOOD_FOR},
     records::bounded,
 };
 
@@ -50,6 +50,10 @@ impl IncidentReconciler<'_> {
         let (snapshot, approval) = (&self.context.snapshot, self.incident.valid_approval(&mandate.spec.hash));
         let is_signed = approval.is_some() || spec.request.is_some();
         let signed = [is_signed.then_some(self.incident.created), evacuation.map(|order| order.created)];
+        let charge = self
+            .subject
+            .map(|it| Charge::of(self.context, &self.fleet.emptying, it, Some(&mandate.spec)))
+            .unwrap_or_default();
         let new = || RebuildRecord {
             key: record_key.clone(),
             spec: Spec {
@@ -77,6 +81,8 @@ impl IncidentReconciler<'_> {
                     .all(|created| snapshot.doubt_about_names(created).is_none()),
                 lost_at: self.incident.status.began_at.filter(|_| !attempt.was_ready()),
                 writes_lost: self.incident.status.loss.map(Box::new),
+                is_move: charge.is_move,
+                cause: charge.cause.clone(),
                 last_copy: !attempt.proof.had_healthy_peer,
                 overrides: BTreeSet::from_iter(proposal.overrides.iter().copied()).into_iter().collect(),
             },

@@ -31,7 +31,7 @@ use crate::{
     Answer, Context, Effect, Failure, Owner, Step, Warning,
     agenda::Agenda,
     controller::Controller,
-    decide::{Arrival, FleetState, Subject},
+    decide::{Arrival, Charge, FleetState, Subject, manifest},
     pacing::Pacing,
     step::Priority,
 };
@@ -155,15 +155,22 @@ impl Healer {
             let arrival = subject
                 .zip(attempt.target_node.as_ref())
                 .map(|(subject, node)| Arrival::of(&context.snapshot, subject, request.clone(), node));
-            fleet.reserve(request, incident.key.sibling(&id.cluster), arrival);
+            let spec = context.policies.named(&incident.status.policy).map(|policy| &policy.spec);
+            let charge = subject.map(|subject| Charge::of(context, &fleet.emptying, subject, spec)).unwrap_or_default();
+            fleet.reserve(request, incident.key.sibling(&id.cluster), charge, arrival);
         }
         if !has_changed {
             let effect = effect.or_else(|| watchdog::unmatched_alert(context, id, &incident, now))?;
+            // Its refusal must not slow the instance down, for which a node may turn up all the same.
+            if let Effect::Write(Write::CreatePlaceholder(pod)) = &effect {
+                fleet.placeholders_left = fleet.placeholders_left.saturating_sub(1);
+                return Some(Step::new(Owner::Fleet(manifest::key_in(pod)), effect));
+            }
             let begins_a_fence = matches!(effect, Effect::StoreDirective(_));
             return Some(Step::new(owner, effect).on_a_live_view_if(begins_a_fence));
         }
         incident.update_conditions(now);
-        fleet.count_in(&incident, now);
+        fleet.count_in(&incident);
         let store = Effect::StoreIncident(Box::new(incident.clone()));
         // A write that protects the data does not wait for a record that is being refused.
         let last_failure = |effect: &Effect| context.obstacles.last_failure(&owner.key(), effect);
@@ -207,6 +214,8 @@ fn leads_to_request(effect: &Effect) -> bool {
         | Write::StartFence(_)
         | Write::RenewNodeLease(_)
         | Write::EndFence(_)
+        | Write::CreatePlaceholder(_)
+        | Write::DeletePlaceholder { .. }
         | Write::CreateJob(_)
         | Write::SuspendJob { .. }
         | Write::DeleteJob { .. } => false,

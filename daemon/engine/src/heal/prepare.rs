@@ -47,7 +47,11 @@ impl<'a> IncidentReconciler<'a> {
             Err(holds) => {
                 let task = tasks::next(BEFORE_AN_ATTEMPT, &self.case(subject, mandate, None), Err(&holds));
                 self.hold(holds);
-                return self.take(task.filter(|_| mandate.spec.mode != Mode::Observe)?);
+                return match task {
+                    _ if mandate.spec.mode == Mode::Observe => None,
+                    Some(task) => self.take(task),
+                    None => assessment.placeholder.map(|pod| Effect::Write(Write::CreatePlaceholder(pod))),
+                };
             }
             Ok(_) if is_rehearsed => {}
             Ok(proposal) if mandate.spec.mode == Mode::Observe => {

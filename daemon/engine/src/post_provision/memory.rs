@@ -50,7 +50,7 @@ impl RunMemory {
                     .insert(run.clone(), JobPods { job_uid, read_at: now, are_idle: pods.iter().all(is_idle) });
             }
             // Only healing asks for these.
-            Reading::CrashLog { .. } | Reading::NodeLoad { .. } | Reading::Fence(_) => {}
+            Reading::CrashLog { .. } | Reading::NodeLoad { .. } | Reading::Fence(_) | Reading::Placeholders(_) => {}
         }
     }
 

@@ -93,7 +93,13 @@ fn describe(case: &Case, data: &Data) -> String {
             let backup = case.snapshot.get::<Backup>(&case.incident.key.namespace, name);
             let taken = backup.and_then(|it| it.taken).map(|time| format!(", taken at {}", timestamp(time)));
             let bytes = backup.and_then(|it| it.bytes).map(|bytes| format!(", with {}", size(bytes)));
-            format!("Backup {name}{}{}.", taken.unwrap_or_default(), bytes.unwrap_or_default())
+            let archive = source::why_not_the_archive(case);
+            format!(
+                "Backup {name}{}{}.{}",
+                taken.unwrap_or_default(),
+                bytes.unwrap_or_default(),
+                archive.unwrap_or_default()
+            )
         }
         Data::New(new) => format!("A new {} backup.", new.method),
         Data::Recovery { of, .. } => format!("A trial cluster that restores {}.", of.describe()),

@@ -5,13 +5,13 @@ use std::{
     collections::{BTreeMap, BinaryHeap},
 };
 
-use kbheal_model::time::Duration;
-use serde::Serialize;
+use kbheal_model::{Text, time::Duration};
+use serde::{Deserialize, Serialize};
 
 use super::Decision;
 use crate::{Context, decide::duration::OVERHEAD};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Estimate {
     /// From now, or from the loss.
@@ -32,6 +32,15 @@ impl Slots {
     }
 }
 
+/// The hourly budgets, of rebuilds or of moves.
+#[derive(Default)]
+struct Hour<'a> {
+    rebuilds: Slots,
+    causes: Slots,
+    /// When the first rebuild of each node begins.
+    begun: BTreeMap<&'a Text, u64>,
+}
+
 /// The decisions are in the order of their turns. `None` if there is no rebuild to come.
 pub fn estimate<'a>(context: &Context, decisions: impl Iterator<Item = &'a Decision>) -> Option<Estimate> {
     estimate_for(context, decisions, |_| true)
@@ -48,17 +57,21 @@ pub fn estimate_for<'a>(
     let all = Vec::from_iter(decisions);
     let shown = Vec::from_iter(all.iter().filter(|decision| is_shown(&decision.instance.namespace)));
     let turns = Vec::from_iter(shown.iter().filter_map(|decision| decision.turn.as_ref()));
-    let (mut fleet, mut hour, mut nodes, mut clusters) =
-        (Slots::default(), Slots::default(), BTreeMap::new(), BTreeMap::new());
+    let (mut fleet, mut hours, mut nodes, mut clusters) =
+        (Slots::default(), <[Hour; 2]>::default(), BTreeMap::new(), BTreeMap::new());
+    let per_hour = |limit: Option<u32>| limit.map_or(usize::MAX, |limit| limit as usize);
     let (mut capped, mut last) = (Slots::default(), None);
     for turn in all.iter().filter_map(|decision| decision.turn.as_ref()) {
         let (node, cluster): (&mut Slots, &mut u64) =
             (nodes.entry(&turn.target).or_default(), clusters.entry(&turn.cluster).or_default());
+        let hour = &mut hours[usize::from(turn.charge.is_move)];
+        let begun = turn.charge.cause.as_ref().and_then(|node| hour.begun.get(node)).copied();
         let free = [
             capped.next_free(limits.cap()),
             fleet.next_free(most),
-            node.next_free(most_per_node),
-            hour.next_free(limits.max_per_hour as usize),
+            node.next_free(if turn.target.is_some() { most_per_node } else { usize::MAX }),
+            hour.rebuilds.next_free(per_hour(limits.max_per_hour)),
+            begun.unwrap_or_else(|| hour.causes.next_free(per_hour(limits.max_causes_per_hour))),
             *cluster,
         ];
         let start = if turn.is_under_way { 0 } else { free.into_iter().fold(turn.wait, u64::max) };
@@ -71,7 +84,12 @@ pub fn estimate_for<'a>(
         }));
         capped.0.push(Reverse(*cluster));
         node.0.push(Reverse(*cluster));
-        hour.0.push(Reverse(start + u64::from(Duration::hours(1).as_seconds())));
+        let an_hour_on = Reverse(start + u64::from(Duration::hours(1).as_seconds()));
+        hour.rebuilds.0.push(an_hour_on);
+        if begun.is_none() {
+            hour.causes.0.push(an_hour_on);
+            hour.begun.extend(turn.charge.cause.as_ref().map(|node| (node, start)));
+        }
         last = last.max(is_shown(&turn.cluster.namespace).then_some(*cluster));
     }
 
@@ -86,7 +104,10 @@ pub fn estimate_for<'a>(
     } else {
         format!("{} at a time, {most_per_node} for each node", most.min(limits.cap()))
     };
-    rests_on.push(format!("{together}, and {} in an hour", limits.max_per_hour));
+    let rebuilds = limits.max_per_hour.map(|most| format!(", and {most} in an hour")).unwrap_or_default();
+    let causes = limits.max_causes_per_hour.map(|most| format!(", and {most} causes in an hour")).unwrap_or_default();
+    rests_on.push(format!("{together}{rebuilds}{causes}"));
+    rests_on.extend(turns.iter().any(|turn| turn.target.is_none()).then(|| "no time for a new node".to_owned()));
     rests_on
         .extend(turns.iter().any(|turn| turn.needs_fence).then(|| "no time for the fence, or for a reboot".to_owned()));
     Some(Estimate {

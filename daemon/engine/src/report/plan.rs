@@ -1,7 +1,7 @@
 //! What would happen if the present state lasted past each policy's `for`.
 
 use kbheal_model::{
-    InstanceId, Mode,
+    InstanceId, Mode, Text,
     incident::{Attempt, Incident},
     replica_group::ReplicaGroup,
     time::Time,
@@ -50,6 +50,7 @@ pub struct Supposition {
     pub is_backed: bool,
     /// The instances of a node that is to be emptied.
     pub moves: Vec<InstanceId>,
+    pub emptied: Vec<Text>,
 }
 
 pub fn plan(context: &Context, detail: Detail, now: Time) -> Report {
@@ -80,6 +81,7 @@ pub fn foresee(
     queue.extend(Vec::from_iter(wanted.iter().filter(|id| !queue.contains(id)).cloned()));
     queue.truncate(queue.iter().rposition(|id| wanted.contains(id)).map_or(0, |last| last + 1));
     let mut fleet = FleetState::gather(context, now);
+    fleet.emptying.ordered.extend(supposed.emptied.iter().cloned());
     let decide = |id: &InstanceId| match wanted.contains(id) {
         true => decision(context, id, supposed, &mut fleet, detail, now),
         false => decision(context, id, &Supposition::default(), &mut fleet, Detail::Verdict, now).and(None),
@@ -130,16 +132,20 @@ fn decision(
         let target = assessment.target.clone();
         let decision = Decision::new(case, sustained_for, assessment, detail);
         let begins = decision.verdict == Verdict::Rebuild && decision.mode != Mode::Observe && case.attempt.is_none();
-        let turn = begins.then(|| {
+        // A move that waits for its turn takes its room all the same.
+        let is_to_come = supposed.moves.contains(id) && decision.lasting_hold().is_none() && case.attempt.is_none();
+        let turn = (begins || is_to_come).then(|| {
             let request = group.cluster.key.sibling(manifest::request_name(&context.snapshot, incident));
             let subject = Subject { group, instance };
             let arrival = target.map(|node| Arrival::of(&context.snapshot, subject, request.clone(), &node));
-            (request, group.cluster.key.clone(), arrival)
+            (begins.then(|| (request, group.cluster.key.clone(), case.charge())), arrival)
         });
         (decision, turn)
     })?;
-    if let Some((request, cluster, arrival)) = turn {
-        fleet.reserve(request, cluster, arrival);
+    match turn {
+        Some((Some((request, cluster, charge)), arrival)) => fleet.reserve(request, cluster, charge, arrival),
+        Some((None, arrival)) => fleet.expect(arrival),
+        None => {}
     }
     Some(decision)
 }

@@ -2,12 +2,12 @@
 
 use kbheal_model::{
     Key, Text,
-    hold::{Class, Reason},
+    hold::{Class, Hold, Reason},
     time::Duration,
 };
 
 use crate::decide::{
-    Assessment, Case,
+    Assessment, Case, Charge,
     duration::{Basis, Work},
     guards,
 };
@@ -25,6 +25,7 @@ pub(super) struct Turn {
     pub swaps_first: bool,
     pub needs_fence: bool,
     pub basis: Basis,
+    pub charge: Charge,
 }
 
 impl Turn {
@@ -32,11 +33,14 @@ impl Turn {
     pub fn of(case: &Case, sustained_for: Option<Duration>, assessment: &Assessment) -> Option<Self> {
         let holds = assessment.outcome.as_ref().err().map_or(&[][..], Vec::as_slice);
         let sent = case.attempt.filter(|attempt| attempt.is_sent());
-        if sent.is_none()
-            && !holds
-                .iter()
-                .all(|hold| hold.class == Class::Queue || matches!(hold.reason, Reason::Fencing | Reason::Backoff))
-        {
+        let charge = case.charge();
+        let is_a_turn = |hold: &Hold| match hold.reason {
+            Reason::Fencing | Reason::Backoff => true,
+            Reason::NoTargetNode => hold.passes_by_itself(),
+            Reason::StillNeeded => hold.passes_by_itself() && charge.is_move,
+            _ => hold.class == Class::Queue,
+        };
+        if sent.is_none() && !holds.iter().all(is_a_turn) {
             return None;
         }
         let (takes, basis) = Work::of(case, assessment.backup.as_deref()).expected(case);
@@ -55,6 +59,7 @@ impl Turn {
             swaps_first: assessment.clones,
             needs_fence: assessment.fence.is_some() || holds.iter().any(|hold| hold.reason == Reason::Fencing),
             basis,
+            charge,
         })
     }
 }

@@ -9,3 +9,8 @@ mod world;
 
 pub use switch::Guard;
 pub use world::{Rows, Safety};
+
+thread_local! {
+    /// How often placement has asked whether a node is being emptied.
+    pub static NODES_WEIGHED: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}

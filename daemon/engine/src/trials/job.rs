@@ -74,6 +74,11 @@ impl<'a> Job<'a> {
         let failures = trial.helpers.iter().filter(|pod| pod.phase == "Failed" && !pod.is_evicted).count();
         match trial.pod {
             _ if trial.cluster.deleting => Course::Inconclusive("Someone has deleted the trial cluster.".to_owned()),
+            _ if trial.has_bypassed_its_restore() => Course::Inconclusive(
+                "The trial cluster got an empty volume, because the provisioner of its storage class ignores the claim's \
+                 dataSourceRef, by which this KubeBlocks restores."
+                    .to_owned(),
+            ),
             _ if failures >= FAILED_RESTORES && !trial.is_restored() => {
                 unsound("Its restore has failed twice, so a file is cut short, missing or out of reach.")
             }

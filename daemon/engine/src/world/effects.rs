@@ -8,7 +8,7 @@ use kbheal_model::{
 use kbheal_policy::{policy_test::ProofOutcome, recipe::ProofAnswer};
 
 use super::{Mishap, World, daemon::Reply};
-use crate::{Answer, Effect, Failure, Step};
+use crate::{Answer, Effect, Failure, Step, decide::manifest::key_in};
 
 /// `None` if the daemon was killed on the way.
 type StepResult = Option<Result<Answer, Failure>>;
@@ -142,6 +142,10 @@ impl World {
                 Reading::NodeLoad { node, namespace, occupancy }
             }
             Query::Fence(fence) => Reading::Fence(self.medik8s.view(&fence)),
+            Query::Placeholders { namespace } => {
+                let pods = self.placeholders.values().map(|(pod, _)| pod).filter(|pod| pod.key.namespace == namespace);
+                Reading::Placeholders(pods.cloned().collect())
+            }
             Query::AgentLog { pod, .. } => Reading::AgentLog { pod: pod.name, log: self.actions.agent_log.clone() },
             Query::JobPods { uid, .. } => {
                 Reading::JobPods { job_uid: uid, pods: self.actions.job_pods.iter().cloned().map(Into::into).collect() }
@@ -237,6 +241,20 @@ impl World {
             }
             Write::EndFence(fence) => {
                 self.medik8s.end(&fence);
+                return Vec::new();
+            }
+            Write::CreatePlaceholder(manifest) => {
+                let pod = Pod {
+                    key: key_in(&manifest),
+                    labels: serde_json::from_value(manifest["metadata"]["labels"].clone()).unwrap_or_default(),
+                    created: Some(self.now),
+                    ..Pod::default()
+                };
+                self.placeholders.entry(pod.key.clone()).or_insert((pod, manifest));
+                return Vec::new();
+            }
+            Write::DeletePlaceholder { pod, .. } => {
+                self.placeholders.remove(&pod);
                 return Vec::new();
             }
             Write::CreateJob(order) => (Kind::Job, self.start_job(order)),

@@ -50,6 +50,8 @@ pub struct Disk {
     /// The same for what the proof says.
     pub proof: Option<ProofOutcome>,
     pub restored_from: Option<Text>,
+    /// Until then the database copies from its peers, and is not Ready.
+    pub filled_at: Option<time::Time>,
 }
 
 /// How a database that does not start looks from outside.
@@ -126,7 +128,7 @@ impl World {
         let name = Text::from(format!("pv-{uid}"));
         self.disks.insert(
             name.clone(),
-            Disk { machine: node.into(), content, symptom: None, proof: None, restored_from: None },
+            Disk { machine: node.into(), content, symptom: None, proof: None, restored_from: None, filled_at: None },
         );
         self.api.put(PersistentVolume {
             key: Key::global(&name),

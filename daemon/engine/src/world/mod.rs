@@ -25,7 +25,7 @@ pub use api::Api;
 pub use daemon::{Daemon, Mishap};
 pub use fleet::{Content, Disk, Replica, Symptom, labels, pinned_by};
 use kbheal_model::{
-    HOSTNAME_LABEL, Key, KubeBlocks, Node, NodeTerm, PersistentVolume, Text,
+    HOSTNAME_LABEL, Key, KubeBlocks, Node, NodeTerm, PersistentVolume, Pod, Text,
     effect::Write,
     incident::TaskKind,
     time::{Duration, Time},
@@ -115,6 +115,8 @@ pub struct World {
     pub actions: Actions,
     pub medik8s: Medik8s,
     pub trials: Trials,
+    /// Each with its manifest. No scheduler or autoscaler looks at them, unless a test plays one.
+    pub placeholders: BTreeMap<Key, (Pod, serde_json::Value)>,
     /// How the storage driver ties a new local volume to its node.
     pub affinity: fn(&Node) -> Vec<NodeTerm>,
     /// Every write of the daemon's that has reached the API server.
@@ -161,6 +163,7 @@ impl World {
             actions: Actions::new(),
             medik8s: Medik8s::default(),
             trials: Trials::default(),
+            placeholders: BTreeMap::new(),
             affinity: |node| pinned_by(HOSTNAME_LABEL, node.hostname().unwrap_or(&node.key.name)),
             writes: Vec::new(),
             last_writer: Key::default(),

@@ -8,6 +8,7 @@ use kbheal_model::{time::Time, *};
 use serde_json::Value;
 
 use super::{Content, Flaw, Replica, World};
+use crate::decide::manifest::key_in;
 
 /// A request's last phase, and why it failed.
 type Ending = Option<(&'static str, &'static str)>;
@@ -42,6 +43,9 @@ pub struct Order {
     pub backup: Option<Text>,
     pub target: Option<Text>,
     pub force: bool,
+    /// The instance was healthy, on a node that was being emptied.
+    #[cfg(test)]
+    pub is_move: bool,
     pub at: Time,
     pub manifest: Value,
 }
@@ -67,11 +71,6 @@ pub(super) struct Rebuild {
     inherited_policy: Text,
     /// The operator has been down. When it starts, it does what is due before it looks at the timeout.
     is_overlooked: bool,
-}
-
-fn key_in(manifest: &Value) -> Key {
-    let field = |name: &str| manifest["metadata"][name].as_str().unwrap_or_default();
-    Key::new(field("namespace"), field("name"))
 }
 
 impl World {
@@ -102,6 +101,9 @@ impl World {
             backup: text(&from["backupName"]),
             target: text(&from["instances"][0]["targetNodeName"]),
             force: spec["force"] == true,
+            #[cfg(test)]
+            is_move: self.is_healthy(&replica.name)
+                && self.machine_of(&replica.name).is_some_and(|it| self.is_being_emptied(it)),
             at: self.now,
             manifest,
         };
@@ -348,18 +350,20 @@ impl World {
         None
     }
 
+    /// With no backup the swap comes first, and the peers then fill the volume.
     fn swap_at_once(&mut self, rebuild: &mut Rebuild) -> Ending {
-        if !self.timing.restore.has_passed(rebuild.order.at, self.now) {
-            return None;
+        let end = self.timing.restore.after(rebuild.order.at);
+        if rebuild.progress != Progress::Bound && (self.now >= end || rebuild.order.backup.is_none()) {
+            self.detach(rebuild);
+            self.bind(rebuild);
+            self.api.edit(&rebuild.order.name, |request: &mut OpsRequest| request.is_swapping = true);
+            let proof = self.proof_outcomes.get_mut(&rebuild.replica.set).and_then(VecDeque::pop_front);
+            let disk = self.disk_mut(&rebuild.order.instance)?;
+            (disk.proof, disk.filled_at) = (proof, Some(end));
+            let machine = disk.machine.clone();
+            self.create_pod(&rebuild.replica, Some(&machine));
         }
-        self.detach(rebuild);
-        self.bind(rebuild);
-        let proof = self.proof_outcomes.get_mut(&rebuild.replica.set).and_then(VecDeque::pop_front);
-        let disk = self.disk_mut(&rebuild.order.instance)?;
-        disk.proof = proof;
-        let machine = disk.machine.clone();
-        self.create_pod(&rebuild.replica, Some(&machine));
-        Some(("Succeed", ""))
+        (self.now >= end && self.disk_of(&rebuild.order.instance).is_some()).then_some(("Succeed", ""))
     }
 
     /// Hangs while the old volume's object is missing.

@@ -142,6 +142,9 @@ impl World {
     }
 
     fn run_database(&mut self, replica: &Replica) {
+        if self.first_disk(replica).is_some_and(|disk| disk.filled_at > Some(self.now)) {
+            return;
+        }
         let symptom = self.symptom_of(replica);
         if symptom.is_none() && self.api.get::<Pod>(&replica.name).is_some_and(|pod| pod.ready) {
             return;

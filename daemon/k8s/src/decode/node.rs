@@ -39,6 +39,7 @@ pub(super) fn node(Wire { metadata, spec, status }: Wire<Spec, Status>) -> Node 
     Node {
         key: metadata.key(),
         paused: metadata.is_paused(),
+        deleting: metadata.is_deleting(),
         uid: metadata.uid,
         machine_id: status.node_info.machine_id,
         addresses: BTreeSet::from_iter(status.addresses.iter().map(|it| host(&it.address))).into_iter().collect(),

@@ -1,8 +1,11 @@
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    mem::take,
+};
 
 use kbheal_model::{
-    Agent, Crash, HostPort, Labels, Needs, Pod, PodTerm, RareNeeds, Resources, Spread, Text, Toleration,
-    text::shortened, time::Time,
+    Agent, Crash, HostPort, Labels, Needs, PLACEHOLDER_LABEL, PLACEHOLDER_PRIORITY, Pod, PodTerm, RareNeeds, Resources,
+    Spread, Text, Toleration, text::shortened, time::Time,
 };
 use serde::Deserialize;
 
@@ -19,6 +22,7 @@ const AGENT: &str = "kbagent";
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Spec {
     node_name: Option<Text>,
+    priority: i32,
     node_selector: Labels,
     affinity: Affinity,
     tolerations: Vec<Toleration>,
@@ -130,7 +134,7 @@ struct Detail {
     finished_at: Option<Time>,
 }
 
-pub(super) fn pod(Wire { mut metadata, spec, status }: Wire<Spec, Status>) -> Pod {
+pub(super) fn pod(Wire { mut metadata, mut spec, status }: Wire<Spec, Status>) -> Pod {
     let condition = |name: &str| status.conditions.iter().find(|condition| condition.r#type == name);
     let ready = condition("Ready").is_some_and(|condition| condition.status == "True");
     let readiness_changed = condition("Ready").and_then(|condition| condition.last_transition_time);
@@ -159,6 +163,16 @@ pub(super) fn pod(Wire { mut metadata, spec, status }: Wire<Spec, Status>) -> Po
         .iter()
         .any(|owner| owner.controller && matches!(&*owner.kind, "InstanceSet" | "Instance"));
     metadata.annotations.remove(LAST_APPLIED_ANNOTATION);
+    // It makes way for an instance. Anyone can set the label, but a pod with that priority makes way too.
+    let is_placeholder = metadata.labels.contains_key(PLACEHOLDER_LABEL) && spec.priority <= PLACEHOLDER_PRIORITY;
+    let needs = Needs {
+        requests: spec.requests(),
+        rare: Some(spec.rare_needs()).filter(|rare| *rare != RareNeeds::default()).map(Box::new),
+        node_selector: take(&mut spec.node_selector),
+        node_affinity: take(&mut spec.affinity.node_affinity.required.node_selector_terms),
+        anti_affinity: take(&mut spec.affinity.pod_anti_affinity.required),
+        tolerations: take(&mut spec.tolerations),
+    };
     Pod {
         key: metadata.key(),
         setup: spec.setup(&metadata),
@@ -207,14 +221,7 @@ pub(super) fn pod(Wire { mut metadata, spec, status }: Wire<Spec, Status>) -> Po
         host_ip: status.host_ip,
         is_evicted: status.reason == "Evicted",
         phase: status.phase,
-        needs: Needs {
-            requests: spec.requests(),
-            rare: Some(spec.rare_needs()).filter(|rare| *rare != RareNeeds::default()).map(Box::new),
-            node_selector: spec.node_selector,
-            node_affinity: spec.affinity.node_affinity.required.node_selector_terms,
-            anti_affinity: spec.affinity.pod_anti_affinity.required,
-            tolerations: spec.tolerations,
-        },
+        needs: if is_placeholder { Needs::default() } else { needs },
         node,
         claims: spec
             .volumes

@@ -77,6 +77,7 @@ pub(super) fn volume(Wire { metadata, spec, status }: Wire<VolumeSpec, VolumeSta
         key: metadata.key(),
         rebuilt_by: metadata.rebuilt_by(),
         kept: notes.map(|(incident, original_policy)| Kept { incident, original_policy }),
+        is_populated: note("dataprotection.kubeblocks.io/populate-from").is_some(),
         seen_on: note(SEEN_ON_ANNOTATION),
         driver: spec.csi.map(|csi| csi.driver).or(spec.source.into_keys().next()).unwrap_or_default(),
         modes: modes(&spec.access_modes, &spec.volume_mode),

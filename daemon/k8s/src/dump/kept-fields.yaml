@@ -18,6 +18,7 @@ Node:
       kbheal.io/component: keep
       kbheal.io/seen-on: keep
       dataprotection.kubeblocks.io/skip-reconciliation: keep
+      dataprotection.kubeblocks.io/populate-from: keep
       workloads.kubeblocks.io/node-selector-once: keep
       kubeblocks.io/cluster-snapshot:
         spec:
@@ -43,6 +44,7 @@ Pod:
   metadata: *metadata
   spec:
     nodeName: keep
+    priority: keep
     nodeSelector: keep
     affinity: keep
     tolerations: keep

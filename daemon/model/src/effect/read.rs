@@ -1,7 +1,7 @@
 //! Reads that go past the watches.
 
 use crate::{
-    Crash, Key, Kind, Object, Occupancy, Text, directive::Directive, fence, set_name, snapshot::Snapshot,
+    Crash, Key, Kind, Object, Occupancy, Pod, Text, directive::Directive, fence, set_name, snapshot::Snapshot,
     time::Duration,
 };
 
@@ -67,6 +67,9 @@ pub enum Query {
         uid: Text,
     },
     Fence(Box<Directive>),
+    Placeholders {
+        namespace: Text,
+    },
 }
 
 /// The answer to the [`Query`] of the same name.
@@ -93,4 +96,5 @@ pub enum Reading {
         pods: Vec<Object>,
     },
     Fence(fence::View),
+    Placeholders(Vec<Pod>),
 }

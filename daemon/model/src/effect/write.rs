@@ -88,6 +88,11 @@ pub enum Write {
     RenewNodeLease(Box<Directive>),
     /// Delete the fence's own remediation, and give up the node's Lease.
     EndFence(Box<Directive>),
+    CreatePlaceholder(Value),
+    DeletePlaceholder {
+        pod: Key,
+        uid: Text,
+    },
     CreateJob(JobOrder),
     SuspendJob {
         job: Key,
@@ -146,6 +151,8 @@ impl Write {
             | Self::Mark { .. }
             | Self::RenewNodeLease(_)
             | Self::EndFence(_)
+            | Self::CreatePlaceholder(_)
+            | Self::DeletePlaceholder { .. }
             | Self::SuspendJob { .. }
             | Self::DeleteJob { .. } => false,
         }

@@ -141,10 +141,9 @@ impl Attempt {
         self.post_ready && !self.succeeded
     }
 
-    /// A replica that takes long to catch up must not keep the rest of the fleet waiting.
-    pub fn holds_a_slot(&self, now: Time) -> bool {
-        let only_waits = self.proof.ready_at.is_some_and(|ready| Duration::minutes(1).has_passed(ready, now));
-        self.is_active() && !(self.stage == Stage::Verifying && only_waits)
+    /// A replica that only has to settle or to catch up must not keep the rest of the fleet waiting.
+    pub fn holds_a_slot(&self) -> bool {
+        self.is_active() && !(self.stage == Stage::Verifying && self.proof.ready_at.is_some())
     }
 
     /// Whether it counts against the retry cap and the hourly budget.

@@ -1,6 +1,6 @@
 //! What a pod asks of its node and of its neighbours.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{LabelSelector, Labels, NodeTerm, Resources, Taint, Text};
 
@@ -98,7 +98,7 @@ impl HostPort {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Toleration {
     pub key: Text,

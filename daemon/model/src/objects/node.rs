@@ -8,6 +8,10 @@ use crate::{Key, Labels, Resources, Text, time::Time};
 pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 pub const OUT_OF_SERVICE_TAINT: &str = "node.kubernetes.io/out-of-service";
+pub const PLATFORM_LABELS: [&str; 2] = ["kubernetes.io/arch", "kubernetes.io/os"];
+/// Cluster Autoscaler and Karpenter put these on a node that they have begun to remove.
+const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
+const UNNEEDED_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";
 
 /// Labels whose value is known to name one machine. A volume that requires one of them is local.
 pub const MACHINE_LABELS: &[&str] = &[
@@ -40,6 +44,7 @@ pub struct Node {
     pub taints: Vec<Taint>,
     pub unschedulable: bool,
     pub paused: bool,
+    pub deleting: bool,
     pub allocatable: Resources,
     /// Those beside [`MACHINE_LABELS`]. The snapshot fills them in.
     pub machine_labels: Arc<[Text]>,
@@ -68,6 +73,15 @@ impl Node {
 
     pub fn is_out_of_service(&self) -> bool {
         !self.is_ready() && self.taints.iter().any(|taint| taint.key == OUT_OF_SERVICE_TAINT)
+    }
+
+    pub fn is_being_removed(&self) -> bool {
+        self.deleting || self.taints.iter().any(|taint| REMOVAL_TAINTS.contains(&taint.key.as_str()))
+    }
+
+    /// Cluster Autoscaler will remove it unless it gets work.
+    pub fn is_unneeded(&self) -> bool {
+        self.taints.iter().any(|taint| taint.key == UNNEEDED_TAINT)
     }
 
     pub fn zone(&self) -> Option<&str> {

@@ -2,6 +2,10 @@ use crate::{Agent, CLUSTER_LABEL, Key, LabelSelector, Labels, Needs, Text, time:
 
 const KIN_LABELS: [&str; 2] = [CLUSTER_LABEL, "workloads.kubeblocks.io/instance"];
 pub const ROLE_LABEL: &str = "kubeblocks.io/role";
+/// On the pods that ask an autoscaler for a node, or keep one. Its value says which.
+pub const PLACEHOLDER_LABEL: &str = "kbheal.io/placeholder";
+/// Cluster Autoscaler ignores pods below it, and any ordinary pod preempts it.
+pub const PLACEHOLDER_PRIORITY: i32 = -10;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {

@@ -28,6 +28,10 @@ impl Requirement {
         Self { key: key.into(), operator: Operator::In, values: vec![value.into()] }
     }
 
+    pub fn is_met_by(&self, node: &Node) -> bool {
+        self.accepts(node.labels.get(&self.key))
+    }
+
     fn accepts(&self, value: Option<&Text>) -> bool {
         let numbers = || Some((value?.parse::<i64>().ok()?, self.values.first()?.parse::<i64>().ok()?));
         match self.operator {
@@ -90,7 +94,7 @@ impl NodeTerm {
     pub fn matches(&self, node: &Node) -> bool {
         let is_empty = self.match_expressions.is_empty() && self.match_fields.is_empty();
         !is_empty
-            && self.match_expressions.iter().all(|rule| rule.accepts(node.labels.get(&rule.key)))
+            && self.match_expressions.iter().all(|rule| rule.is_met_by(node))
             && self.match_fields.iter().all(|rule| rule.accepts(Some(&node.key.name)))
     }
 }

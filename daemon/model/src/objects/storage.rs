@@ -25,6 +25,8 @@ pub struct PersistentVolume {
     pub bound_at: Option<Time>,
     /// The OpsRequest that filled it.
     pub rebuilt_by: Option<Text>,
+    /// The operator made it for a claim with a data source.
+    pub is_populated: bool,
     /// Set while kbheal has it on `Retain`.
     pub kept: Option<Kept>,
     /// The machine on which it was last seen to work, noted once that is another than the one that made it.

@@ -44,11 +44,12 @@ impl<'a> ReplicaGroup<'a> {
     }
 }
 
-/// Of several defaults, Kubernetes takes the newest. A snapshot with no class at all was made without them.
+/// Of several defaults, Kubernetes takes the newest.
 fn default_class(snapshot: &Snapshot, old: Option<&PersistentVolumeClaim>) -> Option<Text> {
-    let classes = snapshot.unordered::<StorageClass>();
-    let Some(newest) = classes.max_by_key(|class| (class.default_since, Reverse(&class.key.name))) else {
+    if !snapshot.knows_storage_classes() {
         return Some(old?.storage_class.clone());
-    };
+    }
+    let newest =
+        snapshot.unordered::<StorageClass>().max_by_key(|class| (class.default_since, Reverse(&class.key.name)))?;
     newest.default_since.map(|_| newest.key.name.clone())
 }

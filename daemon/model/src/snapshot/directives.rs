@@ -11,7 +11,7 @@ use crate::{
 
 impl Snapshot {
     pub fn directives(&self, action: Action) -> impl Iterator<Item = &Directive> {
-        self.unordered::<Directive>().filter(move |directive| directive.action() == action)
+        self.linked(Link::Directives(action))
     }
 
     /// Each `kbheal pause` that stands, the teams' too.
@@ -28,7 +28,7 @@ impl Snapshot {
                 true => it.spec.nodes.is_empty() || it.node().names().any(|name| Some(name.as_str()) == node),
             })
         };
-        let ordered = self.unordered::<Directive>().filter(covers);
+        let ordered = self.directives(Action::Pause).filter(covers);
         let latest = ordered.max_by_key(|it| (it.pause().map(|order| order.quiet_until), &it.key));
         let of_team = || self.find::<TeamPause>(cluster).filter(|pause| pause.spec.undone_by.is_none());
         latest.map(Cow::Borrowed).or_else(|| Some(Cow::Owned(of_team()?.as_directive())))
@@ -40,8 +40,7 @@ impl Snapshot {
 
     /// The order to empty this very Node, unless it has been cancelled.
     pub fn evacuation_of(&self, node: &Node) -> Option<&Directive> {
-        let is_standing = |it: &&Directive| it.node().uid == node.uid && it.spec.undone_by.is_none();
-        self.directives(Action::Evacuate).find(is_standing)
+        self.linked::<Directive>(Link::EvacuationsOf(node.uid.clone())).find(|it| it.spec.undone_by.is_none())
     }
 
     /// Why a write-off no longer counts. A node may have been back for a while that no daemon has seen.

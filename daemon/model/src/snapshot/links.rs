@@ -37,6 +37,9 @@ pub enum Link {
     HelperPodsIn(Text),
     PodsOnProbation,
     PausedNodes,
+    Directives(Action),
+    /// By the UID of the Node.
+    EvacuationsOf(Text),
     /// By the request that has begun to swap them in, with no namespace while a volume has no claim.
     VolumesMadeBy(Key),
     OpenRebuilds,
@@ -80,6 +83,10 @@ pub(super) fn of(object: &Object) -> Vec<Link> {
             set_of_claim(claim).map(Link::ClaimsOf),
             claim.temporary_for().map(|request| Link::TemporaryClaimsOf(key.sibling(request))),
             claim.trial().map(|_| Link::TrialClaims),
+        ],
+        Object::Directive(it) => vec![
+            Some(Link::Directives(it.action())),
+            (it.action() == Action::Evacuate).then(|| Link::EvacuationsOf(it.node().uid.clone())),
         ],
         Object::Cluster(cluster) => vec![cluster.is_trial.then_some(Link::TrialClusters)],
         Object::CSIStorageCapacity(capacity) => vec![Some(Link::CapacitiesOf(capacity.storage_class.clone()))],

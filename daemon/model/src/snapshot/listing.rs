@@ -22,6 +22,7 @@ impl Listing {
 
     /// The list is whole, so a known object that is `in_scope` but not listed is gone.
     pub fn finish(self, kind: Kind, in_scope: impl Fn(&Object) -> bool, snapshot: &mut Snapshot) {
+        snapshot.has_every_class |= kind == Kind::StorageClass;
         snapshot.replace(kind, self.news, |known| in_scope(known) && !self.unchanged.contains(known.key()));
     }
 }

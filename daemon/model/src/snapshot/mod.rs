@@ -42,6 +42,8 @@ pub struct Snapshot {
     /// By set, the accounts of copies that are ahead of what is stored.
     drafts: HashMap<Key, Account, FixedState>,
     stale: BTreeMap<Kind, String>,
+    /// They have been listed from a live cluster.
+    has_every_class: bool,
     touched_sets: BTreeSet<Key>,
     /// A TeamPolicy or a Namespace has changed since its reader last cleared this.
     pub teams_have_changed: bool,
@@ -159,6 +161,11 @@ impl Snapshot {
     pub fn doubt_about_names(&self, created: Option<Time>) -> Option<&'static str> {
         let is_vouched = self.names_vouched_since.is_some_and(|since| created.is_none_or(|created| created > since));
         (!is_vouched).then_some(" The name is unverified.")
+    }
+
+    /// A file with no storage class at all was made without them.
+    pub fn knows_storage_classes(&self) -> bool {
+        self.has_every_class || self.objects_of(Kind::StorageClass).next().is_some()
     }
 
     pub fn mark_stale(&mut self, kind: Kind, cause: String) {

@@ -105,6 +105,14 @@ impl<V: Variables> Expression<V> {
         answer(self.runnable()?.expression(), bindings)
     }
 
+    /// What it reads of all variables but one. Where these are the same, only that one can change its answer.
+    pub fn inputs_beside(&self, variable: &str, variables: &V) -> String {
+        let all = serde_json::json!(variables);
+        let fields = self.compiled.fields.iter().filter_map(|field| field.split_once('.'));
+        let values = fields.filter(|(of, _)| *of != variable).map(|(of, field)| all[of][field].clone());
+        serde_json::Value::from_iter(values).to_string()
+    }
+
     fn runnable(&self) -> Result<&Program, &'static str> {
         match &self.compiled.program {
             Some(_) if self.compiled.is_too_large => Err("the expression may use more than 100 MB of memory"),

@@ -140,7 +140,7 @@ impl Loader<'_> {
         let mut faults = Vec::new();
         let Review { set, tests, .. } = &mut self.review;
         match document.read(&mut faults) {
-            Some(Content::Limits(limits)) => set.limits = limits,
+            Some(Content::Limits(limits)) => set.limits = limits.with_a_budget(),
             Some(Content::Delegation(spec)) => set.delegations.push(Arc::new(spec)),
             Some(Content::Waiver(waiver)) => set.waivers.push(waiver),
             Some(Content::Policy(policy)) => set.policies.push(Arc::from(policy)),

@@ -36,7 +36,7 @@ pub struct World {
     #[schemars(length(min = 1))]
     pub clusters: Vec<Database>,
     /// How long a rebuild takes, up to the moment at which the new pod has settled. A new backup takes another 2
-    /// minutes before it.
+    /// minutes before it. A restore swaps the volumes at its end, and a rebuild with no backup at its start.
     #[serde(deserialize_with = "positive")]
     #[schemars(extend("x-check" = "positive-duration"))]
     pub rebuild_takes: Duration,

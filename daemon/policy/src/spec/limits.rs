@@ -6,7 +6,9 @@ use kbheal_model::{Text, fixed_schema, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::fields::present;
+use crate::fields::{Name, present};
+
+const USUAL_PER_HOUR: u32 = 10;
 
 /// Limits for the whole fleet. A set of policies has at most one of these.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -21,8 +23,14 @@ pub struct Limits {
     /// How many rebuilds may be under way in all, on an operator without the swap race. The default is 25.
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub auto_per_fleet: Option<NonZeroU32>,
-    /// How many rebuilds kbheal may start in an hour. With 0, every rebuild is held.
-    pub max_per_hour: u32,
+    /// How many rebuilds kbheal may start in an hour, and as many moves beside them. With 0, every rebuild is held. The
+    /// default is 10, unless maxCausesPerHour is set.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub max_per_hour: Option<u32>,
+    /// The same as maxPerHour, except that the replicas of a node that is known to be gone count as one, and so do the
+    /// moves that `kbheal evacuate` has ordered for a node. If both are set, both apply.
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub max_causes_per_hour: Option<u32>,
     /// How many of the nodes that hold instances may be down before MassOutage holds all rebuilds. Give a number or a
     /// percentage. A percentage is rounded down, and the limit is always at least 1.
     pub max_nodes_down: Share,
@@ -43,9 +51,47 @@ pub struct Limits {
     /// `doctor` use this list.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub network_drivers: Vec<Text>,
+    /// Lets kbheal ask an autoscaler for a node when none can take an instance, and keep it from removing the node of a
+    /// rebuild. It needs the chart's `rights.spareNodes`.
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub spare_nodes: Option<SpareNodes>,
+}
+
+/// Where kbheal creates placeholder pods, and how many.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SpareNodes {
+    /// The chart's `spareNodeNamespace`. No other daemon may use it.
+    namespace: Name,
+    /// How many instances may ask for a node at once.
+    pub max: NonZeroU32,
+    /// An image whose entry point does nothing and runs as any user.
+    #[serde(default = "pause_image")]
+    #[schemars(length(min = 1))]
+    pub image: String,
+}
+
+fn pause_image() -> String {
+    "registry.k8s.io/pause:3.10".to_owned()
+}
+
+impl SpareNodes {
+    pub fn namespace(&self) -> &str {
+        &self.namespace.0
+    }
 }
 
 impl Limits {
+    /// There is always an hourly budget.
+    pub(crate) fn with_a_budget(self) -> Self {
+        let usual = self.max_causes_per_hour.is_none().then_some(USUAL_PER_HOUR);
+        Self { max_per_hour: self.max_per_hour.or(usual), ..self }
+    }
+
+    pub fn hold_everything(&self) -> bool {
+        self.cap() == 0 || [self.max_per_hour, self.max_causes_per_hour].contains(&Some(0))
+    }
+
     pub fn sampled_components(&self) -> usize {
         self.sampled_components.unwrap_or(1) as usize
     }
@@ -72,13 +118,15 @@ impl Default for Limits {
             max_concurrent: Concurrency::AtMost(1),
             auto_per_node: None,
             auto_per_fleet: None,
-            max_per_hour: 10,
+            max_per_hour: Some(USUAL_PER_HOUR),
+            max_causes_per_hour: None,
             max_nodes_down: Share::Percent(20),
             outage_cooldown: Duration::minutes(10),
             sampled_components: None,
             max_restore_tests: None,
             machine_labels: Vec::new(),
             network_drivers: Vec::new(),
+            spare_nodes: None,
         }
     }
 }

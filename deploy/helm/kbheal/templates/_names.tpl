@@ -23,3 +23,7 @@ namespace: {{ quote .Release.Namespace }}
 labels:
   {{- include "kbheal.labels" . | nindent 2 }}
 {{- end }}
+
+{{- define "kbheal.spareNamespace" -}}
+{{ .Values.spareNodeNamespace | default "kbheal-spare" }}
+{{- end }}

@@ -39,6 +39,11 @@
     {{- if contains "\"PointInTime\"" (toJson $spec.rebuild) }} trialClusters{{ end }}
     {{- if $spec.nodeFencing }} nodeFencing{{ end }}
   {{- end }}
+  {{- if and (not $values.observeOnly) (eq $kind "HealingLimits") (kindIs "map" $spec.spareNodes) }} spareNodes
+    {{- if ne (toString $spec.spareNodes.namespace) (include "kbheal.spareNamespace" (dict "Values" $values)) }}
+      {{- fail (printf "spareNodes.namespace is %v, so set spareNodeNamespace to that" $spec.spareNodes.namespace) }}
+    {{- end }}
+  {{- end }}
   {{- if and $acts (eq $kind "RestoreTest") }} trialClusters{{ end }}
   {{- if and $acts (eq $kind "PostProvisionPolicy") }}
     {{- /* Jobs mean KubeBlocks 0.9, which has no sidecar to call or to read the log of. */}}

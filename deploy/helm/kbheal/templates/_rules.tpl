@@ -177,3 +177,10 @@
   resources: [jobs]
   verbs: [create, patch, delete]
 {{- end }}
+
+{{- /* An admission policy confines these to placeholders. */}}
+{{- define "kbheal.placeholderRules" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, create, delete]
+{{- end }}

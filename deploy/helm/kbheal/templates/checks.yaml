@@ -28,6 +28,9 @@
 {{- if and .Values.rights.trialClusters (not (and .Values.rights.rebuild (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version))) }}
   {{- fail "rights.trialClusters needs rights.rebuild, and Kubernetes 1.30 or later for the admission policy that confines it" }}
 {{- end }}
+{{- if and .Values.rights.spareNodes (not (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version)) }}
+  {{- fail "rights.spareNodes needs Kubernetes 1.30 or later for the admission policy that confines it" }}
+{{- end }}
 {{- range .Values.rights.jobsIn }}
   {{- if and $.Values.namespaces (not (has . $.Values.namespaces)) }}
     {{- fail (printf "rights.jobsIn has %s, which is not one of namespaces" .) }}

@@ -14,6 +14,10 @@
 {{- if .Values.rights.nodeFencing }}
   {{- $grants = append $grants (dict "name" (print $global ":node-leases") "namespace" $nodeLeases "rules" (include "kbheal.nodeLeaseRules" .)) }}
 {{- end }}
+{{- $spare := include "kbheal.spareNamespace" . }}
+{{- if .Values.rights.spareNodes }}
+  {{- $grants = append $grants (dict "name" (print $global ":placeholders") "namespace" $spare "rules" (include "kbheal.placeholderRules" .)) }}
+{{- end }}
 {{- range .Values.rights.jobsIn }}
   {{- $grants = append $grants (dict "name" (print $global ":jobs") "namespace" . "rules" (include "kbheal.jobRules" $)) }}
 {{- end -}}
@@ -29,6 +33,15 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: {{ quote $nodeLeases }}
+  annotations: {helm.sh/resource-policy: keep}
+{{- end }}
+{{- if and .Values.rights.spareNodes (ne $spare .Release.Namespace) (not (lookup "v1" "Namespace" "" $spare)) }}
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{ quote $spare }}
+  labels: {pod-security.kubernetes.io/enforce: restricted}
   annotations: {helm.sh/resource-policy: keep}
 {{- end }}
 {{- range $grants }}

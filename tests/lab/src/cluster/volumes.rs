@@ -31,7 +31,8 @@ async fn pass(api: &Api) -> Result<()> {
     for claim in api.list(Kind::PersistentVolumeClaim).await? {
         let name = format!("pvc-{}", claim.uid());
         let is_served = !claim.text("/spec/volumeName").is_empty() || volumes.iter().any(|it| it.name() == name);
-        if !is_served && !claim.is_terminating() {
+        // As a CSI provisioner does, it leaves a claim with a source to its populator.
+        if !is_served && !claim.is_terminating() && claim["spec"]["dataSourceRef"].is_null() {
             create(api, &claim, &name).await?;
         }
     }

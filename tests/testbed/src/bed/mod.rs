@@ -1,6 +1,7 @@
 //! The testbed, as tests see it.
 
 mod actions;
+mod autoscaler;
 mod builder;
 mod databases;
 mod faults;

@@ -16,11 +16,12 @@ use crate::{Bed, Kind, Object, Program, eventually, secs, service_account};
 
 /// The chart's ServiceAccount with every right but that to run Jobs, which is granted by namespace.
 static CHART_RBAC: LazyLock<String> = LazyLock::new(|| {
-    let rights = ["rebuild", "newBackup", "trialClusters", "logs", "postProvision", "fence", "nodeFencing"];
+    let rights =
+        ["rebuild", "newBackup", "trialClusters", "logs", "postProvision", "fence", "nodeFencing", "spareNodes"];
     let rendered = Command::new(Program::Helm.path())
         .args(["template", "kbheal", "--namespace", "kbheal", "--show-only", "templates/rbac.yaml"])
         .args(
-            ["team-roles", "on-call-role", "admission", "trial-admission"]
+            ["team-roles", "on-call-role", "admission", "trial-admission", "placeholders"]
                 .map(|name| format!("--show-only=templates/{name}.yaml")),
         )
         .args(rights.map(|right| format!("--set=rights.{right}=true")))

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kbheal_engine::Context;
-use kbheal_k8s::{Api, fence, own, rights};
+use kbheal_k8s::{Api, discovery, fence, own, rights};
 use kbheal_model::{Cluster, InstanceSet, Kind, Node, Pod};
 
 use super::{Checks, Status};
@@ -67,6 +67,8 @@ impl Checks {
             }
         }
 
+        self.spare_nodes(api, context).await;
+
         for object in snapshot.unreadable() {
             let message = format!("{} {} cannot be decoded: {}", object.kind, object.key, object.cause);
             self.add(
@@ -107,5 +109,33 @@ impl Checks {
                 }
             }
         }
+    }
+
+    async fn spare_nodes(&mut self, api: &Api, context: &Context) {
+        if let Some(spare) = &context.policies().limits.spare_nodes {
+            let (namespace, sample) = (spare.namespace(), kbheal_engine::sample_placeholder(spare));
+            return match own::refusal_of(api, Kind::Pod, namespace, &sample).await {
+                None => self.add("autoscaler", Status::Ok, format!("placeholders are admitted in {namespace}"), ""),
+                Some(cause) => {
+                    let fix = format!("Set the chart's rights.spareNodes, and its spareNodeNamespace to {namespace}.");
+                    self.add("autoscaler", Status::Warning, format!("no placeholder can be created: {cause}"), fix)
+                }
+            };
+        }
+        let nodes = || context.snapshot.unordered::<Node>();
+        let autoscaler = if nodes().any(|node| node.labels.contains_key("karpenter.sh/nodepool")) {
+            "Karpenter"
+        } else if nodes().any(Node::is_unneeded) || discovery::has_cluster_autoscaler(api).await {
+            "Cluster Autoscaler"
+        } else {
+            return;
+        };
+        let message = format!("{autoscaler} leaves no spare node for a rebuild, and may remove the node of a restore");
+        self.add(
+            "autoscaler",
+            Status::Warning,
+            message,
+            "Set spareNodes in HealingLimits, and the chart's rights.spareNodes.",
+        );
     }
 }

@@ -1,5 +1,7 @@
 //! Guards that look beyond one cluster.
 
+use std::collections::BTreeSet;
+
 use kbheal_model::{
     FormerOpsRequest, Key, OpsRequest,
     hold::{Class, Hold, Reason},
@@ -45,14 +47,35 @@ pub(super) fn budget(case: &Case, target: Option<&str>) -> Option<Hold> {
         format!("autoPerFleet ({most}) is reached{}", longest_holder(case, &running))
     } else if onto_target.filter(|other| running.contains(&&other.request)).count() >= most_per_node {
         format!("autoPerNode ({most_per_node}) is reached on every suitable node")
-    } else if case.fleet.started.iter().filter(is_other).count() >= limits.max_per_hour as usize {
-        format!("maxPerHour ({}) is reached", limits.max_per_hour)
+    } else if let Some(limit) = hourly_limit(case) {
+        limit
     } else {
-        return None;
+        let gives_way = case.fleet.has_imminent_loss && case.attempt.is_none() && case.charge().is_move;
+        let hold = || Reason::Budget.because("The replicas of a lost node come before every move. Wait.");
+        return gives_way.then(|| hold().of_class(Class::Queue));
     };
     let command = case.override_command(Reason::Budget);
     let message = format!("The limit {limit}. Wait for a turn, raise it in HealingLimits, or run {command}.");
     Some(Reason::Budget.because(message).of_class(class))
+}
+
+/// The hourly budget that has no room for the rebuild, if there is one.
+pub(super) fn hourly_limit(case: &Case) -> Option<String> {
+    let (own, charge) = (case.attempt.map(|it| case.incident.key.sibling(&it.ops_request)), case.charge());
+    let others = case.fleet.started.iter().filter(|(request, _)| Some(*request) != own.as_ref());
+    let others = Vec::from_iter(others.map(|(_, other)| other).filter(|other| other.is_move == charge.is_move));
+    let nodes = BTreeSet::from_iter(others.iter().filter_map(|other| other.cause.as_ref()));
+    let is_counted = charge.cause.as_ref().is_some_and(|node| nodes.contains(node));
+    let causes = others.iter().filter(|other| other.cause.is_none()).count() + nodes.len();
+    let limits = &case.policies.limits;
+    let budgets = [
+        ("maxPerHour", limits.max_per_hour, others.len()),
+        ("maxCausesPerHour", limits.max_causes_per_hour, if is_counted { 0 } else { causes }),
+    ];
+    let by = if charge.is_move { " by moves" } else { "" };
+    budgets.into_iter().find_map(|(name, most, spent)| {
+        most.filter(|most| spent >= *most as usize).map(|most| format!("{name} ({most}) is reached{by}"))
+    })
 }
 
 /// Only a rebuild that holds its slot for long is named, so that a queue which moves is not rewritten at each move.

@@ -18,7 +18,7 @@ pub(crate) use engine::{no_source, reasons_to_ask};
 pub(crate) use fence::fence_to_begin;
 use kbheal_model::{
     Text,
-    hold::{Hold, Reason},
+    hold::{Class, Hold, Reason},
     incident::Incident,
 };
 pub(super) use operator::only_force_works;
@@ -67,6 +67,16 @@ fn is_being_mended(case: &Case, peer: &Text) -> bool {
         || case.context.open_incident(&id).is_some_and(is_in_hand)
 }
 
+/// Whether a node would let the rebuild take its turn. A fence and a switchover wait for one too.
+pub(super) fn only_lacks_a_node(case: &Case, holds: &[Hold]) -> bool {
+    let is_other = |hold: &&Hold| hold.reason != Reason::NoTargetNode && hold.class != Class::Queue;
+    let others = Vec::from_iter(holds.iter().filter(is_other).cloned());
+    let is_next = others.is_empty()
+        || fence_to_begin(case, &others).is_some()
+        || (Hold::only_await_a_switchover(&others) && serving::is_ready_to_hand_over(case));
+    is_next && Hold::leave_use_for_a_node(holds) && fleet::hourly_limit(case).is_none()
+}
+
 /// Every hold that no approval lifts, the most telling first.
 pub(super) fn holds(case: &Case, chosen: &Result<Choice, String>, placement: Option<&Placement>) -> Vec<Hold> {
     let mut holds: Vec<Hold> =
@@ -75,9 +85,7 @@ pub(super) fn holds(case: &Case, chosen: &Result<Choice, String>, placement: Opt
     holds.extend(chosen.as_ref().ok().and_then(|choice| engine::unsafe_for_engine(case, choice)));
     holds.extend(engine::awaiting_approval(case, chosen.as_ref().ok(), &holds));
     holds.extend(fleet::budget(case, placement.and_then(|it| Some(it.target.as_ref().ok()?.node.as_str()))));
-    if let Some(Err(why)) = placement.map(|placement| &placement.target) {
-        holds.push(Reason::NoTargetNode.because(why));
-    }
+    holds.extend(placement.and_then(|placement| placement.target.as_ref().err()).cloned());
 
     let overrides = case.overrides();
     let pause = ordered_pause(case.snapshot, case.group, case.instance);

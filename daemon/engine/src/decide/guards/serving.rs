@@ -195,7 +195,7 @@ fn switching(case: &Case) -> Option<String> {
     (case.now < until).then(|| format!("Nothing follows its switchover before {}", timestamp(until)))
 }
 
-fn is_ready_to_hand_over(case: &Case) -> bool {
+pub(super) fn is_ready_to_hand_over(case: &Case) -> bool {
     case.motive() == Some(Motive::Move)
         && leads(case)
         && case.instance.is_healthy()

@@ -1,14 +1,13 @@
 //! Whether one node can take the instance and its volumes.
 
-use std::{slice, sync::Arc};
+use std::{collections::BTreeSet, slice};
 
 use kbheal_model::{
-    HOSTNAME_LABEL, Mode, Node, Occupant, Pod, Resources, Taint, Text, admits, directive::Action, facts::NodeFacts,
-    replica_group::Location, snapshot::Link,
+    HOSTNAME_LABEL, Node, Occupant, Operator, PLATFORM_LABELS, Pod, Requirement, Resources, Taint, Text, admits,
+    directive::Action, snapshot::Link,
 };
-use kbheal_policy::{Bindings, Policy};
 
-use super::{neighbours::Neighbours, storage::Storage};
+use super::{neighbours::Neighbours, staying::is_being_emptied, storage::Storage};
 use crate::decide::case::Case;
 
 /// The control plane puts it on each node that is cordoned.
@@ -20,9 +19,11 @@ pub(super) enum Misfit {
     Cordoned,
     Paused,
     BeingEmptied,
+    BeingRemoved,
     Tainted,
     NotSelected,
     BoundElsewhere,
+    OtherPlatform,
     AntiAffinity,
     Affinity,
     Spread,
@@ -39,9 +40,11 @@ impl Misfit {
             Self::Cordoned => "cordoned",
             Self::Paused => "paused",
             Self::BeingEmptied => "being emptied",
+            Self::BeingRemoved => "being removed",
             Self::Tainted => "with a taint that the pod does not tolerate",
             Self::NotSelected => "outside the pod's node selector or affinity",
             Self::BoundElsewhere => "other than the nodeName of the pod's template",
+            Self::OtherPlatform => "of a platform on which no replica runs, and which the pod does not select",
             Self::AntiAffinity => "ruled out by pod anti-affinity",
             Self::Affinity => "ruled out by pod affinity",
             Self::Spread => "ruled out by topology spread",
@@ -54,7 +57,8 @@ impl Misfit {
 
     /// A person may know better, or be about to make room. No rule of the pod, and no order, forbids the node.
     pub fn can_be_overridden(self) -> bool {
-        matches!(self, Self::Cordoned | Self::Unsteerable | Self::NoStorage | Self::PortTaken | Self::NoRoom)
+        use Misfit::*;
+        matches!(self, Cordoned | OtherPlatform | Unsteerable | NoStorage | PortTaken | NoRoom)
     }
 
     /// A fresh look at the pods that no watch follows may end it.
@@ -68,6 +72,7 @@ pub(super) struct Fit<'a> {
     pod: &'a Pod,
     pub neighbours: Neighbours<'a>,
     pub storage: Storage<'a>,
+    pub platform: Vec<Requirement>,
 }
 
 impl<'a> Fit<'a> {
@@ -77,7 +82,12 @@ impl<'a> Fit<'a> {
             pod,
             neighbours: Neighbours::of(case, pod, |node| selects(case, pod, node)),
             storage: Storage::of(case),
+            platform: known_platform(case, pod),
         }
+    }
+
+    pub fn has_other_platform(&self, node: &Node) -> bool {
+        !self.platform.iter().all(|rule| rule.is_met_by(node))
     }
 
     /// Returns the node's host name.
@@ -93,10 +103,13 @@ impl<'a> Fit<'a> {
             case.snapshot.directives(Action::Pause).any(|it| it.pause().is_some() && it.node().name == *name);
         require(!node.paused && !is_ordered && case.snapshot.inherited_pause(name).is_none(), Misfit::Paused)?;
         require(!is_being_emptied(case, node), Misfit::BeingEmptied)?;
+        require(!node.is_being_removed(), Misfit::BeingRemoved)?;
         let is_borne = |it: &Taint| (is_named && it.key == CORDON_TAINT) || pod.needs.tolerates(slice::from_ref(it));
         require(node.taints.iter().all(is_borne), Misfit::Tainted)?;
         require(selects(case, pod, node), Misfit::NotSelected)?;
         require(case.group.set.node_name_of(pod).is_none_or(|bound| bound == name), Misfit::BoundElsewhere)?;
+        // A replica that is down has nothing to lose by a try.
+        require(!(case.instance.is_up() && self.has_other_platform(node)), Misfit::OtherPlatform)?;
         require(!self.neighbours.repel_from(node), Misfit::AntiAffinity)?;
         require(self.neighbours.attract_to(node), Misfit::Affinity)?;
         require(self.neighbours.stay_spread_with(node), Misfit::Spread)?;
@@ -119,20 +132,16 @@ impl<'a> Fit<'a> {
     }
 }
 
-/// Whether the instance is to leave this node, or would have to if it came there.
-pub(crate) fn is_being_emptied(case: &Case, node: &Node) -> bool {
-    let Case { context, group, instance, .. } = case;
-    let is_left =
-        case.spec.rebuild.evacuate && !instance.is_unproven && instance.location.name() == Some(&node.key.name);
-    let would_leave = |policy: &Arc<Policy>| {
-        let mut facts = context.facts_of(group, instance, false);
-        facts.node = NodeFacts { alerts: context.alerts_for(|| node.key.clone()), ..NodeFacts::of(Location::On(node)) };
-        (facts.pod.ready, facts.pod.alerts) = (true, Some(Vec::new()));
-        policy.covers(&facts) && policy.when.evaluate(&Bindings::new(&facts)) == Ok(true)
+/// Its images are known to run only where an instance is up. A pod that names a platform knows better.
+fn known_platform(case: &Case, pod: &Pod) -> Vec<Requirement> {
+    let rules = || pod.needs.node_affinity.iter().flat_map(|term| &term.match_expressions);
+    let is_open = |label: &&str| !pod.needs.node_selector.contains_key(label) && rules().all(|it| it.key != *label);
+    let known = |label: &str| {
+        let nodes = case.group.instances.iter().filter(|it| it.is_up()).filter_map(|it| it.pods_node);
+        let values = Vec::from_iter(BTreeSet::from_iter(nodes.filter_map(|node| node.labels.get(label)).cloned()));
+        (!values.is_empty()).then(|| Requirement { key: label.into(), operator: Operator::In, values })
     };
-    let mut moving =
-        case.policies.policies.iter().filter(|it| it.spec.rebuild.evacuate && it.spec.mode != Mode::Observe);
-    is_left || case.snapshot.evacuation_of(node).is_some() || moving.any(would_leave)
+    PLATFORM_LABELS.into_iter().filter(is_open).filter_map(known).collect()
 }
 
 /// The instances that have come to the node since its pods were read, and those that are about to.
@@ -143,8 +152,12 @@ fn newcomers(case: &Case, node: &Text) -> Vec<Occupant> {
 }
 
 fn selects(case: &Case, pod: &Pod, node: &Node) -> bool {
-    // An earlier rebuild leaves its target in the pod's selector, for that pod only.
-    let applies = |key: &Text| key != HOSTNAME_LABEL || case.group.set.selects_hostname;
-    pod.needs.node_selector.iter().all(|(key, value)| !applies(key) || node.labels.get(key) == Some(value))
+    lasting_selector(case, pod).all(|(key, value)| node.labels.get(key) == Some(value))
         && admits(&pod.needs.node_affinity, node)
+}
+
+/// An earlier rebuild leaves its target in the pod's selector, for that pod only.
+pub(super) fn lasting_selector<'a>(case: &Case, pod: &'a Pod) -> impl Iterator<Item = (&'a Text, &'a Text)> {
+    let selects_hostname = case.group.set.selects_hostname;
+    pod.needs.node_selector.iter().filter(move |(key, _)| *key != HOSTNAME_LABEL || selects_hostname)
 }

@@ -5,15 +5,26 @@
 
 mod fit;
 mod neighbours;
+mod new_node;
+mod staying;
 mod storage;
 
 use std::collections::BTreeMap;
 
-pub(super) use fit::is_being_emptied;
 use fit::{Fit, Misfit};
-use kbheal_model::{HOSTNAME_LABEL, Node, Pod, Text, effect::Query, hold::Reason, incident::Stage, text::shortened};
+use kbheal_model::{
+    HOSTNAME_LABEL, Node, Pod, Text,
+    effect::Query,
+    hold::{Class, Hold, Reason},
+    incident::Stage,
+    text::shortened,
+};
+pub(super) use staying::is_being_emptied;
 
-use crate::decide::case::Case;
+use crate::decide::{
+    case::Case,
+    placeholder::{self, Wish},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Target {
@@ -23,8 +34,9 @@ pub(crate) struct Target {
 }
 
 pub(crate) struct Placement {
-    /// The error is the message of the hold.
-    pub target: Result<Target, String>,
+    pub target: Result<Target, Hold>,
+    /// If there is none, and kbheal may ask for a node that would do.
+    pub wish: Option<Wish>,
     /// A node whose load should be read before this answer is acted on.
     pub unread: Option<Query>,
 }
@@ -41,28 +53,32 @@ pub(crate) fn choose<'a>(case: &'a Case<'a>, pod: &'a Pod) -> Placement {
 
     let take = |(node, hostname): (&Node, &str)| Placement {
         target: Ok(Target { node: node.key.name.clone(), hostname: hostname.into() }),
+        wish: None,
         unread: needs_reading(node).then(|| reading(node.key.name.clone())),
     };
 
     let arrivals = |node: &Node| case.arrivals_on(&node.key.name).count();
     // The best node is nearly always among the emptiest of the old zone, or else of some zone, so the rest need no look.
     let best_in = |zone| {
-        let nodes = case
-            .snapshot
-            .emptiest_in(zone)
-            .filter(|node| matches!(drawbacks(case, node), [false, false, false, _]) && arrivals(node) == 0);
+        let nodes = case.snapshot.emptiest_in(zone).filter(|node| {
+            matches!(drawbacks(case, &fit, node), [false, false, false, false, _, false]) && arrivals(node) == 0
+        });
         nodes.filter_map(|node| Some((node, fit.check(node).ok()?))).next()
     };
     let merit = |(node, _): &(&'a Node, _)| {
-        (drawbacks(case, node), arrivals(node), case.snapshot.instances_on(&node.key.name), &node.key.name)
+        (drawbacks(case, &fit, node), arrivals(node), case.snapshot.instances_on(&node.key.name), &node.key.name)
     };
-    let other_zones = || case.snapshot.zones().filter(|_| case.fleet.arrivals.is_empty());
+    let other_zones = || {
+        let is_settled =
+            case.fleet.arrivals.is_empty() && !case.snapshot.emptiest_in(old_zone(case)).any(Node::is_unneeded);
+        case.snapshot.zones().filter(move |_| is_settled)
+    };
     let named = || {
         let node = case.snapshot.get("", case.named_node()?)?;
         Some((node, fit.check(node).ok()?))
     };
-    let quick =
-        || named().or_else(|| best_in(old_zone(case))).or_else(|| other_zones().filter_map(best_in).min_by_key(merit));
+    let likely = || best_in(old_zone(case)).or_else(|| other_zones().filter_map(best_in).min_by_key(merit));
+    let quick = || named().or_else(|| if staying::are_few(case) { None } else { likely() });
     if let Some(found) = recorded.is_none().then(quick).flatten() {
         return take(found);
     }
@@ -70,11 +86,10 @@ pub(crate) fn choose<'a>(case: &'a Case<'a>, pod: &'a Pod) -> Placement {
     let mut misfits: BTreeMap<Misfit, usize> = BTreeMap::new();
     let mut full_long_ago = None;
     let mut fitting = Vec::new();
-    let candidates: Vec<&Node> = match recorded {
-        Some(name) => case.snapshot.get("", name).into_iter().collect(),
-        None => case.snapshot.unordered().collect(),
-    };
-    for node in candidates {
+    let staying = recorded.is_none().then(|| staying::nodes(case));
+    misfits.extend(staying.iter().filter(|it| it.emptied > 0).map(|it| (Misfit::BeingEmptied, it.emptied)));
+    let candidates = recorded.into_iter().chain(staying.iter().flat_map(|it| &it.nodes));
+    for node in candidates.filter_map(|name| case.snapshot.get::<Node>("", name)) {
         match fit.check(node) {
             Ok(hostname) => fitting.push((node, hostname)),
             Err(misfit) => {
@@ -85,25 +100,35 @@ pub(crate) fn choose<'a>(case: &'a Case<'a>, pod: &'a Pod) -> Placement {
             }
         }
     }
-    match fitting.into_iter().min_by_key(merit) {
-        Some(found) => take(found),
-        None => Placement { target: Err(why_none_fits(case, &fit, &misfits)), unread: full_long_ago.map(reading) },
+    if let Some(found) = fitting.into_iter().min_by_key(merit) {
+        return take(found);
     }
-}
-
-fn why_none_fits(case: &Case, fit: &Fit, misfits: &BTreeMap<Misfit, usize>) -> String {
-    let counts = Vec::from_iter(misfits.iter().map(|(misfit, count)| format!("{count} {}", misfit.wording())));
-    let why = if counts.is_empty() { "no candidate exists".to_owned() } else { counts.join(", ") };
     let advice = fit.storage.advice_on_class().filter(|_| misfits.contains_key(&Misfit::NoStorage));
     let advice =
-        advice.or_else(|| advice_on_own_pod(case, fit).filter(|_| misfits.contains_key(&Misfit::AntiAffinity)));
-    let advice = advice.as_deref().unwrap_or("Add or free a node.");
+        advice.or_else(|| advice_on_own_pod(case, &fit).filter(|_| misfits.contains_key(&Misfit::AntiAffinity)));
+    let spare = case.policies.limits.spare_nodes.as_ref().filter(|_| advice.is_none());
+    let wish = spare.and_then(|_| new_node::wish(case, pod, &fit));
+    let (class, advice) = match spare.filter(|_| wish.is_some()) {
+        Some(spare) => placeholder::progress(case, spare, |name| flaw_of(case, &fit, name)),
+        None => (Class::Remedy, advice.unwrap_or_else(|| "Add or free a node.".to_owned())),
+    };
+    let hold = Reason::NoTargetNode.because(why_none_fits(case, &fit, &misfits, &advice)).of_class(class);
+    Placement { target: Err(hold), wish, unread: full_long_ago.map(reading) }
+}
+
+fn flaw_of(case: &Case, fit: &Fit, name: &str) -> Option<String> {
+    let flaw =
+        case.snapshot.get("", name).map_or(Some("that does not exist"), |it| fit.check(it).err().map(Misfit::wording));
+    Some(format!("{}, a node {}", shortened(name, 253), flaw?))
+}
+
+fn why_none_fits(case: &Case, fit: &Fit, misfits: &BTreeMap<Misfit, usize>, advice: &str) -> String {
+    let counts = Vec::from_iter(misfits.iter().map(|(misfit, count)| format!("{count} {}", misfit.wording())));
+    let why = if counts.is_empty() { "no candidate exists".to_owned() } else { counts.join(", ") };
     let mut message = format!("No node can take the instance: {why}. {advice}");
-    if let Some(name) = case.named_node() {
-        let misfit =
-            case.snapshot.get("", name).map_or(Err("that does not exist"), |it| fit.check(it).map_err(Misfit::wording));
-        message.extend(misfit.err().map(|it| format!(" The approval names {}, a node {it}.", shortened(name, 253))));
-    }
+    message.extend(
+        case.named_node().and_then(|name| flaw_of(case, fit, name)).map(|it| format!(" The approval names {it}.")),
+    );
     if misfits.keys().any(|misfit| misfit.can_be_overridden()) {
         message += &format!(" To name a node all the same, run {}.", case.override_command(Reason::NoTargetNode));
     }
@@ -131,14 +156,16 @@ fn old_zone<'a>(case: &Case<'a>) -> &'a str {
 }
 
 /// Compared in order; less is better.
-fn drawbacks(case: &Case, node: &Node) -> [bool; 4] {
+fn drawbacks(case: &Case, fit: &Fit, node: &Node) -> [bool; 6] {
     let name = node.key.name.as_str();
     let tried =
         case.instance_attempts().any(|tried| tried.stage == Stage::Ended && tried.target_node.as_deref() == Some(name));
     [
         case.instance.location.name() == Some(name),
         tried,
+        fit.has_other_platform(node),
         case.group.peers_of(case.instance).any(|peer| peer.location.name() == Some(name)),
         node.zone().unwrap_or_default() != old_zone(case),
+        node.is_unneeded(),
     ]
 }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kbheal_model::{HOSTNAME_LABEL, Key, LabelSelector, Node, Pod, PodTerm, Spread, Text, snapshot::Link};
+use kbheal_model::{
+    HOSTNAME_LABEL, Key, LabelSelector, Node, Operator, Pod, PodTerm, Requirement, Spread, Text, snapshot::Link,
+};
 
 use crate::decide::case::Case;
 
@@ -70,6 +72,24 @@ impl<'a> Neighbours<'a> {
             attracting: (!is_first).then(|| attracting.collect()),
             spreads: rare.spread.iter().map(counts).collect(),
         }
+    }
+
+    /// The same rules as they stand just now, in terms of a node's labels alone.
+    pub fn as_rules_for_nodes(&self) -> Vec<Requirement> {
+        let rule = |key: &Text, operator, values| Requirement { key: key.clone(), operator, values };
+        let crowded = self.spreads.iter().flat_map(|counts| {
+            let over = counts.by_domain.iter().filter(|(_, count)| **count > counts.allowed);
+            over.map(|(domain, _)| (&counts.rule.topology_key, *domain))
+        });
+        let closed = self.repelling.iter().copied().chain(crowded);
+        let near = |PodTerm { topology_key, .. }: &PodTerm| {
+            let domains = self.attracting.as_ref()?.iter().filter(|(key, _)| *key == topology_key);
+            let values = Vec::from_iter(domains.map(|(_, value)| (*value).clone()));
+            // Kubernetes takes no empty list, and no domain has an empty name.
+            Some(rule(topology_key, Operator::In, if values.is_empty() { vec![Text::default()] } else { values }))
+        };
+        let away = closed.map(|(key, value)| rule(key, Operator::NotIn, vec![value.clone()]));
+        away.chain(self.pod.needs.rare().affinity.iter().filter_map(near)).collect()
     }
 
     pub fn repel_from(&self, node: &Node) -> bool {

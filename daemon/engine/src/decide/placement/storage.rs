@@ -3,8 +3,8 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use kbheal_model::{
-    CSIDriver, CSINode, CSIStorageCapacity, ClaimTemplate, Node, PersistentVolume, StorageClass, Text, admits,
-    snapshot::Link,
+    CSIDriver, CSINode, CSIStorageCapacity, ClaimTemplate, Node, NodeTerm, PersistentVolume, StorageClass, Text,
+    admits, snapshot::Link,
 };
 
 use crate::decide::case::Case;
@@ -47,8 +47,8 @@ impl<'a> Storage<'a> {
 
     /// What to do, if a claim would have no class to provision it.
     pub fn advice_on_class(&self) -> Option<String> {
-        self.case.snapshot.unordered::<StorageClass>().next()?;
-        let cause = match self.demands.iter().find(|demand| demand.class.is_none())?.name.as_str() {
+        let lacks_class = |demand: &&Demand| demand.class.is_none() && self.case.snapshot.knows_storage_classes();
+        let cause = match self.demands.iter().find(lacks_class)?.name.as_str() {
             "" => "The volume template names no storage class, and no class is the default".to_owned(),
             name => format!("The storage class {name} does not exist"),
         };
@@ -70,11 +70,15 @@ impl<'a> Storage<'a> {
         })
     }
 
+    /// For each class, where it allows a volume.
+    pub fn topologies(&self) -> impl Iterator<Item = &[NodeTerm]> {
+        self.demands.iter().filter_map(|demand| Some(&demand.class?.allowed_topologies[..]))
+    }
+
     pub fn is_on(&self, node: &Node) -> bool {
         self.demands.iter().all(|demand| match demand.class {
             Some(class) if !class.is_static => self.can_provision(demand, class, node),
-            // A snapshot with no class at all was made without them.
-            None if self.case.snapshot.unordered::<StorageClass>().next().is_none() => {
+            None if !self.case.snapshot.knows_storage_classes() && self.free_volumes(demand).next().is_none() => {
                 self.has_capacity(demand, false, node)
             }
             _ => self.has_free_volumes(demand, node),
@@ -128,11 +132,14 @@ impl<'a> Storage<'a> {
         (published.peek().is_none() && !must_be_published) || published.any(has_space)
     }
 
+    fn free_volumes(&self, demand: &Demand<'a>) -> impl Iterator<Item = &'a PersistentVolume> {
+        let unclaimed = self.case.snapshot.linked::<PersistentVolume>(Link::UnclaimedVolumes);
+        unclaimed.filter(|volume| volume.storage_class == demand.name)
+    }
+
     /// Each claim takes the smallest volume that suits it.
     fn has_free_volumes(&self, demand: &Demand<'a>, node: &Node) -> bool {
-        let unclaimed = self.case.snapshot.linked::<PersistentVolume>(Link::UnclaimedVolumes);
-        let mut free: Vec<_> =
-            unclaimed.filter(|volume| volume.storage_class == demand.name && admits(&volume.affinity, node)).collect();
+        let mut free = Vec::from_iter(self.free_volumes(demand).filter(|volume| admits(&volume.affinity, node)));
         free.sort_by_key(|volume| volume.bytes);
         self.claims_on(demand, node).iter().all(|claim| {
             let suits = |volume: &&PersistentVolume| volume.bytes >= claim.bytes && volume.modes.satisfy(claim.modes);

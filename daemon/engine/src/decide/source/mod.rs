@@ -18,7 +18,7 @@ use kbheal_model::{
     snapshot::Link,
 };
 pub(crate) use offer::{Offer, offers};
-pub(crate) use recovery::{obstacle_to_trials, saved_by_the_right};
+pub(crate) use recovery::{obstacle_to_trials, saved_by_the_right, why_not_the_archive};
 pub(crate) use review::review;
 pub use review::{Judged, SourceReview};
 

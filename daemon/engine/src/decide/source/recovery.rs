@@ -140,3 +140,11 @@ pub(crate) fn saved_by_the_right(case: &Case, data: &Data) -> Option<String> {
         timestamp(until)
     ))
 }
+
+/// A sentence for a last copy that is restored from a backup, if the component has a log archive.
+pub(crate) fn why_not_the_archive(case: &Case) -> Option<String> {
+    archives(case).next().filter(|_| !case.has_healthy_peer())?;
+    let offer = offers(case).into_iter().find(|offer| offer.source == Source::PointInTime)?;
+    let why = unfit_for_trials(case).or_else(|| plan(case, &offer).err())?;
+    Some(format!(" The log archive is passed over: {why}."))
+}

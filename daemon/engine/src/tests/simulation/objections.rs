@@ -107,7 +107,10 @@ impl Question<'_> {
             (Declined, world.is_declined(name)),
             (Budget, self.lacks_slot(order, &Vec::from_iter(unfinished().filter(|request| request.is_rebuild)))),
             (Fencing, self.lacks_fence()),
-            (Budget, within(Duration::hours(1)).count() >= oracle.max_per_hour),
+            (
+                Budget,
+                within(Duration::hours(1)).filter(|it| it.is_move == order.is_move).count() >= oracle.max_per_hour,
+            ),
             (
                 Backoff,
                 track.last_rebuilding.is_some_and(|last| !terms.backoff.has_passed(last, now))

@@ -2,7 +2,7 @@
 
 use kbheal_model::{
     hold::Reason,
-    incident::{Incident, Phase},
+    incident::{Incident, Motive, Phase},
     time::{Duration, Time},
     *,
 };
@@ -89,6 +89,8 @@ impl Oracle {
                 Reason::Budget => {
                     world.api.all::<OpsRequest>().any(|request| request.is_rebuild)
                         || !world.requests.is_empty()
+                        || (held.status.motive == Some(Motive::Move)
+                            && world.replicas().any(|it| !world.is_healthy(&it.name)))
                         || real_incidents(world).any(|other| !other.status.attempts.is_empty())
                         || self.tracks.values().any(|track| !track.forgotten.is_empty())
                 }

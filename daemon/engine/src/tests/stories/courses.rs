@@ -198,7 +198,7 @@ fn eight_clusters_that_shared_a_node_are_healed_one_at_a_time_each_from_its_own_
     world.delete_node("n2");
     world.step_until(|world| {
         let healed = world.api.all::<Incident>().filter(|it| world.is_healed(&it.spec.instance)).count();
-        assert!(world.requests.len() <= healed + 1, "{}", world.records());
+        assert!(world.api.all::<OpsRequest>().filter(|it| !it.is_finished()).count() <= 1, "{}", world.records());
         healed == clusters.len()
     });
     let sent = world

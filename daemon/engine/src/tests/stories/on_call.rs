@@ -96,7 +96,7 @@ fn incidents_are_grouped_by_their_cause_with_an_end_and_a_command() {
         world.add_database(Blueprint::on(cluster, &["n1", "n2", "n3"]));
     }
     world.delete_node("n2");
-    world.pass_until(|world| world.requests.len() == 2);
+    world.pass_until(|world| world.is_healed("a-mysql-1"));
     let groups = report::groups(&world.context().snapshot, |_| true);
     let [group] = &groups[..] else { panic!("{groups:?}") };
     assert_eq!((&*group.cause.to_string(), &*group.tally()), ("n2 is gone", "1 healed, 1 restoring, 1 queued"));

@@ -98,6 +98,7 @@ fn a_recovery_that_fails_asks_again_before_more_is_lost() {
         world.assert_recorded(words);
         world.assert_held(DB0, &[AwaitingApproval]);
         assert!(at_stake(&world, DB0) > span("20h") && world.trial_remains().is_empty() && world.requests.is_empty());
+        assert!(world.card(DB0).source.contains("an earlier recovery failed"), "{:?}", world.card(DB0));
         world.approve(DB0, &[]);
         world.assert_heals(DB0);
         assert_eq!(sources(&world, DB0), [Source::PointInTime, Source::LatestFullBackup]);

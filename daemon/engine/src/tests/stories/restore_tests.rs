@@ -162,3 +162,23 @@ fn a_restart_carries_a_test_on_and_the_sweep_takes_only_what_nothing_speaks_for(
     world.pass("1m");
     assert_eq!(world.trial_remains(), [&key("kbtrial-12345678"), &key("data-kbtrial-12345678-db-0")]);
 }
+
+#[test]
+fn a_volume_that_has_bypassed_the_restore_is_no_verdict_on_the_backup() {
+    for (is_populated, outcome) in [(false, Inconclusive), (true, Passed)] {
+        let mut world = World::empty(KubeBlocks::V1_2, 3, shipped_with(&[restore_test(json!({}))]));
+        world.add_database(Blueprint::on("db", TWO));
+        world.run_engine(Engine::PostgreSql);
+        world.pass_until(has_a_trial);
+        let claim = world.api.all::<PersistentVolumeClaim>().find(|it| it.trial().is_some()).unwrap().key.clone();
+        world.api.edit(&claim.name, |it: &mut PersistentVolumeClaim| it.volume = Some("trial".into()));
+        world.api.put(PersistentVolume {
+            key: Key::global("trial"),
+            claim: Some(claim),
+            is_populated,
+            ..Default::default()
+        });
+        world.pass("5m");
+        assert_eq!(results(&world), [(outcome, "db-b1")], "{}", world.records());
+    }
+}

@@ -123,7 +123,7 @@ fn what_an_override_leaves_standing_is_foreseen() {
     let mut incident = world.incident(DB1).unwrap().clone();
     incident.approve("ada", world.now, &[UnsafeForEngine]);
     let (id, supposed) =
-        (incident.instance(), Supposition { incidents: vec![incident], is_backed: true, moves: vec![] });
+        (incident.instance(), Supposition { incidents: vec![incident], is_backed: true, ..Default::default() });
     let foreseen = report::foresee(world.context(), &[id], &supposed, Detail::Verdict, world.now).remove(0).holds;
     world.approve(DB1, &[UnsafeForEngine]);
     world.pass("1m");

@@ -51,7 +51,14 @@ fn fill(world: &mut World, node: &str) {
 #[test]
 fn a_node_that_cannot_take_the_instance_is_passed_over() {
     assert_eq!(target(&mut small_world(|_| {})), "n4");
-    let obstacles: [Change; 10] = [
+    let obstacles: [Change; 14] = [
+        |world| world.api.edit("n4", |node: &mut Node| node.deleting = true),
+        |world| world.taint("n4", "DeletionCandidateOfClusterAutoscaler", "PreferNoSchedule"),
+        |world| add_free_volume(world, "n5", 10),
+        |world| {
+            world.label_nodes(&["n1", "n2", "n3", "n5"], PLATFORM_LABELS[0], "arm64");
+            world.label_nodes(&["n4"], PLATFORM_LABELS[0], "amd64");
+        },
         |world| {
             let provisioner = "local".into();
             world.api.put(StorageClass { provisioner, ..local_class(false, Vec::new()) });
@@ -282,4 +289,62 @@ fn an_instance_whose_own_pod_keeps_the_restore_out_of_its_zone_is_told_what_help
         world.assert_recorded(cure);
         assert!(!world.records().contains("Add or free a node"));
     }
+}
+
+#[test]
+fn another_platform_is_tried_for_a_replica_that_is_lost_but_not_for_one_that_serves() {
+    for (ours, theirs) in [("amd64", "arm64"), ("arm64", "amd64")] {
+        let mut world = small_world(|_| {});
+        world.label_nodes(&["n1", "n2", "n3", "n5"], PLATFORM_LABELS[0], ours);
+        world.label_nodes(&["n4"], PLATFORM_LABELS[0], theirs);
+        assert_eq!(target(&mut world), "n5");
+
+        let mut world = small_world(|needs| needs.node_selector = labels(&[("pool", "new")]));
+        world.label_nodes(THREE, PLATFORM_LABELS[0], ours);
+        world.label_nodes(&["n4"], PLATFORM_LABELS[0], theirs);
+        world.label_nodes(&["n4"], "pool", "new");
+        world.evacuate("n2", "ada");
+        world.pass("5m");
+        world.assert_held(DB1, &[NoTargetNode]);
+        world.assert_recorded("1 of a platform on which no replica runs");
+        assert_eq!(target(&mut world), "n4");
+    }
+}
+
+#[test]
+fn an_unneeded_node_in_the_old_zone_comes_before_another_zone_and_a_target_that_is_being_removed_is_given_up() {
+    let mut world = small_world(|_| {});
+    world.label_nodes(&["n2", "n5"], ZONE_LABEL, "a");
+    world.taint("n5", "DeletionCandidateOfClusterAutoscaler", "PreferNoSchedule");
+    assert_eq!(target(&mut world), "n5");
+    world.taint("n5", "karpenter.sh/disrupted", "NoSchedule");
+    assert_eq!(world.pass_until_requested().target.unwrap(), "n4");
+    world.assert_recorded("Its target, node n5, is being removed");
+}
+
+#[test]
+fn a_policy_that_empties_every_node_has_each_weighed_once_and_not_once_for_each_instance() {
+    let mut world = World::empty(KubeBlocks::V1_0, 90, parse(&[policy("node-gone", json!({}))]));
+    for first in (1..=90).step_by(3) {
+        let nodes = [0, 1, 2].map(|offset| &*format!("n{}", first + offset).leak());
+        world.add_database(Blueprint::on(format!("c{first}").leak(), &nodes));
+    }
+    world.load(&[policy(
+        "all",
+        json!({"when": "node.ready && volume.local", "rebuild": {"evacuate": true, "force": true}}),
+    )]);
+    world.tick();
+    crate::tests::NODES_WEIGHED.set(0);
+    let plan = report::plan(world.context(), report::Detail::Verdict, world.now);
+    assert_eq!(plan.decisions.iter().filter(|it| it.holds.iter().any(|hold| hold.reason == NoTargetNode)).count(), 90);
+    assert!(crate::tests::NODES_WEIGHED.get() <= 4 * 90, "{}", crate::tests::NODES_WEIGHED.get());
+}
+
+#[test]
+fn the_first_order_of_a_pool_keeps_instances_off_the_nodes_whose_orders_are_yet_to_come() {
+    let mut world = small_world(|_| {});
+    world.evacuate("n2", "ada");
+    let next = directive::NodeRef::of(world.api.get("n4").unwrap());
+    world.api.edit("evacuate-n2", |order: &mut directive::Directive| order.spec.nodes.push(next));
+    assert_eq!(world.pass_until_requested().target.unwrap(), "n5");
 }
