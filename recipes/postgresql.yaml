@@ -54,7 +54,8 @@ spec:
     Rebuild a replica on an empty volume, and Patroni clones the primary. A replica restored from an older backup never
     catches up once the primary has recycled the WAL in between. `patronictl list` in any pod shows who is streaming.
     A paused Patroni starts no rebuilt replica until you run `patronictl resume`. If no copy is left and there is only a
-    wal-g backup, restore that backup into a new cluster.
+    wal-g backup, restore that backup into a new cluster. With the addon of KubeBlocks 1.2, a restored last copy logs
+    "waiting for leader to bootstrap" until you remove the annotation `initialize` from the ConfigMap CLUSTER-COMPONENT-config.
   verified: >-
     PostgreSQL 15 ran in the lab, from its addon. After each kind of loss every replica had every row, and the proof
     failed a replica whose WAL was recycled. It also did so with Patroni 3.0.2 and 4.1.5 as processes. A last copy came

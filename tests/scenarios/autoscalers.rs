@@ -126,7 +126,7 @@ async fn the_real_cluster_autoscaler_adds_a_node_and_leaves_it_to_the_restore() 
     let size = json!({"cpu": "8", "memory": "32Gi", "pods": "110"});
     let template = json!({
         "apiVersion": "v1", "kind": "Node",
-        "metadata": {"name": "template", "labels": {"pool": "databases"}},
+        "metadata": {"name": "template", "labels": {"pool": "databases"}, "annotations": {"kwok.x-k8s.io/node": "fake"}},
         "status": {"capacity": size, "allocatable": size, "conditions": [{"type": "Ready", "status": "True"}]},
     });
     let templates = json!({"apiVersion": "v1", "kind": "List", "items": [template]});
@@ -155,7 +155,7 @@ async fn the_real_karpenter_adds_a_node_and_leaves_it_to_the_restore() {
         world.kubectl(&["create", "--filename", &source.join(folder).to_string_lossy()]).await;
     }
     world.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await;
-    let pool = "
+    let pool = "---
         {apiVersion: karpenter.kwok.sh/v1alpha1, kind: KWOKNodeClass, metadata: {name: any}}
         ---
         {apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: databases}, spec: {

@@ -23,7 +23,8 @@ const LIFETIME: Duration = Duration::days(1);
 /// A node takes one placeholder of each lane. There are `autoPerNode` lanes, or the rebuilds would queue for one large node.
 const LANE_LABEL: &str = "kbheal.io/lane";
 
-/// What a new node has to be like. It has no rule about other pods, since that would also repel the instance.
+/// What a new node has to be like. The rules about other pods are put as rules about nodes, since on a
+/// placeholder they would also repel the instance from its zone.
 #[derive(Default)]
 pub(crate) struct Wish {
     pub requests: Resources,
@@ -57,22 +58,14 @@ fn asking(spare: &SpareNodes, instance: &InstanceId, wish: &Wish, lane: usize) -
         let zone = json!({"matchExpressions": [Requirement::is(ZONE_LABEL, &wish.preferred_zone)]});
         nodes["preferredDuringSchedulingIgnoredDuringExecution"] = json!([{"weight": 1, "preference": zone}]);
     }
-    // The scheduler cannot see a full disk, or the room that a rebuild is about to take. Karpenter refuses a pod that
-    // rules out nodes by name, so it keeps away from the pods that are on such nodes.
-    let away_from = |key: &str, values: &[String]| {
-        let selector = json!({"matchExpressions": [{"key": key, "operator": "In", "values": values}]});
-        json!({"topologyKey": HOSTNAME_LABEL, "namespaceSelector": {}, "labelSelector": selector})
-    };
-    let repelling = [
-        away_from(MANAGED_BY_LABEL, &["kubeblocks".to_owned()]),
-        away_from(PLACEHOLDER_LABEL, &[Purpose::Reserve, Purpose::Keep].map(|it| it.to_string())),
-        away_from(LANE_LABEL, &[lane.to_string()]),
-    ];
+    // The scheduler cannot see a full disk. Karpenter refuses a pod that rules out nodes by name, so this one keeps away
+    // from the databases that are on such nodes.
+    let apart = away_from(&[(MANAGED_BY_LABEL, "kubeblocks"), (LANE_LABEL, &lane.to_string())]);
     let mut pod = manifest(spare, Purpose::Ask, instance, "", &wish.requests);
     pod["metadata"]["labels"][LANE_LABEL] = json!(lane.to_string());
     let spec = &mut pod["spec"];
     (spec["nodeSelector"], spec["tolerations"]) = (json!(wish.selector), json!(wish.tolerations));
-    spec["affinity"] = json!({"nodeAffinity": nodes, "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": repelling}});
+    spec["affinity"] = json!({"nodeAffinity": nodes, "podAntiAffinity": apart});
     pod
 }
 
@@ -87,8 +80,15 @@ pub(crate) fn on_node(
     let mut pod = manifest(spare, purpose, instance, node, requests);
     let terms = json!({"nodeSelectorTerms": [{"matchFields": [Requirement::is("metadata.name", node)]}]});
     pod["spec"]["affinity"] = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
+    // The rule is on this side, because only a pod's own rule has the scheduler try again as soon as the other is gone.
+    pod["spec"]["affinity"]["podAntiAffinity"] = away_from(&[(PLACEHOLDER_LABEL, &Purpose::Ask.to_string())]);
     pod["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
     pod
+}
+
+fn away_from(labels: &[(&str, &str)]) -> Value {
+    let term = |(key, value): &(&str, &str)| json!({"topologyKey": HOSTNAME_LABEL, "namespaceSelector": {}, "labelSelector": {"matchLabels": {*key: value}}});
+    json!({"requiredDuringSchedulingIgnoredDuringExecution": Vec::from_iter(labels.iter().map(term))})
 }
 
 fn manifest(spare: &SpareNodes, purpose: Purpose, instance: &InstanceId, node: &str, needs: &Resources) -> Value {
