@@ -64,6 +64,8 @@ fn by_default_it_writes_only_its_own_records_and_each_switch_adds_its_own_rights
             "patch backuppolicies.dataprotection.kubeblocks.io"
         ]
     );
+    let on_placeholders = ["create", "delete", "list"].map(|verb| format!("{verb} pods in kbheal-spare"));
+    assert_eq!(added(json!({"spareNodes": true})), on_placeholders);
     assert_eq!(added(json!({"logs": true})), ["get pods/log"]);
     assert_eq!(added(json!({"postProvision": true})), ["get configmaps"]);
     assert_eq!(added(json!({"fence": true})), ["patch components.apps.kubeblocks.io"]);

@@ -57,6 +57,11 @@ fn values_that_do_not_go_together_are_refused_with_the_fix() {
 #[test]
 fn a_policy_that_lacks_a_right_is_refused_before_any_pod_starts() {
     assert_refused(json!({"observeOnly": false}), "node-gone.yaml needs rights.rebuild=true");
+    for (namespace, words) in [("kbheal-spare", "needs rights.spareNodes=true"), ("other", "set spareNodeNamespace")] {
+        let limits = format!("{}  spareNodes: {{namespace: {namespace}, max: 1}}\n", stock_policy("limits"));
+        let policies = json!({"stock": [], "files": {"limits.yaml": limits}});
+        assert_refused(json!({"observeOnly": false, "policies": policies}), words);
+    }
     let corruption = json!({"stock": ["data-corruption"]});
     assert_refused(json!({"policies": corruption}), "data-corruption.yaml needs rights.logs=true");
     render(json!({"observeOnly": false, "policies": corruption, "rights": {"rebuild": true, "logs": true}}));

@@ -119,7 +119,10 @@ impl Bookkeeper<'_> {
     /// During a swap the claims come and go, and mix old volumes with new ones. None of that is a copy until a pod is up on it.
     fn is_being_swapped(&self, seat: &Seat) -> bool {
         let incident = self.group.and_then(|group| self.inputs.snapshot.open_incident(&group.id_named(&seat.instance)));
-        seat.place == Place::Down && incident.and_then(Incident::active_attempt).is_some()
+        // With force, the claims are replaced under a pod that still serves from the old ones.
+        let pod = self.group.and_then(|group| group.instance(&seat.instance)?.pod);
+        let is_old_pod = |attempt: &Attempt| attempt.was_ready() && pod.is_some_and(|pod| pod.uid == attempt.pod_uid);
+        incident.and_then(Incident::active_attempt).is_some_and(|it| seat.place == Place::Down || is_old_pod(it))
     }
 
     /// The claims of a new Cluster are bound before any pod has a role. It may also be made over older claims.

@@ -24,7 +24,7 @@ pub(crate) use charge::Charge;
 use duration::Work;
 pub(crate) use fleet_state::{FleetState, RECORD_IS_GOOD_FOR};
 use kbheal_model::{
-    Text,
+    Mode, Text,
     effect::Query,
     hold::{Hold, Reason},
 };
@@ -63,8 +63,8 @@ pub(crate) fn assess(case: &Case) -> Assessment {
 
     let mut holds = guards::holds(case, &chosen, placement.as_ref());
     let (target, unread_node, wish) = placement.map_or((None, None, None), |it| (it.target.ok(), it.unread, it.wish));
-    // A drill takes an autoscaler to bring the node, as it takes a fence to succeed.
-    let awaits_node = wish.is_some() && !case.lost_nodes.is_empty();
+    // Where none will be asked, an autoscaler is taken to bring the node, as a fence is taken to succeed.
+    let awaits_node = wish.is_some() && (!case.lost_nodes.is_empty() || case.spec.mode == Mode::Observe);
     holds.retain(|hold| !(awaits_node && hold.reason == Reason::NoTargetNode));
     let wish = wish.filter(|_| guards::only_lacks_a_node(case, &holds));
     let backup = chosen.as_ref().ok().and_then(|choice| choice.data.existing_backup()).map(str::to_owned);

@@ -18,7 +18,7 @@ pub(crate) struct Proposal {
     pub steps: Vec<TaskKind>,
     /// In a rehearsal, the check is taken to say yes.
     pub awaits_check: bool,
-    /// In a drill, an autoscaler is taken to add its node.
+    /// In a drill or in Observe mode, an autoscaler is taken to add its node.
     pub awaits_node: bool,
 }
 

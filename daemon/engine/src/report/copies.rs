@@ -213,10 +213,12 @@ impl Lister<'_> {
             .kept
             .as_ref()
             .and_then(|it| self.context.snapshot.get::<Incident>(&self.set.namespace, &it.incident));
+        let holder =
+            if self.context.snapshot.account(self.set).are_unlike { "Its peers have" } else { "The primary has" };
         match keeper.and_then(|incident| incident.status.release_at.filter(|_| !incident.is_unsettled())) {
-            Some(due) => format!("The primary has its rows. It is released at {}.", timestamp(due)),
-            None if volume.kept.is_none() => "The primary has its rows. Its own reclaim policy keeps it.".to_owned(),
-            None => "The primary has its rows, but its replacement has not been found sound.".to_owned(),
+            Some(due) => format!("{holder} its rows. It is released at {}.", timestamp(due)),
+            None if volume.kept.is_none() => format!("{holder} its rows. Its own reclaim policy keeps it."),
+            None => format!("{holder} its rows, but its replacement has not been found sound."),
         }
     }
 

@@ -67,7 +67,6 @@ pub struct SpareNodes {
     pub max: NonZeroU32,
     /// An image whose entry point does nothing and runs as any user.
     #[serde(default = "pause_image")]
-    #[schemars(length(min = 1))]
     pub image: String,
 }
 

@@ -128,7 +128,9 @@ fn none_is_made_unless_a_new_node_is_all_that_is_missing() {
         change(&mut world);
         lose_n2(&mut world);
         world.pass("5m");
-        assert!(world.holds(DB1).contains(&NoTargetNode), "row {row}\n{}", world.records());
+        let would_ask = world.records().contains("Would rebuild from backup db-b1 on a node that an autoscaler adds");
+        let is_held = world.holds(DB1).contains(&NoTargetNode);
+        assert!(if [1, 7].contains(&row) { would_ask } else { is_held }, "row {row}\n{}", world.records());
         assert!(!world.writes.iter().any(|it| matches!(it, effect::Write::CreatePlaceholder(_))), "row {row}");
     }
 }

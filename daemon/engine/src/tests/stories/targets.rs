@@ -348,3 +348,13 @@ fn the_first_order_of_a_pool_keeps_instances_off_the_nodes_whose_orders_are_yet_
     world.api.edit("evacuate-n2", |order: &mut directive::Directive| order.spec.nodes.push(next));
     assert_eq!(world.pass_until_requested().target.unwrap(), "n5");
 }
+
+#[test]
+fn a_live_cluster_with_no_storage_class_has_only_its_free_volumes() {
+    let mut world = small_world(|_| {});
+    snapshot::Listing::default().finish(Kind::StorageClass, |_| true, &mut world.context_mut().snapshot);
+    lose_n2(&mut world);
+    world.assert_held(DB1, &[NoTargetNode]);
+    add_free_volume(&mut world, "n5", 10);
+    assert_eq!(world.pass_until_requested().target.unwrap(), "n5");
+}

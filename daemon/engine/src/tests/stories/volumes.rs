@@ -101,14 +101,17 @@ fn an_incident_expires_after_the_retention_but_not_before_a_day_or_its_volumes_r
 }
 
 #[test]
-fn a_half_swapped_pair_of_volumes_is_no_copy() {
-    let mut world = World::with(Blueprint { volumes: vec!["data", "log"], ..Blueprint::default() });
-    let old = world.volume_of_claim("data-db-mysql-1").unwrap().clone();
-    world.delete_node("n2");
-    world.pass_until_requested();
-    world.api.put(PersistentVolume { key: Key::global("new"), uid: "new".into(), kept: None, ..old });
-    world.api.edit("data-db-mysql-1", |claim: &mut PersistentVolumeClaim| claim.volume = Some("new".into()));
-    world.tick();
-    let copies = &world.context().snapshot.account(&key("db-mysql")).copies;
-    assert_eq!(copies.iter().filter(|copy| copy.volumes.len() == 2).count(), 3, "{copies:#?}");
+fn a_half_swapped_pair_of_volumes_is_no_copy_even_under_a_pod_that_still_serves() {
+    let causes: [Change; 2] = [|world| world.delete_node("n2"), |world| world.evacuate("n2", "ada")];
+    for cause in causes {
+        let mut world = World::with(Blueprint { volumes: vec!["data", "log"], ..Blueprint::default() });
+        let old = world.volume_of_claim("data-db-mysql-1").unwrap().clone();
+        cause(&mut world);
+        world.pass_until_requested();
+        world.api.put(PersistentVolume { key: Key::global("new"), uid: "new".into(), kept: None, ..old });
+        world.api.edit("data-db-mysql-1", |claim: &mut PersistentVolumeClaim| claim.volume = Some("new".into()));
+        world.tick();
+        let copies = &world.context().snapshot.account(&key("db-mysql")).copies;
+        assert_eq!(copies.iter().filter(|copy| copy.volumes.len() == 2).count(), 3, "{copies:#?}");
+    }
 }
