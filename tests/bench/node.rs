@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use kbheal_testbed::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::KBHEAL;
 
@@ -13,7 +13,7 @@ const NODE_TAKES: Duration = secs(30);
 const PATIENCE: Duration = secs(1200);
 
 pub async fn measure() -> anyhow::Result<()> {
-    for (replicas, has_spares) in [(40, true), (20, true), (6, true), (6, false)] {
+    for (replicas, has_spares) in [(20, true), (6, true), (6, false), (40, true)] {
         let bed = Bed::builder().nodes(2).start().await;
         ensure!(bed.has_real_operator(), "set KUBEBLOCKS_BIN and KUBEBLOCKS_VERSION; see docs/design/contributing.md");
         lose_nodes(&bed, replicas, has_spares).await?;
@@ -74,7 +74,12 @@ async fn lose(bed: &Bed, kbheal: &Kbheal<'_>, node: &str, source: &str, healed: 
     let has_spares = bed.get(Kind::Node, "spare-0").await["spec"]["unschedulable"] != true;
     let limits =
         stock_policy("limits") + if has_spares { "" } else { "  spareNodes: {namespace: kbheal-spare, max: 10}\n" };
-    kbheal.set_policies(&[&policy, &limits]);
+    // With no proof, a replica that has just been rebuilt would be a stale primary at the second loss.
+    let recipe = json!({
+        "apiVersion": "kbheal.io/v1alpha1", "kind": "EngineRecipe", "metadata": {"name": ENGINE},
+        "spec": {"componentDefs": [ENGINE], "from": [{"source": source}], "proof": {"cel": "pod.role != ''"}},
+    });
+    kbheal.set_policies(&[&policy, &limits, &recipe.to_string()]);
     let mut daemon = kbheal.replica(node).settle(None).start().await;
     let began = Instant::now();
     bed.delete_node(node).await;

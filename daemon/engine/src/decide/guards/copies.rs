@@ -54,9 +54,16 @@ pub(super) fn no_healthy_peer(case: &Case) -> Option<Hold> {
         )));
     }
     if let Some(first) = restored_first(case) {
-        let message =
-            format!("Every replica is lost. {first} is restored first, and this one is then rebuilt from it.");
-        return Some(Reason::NoHealthyPeer.because(message).of_class(Class::Queue));
+        let (id, context) = (case.group.id_named(first), case.context);
+        let is_matched = context.findings.get(&id).is_some_and(|finding| !finding.candidates.is_empty());
+        let hold = |message: String| Reason::NoHealthyPeer.because(format!("Every replica is lost. {first} {message}"));
+        return Some(if is_matched || context.open_incident(&id).is_some() || !case.lost_nodes.is_empty() {
+            hold("is restored first, and this one is then rebuilt from it.".to_owned()).of_class(Class::Queue)
+        } else {
+            hold(format!(
+                "has to be restored first, but no policy matches it. Run `kbheal rebuild {id} --allow-data-loss`."
+            ))
+        });
     }
     let may_return: Vec<&str> = case
         .group

@@ -71,7 +71,9 @@ impl Question<'_> {
                     Trigger::Shipped => peers == 0,
                     _ => terms.allow_data_loss && terms.sources.contains(&Source::LatestFullBackup) && !has_old_disk,
                 };
-                sound_peers == 0 && !(may_restore && is_gone(name) && self.peers().all(is_gone))
+                // The peer that has to come first may be one that cannot be rebuilt.
+                let is_restorable = |peer: &Text| is_gone(peer) && world.volume_of(peer).is_some();
+                sound_peers == 0 && !(may_restore && is_gone(name) && self.peers().all(is_restorable))
             }
             Excuse::NoSoundPrimary => {
                 let primaries = Vec::from_iter(self.peers().filter(|it| world.is_healthy(it) && world.is_primary(it)));

@@ -2,7 +2,7 @@
 
 use kbheal_model::{
     hold::Reason,
-    incident::{Incident, Motive, Phase},
+    incident::{Incident, Phase},
     time::{Duration, Time},
     *,
 };
@@ -82,6 +82,7 @@ impl Oracle {
             it.status.phase() == Phase::Held && !(it.last_swap().is_some() && world.is_healthy(&it.spec.instance))
         };
         for held in real_incidents(world).filter(is_held) {
+            let is_moved = world.machine_of(&held.spec.instance).is_some_and(|node| world.is_being_emptied(node));
             let has_cause = |reason| match reason {
                 Reason::VolumeMismatch => real_incidents(world).any(|other| {
                     other.key.namespace == held.key.namespace && other.status.phase() == Phase::Unverified
@@ -89,8 +90,7 @@ impl Oracle {
                 Reason::Budget => {
                     world.api.all::<OpsRequest>().any(|request| request.is_rebuild)
                         || !world.requests.is_empty()
-                        || (held.status.motive == Some(Motive::Move)
-                            && world.replicas().any(|it| !world.is_healthy(&it.name)))
+                        || (is_moved && world.replicas().any(|it| !world.is_healthy(&it.name)))
                         || real_incidents(world).any(|other| !other.status.attempts.is_empty())
                         || self.tracks.values().any(|track| !track.forgotten.is_empty())
                 }

@@ -222,3 +222,14 @@ fn members_that_vote_are_not_restored_one_by_one() {
     world.pass("10m");
     assert!(world.holds(DB0).contains(&UnsafeForEngine), "{}", world.records());
 }
+
+#[test]
+fn a_replica_is_not_said_to_be_queued_behind_a_leader_that_nothing_restores() {
+    let mut world = World::with(Blueprint::on("db", TWO));
+    let only_followers = json!({"when": "node.gone && !pod.name.endsWith('-0')", "rebuild": {"allowDataLoss": true}});
+    world.load(&[policy("followers", only_followers), limits(json!({"maxNodesDown": "2"}))]);
+    TWO.iter().for_each(|node| world.delete_node(node));
+    world.pass("40m");
+    world.assert_recorded("no policy matches it. Run `kbheal rebuild default/db-mysql-0 --allow-data-loss`");
+    assert_eq!(count(&world, DB1, Event::HeldTooLong), 1);
+}
