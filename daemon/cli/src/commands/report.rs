@@ -13,12 +13,12 @@ use kbheal_model::{
 };
 use serde_json::{Value, json};
 
-use super::audit::{moment, print_csv, writes_lost};
+use super::audit::{moment, writes_lost};
 use crate::{
     answers::report::{Databases, Report},
     args::ClusterArgs,
     asking::DaemonsLease,
-    output::{Format, table},
+    output::{Format, print_csv, table},
 };
 
 const COLUMNS: [&str; 15] = [

@@ -5,7 +5,7 @@ use std::io::Write;
 use kbheal_model::time::timestamp;
 
 use super::{filed::Filed, records::Records};
-use crate::output::{self, Format, JsonList, Table};
+use crate::output::{self, Csv, Format, JsonList, Table};
 
 const CSV_HEADER: [&str; 13] = [
     "time",
@@ -57,8 +57,7 @@ pub fn subject(record: &Filed) -> String {
 }
 
 fn csv(records: &Records, out: &mut dyn Write) -> anyhow::Result<()> {
-    let mut writer = csv::Writer::from_writer(out);
-    writer.write_record(CSV_HEADER).map_err(as_io)?;
+    let mut csv = Csv::new(out, CSV_HEADER)?;
     records.for_each(|it, _| {
         let time = timestamp(it.time).into();
         let cells = [
@@ -76,23 +75,7 @@ fn csv(records: &Records, out: &mut dyn Write) -> anyhow::Result<()> {
             &it.ops_request,
             &it.message,
         ];
-        Ok(writer.write_record(cells.map(|cell| inert(cell))).map_err(as_io)?)
+        Ok(csv.push(cells)?)
     })?;
-    Ok(writer.flush()?)
-}
-
-pub fn as_io(error: csv::Error) -> std::io::Error {
-    match error.into_kind() {
-        csv::ErrorKind::Io(error) => error,
-        other => std::io::Error::other(format!("{other:?}")),
-    }
-}
-
-/// A spreadsheet runs a cell that starts like a formula. Where it splits at `;` instead, a cell starts there too.
-pub fn inert(cell: &str) -> String {
-    let guard = |part: &str| match part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']) {
-        true => format!("'{part}"),
-        false => part.to_owned(),
-    };
-    kbheal_model::text::printable(cell).split(';').map(guard).collect::<Vec<_>>().join(";")
+    Ok(csv.finish()?)
 }

@@ -9,7 +9,7 @@ mod replay;
 mod verify;
 
 pub(super) use filter::moment;
-pub(super) use rebuilds::{print_csv, writes_lost};
+pub(super) use rebuilds::writes_lost;
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::Subcommand;
@@ -27,9 +27,8 @@ pub enum AuditCommand {
     /// Print one row for each rebuild, from the records that outlive Incidents and namespaces
     ///
     /// Each attempt that reached the operator has a row, with its start, instance, cause, policy, commit, source,
-    /// requester, approver, proof, outcome and duration. The names of people are copied from the Incident, so whoever
-    /// may write Incidents in a namespace can put another's name there. The API server's own audit log shows who really
-    /// wrote.
+    /// requester, approver, proof, outcome and duration. A name is marked as unverified unless the chart's admission
+    /// policy has vouched for it.
     Rebuilds(filter::Filter),
     /// Check a log's hash chain, across its rotated files
     ///

@@ -8,13 +8,10 @@ use kbheal_model::{
 };
 use serde_json::{Value, json};
 
-use super::{
-    filter::Filter,
-    list::{as_io, inert},
-};
+use super::filter::Filter;
 use crate::{
     args::ClusterArgs,
-    output::{self, Format},
+    output::{self, Format, cell, print_csv},
 };
 
 const COLUMNS: [&str; 24] = [
@@ -77,16 +74,6 @@ pub async fn rebuilds(filter: &Filter, cluster: &ClusterArgs, format: Format) ->
     print_csv(COLUMNS, &rows)
 }
 
-pub fn print_csv<const N: usize>(columns: [&str; N], rows: &[Value]) -> anyhow::Result<()> {
-    output::stream(|out| {
-        let mut writer = csv::Writer::from_writer(out);
-        writer.write_record(columns).map_err(as_io)?;
-        rows.iter()
-            .try_for_each(|row| writer.write_record(columns.map(|column| inert(&cell(&row[column])))).map_err(as_io))?;
-        Ok(writer.flush()?)
-    })
-}
-
 fn took(record: &RebuildRecord) -> Option<Duration> {
     record.status.ended_at.map(|end| Duration::between(record.spec.started_at, end))
 }
@@ -135,13 +122,4 @@ fn line((record, row): (&RebuildRecord, &Value)) -> [String; 13] {
         spec.revision.chars().take(10).collect(),
         of("why"),
     ]
-}
-
-fn cell(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        Value::Array(items) => Vec::from_iter(items.iter().map(cell)).join(" "),
-        other => other.to_string(),
-    }
 }

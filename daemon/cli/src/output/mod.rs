@@ -1,10 +1,14 @@
 //! Prints results.
 
+mod csv;
+
 use std::io::{self, BufWriter, Write};
 
 use kbheal_model::text::printable;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+
+pub use self::csv::{Csv, cell, print_csv};
 
 /// The columns of a longer table are as wide as these first rows need.
 const ROWS_MEASURED: usize = 1000;
