@@ -178,7 +178,7 @@ impl Lister<'_> {
             }
             _ if copy.is_given_up => "Its rows have been given up.".to_owned(),
             (Some(volume), _) if copy.place == Place::Left => self.why_kept(volume),
-            _ if copy.is_ahead => copies::Kept::MayBeAhead.to_string(),
+            _ if copy.is_ahead && !self.account.are_unlike => copies::Kept::MayBeAhead.to_string(),
             _ if copy.verdict == Verdict::Fails => "It fails its proof.".to_owned(),
             _ if copy.place == Place::Down => format!("It has been down since {}.", timestamp(copy.since)),
             _ => String::new(),

@@ -212,6 +212,8 @@ fn the_old_volume_of_a_last_copy_or_a_broker_is_kept_and_its_return_is_told() {
         world.assert_recorded(&format!("VolumeBack: The old volume of db-mysql-0, {old}, is back with its node."));
         assert_eq!(report::copy_counts(world.context()).kept_in_reach, 1);
         assert_kept(&world, &old, why);
+        let speaks_of_a_primary = |it: &report::CopyReport| it.note.contains("present primary");
+        assert!(!world.listed_copies().iter().any(speaks_of_a_primary), "{engine:?}");
     }
 }
 
