@@ -32,9 +32,12 @@ pub fn policies() -> String {
             "priority: 50, match: {{clusterSelector: {{matchLabels: {{bench: {value}}}}}}}, when: node.gone, for: {wait}"
         )
     };
-    let limits =
-        "{apiVersion: kbheal.io/v1alpha1, kind: HealingLimits, metadata: {name: fleet}, spec: {maxPerHour: 1000}}";
-    [policy("at-once", &labelled("single", "0s")), policy("soon", &labelled("mass", "30s")), limits.to_owned()]
+    let document = |kind, spec| {
+        format!("{{apiVersion: kbheal.io/v1alpha1, kind: {kind}, metadata: {{name: fleet}}, spec: {{{spec}}}}}\n")
+    };
+    let limits = document("HealingLimits", "maxPerHour: 1000, spareNodes: {namespace: kbheal-spare, max: 10}");
+    let restore_tests = document("RestoreTest", "mode: Enforce, schedule: '0 3 * * 6'");
+    [policy("at-once", &labelled("single", "0s")), policy("soon", &labelled("mass", "30s")), limits, restore_tests]
         .join("---\n")
 }
 
