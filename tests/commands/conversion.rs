@@ -109,6 +109,13 @@ fn an_offline_instance_is_nobodys_to_rebuild() {
 }
 
 #[test]
+fn a_stopped_set_has_no_instances_even_where_it_lists_them() {
+    let with_stop = |stop| Fleet::node_deleted().set("InstanceSet", "shop-mysql", &["spec", "stop"], json!(stop));
+    assert_eq!(with_stop(true).decide("node.gone"), Value::Null);
+    assert_eq!(with_stop(false).decide("node.gone")["verdict"], "Rebuild");
+}
+
+#[test]
 fn a_compressed_list_of_instances_falls_back_to_the_pods() {
     let snapshot =
         Fleet::node_deleted().set("InstanceSet", "shop-mysql", &["status", "updateRevisions"], json!({"zstd": "KLUv"}));

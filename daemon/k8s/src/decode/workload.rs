@@ -139,6 +139,8 @@ pub(super) struct SetSpec {
     template: PodTemplate,
     instances: Vec<InstanceTemplate>,
     paused: bool,
+    /// From 1.1 on, a stopped set still lists its instances. Earlier releases scale it to none.
+    stop: bool,
     replicas: i64,
     min_ready_seconds: i64,
     pod_management_policy: Text,
@@ -227,7 +229,7 @@ pub(super) fn instance_set(Wire { metadata, spec, status }: Wire<SetSpec, SetSta
             .filter(|it| *it != Quirks::default())
             .map(Box::new),
         all_ready: status.observed_generation >= metadata.generation && status.is_all_ready(&spec),
-        instances: (!is_compressed).then(|| status.update_revisions.into_keys().collect()),
+        instances: spec.stop.then(Vec::new).or((!is_compressed).then(|| status.update_revisions.into_keys().collect())),
         has_roles: !spec.roles.is_empty(),
         primary_role: primary_role(&spec.roles),
         voting_roles: spec

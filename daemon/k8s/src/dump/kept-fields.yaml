@@ -134,6 +134,7 @@ InstanceSet:
     podManagementPolicy: keep
     enableInstanceAPI: keep
     paused: keep
+    stop: keep
     replicas: keep
     minReadySeconds: keep
   status:

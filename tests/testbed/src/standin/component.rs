@@ -67,11 +67,13 @@ fn set_spec(version: Version, wanted: &Value, definition: &Value, labels: Value)
     });
     let roles = definition.items("/spec/roles").iter().map(|role| version.pick(role_in_0_9(role), role.clone()));
     let pod_labels = merged(labels.clone(), json!({"app.kubernetes.io/component": definition.name()}));
-    let stopped = wanted["stop"] == true;
+    let has_stop = version >= Version::V1_1;
+    let is_scaled_away = wanted["stop"] == true && !has_stop;
     json!({
+        "stop": if has_stop { &wanted["stop"] } else { &Value::Null },
         "enableInstanceAPI": wanted["enableInstanceAPI"],
-        "replicas": if stopped { 0 } else { wanted.number("/replicas") },
-        "instances": if stopped { &Value::Null } else { &wanted["instances"] },
+        "replicas": if is_scaled_away { 0 } else { wanted.number("/replicas") },
+        "instances": if is_scaled_away { &Value::Null } else { &wanted["instances"] },
         "offlineInstances": wanted["offlineInstances"],
         "podManagementPolicy": "Parallel",
         "roles": roles.collect::<Vec<_>>(),

@@ -14,8 +14,9 @@ const REVISION: &str = "5d8f7c6b9a";
 /// Returns the set's pods.
 pub async fn reconcile(sim: &Simulation, set: &Shared) -> Result<Vec<Shared>> {
     let names = instance_names(set);
+    let running = if set["spec"]["stop"] == true { &[] } else { names.as_slice() };
     let mut pins = node_pins(set);
-    for name in names.iter().filter(|_| set["spec"]["paused"] != true) {
+    for name in running.iter().filter(|_| set["spec"]["paused"] != true) {
         let pod = ensure_instance(sim, set, name, pins.get(name)).await?;
         // Like the real operator, it compares a host name with the name of a Node.
         let pinned = |pod: &Shared| pins.get(name) == Some(&pod["spec"]["nodeName"]);
@@ -25,7 +26,7 @@ pub async fn reconcile(sim: &Simulation, set: &Shared) -> Result<Vec<Shared>> {
     }
     let set = &set_node_pins(sim, set, pins).await?;
     let pods: Vec<_> = sim.cache.all(Kind::Pod).into_iter().filter(|pod| is_child_of(pod, set)).collect();
-    for surplus in pods.iter().filter(|pod| !pod.is_terminating() && !names.iter().any(|name| name == pod.name())) {
+    for surplus in pods.iter().filter(|pod| !pod.is_terminating() && !running.iter().any(|name| name == pod.name())) {
         sim.cache.delete(Kind::Pod, surplus, json!({})).await?;
     }
     sim.cache.set_status(Kind::InstanceSet, set, status(sim.version, set, &names, &pods)).await?;
