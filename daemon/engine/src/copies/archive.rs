@@ -5,7 +5,7 @@
 
 use chrono::TimeDelta;
 use kbheal_model::{
-    Backup, Key,
+    Backup, Key, Text,
     account::{Copy, Pin, PinnedBackup, Place},
     rebuild_record::RebuildRecord,
     record::Event,
@@ -55,7 +55,9 @@ impl Bookkeeper<'_> {
             return;
         }
         let backups = self.backups_to_pin(group);
-        if !self.is_about_to_expire(&backups) && !self.is_down_for_good(group, &lost) {
+        let lost_earlier = self.lost_with_newer_rows(group).filter(|_| backups.iter().any(|it| it.is_archive));
+        let is_at_risk = self.is_about_to_expire(&backups) || self.is_down_for_good(group, &lost);
+        if !is_at_risk && lost_earlier.is_none() {
             return;
         }
         if let Some(archive) = backups.iter().find(|backup| backup.is_archive) {
@@ -66,9 +68,11 @@ impl Bookkeeper<'_> {
                 ),
                 false => "may be deleted within the hour, and kbheal only observes".to_owned(),
             };
-            let message =
-                format!("No copy serves since {} was lost. The log archive {} {outcome}.", lost.instance, archive.name);
-            self.record(Event::ArchivePinned, message);
+            let why = match lost_earlier.filter(|_| !is_at_risk) {
+                Some(earlier) => format!("No copy serves, and the lost volume of {earlier} may have had newer rows"),
+                None => format!("No copy serves since {} was lost", lost.instance),
+            };
+            self.record(Event::ArchivePinned, format!("{why}. The log archive {} {outcome}.", archive.name));
         }
         let volume = lost.volumes.first().map(|volume| volume.name.clone()).unwrap_or_default();
         self.account.pin = (!backups.is_empty()).then(|| Box::new(Pin { volume, backups, ..Pin::default() }));
@@ -88,12 +92,20 @@ impl Bookkeeper<'_> {
         !is_any_up && (self.is_lost(copy) || (!is_stopped && self.has_come(RESTART_TAKES.after(copy.since))))
     }
 
+    /// The archive may be all that is left of such rows, so not even a stop or a restart may put it at risk.
+    fn lost_with_newer_rows(&self, group: &ReplicaGroup) -> Option<Text> {
+        let lost = self.account.copies.iter().find(|copy| copy.is_ahead && self.is_out_of_reach(copy))?;
+        (!group.instances.iter().any(|it| it.is_up())).then(|| lost.instance.clone())
+    }
+
     fn is_lost(&self, copy: &Copy) -> bool {
-        let snapshot = self.inputs.snapshot;
-        let is_out_of_reach =
-            copy.volumes.iter().any(|it| snapshot.get("", &it.name).is_none_or(|it| !snapshot.is_in_reach(it)));
         let mut rebuilds = self.inputs.snapshot.linked::<RebuildRecord>(Link::RebuildsOf(self.set()));
-        is_out_of_reach || copy.place == Place::Left || rebuilds.any(RebuildRecord::is_open)
+        self.is_out_of_reach(copy) || copy.place == Place::Left || rebuilds.any(RebuildRecord::is_open)
+    }
+
+    fn is_out_of_reach(&self, copy: &Copy) -> bool {
+        let snapshot = self.inputs.snapshot;
+        copy.volumes.iter().any(|it| snapshot.get("", &it.name).is_none_or(|it| !snapshot.is_in_reach(it)))
     }
 
     /// The archives, the newest full backup, and whatever builds on that.

@@ -143,3 +143,23 @@ fn it_is_pinned_while_a_failover_is_stuck_and_resumes_with_the_successor() {
         assert!(is_archiving(&world) && pinned(&world).is_empty(), "{}", world.records());
     }
 }
+
+#[test]
+fn a_stop_pins_it_only_if_a_lost_volume_may_have_had_newer_rows() {
+    for (successor, expected) in [(Content::Stale, vec!["db-b1", "db-log"]), (Content::Good, vec![])] {
+        let mut world = World::shipped(Engine::PostgreSql, TWO);
+        world.add_archive("db");
+        world.set_content(DB1, successor);
+        world.pass("10m");
+        world.delete_node("n1");
+        world.promote(DB1);
+        world.pass("2m");
+        assert!(is_archiving(&world), "{}", world.records());
+        world.stop("db", true);
+        world.pass("2m");
+        assert_eq!(pinned(&world), expected, "{}", world.records());
+        world.stop("db", false);
+        world.pass("5m");
+        assert!(is_archiving(&world) && pinned(&world).is_empty(), "{}", world.records());
+    }
+}
