@@ -5,7 +5,7 @@
 
 use chrono::TimeDelta;
 use kbheal_model::{
-    Backup, Key, Text,
+    Backup, Key,
     account::{Copy, Pin, PinnedBackup, Place},
     rebuild_record::RebuildRecord,
     record::Event,
@@ -55,11 +55,7 @@ impl Bookkeeper<'_> {
             return;
         }
         let backups = self.backups_to_pin(group);
-        let lost_earlier = self.lost_with_newer_rows(group).filter(|_| backups.iter().any(|it| it.is_archive));
-        let is_at_risk = self.is_about_to_expire(&backups) || self.is_down_for_good(group, &lost);
-        if !is_at_risk && lost_earlier.is_none() {
-            return;
-        }
+        let Some(why) = self.reason_to_pin(group, &lost, &backups) else { return };
         if let Some(archive) = backups.iter().find(|backup| backup.is_archive) {
             let outcome = match self.inputs.may_write_volumes() {
                 true => format!(
@@ -68,14 +64,21 @@ impl Bookkeeper<'_> {
                 ),
                 false => "may be deleted within the hour, and kbheal only observes".to_owned(),
             };
-            let why = match lost_earlier.filter(|_| !is_at_risk) {
-                Some(earlier) => format!("No copy serves, and the lost volume of {earlier} may have had newer rows"),
-                None => format!("No copy serves since {} was lost", lost.instance),
-            };
             self.record(Event::ArchivePinned, format!("{why}. The log archive {} {outcome}.", archive.name));
         }
         let volume = lost.volumes.first().map(|volume| volume.name.clone()).unwrap_or_default();
         self.account.pin = (!backups.is_empty()).then(|| Box::new(Pin { volume, backups, ..Pin::default() }));
+    }
+
+    fn reason_to_pin(&mut self, group: &ReplicaGroup, lost: &Copy, backups: &[PinnedBackup]) -> Option<String> {
+        let is_none_up = !group.instances.iter().any(|it| it.is_up());
+        if self.is_about_to_expire(backups) || (is_none_up && self.is_down_for_good(group, lost)) {
+            return Some(format!("No copy serves since {} was lost", lost.instance));
+        }
+        // The archive may be all that is left of such rows, so not even a stop or a restart may put it at risk.
+        let earlier = self.account.copies.iter().find(|copy| copy.is_ahead && self.is_out_of_reach(copy))?;
+        (is_none_up && backups.iter().any(|it| it.is_archive))
+            .then(|| format!("No copy serves, and the lost volume of {} may have had newer rows", earlier.instance))
     }
 
     /// Even a restart or a failover can fail an archive. The operator has then stopped it, so that a pin stops nothing.
@@ -88,14 +91,7 @@ impl Bookkeeper<'_> {
 
     fn is_down_for_good(&mut self, group: &ReplicaGroup, copy: &Copy) -> bool {
         let is_stopped = group.instances.is_empty() || group.component.stopped;
-        let is_any_up = group.instances.iter().any(|it| it.is_up());
-        !is_any_up && (self.is_lost(copy) || (!is_stopped && self.has_come(RESTART_TAKES.after(copy.since))))
-    }
-
-    /// The archive may be all that is left of such rows, so not even a stop or a restart may put it at risk.
-    fn lost_with_newer_rows(&self, group: &ReplicaGroup) -> Option<Text> {
-        let lost = self.account.copies.iter().find(|copy| copy.is_ahead && self.is_out_of_reach(copy))?;
-        (!group.instances.iter().any(|it| it.is_up())).then(|| lost.instance.clone())
+        self.is_lost(copy) || (!is_stopped && self.has_come(RESTART_TAKES.after(copy.since)))
     }
 
     fn is_lost(&self, copy: &Copy) -> bool {
