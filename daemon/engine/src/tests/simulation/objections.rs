@@ -193,10 +193,15 @@ impl Question<'_> {
 
     /// Without it there would be no primary, or too few replicas.
     pub fn is_needed(&self) -> bool {
-        !self.healthy_peers().any(|peer| self.world.is_primary(peer))
+        (self.has_primaries() && !self.healthy_peers().any(|peer| self.world.is_primary(peer)))
             || 2 * self.healthy_peers().count() <= self.peers().count()
             || (self.oracle.rules.terms.trigger == Trigger::FailingDisk
                 && self.healthy_peers().count() < self.peers().count())
+    }
+
+    /// Where the rows are spread, a pod's role means nothing.
+    pub fn has_primaries(&self) -> bool {
+        !self.world.rows.are_spread
     }
 
     fn has_one_primary(&self) -> bool {

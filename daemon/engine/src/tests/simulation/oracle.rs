@@ -325,8 +325,8 @@ impl Oracle {
         let is_stopped = world.api.get::<OpsRequest>(&order.name).is_none_or(|request| request.timeout_seconds == 1);
         let is_paused = world.api.get::<Cluster>(&question.replica.cluster).unwrap().paused;
         let may_serve = question.is_redo() || track.is_serving;
-        let must_stop = (track.has_recovered(world, &order.instance)
-            && (!may_serve || world.is_primary(&order.instance)))
+        let leads = question.has_primaries() && world.is_primary(&order.instance);
+        let must_stop = (track.has_recovered(world, &order.instance) && (!may_serve || leads))
             || (track.is_serving && world.is_healthy(&order.instance) && question.is_needed())
             || (track.had_peer && question.healthy_peers().next().is_none())
             || (is_paused && !track.ignores_pause)
