@@ -66,7 +66,7 @@ impl Bookkeeper<'_> {
         let (successor, now) = (self.account.copies[next].clone(), self.now);
         let is_in_step = former.is_none() || self.is_in_step(&successor);
         let was_up_all_along = former.is_some_and(|former| successor.since <= self.account.copies[former].since);
-        let objects = self.is_objected_to(&successor);
+        let (objects, is_second_guess) = (self.is_objected_to(&successor), self.is_second_guess(&successor));
         for (index, copy) in self.account.copies.iter_mut().enumerate().filter(|(_, copy)| !copy.is_given_up) {
             let has_left_earlier =
                 copy.place != Place::Up && successor.whole_until >= Some(NORMAL_LAG.after(copy.since));
@@ -95,7 +95,7 @@ impl Bookkeeper<'_> {
         if !is_in_step && (!was_up_all_along || successor.is_behind()) {
             self.account.pin.iter_mut().for_each(|pin| pin.is_overtaken = true);
         }
-        self.judge_successor(&successor, is_in_step);
+        self.judge_successor(&successor, !is_in_step && (successor.is_behind() || is_second_guess));
     }
 
     fn is_in_step(&self, successor: &Copy) -> bool {
@@ -115,13 +115,18 @@ impl Bookkeeper<'_> {
         id.and_then(|id| self.proofs.get(&id)).is_some_and(|it| it.has_failed_for(Default::default()))
     }
 
-    fn judge_successor(&mut self, successor: &Copy, is_in_step: bool) {
-        // A copy that gets the role back from a stale primary lacks the rows that were written meanwhile.
-        let is_second_guess = self.account.stale_primary.is_some();
+    /// A copy that gets the role back from a stale primary lacks the rows that were written meanwhile. Once that primary
+    /// is accepted the copy's own proof says so, but none is taken against a primary whose rebuild is unproven.
+    fn is_second_guess(&self, successor: &Copy) -> bool {
+        let leader = self.account.leader().filter(|leader| leader.place != Place::Left);
+        let instance = leader.and_then(|leader| self.group?.instance(&leader.instance));
+        self.account.stale_primary.is_some() || (successor.is_ahead && instance.is_some_and(|it| it.is_unproven))
+    }
+
+    fn judge_successor(&mut self, successor: &Copy, is_known_stale: bool) {
         let has_offline_peer = self.account.copies.iter().any(|copy| copy.place == Place::Offline);
         let has_peers =
             (has_offline_peer || self.group.is_some_and(|it| it.instances.len() > 1)) && !self.account.are_unlike;
-        let is_known_stale = !is_in_step && (successor.is_behind() || is_second_guess);
         if self.is_restored_as_last_copy(successor) {
             self.account.stale_primary = None;
             self.note_fork(successor);

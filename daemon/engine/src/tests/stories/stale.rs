@@ -92,6 +92,20 @@ fn the_primary_is_never_rebuilt_again() {
 }
 
 #[test]
+fn the_rows_that_an_accepted_primary_has_taken_are_not_overwritten_when_the_role_goes_back() {
+    let mut world = stale(&["LatestFullBackup", "Replica"]);
+    world.promote(DB1);
+    world.pass("30m");
+    world.accept_stale_primaries();
+    world.pass("20s");
+    world.promote(DB0);
+    world.pass("30m");
+    world.assert_held(DB1, &[StalePrimary]);
+    world.assert_requests(1);
+    world.assert_recorded(&format!("StalePrimary: {DB0} became the primary"));
+}
+
+#[test]
 fn a_stale_replica_that_outlives_its_peers_is_kept_whatever_the_policy_allows() {
     let mut world = stale(&["LatestFullBackup", "Replica"]);
     world.add_backup("db", "db-b2", |_| {});
