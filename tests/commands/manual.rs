@@ -7,20 +7,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kbheal_testbed::{repository_file, repository_text};
+use kbheal_testbed::{fenced_blocks, repository_file, repository_text};
 use walkdir::WalkDir;
 
 use crate::support::*;
 
-/// The fenced blocks, each with its language.
-fn blocks(page: &str) -> Vec<(&str, &str)> {
-    page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')).collect()
-}
-
 /// A `yaml` block is the file that its first line names, and a `console` block shows a command on such files.
 fn run_examples(path: &str) {
     let page = repository_text(path);
-    let blocks = blocks(&page);
+    let blocks = fenced_blocks(&page);
     let yaml = blocks.iter().filter(|(language, _)| *language == "yaml");
     let files: Vec<(&str, &[u8])> = yaml
         .map(|(_, text)| (text.lines().next().unwrap_or_default().trim_start_matches("# "), text.as_bytes()))

@@ -1,11 +1,14 @@
 //! A loss with no free node, under a stand-in for an autoscaler and under the real ones.
 
-use std::{env, fs, path::PathBuf};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
 
 use kbheal_testbed::*;
 use serde_json::{Value, json};
 
-use crate::{policy::Policy, world::*};
+use crate::{KBHEAL, policy::Policy, world::*};
 
 const SPARE: &str = "kbheal-spare";
 
@@ -15,11 +18,14 @@ async fn placeholders(world: &World) -> Vec<Value> {
     pods
 }
 
+fn limits() -> Policy {
+    Policy::stock("limits").with(&format!("spareNodes: {{namespace: {SPARE}, max: 4}}"))
+}
+
 /// Each node has a replica, and the replicas repel each other.
 async fn lose_a_node(world: &World) -> Replica {
     world.create_backed_up([ClusterSpec::new("shop").storage(Storage::TopoLvm)]).await;
-    let limits = Policy::stock("limits").with(&format!("spareNodes: {{namespace: {SPARE}, max: 4}}"));
-    let daemon = world.run(&[Policy::node_gone(), limits]).await;
+    let daemon = world.run(&[Policy::node_gone(), limits()]).await;
     world.set_jobs(JobKind::Restore, JobOutcome::Hold);
     world.delete_node_of("shop-db-1").await;
     daemon
@@ -141,10 +147,9 @@ async fn the_real_cluster_autoscaler_adds_a_node_and_leaves_it_to_the_restore() 
     heal_and_keep_the_node(&world).await;
 }
 
-#[tokio::test]
-#[ignore = "needs KARPENTER, its repository with the kwok program as bin/karpenter, and a network namespace"]
-async fn the_real_karpenter_adds_a_node_and_leaves_it_to_the_restore() {
-    let interfaces = fs::read_to_string("/proc/net/dev").unwrap();
+/// Beside three machines that it does not manage.
+async fn start_karpenter() -> (World, Daemon) {
+    let interfaces = fs::read_to_string("/proc/net/dev").expect("Linux lists its interfaces");
     let is_apart = interfaces.lines().skip(2).all(|line| line.trim().starts_with("lo:"));
     assert!(
         is_apart,
@@ -163,10 +168,67 @@ async fn the_real_karpenter_adds_a_node_and_leaves_it_to_the_restore() {
           template: {spec: {nodeClassRef: {group: karpenter.kwok.sh, kind: KWOKNodeClass, name: any},
             requirements: [{key: kubernetes.io/os, operator: In, values: [linux]}]}}}}";
     let file = world.dir().join("pool.yaml");
-    fs::write(&file, pool.replace("\n        ", "\n")).unwrap();
+    fs::write(&file, pool.replace("\n        ", "\n")).expect("the bed's folder is writable");
     world.kubectl(&["create", "--filename", &file.to_string_lossy()]).await;
-    let _autoscaler = world.daemon(source.join("bin/karpenter")).arg("--disable-leader-election").start();
+    let karpenter = world.daemon(source.join("bin/karpenter")).arg("--disable-leader-election").start();
+    (world, karpenter)
+}
+
+#[tokio::test]
+#[ignore = "needs KARPENTER, its repository with the kwok program as bin/karpenter, and a network namespace"]
+async fn the_real_karpenter_adds_a_node_and_leaves_it_to_the_restore() {
+    let (world, _karpenter) = start_karpenter().await;
     heal_and_keep_the_node(&world).await;
     let doctor = world.kbheal().command(&["doctor"]).await;
     assert!(doctor.stdout.contains("Karpenter leaves no spare node"), "{doctor:?}");
+}
+
+/// Each change makes the pool's nodes drift, and binds only the nodes that come after it.
+async fn expire_nodes_after(world: &World, lifetime: &str) {
+    let patch = json!({"spec": {"template": {"spec": {"expireAfter": lifetime}}}}).to_string();
+    world.kubectl(&["patch", "nodepool", "databases", "--type=merge", "--patch", &patch]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs KARPENTER, a network namespace and jq"]
+async fn the_manual_retires_a_node_of_the_real_karpenter_that_has_drifted_and_one_that_expires() {
+    let page = repository_text("docs/tasks/autoscalers.md");
+    let block_with = |words| fenced_blocks(&page).into_iter().find(|(_, code)| code.contains(words)).unwrap().1;
+    let (world, _karpenter) = start_karpenter().await;
+    let story = async {
+        let protected = json!({"annotations": {"karpenter.sh/do-not-disrupt": "true"}});
+        world.create_backed_up([ClusterSpec::new("shop").component_patch(protected)]).await;
+        let expiry = Policy(block_with("node-expired").into()).replace("for: 5m", "for: 2s");
+        let recipe = Policy::recipe("from: [{source: LatestFullBackup}]");
+        let daemon = world.run(&[Policy::node_gone(), expiry, recipe, limits()]).await;
+        world.delete_node_of("shop-db-2").await;
+        world.expect_healed_once(&daemon, "shop-db-2").await;
+        let drifted = world.node_of("shop-db-2").await;
+
+        expire_nodes_after(&world, "2m").await;
+        world.kubectl(&["wait", "--for=condition=Drifted", "--timeout=2m", "nodeclaims", "--all"]).await;
+        stays("the database keeps its node", secs(40), async || {
+            world.get(Kind::Node, &drifted).await.items("/spec/taints").is_empty()
+        })
+        .await;
+        let (kubectl, inherited) = (Program::Kubectl.path(), env::var_os("PATH").unwrap_or_default());
+        let programs = [&kubectl, Path::new(KBHEAL)].map(|program| program.parent().unwrap().to_owned());
+        let path = env::join_paths(programs.into_iter().chain(env::split_paths(&inherited))).unwrap();
+        let shell = world.daemon("sh").env("PATH", path).env("KUBECACHEDIR", world.dir().join("kube-cache"));
+        let outcome = shell.args(["-ec", block_with("retire=yes")]).start().outcome().await;
+        assert_eq!(outcome.code, Some(0), "{outcome:?}");
+        world.expect_healed(&daemon, "shop-db-2.2").await;
+        let expiring = world.node_of("shop-db-2").await;
+        expire_nodes_after(&world, "Never").await;
+        world.wait_until_gone(Kind::Node, &drifted).await;
+
+        world.wait_for(Kind::Node, &expiring, "has expired", Object::is_terminating).await;
+        world.expect_healed(&daemon, "shop-db-2.3").await;
+        assert_eq!(world.get(Kind::Incident, "shop-db-2.3").await.text("/status/policy"), "node-expired");
+        world.wait_until_gone(Kind::Node, &expiring).await;
+    };
+    tokio::select! {
+        _ = world.adopt_nodes() => {}
+        () = story => {}
+    }
 }

@@ -49,7 +49,9 @@ pub use bed::{Bed, BedBuilder, PodCleanup, Replacement};
 pub use config_map::mount_config_map;
 pub use daemon::{Daemon, DaemonCommand};
 pub use git::git;
-pub use kbheal::{Kbheal, Outcome, Replica, ReplicaCommand, repository_file, repository_text, stock_policy};
+pub use kbheal::{
+    Kbheal, Outcome, Replica, ReplicaCommand, fenced_blocks, repository_file, repository_text, stock_policy,
+};
 pub use kubeblocks::action::{ActionRun, ActionSpec, Conduct, PASSWORD};
 pub use kubeblocks::engine::{ENGINE, LOGICAL, PHYSICAL};
 pub use kubeblocks::{Version, cluster_spec::ClusterSpec, rebuild::Rebuild};

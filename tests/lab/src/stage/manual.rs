@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use kbheal_testbed::fenced_blocks;
 use tokio::process::Command;
 
 use super::{Stage, kbheal::STAGED};
@@ -10,7 +11,7 @@ impl Stage {
     /// Runs the page's `sh` blocks in one shell, with the scene's `name` in place of the page's `example`.
     pub async fn follow_page(&self, page: &str, example: &str, name: &str) {
         let text = fs::read_to_string(format!("{STAGED}/{page}")).expect("the page is staged");
-        let blocks = text.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix("sh\n"));
+        let blocks = fenced_blocks(&text).into_iter().filter_map(|(language, code)| (language == "sh").then_some(code));
         let script = blocks.collect::<String>().replace(example, name);
 
         self.say(&format!("A person follows {page}."));

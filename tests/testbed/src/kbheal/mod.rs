@@ -69,6 +69,11 @@ pub fn repository_text(path: &str) -> String {
     fs::read_to_string(repository_file(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
 }
 
+/// The code on a page of the manual, each block with its language.
+pub fn fenced_blocks(page: &str) -> Vec<(&str, &str)> {
+    page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')).collect()
+}
+
 /// The text of `policies/<name>.yaml`, with each `for` cut to two seconds.
 pub fn stock_policy(name: &str) -> String {
     repository_text(&format!("policies/{name}.yaml"))
