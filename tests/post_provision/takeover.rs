@@ -84,7 +84,11 @@ async fn a_terminal_failure_frees_a_held_rebuild(stage: &Stage, policies: &[&str
     stays("the phase is frozen", A_WHILE, async || stage.get(Kind::Cluster, "frozen").await.phase() == "Running").await;
     assert_eq!(stage.kbheal().requests().await.len(), 0);
 
+    // The swap takes the pod away, and with it the log that says how the operator's last call ended.
+    stage.set_jobs(JobKind::Restore, JobOutcome::Hold);
     stage.kbheal().set_policies(&[policies, &[&taking_over(stage, "frozen")]].concat());
+    stage.wait_for_run("frozen", "has drained", |run| matches!(stage_of(run), "Attempting" | "Finished")).await;
+    stage.set_jobs(JobKind::Restore, JobOutcome::Succeed);
 
     let run = stage.expect_end("frozen", ("Failed", "AttemptsExhausted"), &["Failed", "Failed"]).await;
     let condition = run.condition("Failed").expect("a condition");
