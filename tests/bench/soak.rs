@@ -10,12 +10,15 @@ use crate::{KBHEAL, meter};
 
 const CLUSTERS: [&str; 3] = ["a", "b", "c"];
 
+/// With no proof, a replica that has just been rebuilt would be a stale primary at the next loss.
 fn policies(turn: usize) -> String {
     let head = "apiVersion: kbheal.io/v1alpha1\nkind: Healing";
     format!(
         "{head}Policy\nmetadata: {{name: gone}}\nspec: {{mode: Enforce, when: node.gone, for: 0s, \
          retry: {{maxAttempts: 10000, backoff: 0s}}, rebuild: {{from: [LatestFullBackup], keepOldVolume: 0s}}}}
 ---\n{head}Limits\nmetadata: {{name: fleet}}\nspec: {{maxPerHour: 10000}}
+---\napiVersion: kbheal.io/v1alpha1\nkind: EngineRecipe\nmetadata: {{name: {ENGINE}}}
+spec: {{componentDefs: [{ENGINE}], from: [{{source: LatestFullBackup}}], proof: {{cel: pod.role != ''}}}}
 ---\n{head}Policy\nmetadata: {{name: other-{turn}}}\nspec: {{when: pod.exitCode == {turn} && volume.lost, rebuild: {{from: [Replica]}}}}"
     )
 }
@@ -37,19 +40,24 @@ pub async fn measure() -> anyhow::Result<()> {
         bed.delete_node(&bed.node_of(&format!("{}-db-{}", CLUSTERS[loss % 3], loss / 3 % 3)).await).await;
         bed.boot(NodeSpec::new(&format!("spare-{loss}"))).await;
         kbheal.set_policies(&[&policies(loss)]);
-        let is_over = async |incidents: &[serde_json::Value]| {
-            let pods = bed.list(Kind::Pod).await;
-            let is_retained =
-                |volume: &serde_json::Value| volume.text("/spec/persistentVolumeReclaimPolicy") == "Retain";
+        let is_healed = async || {
+            let (incidents, pods) = (bed.list(Kind::Incident).await, bed.list(Kind::Pod).await);
             !incidents.is_empty()
                 && incidents.iter().all(|incident| incident.phase() == "Healed")
                 && pods
                     .iter()
                     .filter(|pod| pod.name().contains("-db-") && pod.phase() != "Succeeded")
                     .all(Object::is_ready)
-                && !bed.list(Kind::PersistentVolume).await.iter().any(is_retained)
         };
-        eventually("all is healed", secs(600), async || is_over(&bed.list(Kind::Incident).await).await).await;
+        eventually("all is healed", secs(600), is_healed).await;
+        // That proof cannot measure the lag, so a former primary's volume is kept until a person gives it up.
+        let are_released = async || {
+            let mut kept = bed.list(Kind::PersistentVolume).await;
+            kept.retain(|volume| volume.text("/spec/persistentVolumeReclaimPolicy") == "Retain");
+            let Some(volume) = kept.first() else { return Ok(()) };
+            Err(format!("{:?}", kbheal.command(&["copies", "release", volume.name()]).await))
+        };
+        eventually("every old volume is released", secs(120), are_released).await;
         // In place of their expiry, which takes days.
         for kind in [Kind::Incident, Kind::OpsRequest] {
             for object in bed.list(kind).await {
