@@ -7,9 +7,9 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context as _, anyhow, ensure};
+use anyhow::{Context as _, anyhow, bail, ensure};
 use kbheal_engine::{
-    Context, Driver, Options, report,
+    Answer, Context, Driver, Effect, Options, report,
     report::{Detail, Drill, DrillOutcome},
 };
 use kbheal_k8s::decode;
@@ -91,6 +91,7 @@ pub fn at(instances: usize) -> anyhow::Result<()> {
         let kind = Kind::ALL.iter().find(|kind| json[..json.len().min(120)].contains(&format!(r#""kind":"{kind}""#)));
         driver.context.snapshot.apply(decode::object(*kind.ok_or_else(|| anyhow!("no kind in {json}"))?, &json)?);
     }
+    open_accounts(&mut driver, fleet.clusters, now)?;
     ensure!(is_at_rest(&mut driver, now) && report::counts(&driver.context, now).instances == instances);
     let bytes_per_instance = (resident_mib(process::id()) - before) * 1024.0 * 1024.0 / instances as f64;
 
@@ -133,6 +134,19 @@ pub fn at(instances: usize) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// A daemon does this once, when it first sees a fleet.
+fn open_accounts(driver: &mut Driver, components: usize, now: Time) -> anyhow::Result<()> {
+    for _ in 0..components {
+        // The first call may only end a turn.
+        let step = driver.next_step(now).or_else(|| driver.next_step(now)).context("an account is missing")?;
+        let Effect::StoreAccount(account) = &step.effect else { bail!("a healthy fleet calls for {step:?}") };
+        driver.context.snapshot.apply(account.as_ref().clone());
+        driver.complete(&step, Ok(Answer::Done), now);
+    }
+    Ok(())
+}
+
+/// The clock stands still, so the proof of the component that is sampled never falls due.
 fn is_at_rest(driver: &mut Driver, now: Time) -> bool {
-    driver.next_step(now).is_none() && driver.next_look(now).is_none()
+    driver.next_step(now).is_none() && driver.next_look(now).is_none_or(|look| look > now)
 }
