@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use kbheal_testbed::*;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::KBHEAL;
+use crate::{KBHEAL, policies::proving_recipe};
 
 const COPY: Duration = secs(60);
 const NODE_TAKES: Duration = secs(30);
@@ -74,12 +74,7 @@ async fn lose(bed: &Bed, kbheal: &Kbheal<'_>, node: &str, source: &str, healed: 
     let has_spares = bed.get(Kind::Node, "spare-0").await["spec"]["unschedulable"] != true;
     let limits =
         stock_policy("limits") + if has_spares { "" } else { "  spareNodes: {namespace: kbheal-spare, max: 10}\n" };
-    // With no proof, a replica that has just been rebuilt would be a stale primary at the second loss.
-    let recipe = json!({
-        "apiVersion": "kbheal.io/v1alpha1", "kind": "EngineRecipe", "metadata": {"name": ENGINE},
-        "spec": {"componentDefs": [ENGINE], "from": [{"source": source}], "proof": {"cel": "pod.role != ''"}},
-    });
-    kbheal.set_policies(&[&policy, &limits, &recipe.to_string()]);
+    kbheal.set_policies(&[&policy, &limits, &proving_recipe(source)]);
     let mut daemon = kbheal.replica(node).settle(None).start().await;
     let began = Instant::now();
     bed.delete_node(node).await;

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use kbheal_testbed::repository_file;
+use kbheal_testbed::{ENGINE, repository_file};
+use serde_json::json;
 
 use crate::fleet::TEAMS;
 
@@ -14,6 +15,13 @@ pub fn policy(name: &str, spec: &str) -> String {
     format!(
         "{head}\nmetadata: {{name: {name}}}\nspec: {{mode: Enforce, rebuild: {{from: [LatestFullBackup]}}, {spec}}}\n"
     )
+}
+
+/// With no proof, a replica that has just been rebuilt would be a stale primary at the next loss.
+pub fn proving_recipe(source: &str) -> String {
+    let spec = json!({"componentDefs": [ENGINE], "from": [{"source": source}], "proof": {"cel": "pod.role != ''"}});
+    json!({"apiVersion": "kbheal.io/v1alpha1", "kind": "EngineRecipe", "metadata": {"name": ENGINE}, "spec": spec})
+        .to_string()
 }
 
 /// Eight stock ones and 92 more: a third each for a namespace, for a label, and for everything. Those for

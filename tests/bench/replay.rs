@@ -146,7 +146,7 @@ fn open_accounts(driver: &mut Driver, components: usize, now: Time) -> anyhow::R
     Ok(())
 }
 
-/// The clock stands still, so the proof of the component that is sampled never falls due.
+/// The clock stands still, so a later look never falls due.
 fn is_at_rest(driver: &mut Driver, now: Time) -> bool {
     driver.next_step(now).is_none() && driver.next_look(now).is_none_or(|look| look > now)
 }

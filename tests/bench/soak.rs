@@ -6,19 +6,17 @@ use anyhow::Context;
 use kbheal_testbed::*;
 use serde_json::json;
 
-use crate::{KBHEAL, meter};
+use crate::{KBHEAL, meter, policies::proving_recipe};
 
 const CLUSTERS: [&str; 3] = ["a", "b", "c"];
 
-/// With no proof, a replica that has just been rebuilt would be a stale primary at the next loss.
 fn policies(turn: usize) -> String {
-    let head = "apiVersion: kbheal.io/v1alpha1\nkind: Healing";
+    let (head, recipe) = ("apiVersion: kbheal.io/v1alpha1\nkind: Healing", proving_recipe("LatestFullBackup"));
     format!(
         "{head}Policy\nmetadata: {{name: gone}}\nspec: {{mode: Enforce, when: node.gone, for: 0s, \
          retry: {{maxAttempts: 10000, backoff: 0s}}, rebuild: {{from: [LatestFullBackup], keepOldVolume: 0s}}}}
 ---\n{head}Limits\nmetadata: {{name: fleet}}\nspec: {{maxPerHour: 10000}}
----\napiVersion: kbheal.io/v1alpha1\nkind: EngineRecipe\nmetadata: {{name: {ENGINE}}}
-spec: {{componentDefs: [{ENGINE}], from: [{{source: LatestFullBackup}}], proof: {{cel: pod.role != ''}}}}
+---\n{recipe}
 ---\n{head}Policy\nmetadata: {{name: other-{turn}}}\nspec: {{when: pod.exitCode == {turn} && volume.lost, rebuild: {{from: [Replica]}}}}"
     )
 }
@@ -50,7 +48,7 @@ pub async fn measure() -> anyhow::Result<()> {
                     .all(Object::is_ready)
         };
         eventually("all is healed", secs(600), is_healed).await;
-        // That proof cannot measure the lag, so a former primary's volume is kept until a person gives it up.
+        // The recipe's proof cannot measure the lag, so a former primary's volume is kept until a person gives it up.
         let are_released = async || {
             let mut kept = bed.list(Kind::PersistentVolume).await;
             kept.retain(|volume| volume.text("/spec/persistentVolumeReclaimPolicy") == "Retain");
