@@ -39,6 +39,9 @@ impl Patroni {
         patroni.start(PRIMARY).await;
         let first = "CREATE TABLE orders AS SELECT 1 AS n";
         eventually("the primary takes a row", PATIENCE, async || patroni.sql(PRIMARY, first)).await;
+        // PostgreSQL is up before Patroni has stored its configuration, and until then a patch is refused.
+        eventually("the bootstrap is over", PATIENCE, async || patroni.send("PATCH", "config", json!({"ttl": 600})))
+            .await;
         patroni
     }
 
