@@ -77,7 +77,7 @@ impl Question for Approve {
             let mut card = report::card(scene.context, &decision.instance, scene.now);
             card.iter_mut()
                 .filter(|_| self.target_node.is_some())
-                .for_each(|card| card.place(decision.target.as_ref()));
+                .for_each(|card| card.place(decision.target.as_ref(), &decision.holds));
             let waits_until = scene.context.timer_end(incident).filter(|end| *end > scene.now);
             Some(Foresight { card, holds: decision.holds.clone(), waits_until })
         };

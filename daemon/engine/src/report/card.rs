@@ -2,6 +2,7 @@
 
 use kbheal_model::{
     Backup, InstanceId, Text,
+    hold::{Hold, Reason},
     incident::Loss,
     text::size,
     time::{Time, timestamp},
@@ -58,15 +59,15 @@ impl Card {
             source: choice.as_ref().map_or("None is available.".to_owned(), |choice| describe(case, &choice.data)),
             loses: format!("It loses {}.", stakes::loses(case, choice.as_ref())),
             loss: choice.and_then(|choice| stakes::loss(case, &choice.data)),
-            target: target(assessment.target.as_ref()),
+            target: target(assessment.target.as_ref(), holds),
             check: stakes::check(case).to_owned(),
             advice: recipe.map(|_| format!("kbheal explain {}", case.group.id_of(instance))),
         }
     }
 
     /// For an approval that names its node.
-    pub fn place(&mut self, node: Option<&Text>) {
-        self.target = target(node);
+    pub fn place(&mut self, node: Option<&Text>, holds: &[Hold]) {
+        self.target = target(node, holds);
     }
 
     /// Each with its label.
@@ -83,8 +84,13 @@ impl Card {
     }
 }
 
-fn target(node: Option<&Text>) -> String {
-    node.map_or("No node fits at present.".to_owned(), |node| format!("Node {node}, as things stand."))
+fn target(node: Option<&Text>, holds: &[Hold]) -> String {
+    match node {
+        Some(node) => format!("Node {node}, as things stand."),
+        None if holds.iter().any(|hold| hold.reason == Reason::NoTargetNode) => "No node fits at present.".to_owned(),
+        // A node is chosen for a pod, and the operator may still have to make one.
+        None => "None is chosen yet.".to_owned(),
+    }
 }
 
 fn describe(case: &Case, data: &Data) -> String {

@@ -50,6 +50,22 @@ fn the_card_says_what_goes_and_the_record_what_went() {
 }
 
 #[test]
+fn the_card_says_that_no_node_fits_only_if_none_does() {
+    let mut world = lost_last_copy();
+    world.troubles.no_new_pods = true;
+    world.api.delete(Kind::Pod, DB0);
+    world.tick();
+    assert_eq!(world.card(DB0).target, "None is chosen yet.");
+
+    let mut world = lost_last_copy();
+    for name in Vec::from_iter(world.api.all::<Node>().map(|node| node.key.name.clone())) {
+        world.api.edit(&name, |node: &mut Node| node.unschedulable = true);
+    }
+    world.tick();
+    assert_eq!(world.card(DB0).target, "No node fits at present.");
+}
+
+#[test]
 fn a_loss_that_grows_after_the_approval_is_asked_about_again_and_one_that_shrinks_is_not() {
     let rows: [(Change, bool); 2] = [
         (|world| world.api.delete(Kind::Backup, "db-b2"), true),
