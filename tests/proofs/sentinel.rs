@@ -75,8 +75,9 @@ async fn a_blank_sentinel_passes_only_once_it_has_joined_and_its_vote_then_count
     sentinels.push(group.start(2, "", "--sentinel").await);
     assert_eq!(join.with("HOSTNAME", "shop-sentinel-1").prove(INSTANCE), Answer::Yes);
     assert_eq!(pod.prove(INSTANCE), Answer::No, "only the peer's pod acts");
-    // As a try that was cut short leaves it: with no password for the primary.
+    // As a try that was cut short leaves it: with no password for the primary, but greeted by the others.
     group.ask(2, &format!("SENTINEL MONITOR shop {primary_address} 2"));
+    group.wait_for(2, "SENTINEL MASTER shop", "num-other-sentinels\n2").await;
     assert_eq!(pod.prove(INSTANCE), Answer::No);
     assert_eq!(join.prove(INSTANCE), Answer::Yes);
     eventually("it passes", PATIENCE, async || pod.prove(INSTANCE) == Answer::Yes).await;

@@ -3647,7 +3647,7 @@ spec:
                 file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
                 for name in "$${names[@]}"; do
                   known=$$(about "$$host" num-other-sentinels)
-                  (($${known:-0} == 0)) || continue
+                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) ]] || continue
                   [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
                   {
                     [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"
@@ -3743,7 +3743,7 @@ spec:
                 file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
                 for name in "$${names[@]}"; do
                   known=$$(about "$$host" num-other-sentinels)
-                  (($${known:-0} == 0)) || continue
+                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) ]] || continue
                   [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
                   {
                     [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"
@@ -3867,7 +3867,7 @@ spec:
                 file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
                 for name in "$${names[@]}"; do
                   known=$$(about "$$host" num-other-sentinels)
-                  (($${known:-0} == 0)) || continue
+                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) ]] || continue
                   [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
                   {
                     [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"
@@ -3963,7 +3963,7 @@ spec:
                 file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
                 for name in "$${names[@]}"; do
                   known=$$(about "$$host" num-other-sentinels)
-                  (($${known:-0} == 0)) || continue
+                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) ]] || continue
                   [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
                   {
                     [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"
@@ -4087,7 +4087,7 @@ spec:
                 file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
                 for name in "$${names[@]}"; do
                   known=$$(about "$$host" num-other-sentinels)
-                  (($${known:-0} == 0)) || continue
+                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) ]] || continue
                   [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
                   {
                     [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"

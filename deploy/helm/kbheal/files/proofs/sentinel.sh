@@ -44,7 +44,8 @@ case $action in
     file=$(ask "$peer" INFO server | sed -n 's/^config_file://p')
     for name in "${names[@]}"; do
       known=$(about "$host" num-other-sentinels)
-      ((${known:-0} == 0)) || continue
+      # The others greet it even while it lacks the password. Only the primary can tell it the run ID.
+      [[ ${known:-0} == 0 || -z $(about "$host" runid) ]] || continue
       [[ $(about "$peer" flags) == master ]] || fail "$peer does not find the primary of $name well."
       {
         # An earlier try may have been cut short, and the primary may have changed since.
