@@ -18,7 +18,11 @@ mod takeover;
 
 use anyhow::bail;
 
-const KBHEAL: &str = env!("CARGO_BIN_EXE_kbheal");
+/// The image's program is built for another target than the benchmark and its baselines.
+const KBHEAL: &str = match option_env!("KBHEAL_PROGRAM") {
+    Some(program) => program,
+    None => env!("CARGO_BIN_EXE_kbheal"),
+};
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
