@@ -67,8 +67,12 @@ async fn a_blank_sentinel_passes_only_once_it_has_joined_and_its_vote_then_count
     }
     eventually("a sound one passes", PATIENCE, async || pod.prove(INSTANCE) == Answer::Yes).await;
     let own_settings = || fs::read_to_string(group.0.dir().join("2.conf")).unwrap();
-    group.ask(2, "SENTINEL SET shop parallel-syncs 7");
-    assert!(join.prove(INSTANCE) == Answer::Yes && own_settings().contains("parallel-syncs shop 7"));
+    group.ask(2, "SENTINEL SET shop rename-command SLOWLOG unused");
+    assert!(join.prove(INSTANCE) == Answer::Yes && own_settings().contains("rename-command"), "it is left alone");
+    // Where the primary needs no password, a try that was cut short leaves only default settings.
+    group.ask(2, "SENTINEL SET shop failover-timeout 180000");
+    assert!(join.prove(INSTANCE) == Answer::Yes && own_settings().contains("failover-timeout shop 5000"));
+    assert!(own_settings().contains("down-after-milliseconds shop 3000"));
 
     sentinels.pop();
     assert_eq!((check.prove(INSTANCE), pod.prove(INSTANCE)), (Answer::Yes, Answer::Untaken));
@@ -77,11 +81,11 @@ async fn a_blank_sentinel_passes_only_once_it_has_joined_and_its_vote_then_count
     assert_eq!(pod.prove(INSTANCE), Answer::No, "only the peer's pod acts");
     // As a try that was cut short leaves it: with no password for the primary, but greeted by the others.
     group.ask(2, &format!("SENTINEL MONITOR shop {primary_address} 2"));
+    group.ask(2, "SENTINEL SET shop down-after-milliseconds 3000 failover-timeout 5000");
     group.wait_for(2, "SENTINEL MASTER shop", "num-other-sentinels\n2").await;
     assert_eq!(pod.prove(INSTANCE), Answer::No);
     assert_eq!(join.prove(INSTANCE), Answer::Yes);
     eventually("it passes", PATIENCE, async || pod.prove(INSTANCE) == Answer::Yes).await;
-    assert!(own_settings().contains("down-after-milliseconds shop 3000"));
 
     drop((sentinels.remove(1), primary));
     group.wait_for(REPLICA, "ROLE", "master").await;

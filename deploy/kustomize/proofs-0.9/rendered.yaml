@@ -3630,6 +3630,11 @@ spec:
             about() {
               ask "$$1" SENTINEL MASTER "$$name" | field "$$2"
             }
+            settings_of() {
+              for setting in down-after-milliseconds failover-timeout parallel-syncs; do
+                echo "SENTINEL SET $$name $$setting $$(about "$$1" "$$setting")"
+              done
+            }
             others_of() {
               ask "$$1" SENTINEL SENTINELS "$$name" | awk 'last == "runid" { id = $$0 } last == "flags" && !/down/ { print id } { last = $$0 }'
             }
@@ -3647,14 +3652,12 @@ spec:
                 file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
                 for name in "$${names[@]}"; do
                   known=$$(about "$$host" num-other-sentinels)
-                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) ]] || continue
+                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) || $$(settings_of "$$host") != "$$(settings_of "$$peer")" ]] || continue
                   [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
                   {
                     [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"
                     echo "SENTINEL MONITOR $$name $$(about "$$peer" ip) $$(about "$$peer" port) $$(about "$$peer" quorum)"
-                    for setting in down-after-milliseconds failover-timeout parallel-syncs; do
-                      echo "SENTINEL SET $$name $$setting $$(about "$$peer" "$$setting")"
-                    done
+                    settings_of "$$peer"
                     sed -nE "s/^sentinel (auth-user|auth-pass) $$name /\1 /p" "$$file" | while read -r setting value; do
                       [[ $$value == \"*\" ]] || value="'$${value//\'/\\\'}'"
                       echo "SENTINEL SET $$name $$setting $$value"
@@ -3726,6 +3729,11 @@ spec:
             about() {
               ask "$$1" SENTINEL MASTER "$$name" | field "$$2"
             }
+            settings_of() {
+              for setting in down-after-milliseconds failover-timeout parallel-syncs; do
+                echo "SENTINEL SET $$name $$setting $$(about "$$1" "$$setting")"
+              done
+            }
             others_of() {
               ask "$$1" SENTINEL SENTINELS "$$name" | awk 'last == "runid" { id = $$0 } last == "flags" && !/down/ { print id } { last = $$0 }'
             }
@@ -3743,14 +3751,12 @@ spec:
                 file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
                 for name in "$${names[@]}"; do
                   known=$$(about "$$host" num-other-sentinels)
-                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) ]] || continue
+                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) || $$(settings_of "$$host") != "$$(settings_of "$$peer")" ]] || continue
                   [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
                   {
                     [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"
                     echo "SENTINEL MONITOR $$name $$(about "$$peer" ip) $$(about "$$peer" port) $$(about "$$peer" quorum)"
-                    for setting in down-after-milliseconds failover-timeout parallel-syncs; do
-                      echo "SENTINEL SET $$name $$setting $$(about "$$peer" "$$setting")"
-                    done
+                    settings_of "$$peer"
                     sed -nE "s/^sentinel (auth-user|auth-pass) $$name /\1 /p" "$$file" | while read -r setting value; do
                       [[ $$value == \"*\" ]] || value="'$${value//\'/\\\'}'"
                       echo "SENTINEL SET $$name $$setting $$value"
@@ -3850,6 +3856,11 @@ spec:
             about() {
               ask "$$1" SENTINEL MASTER "$$name" | field "$$2"
             }
+            settings_of() {
+              for setting in down-after-milliseconds failover-timeout parallel-syncs; do
+                echo "SENTINEL SET $$name $$setting $$(about "$$1" "$$setting")"
+              done
+            }
             others_of() {
               ask "$$1" SENTINEL SENTINELS "$$name" | awk 'last == "runid" { id = $$0 } last == "flags" && !/down/ { print id } { last = $$0 }'
             }
@@ -3867,14 +3878,12 @@ spec:
                 file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
                 for name in "$${names[@]}"; do
                   known=$$(about "$$host" num-other-sentinels)
-                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) ]] || continue
+                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) || $$(settings_of "$$host") != "$$(settings_of "$$peer")" ]] || continue
                   [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
                   {
                     [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"
                     echo "SENTINEL MONITOR $$name $$(about "$$peer" ip) $$(about "$$peer" port) $$(about "$$peer" quorum)"
-                    for setting in down-after-milliseconds failover-timeout parallel-syncs; do
-                      echo "SENTINEL SET $$name $$setting $$(about "$$peer" "$$setting")"
-                    done
+                    settings_of "$$peer"
                     sed -nE "s/^sentinel (auth-user|auth-pass) $$name /\1 /p" "$$file" | while read -r setting value; do
                       [[ $$value == \"*\" ]] || value="'$${value//\'/\\\'}'"
                       echo "SENTINEL SET $$name $$setting $$value"
@@ -3946,6 +3955,11 @@ spec:
             about() {
               ask "$$1" SENTINEL MASTER "$$name" | field "$$2"
             }
+            settings_of() {
+              for setting in down-after-milliseconds failover-timeout parallel-syncs; do
+                echo "SENTINEL SET $$name $$setting $$(about "$$1" "$$setting")"
+              done
+            }
             others_of() {
               ask "$$1" SENTINEL SENTINELS "$$name" | awk 'last == "runid" { id = $$0 } last == "flags" && !/down/ { print id } { last = $$0 }'
             }
@@ -3963,14 +3977,12 @@ spec:
                 file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
                 for name in "$${names[@]}"; do
                   known=$$(about "$$host" num-other-sentinels)
-                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) ]] || continue
+                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) || $$(settings_of "$$host") != "$$(settings_of "$$peer")" ]] || continue
                   [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
                   {
                     [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"
                     echo "SENTINEL MONITOR $$name $$(about "$$peer" ip) $$(about "$$peer" port) $$(about "$$peer" quorum)"
-                    for setting in down-after-milliseconds failover-timeout parallel-syncs; do
-                      echo "SENTINEL SET $$name $$setting $$(about "$$peer" "$$setting")"
-                    done
+                    settings_of "$$peer"
                     sed -nE "s/^sentinel (auth-user|auth-pass) $$name /\1 /p" "$$file" | while read -r setting value; do
                       [[ $$value == \"*\" ]] || value="'$${value//\'/\\\'}'"
                       echo "SENTINEL SET $$name $$setting $$value"
@@ -4070,6 +4082,11 @@ spec:
             about() {
               ask "$$1" SENTINEL MASTER "$$name" | field "$$2"
             }
+            settings_of() {
+              for setting in down-after-milliseconds failover-timeout parallel-syncs; do
+                echo "SENTINEL SET $$name $$setting $$(about "$$1" "$$setting")"
+              done
+            }
             others_of() {
               ask "$$1" SENTINEL SENTINELS "$$name" | awk 'last == "runid" { id = $$0 } last == "flags" && !/down/ { print id } { last = $$0 }'
             }
@@ -4087,14 +4104,12 @@ spec:
                 file=$$(ask "$$peer" INFO server | sed -n 's/^config_file://p')
                 for name in "$${names[@]}"; do
                   known=$$(about "$$host" num-other-sentinels)
-                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) ]] || continue
+                  [[ $${known:-0} == 0 || -z $$(about "$$host" runid) || $$(settings_of "$$host") != "$$(settings_of "$$peer")" ]] || continue
                   [[ $$(about "$$peer" flags) == master ]] || fail "$$peer does not find the primary of $$name well."
                   {
                     [[ -z $$known ]] || echo "SENTINEL REMOVE $$name"
                     echo "SENTINEL MONITOR $$name $$(about "$$peer" ip) $$(about "$$peer" port) $$(about "$$peer" quorum)"
-                    for setting in down-after-milliseconds failover-timeout parallel-syncs; do
-                      echo "SENTINEL SET $$name $$setting $$(about "$$peer" "$$setting")"
-                    done
+                    settings_of "$$peer"
                     sed -nE "s/^sentinel (auth-user|auth-pass) $$name /\1 /p" "$$file" | while read -r setting value; do
                       [[ $$value == \"*\" ]] || value="'$${value//\'/\\\'}'"
                       echo "SENTINEL SET $$name $$setting $$value"

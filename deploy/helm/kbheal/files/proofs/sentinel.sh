@@ -22,6 +22,12 @@ about() {
   ask "$1" SENTINEL MASTER "$name" | field "$2"
 }
 
+settings_of() {
+  for setting in down-after-milliseconds failover-timeout parallel-syncs; do
+    echo "SENTINEL SET $name $setting $(about "$1" "$setting")"
+  done
+}
+
 # The IDs of the other Sentinels that this one can reach.
 others_of() {
   ask "$1" SENTINEL SENTINELS "$name" | awk 'last == "runid" { id = $0 } last == "flags" && !/down/ { print id } { last = $0 }'
@@ -45,15 +51,13 @@ case $action in
     for name in "${names[@]}"; do
       known=$(about "$host" num-other-sentinels)
       # The others greet it even while it lacks the password. Only the primary can tell it the run ID.
-      [[ ${known:-0} == 0 || -z $(about "$host" runid) ]] || continue
+      [[ ${known:-0} == 0 || -z $(about "$host" runid) || $(settings_of "$host") != "$(settings_of "$peer")" ]] || continue
       [[ $(about "$peer" flags) == master ]] || fail "$peer does not find the primary of $name well."
       {
         # An earlier try may have been cut short, and the primary may have changed since.
         [[ -z $known ]] || echo "SENTINEL REMOVE $name"
         echo "SENTINEL MONITOR $name $(about "$peer" ip) $(about "$peer" port) $(about "$peer" quorum)"
-        for setting in down-after-milliseconds failover-timeout parallel-syncs; do
-          echo "SENTINEL SET $name $setting $(about "$peer" "$setting")"
-        done
+        settings_of "$peer"
         # The password stays off every command line. The file has it bare, or quoted as the client would read it.
         sed -nE "s/^sentinel (auth-user|auth-pass) $name /\1 /p" "$file" | while read -r setting value; do
           [[ $value == \"*\" ]] || value="'${value//\'/\\\'}'"
