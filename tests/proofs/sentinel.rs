@@ -1,6 +1,6 @@
 //! The steps and the proof of Redis Sentinel.
 
-use std::fs;
+use std::{fs, net::TcpStream};
 
 use kbheal_model::incident::TaskKind;
 use kbheal_testbed::*;
@@ -61,6 +61,7 @@ async fn a_blank_sentinel_passes_only_once_it_has_joined_and_its_vote_then_count
     let blank = group.start(0, "", "--sentinel").await;
     assert_eq!(check.prove(INSTANCE), Answer::No, "the peer watches nothing");
     drop(blank);
+    assert!(TcpStream::connect((group.0.address(0), group.0.port())).is_err(), "its port is free at once");
     let mut sentinels = vec![];
     for member in 0..3 {
         sentinels.push(group.start(member, &watching, "--sentinel").await);

@@ -3,8 +3,10 @@
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Context;
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::database::Database;
 use crate::plane::workdir::Workdir;
@@ -24,7 +26,23 @@ pub struct Servers {
 
 /// Dropping it is a power cut.
 pub struct Server {
-    _process: Process,
+    unshare: Process,
+}
+
+/// A server outlives a killed `unshare` for a moment, and keeps its port from a successor. So the server is killed
+/// first: `unshare` then ends by itself, once the namespace is empty.
+impl Drop for Server {
+    fn drop(&mut self) {
+        let list = format!("/proc/{0}/task/{0}/children", self.unshare.pid());
+        while self.unshare.exit_status().is_none()
+            && let Ok(children) = std::fs::read_to_string(&list)
+        {
+            for child in children.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)) {
+                let _ = kill_process(child, Signal::KILL);
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
 }
 
 impl Servers {
@@ -64,7 +82,7 @@ impl Servers {
     /// Like [`Servers::run`], in the background and with its output in `<name>.log`.
     pub fn start(&self, name: &str, line: &str) -> Server {
         let log = self.dir().join(format!("{name}.log"));
-        Server { _process: Process::start(self.shell(&mut Process::command("unshare"), line), &log, &log).or_fail() }
+        Server { unshare: Process::start(self.shell(&mut Process::command("unshare"), line), &log, &log).or_fail() }
     }
 
     pub fn log(&self, name: &str) -> String {
