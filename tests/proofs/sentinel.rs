@@ -87,6 +87,7 @@ async fn a_blank_sentinel_passes_only_once_it_has_joined_and_its_vote_then_count
     assert_eq!(pod.prove(INSTANCE), Answer::No);
     assert_eq!(join.prove(INSTANCE), Answer::Yes);
     eventually("it passes", PATIENCE, async || pod.prove(INSTANCE) == Answer::Yes).await;
+    assert!(own_settings().contains("down-after-milliseconds shop 3000"));
 
     drop((sentinels.remove(1), primary));
     group.wait_for(REPLICA, "ROLE", "master").await;

@@ -66,11 +66,12 @@ async fn the_person_on_call_approves_a_node_and_then_its_last_copy_by_name() {
         let card = world.wait_for_output(&["approve", "red/solo-db-0.1", "--dry-run"], "would be approved\n").await;
         let page = daemon.probe("/").await.unwrap_or_default().1;
         let mut rows = card.lines().skip(1).filter(|row| !row.contains("still ")).map(|row| &row[11..]);
-        let is_shown = page.contains("policy last-copy ·") && rows.all(|row| page.contains(row));
+        let is_shown =
+            page.contains("policy last-copy ·") && page.contains("Destroys") && rows.all(|row| page.contains(row));
         if is_shown && card.contains("Target   Node ") { Ok(()) } else { Err(format!("{card}{page}")) }
     })
     .await;
-    assert_says(&run("approve red/solo-db-0").await, 0, &[" of writes, from ", "Source   Backup "]);
+    assert_says(&run("approve red/solo-db-0").await, 0, &["seconds of writes", "Source   Backup "]);
     daemon.wait_for_record("solo-db-0", "Healed").await;
     world.wait_for_output(&["status"], "Every database is up").await;
 
